@@ -1,0 +1,1 @@
+"""What the subgroups look like in clinical terms."""

@@ -1,0 +1,1 @@
+"""Clusterers without a likelihood."""

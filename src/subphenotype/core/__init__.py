@@ -1,0 +1,1 @@
+"""Data, methods, models, runs and results; errors; the executor."""

@@ -1,0 +1,16 @@
+"""The one way up the import layers, for ``.plot()``, ``.save()`` and ``.write()``."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any
+
+_TARGETS = {
+    "plot": "subphenotype.report.figures:plot",
+    "save": "subphenotype.io.model_file:save",
+    "write": "subphenotype.report.publish:write",
+}
+
+
+def upward(action: str) -> Callable[..., Any]:
+    """The function that carries out ``action``, imported now."""
+    return resolve_name(_TARGETS[action])

@@ -1,0 +1,141 @@
+"""A fitted method."""
+
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, cluster_sizes
+from subphenotype.core.assignment import FITS, Assignment
+from subphenotype.core.data import Data
+from subphenotype.core.dispatch import upward
+from subphenotype.core.eligibility import placeable, reasons_unplaced
+from subphenotype.core.errors import FitError, require
+from subphenotype.core.rule import Rule
+from subphenotype.core.schema import Schema
+from subphenotype.core.stored import Shape, Stored
+from subphenotype.core.table import Table
+
+if TYPE_CHECKING:
+    from subphenotype.core.method import Method
+
+# A patient further from their cluster than this percentile of training patients fits poorly.
+POOR_PERCENTILE = 95
+_PERCENTILES = np.arange(0, 101, 5)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Stored):
+    """Assigns patients to the clusters that a method found, numbered by falling size.
+
+    Attributes
+    ----------
+    schema : how to read new patients; ``None`` for a model of a bare distance matrix.
+    numbers : the cluster number of each of the rule's own clusters.
+    sizes : training patients per cluster.
+    distances : every fifth percentile of the training patients' distances to their clusters.
+    training : the training patients' labels. They are never saved.
+    """
+
+    method: "Method"
+    seed: int
+    schema: Schema | None
+    rule: Rule
+    numbers: Annotated[IntArray, Shape("k")]
+    sizes: Annotated[IntArray, Shape("k")]
+    distances: Annotated[FloatArray, Shape("percentiles")]
+    metrics: dict[str, float]
+    training: IntArray | None = field(default=None, metadata={"saved": False})
+
+    @classmethod
+    def from_rule(cls, method: "Method", rule: Rule, data: Data, seed: int) -> "Model":
+        """Number and measure the clusters that ``rule`` makes of its training ``data``."""
+        usable = placeable(data, method.missing_values)
+        patients = data.take(usable)
+        placement = rule.place(patients)
+        sizes = cluster_sizes(placement.labels, rule.k)
+        if not sizes.all():
+            raise FitError(f"Only {np.count_nonzero(sizes)} of {rule.k} clusters hold a patient.")
+        order = np.argsort(-sizes, kind="stable")
+        numbers = np.argsort(order) + 1
+        labels = np.full(len(data), UNASSIGNED)
+        labels[usable] = np.r_[NOISE, numbers][placement.labels]
+        return cls(
+            method=method,
+            seed=int(seed),
+            schema=data.schema if isinstance(data, Table) else None,
+            rule=rule,
+            numbers=numbers,
+            sizes=sizes[order],
+            distances=np.percentile(placement.distance, _PERCENTILES),
+            metrics=rule.measure(patients, placement.labels),
+            training=labels,
+        )
+
+    def check(self) -> None:
+        require(
+            sorted(self.numbers) == list(range(1, self.rule.k + 1)),
+            "The cluster numbers do not match the rule's clusters.",
+        )
+        require(len(self.distances) == len(_PERCENTILES), "The distance percentiles are cut.")
+
+    @property
+    def k(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def labels(self) -> IntArray:
+        """The training patients' clusters in input order; -1 is unassigned and 0 is noise."""
+        if self.training is None:
+            raise AttributeError("A saved model holds no training labels. Use assign().")
+        return self.training
+
+    def assign(self, data: pd.DataFrame | Data) -> Assignment:
+        """Place new patients. Nothing is learned from them, so each is placed as if alone."""
+        cohort: Any = data if self.schema is None else Table.conform(data, self.schema)
+        usable = placeable(cohort, self.method.missing_values)
+        table = self._place(cohort.take(usable)).set_axis(np.flatnonzero(usable))
+        table = table.reindex(range(len(cohort)))
+        reasons = np.full(len(cohort), "", dtype=object)
+        if not usable.all():
+            reasons[~usable] = reasons_unplaced(cohort.take(~usable), self.method.missing_values)
+        table["reason"] = reasons
+        remarks = getattr(cohort, "remarks", None)
+        table["note"] = "" if remarks is None else remarks
+        table.insert(0, (self.schema and self.schema.id) or "row", cohort.ids)
+        return Assignment(table, self.sizes)
+
+    def without_patients(self, training: Data) -> "Model":
+        """A model safe to share that imitates this one, with its ``agreement`` as a metric."""
+        patients = training.take(self.labels != UNASSIGNED)
+        labels = self.rule.label(patients)
+        rule = self.rule.without_patients(patients, labels)
+        placement = rule.place(patients)
+        return replace(
+            self,
+            rule=rule,
+            distances=np.percentile(placement.distance, _PERCENTILES),
+            metrics={**self.metrics, "agreement": float(np.mean(placement.labels == labels))},
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file, which :func:`subphenotype.load` reads."""
+        upward("save")(self, path)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.method.title}: {self.k} clusters of sizes {self.sizes.tolist()}>"
+
+    def _place(self, patients: Data) -> pd.DataFrame:
+        placement = self.rule.place(patients)
+        percentile = np.interp(placement.distance, self.distances, _PERCENTILES)
+        poor = placement.distance > self.distances[_PERCENTILES == POOR_PERCENTILE] * (1 + 1e-9)
+        columns = {
+            "cluster": pd.array(np.r_[NOISE, self.numbers][placement.labels], dtype="Int64"),
+            "probability": placement.probability,
+            "distance": placement.distance,
+            "percentile": percentile,
+            "fit": np.array(FITS)[placement.uncertain + 2 * poor],
+        }
+        return pd.DataFrame({name: v for name, v in columns.items() if v is not None})

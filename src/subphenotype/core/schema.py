@@ -1,0 +1,83 @@
+"""What each column of a table is."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+
+from subphenotype.core.arrays import BoolArray, FloatArray
+from subphenotype.core.stored import Stored
+
+
+class Kind(StrEnum):
+    """How a column's values compare."""
+
+    CONTINUOUS = "continuous"
+    COUNT = "count"
+    BINARY = "binary"
+    ORDINAL = "ordinal"
+    NOMINAL = "nominal"
+
+
+MEASURED = frozenset({Kind.CONTINUOUS, Kind.COUNT})
+CATEGORICAL = frozenset({Kind.BINARY, Kind.ORDINAL, Kind.NOMINAL})
+ORDERED = frozenset(Kind) - {Kind.NOMINAL}
+ANY_KIND = frozenset(Kind)
+
+
+@dataclass(frozen=True)
+class Column(Stored):
+    """One feature. A categorical column's values are positions in ``levels``, from 0.
+
+    A column of weight ``w`` counts in a distance as ``w`` copies of itself would.
+    """
+
+    name: str
+    kind: Kind = Kind.CONTINUOUS
+    levels: tuple[str, ...] = ()
+    label: str = ""
+    weight: float = 1.0
+
+    @property
+    def title(self) -> str:
+        """What tables and figures call the column."""
+        return self.label or self.name
+
+
+@dataclass(frozen=True)
+class Schema(Stored):
+    """The features of a table, and how to read the same ones from another file."""
+
+    columns: tuple[Column, ...]
+    id: str | None = None
+    missing_codes: tuple[str, ...] = ()
+
+    @classmethod
+    def continuous(cls, names: Iterable[str]) -> "Schema":
+        """A schema of continuous columns, such as a transform's output."""
+        return cls(tuple(Column(name) for name in names))
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self.columns)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self)
+
+    @cached_property
+    def kinds(self) -> frozenset[Kind]:
+        return frozenset(column.kind for column in self)
+
+    @property
+    def weights(self) -> FloatArray:
+        return np.array([column.weight for column in self])
+
+    def of_kind(self, kinds: Iterable[Kind]) -> BoolArray:
+        """Which columns are of one of ``kinds``."""
+        wanted = frozenset(kinds)
+        return np.array([column.kind in wanted for column in self], dtype=bool)

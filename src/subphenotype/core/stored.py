@@ -1,0 +1,39 @@
+"""Frozen values that a model file can hold."""
+
+from dataclasses import dataclass, fields
+from typing import ClassVar
+
+import numpy as np
+
+
+class Shape:
+    """The axes of an array field, as in ``centres: Annotated[FloatArray, Shape("k", "p")]``.
+
+    Loading a model checks that axes of one name have one length throughout an object.
+    """
+
+    def __init__(self, *axes: str) -> None:
+        self.axes = axes
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """A frozen dataclass whose fields are numbers, text, tuples, arrays or other such values.
+
+    Subclassing registers the class by name; a model file can build no other.
+    """
+
+    classes: ClassVar[dict[str, type["Stored"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Stored.classes[cls.__name__] = cls
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        self.check()
+
+    def check(self) -> None:
+        """Raise an ``InputError`` for a setting or index that is out of range."""

@@ -1,0 +1,1 @@
+"""Simulated cohorts with a known answer."""

@@ -1,0 +1,1 @@
+"""Readers, the model file and the results folder."""

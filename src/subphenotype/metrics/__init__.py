@@ -1,0 +1,1 @@
+"""Partition agreement, validity indices and information criteria."""

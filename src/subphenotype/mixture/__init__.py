@@ -1,0 +1,1 @@
+"""Finite mixtures: one EM loop, and one file per emission."""

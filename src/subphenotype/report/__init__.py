@@ -1,0 +1,1 @@
+"""Figures and the HTML report. They read results and compute nothing."""

@@ -1,0 +1,1 @@
+"""Whether subgroups exist and whether they hold up."""

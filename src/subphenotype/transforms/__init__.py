@@ -1,0 +1,1 @@
+"""Learned steps that come before a clusterer, and the pipeline that chains them."""

@@ -1,0 +1,178 @@
+"""Transforms and a clusterer, as one method."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from subphenotype.core.arrays import IntArray
+from subphenotype.core.data import Data
+from subphenotype.core.eligibility import Missing
+from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.method import Method, require_choice
+from subphenotype.core.rule import SURE_PROBABILITY, Placement, Rule
+from subphenotype.core.schema import CATEGORICAL, Schema
+from subphenotype.core.table import Table
+from subphenotype.transforms.impute import Impute, Imputer
+from subphenotype.transforms.scaling import Scaling
+from subphenotype.transforms.transform import Mapping, Needs, Transform
+
+
+class Clusterer(Method):
+    """The last step of a pipeline. On its own, it is a pipeline with no transform."""
+
+    needs: ClassVar[Needs] = Needs()
+
+    @abstractmethod
+    def partition(self, data: Any, seed: int) -> Rule:
+        """Find clusters in data that meets ``needs``."""
+
+    def learn(self, data: Data, seed: int) -> Rule:
+        return Pipeline((), self).learn(data, seed)
+
+
+@dataclass(frozen=True)
+class Pipeline(Method):
+    """Transforms followed by a clusterer. Every fit learns all of them anew.
+
+    A frozen imputer goes before the first step that needs complete data. With
+    ``missing="drop"``, incomplete patients are left unassigned instead.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> sub.Pipeline([sub.Standardize()], sub.KMeans(k=4)).with_settings(k=3).clusterer.k
+    3
+    """
+
+    transforms: Sequence[Transform]
+    clusterer: Clusterer
+    missing: Missing = "use"
+    name: str = field(default="", compare=False)
+
+    def check(self) -> None:
+        object.__setattr__(self, "transforms", tuple(self.transforms))
+        require_choice("missing", self.missing, ("use", "drop"))
+        require(
+            isinstance(self.clusterer, Clusterer)
+            and all(isinstance(step, Transform) for step in self.transforms),
+            "A pipeline is a list of transforms and a clusterer, "
+            "as in Pipeline([Standardize()], KMeans(k=3)).",
+        )
+
+    @property
+    def title(self) -> str:
+        return self.name or "+".join(type(step).__name__ for step in self._steps)
+
+    @property
+    def missing_values(self) -> Missing:
+        return self.missing
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        own = {f.name: getattr(step, f.name) for step in self._steps for f in fields(step)}
+        return {**own, "missing": self.missing}
+
+    def with_settings(self, **settings: Any) -> Self:
+        self.require_settings(settings)
+        *transforms, clusterer = (
+            replace(step, **{f.name: settings[f.name] for f in fields(step) if f.name in settings})
+            for step in self._steps
+        )
+        missing = settings.get("missing", self.missing)
+        return replace(self, transforms=transforms, clusterer=clusterer, missing=missing)
+
+    def learn(self, data: Data, seed: int) -> "Chain":
+        mappings: list[Mapping] = []
+
+        def advance(mapping: Mapping) -> None:
+            nonlocal data
+            mappings.append(mapping)
+            data = mapping.apply(data)
+
+        may_have_gaps = self.missing == "use"  # new patients may, even if these have none
+        for step in self._steps:
+            if isinstance(data, Table):
+                self._require_usable(data.schema, step.needs)
+                if step.needs.complete and may_have_gaps:
+                    advance(Impute().learn(data, seed))
+                if step.needs.weights == "scaled" and (data.schema.weights != 1).any():
+                    advance(Scaling.by_weights(data.schema))
+            may_have_gaps &= not (step.needs.complete or isinstance(step, Impute))
+            if isinstance(step, Transform):
+                advance(step.learn(data, seed))
+        return Chain(tuple(mappings), self.clusterer.partition(data, seed))
+
+    @property
+    def _steps(self) -> tuple[Any, ...]:
+        return (*self.transforms, self.clusterer)
+
+    def _require_usable(self, schema: Schema, needs: Needs) -> None:
+        if not schema.kinds <= needs.kinds:
+            refused = [column for column in schema if column.kind not in needs.kinds]
+            fitting = "lca, mca-gmm" if schema.kinds <= CATEGORICAL else "mixed-mixture"
+            raise InputError(
+                f"{self.title} cannot use {' or '.join(sorted({c.kind for c in refused}))} "
+                f"columns: {quoted(column.name for column in refused)}. Exclude them, or use a "
+                f"method that can: {fitting}, famd-kmeans or gower-pam."
+            )
+        require(
+            needs.weights != "refused" or (schema.weights == 1).all(),
+            f"{self.title} cannot use column weights, since a likelihood ignores a column's "
+            "scale. Use a method that can: kmeans, famd-kmeans or gower-pam.",
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(Rule):
+    """A pipeline's fitted steps and the rule that follows them."""
+
+    mappings: tuple[Mapping, ...]
+    last: Rule
+
+    @property
+    def k(self) -> int:
+        return self.last.k
+
+    @property
+    def embeds_patients(self) -> bool:
+        return self.last.embeds_patients
+
+    def transform(self, data: Data) -> Any:
+        """The patients as the clusterer sees them."""
+        for mapping in self.mappings:
+            data = mapping.apply(data)
+        return data
+
+    def label(self, data: Data) -> IntArray:
+        return self.last.label(self.transform(data))
+
+    def place(self, data: Data) -> Placement:
+        placement = self.last.place(self.transform(data))
+        if placement.probability is not None:
+            return placement
+        for at, mapping in enumerate(self.mappings):
+            if isinstance(mapping, Imputer):
+                gapped = Chain(self.mappings[:at], self.last).transform(data)
+                rest = Chain(self.mappings[at + 1 :], self.last)
+                return _with_agreement(placement, gapped, mapping, rest)
+        return placement
+
+    def measure(self, data: Data, labels: IntArray) -> dict[str, float]:
+        return self.last.measure(self.transform(data), labels)
+
+    def without_patients(self, data: Data, labels: IntArray) -> "Chain":
+        return replace(self, last=self.last.without_patients(self.transform(data), labels))
+
+
+def _with_agreement(placement: Placement, table: Table, imputer: Imputer, rest: Rule) -> Placement:
+    """Give each patient the share of imputations that lead to their cluster."""
+    rows = np.flatnonzero(np.isnan(table.values).any(axis=1))
+    probability = np.ones(len(table))
+    if len(rows):
+        votes = [rest.label(drawn) for drawn in imputer.draws(table.take(rows))]
+        probability[rows] = np.mean(votes == placement.labels[rows], axis=0)
+    uncertain = placement.uncertain | (probability < SURE_PROBABILITY)
+    return replace(placement, probability=probability, uncertain=uncertain)

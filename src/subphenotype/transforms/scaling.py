@@ -1,0 +1,96 @@
+"""Centring and scaling of columns."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+import numpy as np
+
+from subphenotype.core.arrays import FloatArray
+from subphenotype.core.method import require_choice
+from subphenotype.core.schema import Column, Schema
+from subphenotype.core.stored import Shape
+from subphenotype.core.table import Table
+from subphenotype.transforms.transform import Mapping, Needs, Transform
+
+_NORMAL_IQR = 1.349
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling(Mapping):
+    """``(values - centre) / scale``, column by column."""
+
+    centre: Annotated[FloatArray, Shape("p")]
+    scale: Annotated[FloatArray, Shape("p")]
+    schema: Schema
+    description: str
+
+    @classmethod
+    def by_weights(cls, schema: Schema) -> "Scaling":
+        """Stretch each column so that it counts by its weight in squared distances."""
+        return cls(
+            np.zeros(len(schema)),
+            1 / np.sqrt(schema.weights),
+            Schema(tuple(Column(c.name, label=c.label) for c in schema)),
+            "Columns were multiplied by the square root of their weights.",
+        )
+
+    def apply(self, data: Table) -> Table:
+        return data.with_values((data.values - self.centre) / self.scale, self.schema)
+
+    def describe(self) -> list[str]:
+        return [self.description]
+
+
+@dataclass(frozen=True)
+class Standardize(Transform):
+    """Put columns on one scale: z-scores (sample SD), median and IQR, or ``"none"``."""
+
+    scaling: Literal["z", "robust", "none"] = "z"
+
+    needs = Needs(complete=False, weights="own")
+
+    def check(self) -> None:
+        require_choice("scaling", self.scaling, ("z", "robust", "none"))
+
+    def learn(self, data: Table, seed: int) -> Scaling:
+        schema = Schema(tuple(Column(c.name, label=c.label, weight=c.weight) for c in data.schema))
+        centre, scale = mean_and_sd(data.values)
+        scaling = Scaling(centre, scale, schema, "Columns were standardised to mean 0 and SD 1.")
+        if self.scaling == "none":
+            unit = np.ones_like(scale)
+            return Scaling(0 * unit, unit, schema, "Columns were left in their own units.")
+        if self.scaling == "robust":
+            low, median, high = column_quantiles(data.values, np.array([0.25, 0.5, 0.75]))
+            return replace(
+                scaling,
+                centre=median,
+                scale=np.where(high > low, (high - low) / _NORMAL_IQR, scale),
+                description="Columns were centred on their medians and scaled by their IQRs.",
+            )
+        return scaling
+
+
+def mean_and_sd(values: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Each column's mean and sample SD over its observed cells; a constant column has SD 1."""
+    gaps = np.isnan(values)
+    count = len(values) - gaps.sum(axis=0) if gaps.any() else np.full(values.shape[1], len(values))
+    centred = np.where(gaps, 0.0, values)
+    mean = np.ones(len(values)) @ centred / np.maximum(count, 1)
+    centred -= mean
+    centred[gaps] = 0.0
+    sd = np.sqrt(np.einsum("ij,ij->j", centred, centred) / np.maximum(count - 1, 1))
+    return mean, np.where(sd > 1e-12 * np.abs(mean), sd, 1.0)
+
+
+def column_quantiles(values: FloatArray, shares: FloatArray) -> FloatArray:
+    """(shares, columns) quantiles of the observed cells; 0 for an empty column.
+
+    This is ``np.nanquantile`` without its Python loop over columns.
+    """
+    ordered = np.sort(values.T, axis=1).T  # NaN sorts last
+    last = np.maximum(len(values) - np.isnan(values).sum(axis=0) - 1, 0)
+    position = shares[:, None] * last
+    below = position.astype(np.intp)
+    low = np.take_along_axis(ordered, below, axis=0)
+    high = np.take_along_axis(ordered, np.minimum(below + 1, last), axis=0)
+    return np.nan_to_num(low + (position - below) * (high - low))

@@ -1,0 +1,1 @@
+"""Whole jobs, their settings, and the methods known by name."""
