@@ -9,6 +9,8 @@ from .core.schema import Column as Column
 from .core.schema import Kind as Kind
 from .core.schema import Schema as Schema
 from .core.table import Table as Table
+from .transforms.impute import Impute as Impute
 from .transforms.pipeline import Pipeline as Pipeline
+from .transforms.scaling import Standardize as Standardize
 
 __version__: str

@@ -1,0 +1,132 @@
+"""The frozen imputer: a Gaussian copula that stores parameters only."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from subphenotype.core.arrays import FloatArray, sample_rows
+from subphenotype.core.errors import require
+from subphenotype.core.schema import ANY_KIND, Kind, Schema
+from subphenotype.core.stored import Shape
+from subphenotype.core.table import Table
+from subphenotype.transforms.indicators import Indicators
+from subphenotype.transforms.regression import blocks, conditional_means, fit_precision
+from subphenotype.transforms.scaling import mean_and_sd
+from subphenotype.transforms.transform import Mapping, Needs, Transform
+
+DRAWS = 20
+_KNOT_SCORES = np.linspace(-2.25, 2.25, 19)  # the quantiles kept, as normal scores
+_MOST_PATIENTS = 5000
+
+
+@dataclass(frozen=True)
+class Impute(Transform):
+    """Fill each gap with its conditional median given the patient's other values.
+
+    Measurements are mapped to normal scores through their quantiles, so skewed columns are
+    handled and a filled value is one that the column can take.
+    """
+
+    needs = Needs(kinds=ANY_KIND, complete=False, weights="own")
+
+    def learn(self, data: Table, seed: int) -> "Imputer":
+        rng = np.random.default_rng(seed)
+        layout = Indicators.of(data.schema)
+        values = layout.expand(data.values[sample_rows(len(data), _MOST_PATIENTS, rng)])
+        knots, scores = _margins(values)
+        latent = _interpolate(values, knots, scores)
+        centre, scale = mean_and_sd(latent)
+        latent = (latent - centre) / scale
+        parts = [fit_precision(latent[:, block]) for block in blocks(latent.shape[1])]
+        precision = np.zeros((latent.shape[1], max(map(len, parts))))
+        for block, part in zip(blocks(latent.shape[1]), parts, strict=True):
+            precision[block, : len(part)] = part
+        noise = rng.standard_normal((DRAWS // 2, latent.shape[1]))
+        scores = (scores - centre[:, None]) / scale[:, None]
+        return Imputer(data.schema, knots, scores, precision, np.vstack([noise, -noise]))
+
+
+@dataclass(frozen=True, eq=False)
+class Imputer(Mapping):
+    """Quantiles, their normal scores, the scores' precision by block, and fixed noise."""
+
+    schema: Schema
+    knots: Annotated[FloatArray, Shape("p", "knots")]
+    scores: Annotated[FloatArray, Shape("p", "knots")]
+    precision: Annotated[FloatArray, Shape("p", "block")]
+    noise: Annotated[FloatArray, Shape("draws", "p")]
+
+    def check(self) -> None:
+        width = len(self._layout.source)
+        widest = max(block.stop - block.start for block in blocks(width))
+        require(self.precision.shape == (width, widest), "The imputer does not fit its columns.")
+
+    def apply(self, data: Table) -> Table:
+        if not np.isnan(data.values).any():
+            return data
+        return self._fill(data, self._conditional(self._latent(data)))
+
+    def draws(self, data: Table) -> Iterator[Table]:
+        """Plausible completions, from the stored noise.
+
+        Each is a draw from the joint Gaussian, moved by the regression of its gaps on the
+        difference between the patient's observed cells and its own (Hoffman and Ribak, 1991).
+        """
+        latent = self._latent(data)
+        joint = np.hstack(
+            [
+                np.linalg.solve(np.linalg.cholesky(part).T, self.noise[:, block].T).T
+                for block, part in self._blocks
+            ]
+        )
+        for draw in joint:
+            yield self._fill(data, draw + self._conditional(latent - draw))
+
+    def describe(self) -> list[str]:
+        return ["Missing values were filled by regression on the patient's other values."]
+
+    @cached_property
+    def _layout(self) -> Indicators:
+        return Indicators.of(self.schema)
+
+    @property
+    def _blocks(self) -> list[tuple[slice, FloatArray]]:
+        return [(b, self.precision[b, : b.stop - b.start]) for b in blocks(len(self.precision))]
+
+    def _latent(self, data: Table) -> FloatArray:
+        return _interpolate(self._layout.expand(data.values), self.knots, self.scores)
+
+    def _conditional(self, latent: FloatArray) -> FloatArray:
+        return np.hstack([conditional_means(latent[:, b], part) for b, part in self._blocks])
+
+    def _fill(self, data: Table, latent: FloatArray) -> Table:
+        guess = self._layout.collapse(_interpolate(latent, self.scores, self.knots))
+        guess = np.where(self.schema.of_kind([Kind.CONTINUOUS]), guess, np.round(guess))
+        return data.with_values(np.where(np.isnan(data.values), guess, data.values))
+
+
+def _margins(values: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Each column's (columns, knots) quantiles and their scores; ties share their mid-rank's."""
+    ordered = np.sort(np.ascontiguousarray(values.T), axis=1)  # NaN sorts last
+    counts = (~np.isnan(ordered)).sum(axis=1)
+    knots = np.zeros((len(ordered), len(_KNOT_SCORES)))
+    ranks = np.full_like(knots, 0.5)
+    shares = ndtr(_KNOT_SCORES)
+    for j in np.flatnonzero(counts):
+        column = ordered[j, : counts[j]]
+        knots[j] = column[(shares * counts[j]).astype(int)]
+        below, through = column.searchsorted(knots[j]), column.searchsorted(knots[j], "right")
+        ranks[j] = (below + through) / (2 * counts[j])
+    return knots, ndtri(ranks)
+
+
+def _interpolate(values: FloatArray, before: FloatArray, after: FloatArray) -> FloatArray:
+    """Map each column through its own piecewise-linear curve, flat beyond the ends."""
+    mapped = np.empty(values.shape)
+    for j in range(values.shape[1]):
+        mapped[:, j] = np.interp(values[:, j], before[j], after[j])
+    return mapped

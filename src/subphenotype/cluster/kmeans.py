@@ -1,0 +1,101 @@
+"""k-means."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, get_args
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.errors import FitError
+from subphenotype.core.method import require_choice, require_count
+from subphenotype.core.rule import Placement, Rule
+from subphenotype.core.stored import Shape
+from subphenotype.core.table import Table
+from subphenotype.kernels.kmeans import by_column, kmeans
+from subphenotype.metrics.validity import centroid_indices
+from subphenotype.transforms.pipeline import Clusterer
+
+Distance = Literal["euclidean", "manhattan", "cosine", "correlation"]
+
+_MEDIAN_ROUNDS = 100
+
+
+@dataclass(frozen=True)
+class KMeans(Clusterer):
+    """Lloyd's algorithm from greedy k-means++ starts; the best start is kept.
+
+    Under ``"manhattan"`` distance centres are medians. Under ``"cosine"`` and
+    ``"correlation"`` each patient's row is first scaled to unit length (and centred).
+    """
+
+    k: int = 2
+    starts: int = 10
+    distance: Distance = "euclidean"
+
+    def check(self) -> None:
+        require_count("k", self.k)
+        require_count("starts", self.starts)
+        require_choice("distance", self.distance, get_args(Distance))
+
+    def partition(self, data: Table, seed: int) -> "Centres":
+        points = _points(data, self.distance)
+        labels, wss = kmeans(by_column(points), self.k, self.starts, np.random.default_rng(seed))
+        if np.isinf(wss).all():
+            raise too_few_distinct(self.k)
+        if self.distance == "manhattan":
+            fits = [_k_medians(points, start, self.k) for start in labels]
+            return Centres(min(fits, key=lambda fit: fit[1])[0], self.distance)
+        members = np.eye(self.k)[labels[wss.argmin()]]
+        return Centres(members.T @ points / members.sum(axis=0)[:, None], self.distance)
+
+
+@dataclass(frozen=True, eq=False)
+class Centres(Rule):
+    """A patient joins the nearest centre."""
+
+    centres: Annotated[FloatArray, Shape("k", "p")]
+    distance: Distance = "euclidean"
+
+    @property
+    def k(self) -> int:
+        return len(self.centres)
+
+    def place(self, data: Table) -> Placement:
+        return Placement.nearest(self._distances(data))
+
+    def label(self, data: Table) -> IntArray:
+        return self._distances(data).argmin(axis=1) + 1
+
+    def measure(self, data: Table, labels: IntArray) -> dict[str, float]:
+        return centroid_indices(_points(data, self.distance), labels)
+
+    def _distances(self, data: Table) -> FloatArray:
+        metric = "cityblock" if self.distance == "manhattan" else "euclidean"
+        return cdist(_points(data, self.distance), self.centres, metric)
+
+
+def too_few_distinct(k: int) -> FitError:
+    """The error for a cohort that cannot fill ``k`` clusters."""
+    return FitError(f"There are fewer than {k} distinct patients. Choose a smaller k.")
+
+
+def _points(data: Table, distance: Distance) -> FloatArray:
+    values = data.values
+    if distance == "correlation":
+        values = values - values.mean(axis=1, keepdims=True)
+    if distance in ("cosine", "correlation"):
+        length = np.linalg.norm(values, axis=1, keepdims=True)
+        values = values / np.where(length > 0, length, 1)
+    return values
+
+
+def _k_medians(points: FloatArray, labels: IntArray, k: int) -> tuple[FloatArray, float]:
+    """Centres and total Manhattan distance, iterated from ``labels``."""
+    for _ in range(_MEDIAN_ROUNDS):
+        centres = np.array([np.median(points[labels == c], axis=0) for c in range(k)])
+        distances = cdist(points, centres, "cityblock")
+        previous, labels = labels, distances.argmin(axis=1)
+        if np.array_equal(previous, labels) or len(np.unique(labels)) < k:
+            break
+    return centres, float(distances.min(axis=1).sum())
