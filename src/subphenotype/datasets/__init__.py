@@ -1,1 +1,17 @@
-"""Simulated cohorts with a known answer."""
+"""Seeded cohorts whose truth is known, with and without subgroups."""
+
+from subphenotype.datasets.cohort import Cohort, breast_cancer
+from subphenotype.datasets.continua import SHAPES, continuum
+from subphenotype.datasets.populations import FAMILIES, without_subgroups
+from subphenotype.datasets.subgroups import latent_classes, with_subgroups
+
+__all__ = [
+    "FAMILIES",
+    "SHAPES",
+    "Cohort",
+    "breast_cancer",
+    "continuum",
+    "latent_classes",
+    "with_subgroups",
+    "without_subgroups",
+]
