@@ -13,6 +13,7 @@ from subphenotype.core.data import Data
 from subphenotype.core.dispatch import upward
 from subphenotype.core.eligibility import placeable, reasons_unplaced
 from subphenotype.core.errors import FitError, require
+from subphenotype.core.pairwise import DistancesToTraining, Pairwise
 from subphenotype.core.rule import Rule
 from subphenotype.core.schema import Schema
 from subphenotype.core.stored import Shape, Stored
@@ -65,7 +66,7 @@ class Model(Stored):
         return cls(
             method=method,
             seed=int(seed),
-            schema=data.schema if isinstance(data, Table) else None,
+            schema=data.schema if isinstance(data, Table | Pairwise) else None,
             rule=rule,
             numbers=numbers,
             sizes=sizes[order],
@@ -94,7 +95,7 @@ class Model(Stored):
 
     def assign(self, data: pd.DataFrame | Data) -> Assignment:
         """Place new patients. Nothing is learned from them, so each is placed as if alone."""
-        cohort: Any = data if self.schema is None else Table.conform(data, self.schema)
+        cohort = self._read(data)
         usable = placeable(cohort, self.method.missing_values)
         table = self._place(cohort.take(usable)).set_axis(np.flatnonzero(usable))
         table = table.reindex(range(len(cohort)))
@@ -126,6 +127,14 @@ class Model(Stored):
 
     def __repr__(self) -> str:
         return f"<Model {self.method.title}: {self.k} clusters of sizes {self.sizes.tolist()}>"
+
+    def _read(self, data: Any) -> Any:
+        if self.schema is None:
+            return data if isinstance(data, Data) else DistancesToTraining(data)
+        if isinstance(data, Pairwise):
+            require(data.schema, "This model assigns patients from their features.")
+            data = data.points
+        return Table.conform(data, self.schema)
 
     def _place(self, patients: Data) -> pd.DataFrame:
         placement = self.rule.place(patients)

@@ -12,12 +12,13 @@ from subphenotype.core.data import Data
 from subphenotype.core.eligibility import Missing
 from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.method import Method, require_choice
+from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.rule import SURE_PROBABILITY, Placement, Rule
 from subphenotype.core.schema import CATEGORICAL, Schema
 from subphenotype.core.table import Table
 from subphenotype.transforms.impute import Impute, Imputer
 from subphenotype.transforms.scaling import Scaling
-from subphenotype.transforms.transform import Mapping, Needs, Transform
+from subphenotype.transforms.transform import Mapping, Needs, Quantizer, Transform
 
 
 class Clusterer(Method):
@@ -90,10 +91,14 @@ class Pipeline(Method):
         def advance(mapping: Mapping) -> None:
             nonlocal data
             mappings.append(mapping)
-            data = mapping.apply(data)
+            data = _to_learn_from(mapping, data)
 
         may_have_gaps = self.missing == "use"  # new patients may, even if these have none
         for step in self._steps:
+            require(
+                step.needs.distances or not isinstance(data, Pairwise),
+                f"{type(step).__name__} needs features, not distances. PAM can use distances.",
+            )
             if isinstance(data, Table):
                 self._require_usable(data.schema, step.needs)
                 if step.needs.complete and may_have_gaps:
@@ -138,7 +143,7 @@ class Chain(Rule):
 
     @property
     def embeds_patients(self) -> bool:
-        return self.last.embeds_patients
+        return self.last.embeds_patients and not self._quantized
 
     def transform(self, data: Data) -> Any:
         """The patients as the clusterer sees them."""
@@ -150,7 +155,15 @@ class Chain(Rule):
         return self.last.label(self.transform(data))
 
     def place(self, data: Data) -> Placement:
-        placement = self.last.place(self.transform(data))
+        seen: Any = data
+        distance = None
+        for mapping in self.mappings:
+            if isinstance(mapping, Quantizer):
+                distance = mapping.distance(seen)
+            seen = mapping.apply(seen)
+        placement = self.last.place(seen)
+        if distance is not None:
+            placement = replace(placement, distance=distance)
         if placement.probability is not None:
             return placement
         for at, mapping in enumerate(self.mappings):
@@ -161,10 +174,22 @@ class Chain(Rule):
         return placement
 
     def measure(self, data: Data, labels: IntArray) -> dict[str, float]:
-        return self.last.measure(self.transform(data), labels)
+        for mapping in self.mappings:
+            data = _to_learn_from(mapping, data)
+        return self.last.measure(data, self.last.label(data) if self._quantized else labels)
 
     def without_patients(self, data: Data, labels: IntArray) -> "Chain":
+        if not self.embeds_patients:
+            return self
         return replace(self, last=self.last.without_patients(self.transform(data), labels))
+
+    @property
+    def _quantized(self) -> bool:
+        return any(isinstance(mapping, Quantizer) for mapping in self.mappings)
+
+
+def _to_learn_from(mapping: Mapping, data: Data) -> Data:
+    return mapping.codebook if isinstance(mapping, Quantizer) else mapping.apply(data)
 
 
 def _with_agreement(placement: Placement, table: Table, imputer: Imputer, rest: Rule) -> Placement:

@@ -4,9 +4,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from subphenotype.core.arrays import FloatArray
 from subphenotype.core.data import Data
+from subphenotype.core.errors import require
 from subphenotype.core.schema import ORDERED, Kind
 from subphenotype.core.stored import Stored
+from subphenotype.core.table import Table
 
 
 @dataclass(frozen=True)
@@ -19,11 +22,13 @@ class Needs:
     complete : whether gaps must be imputed first.
     weights : ``"scaled"`` to have weighted columns stretched first, ``"own"`` if the step
         applies or passes on the weights itself, ``"refused"`` if they could have no effect.
+    distances : whether the step can take ``Pairwise`` distances in place of a table.
     """
 
     kinds: frozenset[Kind] = ORDERED
     complete: bool = True
     weights: Literal["scaled", "own", "refused"] = "scaled"
+    distances: bool = False
 
 
 class Mapping(Stored, ABC):
@@ -38,6 +43,19 @@ class Mapping(Stored, ABC):
         return []
 
 
+class Quantizer(Mapping):
+    """Replaces each patient by the nearest of a few averages, which later steps learn from."""
+
+    @property
+    @abstractmethod
+    def codebook(self) -> Table:
+        """The averages, one row each."""
+
+    @abstractmethod
+    def distance(self, data: Table) -> FloatArray:
+        """How far each patient is from the average that replaces them."""
+
+
 class Transform(Stored, ABC):
     """The settings of a step; every refit learns it anew."""
 
@@ -46,3 +64,12 @@ class Transform(Stored, ABC):
     @abstractmethod
     def learn(self, data: Any, seed: int) -> Mapping:
         """Fit the step to training patients."""
+
+
+def require_width(values: FloatArray, width: int) -> None:
+    """Stop rows of the wrong width, as from a damaged model file, before a kernel reads them."""
+    require(
+        values.shape[1:] == (width,),
+        f"The model's steps do not fit together: one takes {width} columns but was given "
+        f"{values.shape[-1]}. Fit the model again, or get a fresh copy of its file.",
+    )

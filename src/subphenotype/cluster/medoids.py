@@ -1,0 +1,172 @@
+"""Rules that send a patient to the nearest medoid, or to the nearest average patient."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+
+from subphenotype.cluster.aggregates import pooled_mean
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.errors import require
+from subphenotype.core.pairwise import DistancesToTraining, Pairwise, row_blocks
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.rule import Placement, Rule
+from subphenotype.core.stored import Shape
+from subphenotype.core.table import Table
+from subphenotype.metrics.validity import DistanceRows, centroid_indices, distance_indices
+from subphenotype.transforms.distances import NumericDistance, TableDistance, pairwise
+from subphenotype.transforms.indicators import Indicators
+from subphenotype.transforms.scaling import mean_and_sd
+from subphenotype.transforms.transform import require_width
+
+
+def as_pairwise(data: Table | Pairwise) -> Pairwise:
+    """A table stands for its Euclidean distances."""
+    return data if isinstance(data, Pairwise) else pairwise(data, "euclidean")
+
+
+@dataclass(frozen=True, eq=False)
+class NearestExemplar(Rule):
+    """One exemplar per cluster, found among ``fitted_on`` patients."""
+
+    fitted_on: int
+
+    @abstractmethod
+    def distances(self, data: Any) -> FloatArray:
+        """(patients, clusters) distances to the exemplars."""
+
+    def place(self, data: Any) -> Placement:
+        return Placement.nearest(self.distances(data))
+
+    def label(self, data: Any) -> IntArray:
+        return self.distances(data).argmin(axis=1) + 1
+
+    def measure(self, data: Table | Pairwise, labels: IntArray) -> dict[str, float]:
+        pairs = as_pairwise(data)
+        nearest = self.distances(data).min(axis=1)
+
+        def among(rows: IntArray) -> DistanceRows:
+            return lambda part: pairs.take(rows[part]).to(pairs.positions[rows])
+
+        if isinstance(pairs.distance, NumericDistance) and pairs.distance.metric == "euclidean":
+            points = pairs.points.values * np.sqrt(pairs.distance.schema.weights)
+            indices = centroid_indices(points, labels)
+        else:
+            indices = distance_indices(among, labels)
+        return {
+            "cost": float(nearest.sum()),
+            "medoid_distance": float(nearest.mean()),
+            **indices,
+            "fitted_on": self.fitted_on,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class MedoidRows(NearestExemplar):
+    """The medoids' own values, which are patients' rows."""
+
+    distance: TableDistance
+    medoids: Annotated[FloatArray, Shape("k", "p")]
+
+    def check(self) -> None:
+        require_width(self.medoids, len(self.distance.schema))
+
+    @property
+    def k(self) -> int:
+        return len(self.medoids)
+
+    @property
+    def embeds_patients(self) -> bool:
+        return True
+
+    def distances(self, data: Table | Pairwise) -> FloatArray:
+        return np.vstack([self.distance.compare(part, self.medoids) for part in _blocks(data)])
+
+    def without_patients(self, data: Table | Pairwise, labels: IntArray) -> "AveragePatients":
+        values = Indicators.of(self.distance.schema).expand(_values(data))
+        cohort_mean = mean_and_sd(values)[0]
+        means = []
+        for cluster, distance in enumerate(self.distances(data).T, start=1):
+            members = labels == cluster
+            # A tiny cluster borrows the nearest outsiders.
+            pool = np.lexsort((distance, ~members))[: max(members.sum(), LEAST_POOLED)]
+            means.append(pooled_mean(values[pool], cohort_mean))
+        return AveragePatients(self.fitted_on, self.distance, np.array(means))
+
+
+@dataclass(frozen=True, eq=False)
+class AveragePatients(NearestExemplar):
+    """Each cluster's means, and shares of each nominal level, in place of its medoid."""
+
+    distance: TableDistance
+    means: Annotated[FloatArray, Shape("k", "p")]
+
+    def check(self) -> None:
+        require_width(self.means, len(Indicators.of(self.distance.schema).source))
+
+    @property
+    def k(self) -> int:
+        return len(self.means)
+
+    def distances(self, data: Table | Pairwise) -> FloatArray:
+        return np.vstack([self.distance.to_means(part, self.means) for part in _blocks(data)])
+
+
+@dataclass(frozen=True, eq=False)
+class MedoidColumns(NearestExemplar):
+    """The medoids of a bare matrix, known only by their places in it.
+
+    Attributes
+    ----------
+    columns : their places among the ``n_training`` patients.
+    positions : their places in the whole cohort, of which those patients may be a subset.
+    checksum : of the medoids' rows there, so that no other matrix is mistaken for it.
+    """
+
+    n_training: int
+    columns: Annotated[IntArray, Shape("k")]
+    positions: Annotated[IntArray, Shape("k")]
+    checksum: float
+
+    @classmethod
+    def of(cls, pairs: Pairwise, medoids: IntArray, fitted_on: int) -> Self:
+        positions = pairs.positions[medoids]
+        return cls(fitted_on, len(pairs), medoids, positions, pairs.checksum(positions))
+
+    def check(self) -> None:
+        require(
+            ((self.columns >= 0) & (self.columns < self.n_training) & (self.positions >= 0)).all(),
+            "The medoids are not among the training patients.",
+        )
+
+    @property
+    def k(self) -> int:
+        return len(self.columns)
+
+    def distances(self, data: Pairwise | DistancesToTraining) -> FloatArray:
+        advice = (
+            "This model was fitted on a matrix of distances. To assign patients, give it their "
+            f"distances to its {self.n_training:,} training patients, in order, one row each."
+        )
+        if isinstance(data, DistancesToTraining):
+            require(data.matrix.shape[1] == self.n_training, advice)
+            return data.matrix[:, self.columns]
+        require(
+            isinstance(data, Pairwise)
+            and self.positions.max() < data.cohort_size
+            and np.isclose(data.checksum(self.positions), self.checksum, rtol=1e-9, atol=0),
+            advice,
+        )
+        return data.to(self.positions)
+
+
+def _values(data: Table | Pairwise) -> FloatArray:
+    table = data.points if isinstance(data, Pairwise) else data
+    require(isinstance(table, Table), "This model assigns patients from their features.")
+    return table.values
+
+
+def _blocks(data: Table | Pairwise) -> list[FloatArray]:
+    values = _values(data)
+    return [values[rows] for rows in row_blocks(*values.shape)]

@@ -1,0 +1,75 @@
+"""Partitioning around medoids."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from subphenotype.cluster.kmeans import too_few_distinct
+from subphenotype.cluster.medoids import MedoidColumns, MedoidRows, as_pairwise
+from subphenotype.core.arrays import FloatArray, IntArray, sample_rows
+from subphenotype.core.method import require_count
+from subphenotype.core.pairwise import Pairwise
+from subphenotype.core.table import Table
+from subphenotype.kernels.pam import swap_medoids
+from subphenotype.transforms.distances import TableDistance
+from subphenotype.transforms.pipeline import Clusterer
+from subphenotype.transforms.transform import Needs
+
+
+@dataclass(frozen=True)
+class PAM(Clusterer):
+    """Partitioning around medoids, by eager swaps (Schubert and Rousseeuw, 2021).
+
+    It takes ``Pairwise`` distances, or a numeric table under Euclidean distance. Past
+    ``most_patients``, the medoids are found in a seeded sample of that size, which the metric
+    ``fitted_on`` records; everyone is then assigned.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> sub.PAM(k=2).fit(sub.Pairwise([1, 9, 9, 8, 8, 2])).metrics["cost"]
+    3.0
+    """
+
+    k: int = 2
+    starts: int = 4
+    most_patients: int = 3000
+
+    needs = Needs(distances=True)
+
+    def check(self) -> None:
+        require_count("k", self.k)
+        require_count("starts", self.starts)
+        require_count("most_patients", self.most_patients, at_least=self.k)
+
+    def partition(self, data: Table | Pairwise, seed: int) -> MedoidRows | MedoidColumns:
+        pairs = as_pairwise(data)
+        rng = np.random.default_rng(seed)
+        rows = sample_rows(len(pairs), self.most_patients, rng)
+        sample = pairs.take(rows)
+        medoids = rows[self._best_medoids(sample.to(sample.positions, np.float32), rng)]
+        if isinstance(pairs.distance, TableDistance):
+            return MedoidRows(len(rows), pairs.distance, pairs.take(medoids).points.values)
+        return MedoidColumns.of(pairs, medoids, fitted_on=len(rows))
+
+    def _best_medoids(self, square: FloatArray, rng: np.random.Generator) -> IntArray:
+        np.fill_diagonal(square, 0)
+        fits = []
+        for _ in range(self.starts):
+            medoids = _spread_out(square, self.k, rng)
+            if len(medoids) == self.k:
+                fits.append((swap_medoids(square, medoids, rng.permutation(len(square))), medoids))
+        if not fits:
+            raise too_few_distinct(self.k)
+        return np.sort(min(fits, key=lambda fit: fit[0])[1])
+
+
+def _spread_out(square: FloatArray, k: int, rng: np.random.Generator) -> IntArray:
+    """Up to ``k`` patients, each drawn in proportion to their distance from those before."""
+    chosen = [int(rng.integers(len(square)))]
+    nearest = square[chosen[0]]
+    while len(chosen) < k and nearest.any():
+        running = nearest.cumsum(dtype=float)
+        chosen.append(int(running.searchsorted(rng.random() * running[-1], side="right")))
+        nearest = np.minimum(nearest, square[chosen[-1]])
+    return np.array(chosen)

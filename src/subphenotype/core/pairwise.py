@@ -1,0 +1,225 @@
+"""Patients described by their distances to one another."""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, Protocol, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, DTypeLike
+
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.data import Data
+from subphenotype.core.errors import InputError, require
+from subphenotype.core.schema import Schema
+from subphenotype.kernels.distances import gather
+
+_BLOCK_CELLS = 2**20
+_ROUNDING = 1e-6  # of the largest distance: the asymmetry that single precision can leave
+
+
+class Dissimilarity(Protocol):
+    """A fitted distance."""
+
+    def between(self, new: Any, reference: Any) -> FloatArray:
+        """(new, reference) distances."""
+
+
+class Pairwise(Data):
+    """Distances between patients: a bare matrix, or (:meth:`of`) computed when first needed.
+
+    Parameters
+    ----------
+    matrix : square, or condensed in SciPy's order. A DataFrame's index gives the ids.
+
+    Attributes
+    ----------
+    positions : each patient's row in the whole cohort, which every subset shares.
+    distance : the fitted distance; ``None`` for a bare matrix.
+    """
+
+    positions: IntArray
+    distance: Dissimilarity | None = None
+    groups: IntArray | None = None
+    _cohort: Any = None
+    _matrix: FloatArray | None = None
+
+    def __init__(self, matrix: ArrayLike | pd.DataFrame) -> None:
+        self._matrix = _checked_square(matrix)
+        self.ids = _row_names(matrix, len(self._matrix))
+        self.positions = np.arange(len(self._matrix), dtype=np.int64)
+
+    @classmethod
+    def of(cls, points: Data, distance: Dissimilarity) -> Self:
+        """The patients of ``points`` under a fitted distance."""
+        pairs = cls.__new__(cls)
+        pairs._cohort, pairs.distance, pairs.ids = points, distance, points.ids
+        pairs.groups = getattr(points, "groups", None)
+        pairs.positions = np.arange(len(points), dtype=np.int64)
+        return pairs
+
+    @property
+    def cohort_size(self) -> int:
+        """The number of patients that ``positions`` refer to."""
+        return len(self._cohort if self._matrix is None else self._matrix)
+
+    @property
+    def points(self) -> Any:
+        """The patients' own values; ``None`` for a bare matrix."""
+        if self._cohort is None or self._is_whole:
+            return self._cohort
+        return self._cohort.take(self.positions)
+
+    @property
+    def schema(self) -> Schema | None:
+        """The schema of ``points``, if they have one."""
+        return getattr(self._cohort, "schema", None)
+
+    @property
+    def square(self) -> FloatArray:
+        """The (patients, patients) matrix. The whole cohort's is kept for subsets to index."""
+        if not self._is_whole:
+            return self.to(self.positions)
+        if self._matrix is None:
+            self._matrix = _frozen(self.to(self.positions))
+        return self._matrix
+
+    @property
+    def condensed(self) -> FloatArray:
+        """The distances above the diagonal, row by row, as ``scipy.spatial.distance.pdist``."""
+        n = len(self)
+        condensed = _allocate((condensed_index(n, n - 1, n),), float)
+        for rows in row_blocks(n, n):
+            block = self.take(np.arange(n)[rows]).to(self.positions[rows.start :])
+            for offset, row in enumerate(block):
+                start = condensed_index(n, rows.start + offset, rows.start + offset + 1)
+                condensed[start : start + len(row) - offset - 1] = row[offset + 1 :]
+        return condensed
+
+    def to(self, positions: IntArray, dtype: DTypeLike = float) -> FloatArray:
+        """The distances from these patients to those at ``positions`` in the whole cohort."""
+        columns = np.array(positions, dtype=np.int64)
+        require(
+            ((columns >= 0) & (columns < self.cohort_size)).all(),
+            f"These distances are between {self.cohort_size:,} patients only.",
+        )
+        out = _allocate((len(self), len(columns)), dtype)
+        if self._matrix is not None:
+            gather(self._matrix, self.positions, columns, out)
+        elif self.distance is not None:
+            reference = self._cohort.take(columns)
+            for rows in row_blocks(len(self), len(columns)):
+                own = self.positions[rows]
+                out[rows] = self.distance.between(self._cohort.take(own), reference)
+                out[rows][own[:, None] == columns] = 0
+        return out
+
+    def checksum(self, positions: IntArray) -> float:
+        """A number that tells cohorts apart, from everyone's distances to ``positions``."""
+        everyone = copy(self)
+        everyone.ids = everyone.positions = np.arange(self.cohort_size, dtype=np.int64)
+        return float((everyone.positions + 1) @ everyone.to(positions).sum(axis=1))
+
+    def take(self, rows: IntArray | BoolArray) -> Self:
+        subset = copy(self)
+        subset.ids, subset.positions = self.ids[rows], self.positions[rows]
+        subset.groups = None if self.groups is None else self.groups[rows]
+        return subset
+
+    def __repr__(self) -> str:
+        return f"<Pairwise: distances between {len(self):,} patients>"
+
+    @property
+    def _is_whole(self) -> bool:
+        n = self.cohort_size
+        return len(self) == n and np.array_equal(self.positions, np.arange(n))
+
+
+class DistancesToTraining(Data):
+    """New patients for a model of a bare matrix: a (new, training) matrix of distances."""
+
+    def __init__(self, matrix: ArrayLike | pd.DataFrame) -> None:
+        self.matrix = _checked_distances(_numbers(matrix))
+        self.ids = _row_names(matrix, len(self.matrix))
+
+    def take(self, rows: IntArray | BoolArray) -> Self:
+        subset = copy(self)
+        subset.ids, subset.matrix = self.ids[rows], self.matrix[rows]
+        return subset
+
+
+def condensed_index(n: int, i: int, j: int) -> int:
+    """Where the pair ``i < j`` of ``n`` patients lies in a condensed matrix."""
+    n, i, j = int(n), int(i), int(j)  # Python's integers cannot overflow
+    return n * i - i * (i + 1) // 2 + j - i - 1
+
+
+def row_blocks(n: int, width: int) -> Iterator[slice]:
+    """Split ``n`` rows so that a block's temporaries stay small. There is always one block."""
+    step = max(_BLOCK_CELLS // max(width, 1), 256)
+    return (slice(start, start + step) for start in range(0, max(n, 1), step))
+
+
+def _allocate(shape: tuple[int, ...], dtype: DTypeLike) -> FloatArray:
+    try:
+        return np.empty(shape, dtype)
+    except MemoryError:
+        size = np.prod(shape, dtype=float) * np.dtype(dtype).itemsize / 1e9
+        raise InputError(
+            f"These distances would need {size:,.0f} GB of memory. Take a sample of the patients."
+        ) from None
+
+
+def _frozen(matrix: FloatArray) -> FloatArray:
+    view = np.ascontiguousarray(matrix).view()
+    view.flags.writeable = False
+    return view
+
+
+def _row_names(matrix: object, n: int) -> np.ndarray:
+    if isinstance(matrix, pd.DataFrame) and not isinstance(matrix.index, pd.RangeIndex):
+        return matrix.index.to_numpy()
+    return np.arange(1, n + 1)
+
+
+def _numbers(matrix: ArrayLike) -> FloatArray:
+    try:
+        values = np.asarray(matrix)
+        return values if values.dtype == np.float32 else values.astype(float, copy=False)
+    except (TypeError, ValueError):
+        raise InputError("A matrix of distances must hold numbers only.") from None
+
+
+def _checked_distances(matrix: FloatArray) -> FloatArray:
+    require(matrix.ndim == 2, "A matrix of distances needs one row per patient.")
+    if matrix.size and not (matrix.min() >= 0 and np.isfinite(matrix.max())):
+        i, j = np.unravel_index(np.argmin(np.isfinite(matrix) & (matrix >= 0)), matrix.shape)
+        raise InputError(
+            f"The distance in row {i + 1}, column {j + 1} is {matrix[i, j]}. "
+            "Distances must be finite and 0 or more."
+        )
+    return matrix
+
+
+def _checked_square(given: ArrayLike) -> FloatArray:
+    matrix = _numbers(given)
+    if matrix.ndim == 1:
+        from scipy.spatial.distance import is_valid_y, squareform
+
+        require(is_valid_y(matrix), f"{len(matrix):,} distances are not those of every pair.")
+        matrix = squareform(matrix)
+    n, width = _checked_distances(matrix).shape
+    require(n == width, f"A matrix of distances must be square, not {n:,} x {width:,}.")
+    tolerance = _ROUNDING * matrix.max(initial=0)
+    for i in np.flatnonzero(matrix.diagonal() > tolerance)[:1]:
+        raise InputError(
+            f"Row {i + 1}, column {i + 1} is {matrix[i, i]:g}, but a patient's distance to "
+            "themselves is 0. If these are similarities, convert them to distances."
+        )
+    for rows in row_blocks(n, n):
+        for i, j in np.argwhere(np.abs(matrix[rows] - matrix[:, rows].T) > tolerance)[:1]:
+            raise InputError(
+                f"Row {rows.start + i + 1}, column {j + 1} differs from its mirror image. "
+                "A matrix of distances must be symmetric."
+            )
+    return _frozen(matrix)
