@@ -1,0 +1,103 @@
+"""Refits compared with the solution that they put to the test."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.core.arrays import UNASSIGNED, FloatArray, IntArray
+from subphenotype.core.data import Data
+from subphenotype.core.errors import require
+from subphenotype.core.method import Method
+from subphenotype.core.model import Model
+from subphenotype.core.result import Result
+from subphenotype.core.runs import Runs
+from subphenotype.core.table import Table
+from subphenotype.metrics.agreement import Contingency
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A solution on a cohort, and the method that refits it."""
+
+    method: Method
+    data: Data
+    labels: IntArray
+    k: int
+
+    @classmethod
+    def of(cls, subject: Method | Model, cohort: Data | pd.DataFrame, seed: int) -> Self:
+        """Fit a method to the cohort, or let a fitted model label it."""
+        require(
+            isinstance(subject, Method | Model),
+            f"Pass a method, such as method('kmeans', k=3), or a fitted model, not {subject!r}.",
+        )
+        if isinstance(subject, Method):
+            data = cohort if isinstance(cohort, Data) else Table(cohort)
+            model = subject.fit(data, seed)
+            return cls(subject, data, model.labels, model.k)
+        data = cohort if subject.schema is None else Table.conform(cohort, subject.schema)
+        return cls(subject.method, data, subject.assign(data).labels, subject.k)
+
+    @cached_property
+    def is_split(self) -> bool:
+        """Whether there are two groups or more; a single one agrees with itself in any refit."""
+        return int(np.count_nonzero(np.bincount(self.labels[self.labels != UNASSIGNED]))) > 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Result):
+    """What every analysis of refits reads. Each measure is worked out on first use."""
+
+    reference: Reference
+    refits: Runs
+
+    @property
+    def success_rate(self) -> float:
+        """The share of refits that found a solution."""
+        return self.refits.success_rate
+
+    @property
+    def reason(self) -> str:
+        """Why the measures are NaN, or "" if they are not."""
+        if not self.reference.is_split:
+            return "The solution does not divide the patients, so agreement is undefined."
+        if not self.success_rate:
+            commonest = Counter(self.refits.failures.values()).most_common(1)[0][0]
+            return f"All {len(self.refits):,} refits failed. {commonest}"
+        return ""
+
+    @cached_property
+    def _crossings(self) -> list[Contingency]:
+        labels = self.reference.labels
+        compared = labels if self.reference.is_split else np.full_like(labels, UNASSIGNED)
+        return [Contingency.of(compared, run) for run in self.refits.labels]
+
+    @cached_property
+    def _jaccards(self) -> pd.DataFrame:
+        """(runs, clusters) matched Jaccard indices."""
+        jaccards: FloatArray = np.full((len(self.refits), self.reference.k), np.nan)
+        for row, crossing in zip(jaccards, self._crossings, strict=True):
+            row[: len(crossing.jaccard)] = crossing.jaccard
+        return pd.DataFrame(jaccards, columns=np.arange(1, self.reference.k + 1))
+
+    @cached_property
+    def _per_run(self) -> pd.DataFrame:
+        crossings = self._crossings
+        return pd.DataFrame(
+            {
+                "ari": [crossing.adjusted_rand for crossing in crossings],
+                "jaccard": self._jaccards.mean(axis=1),
+                "jaccard_min": self._jaccards.min(axis=1),
+                "vi": [crossing.variation_of_information for crossing in crossings],
+                "nmi": [crossing.normalized_mutual_information for crossing in crossings],
+                "fowlkes_mallows": [crossing.fowlkes_mallows for crossing in crossings],
+            }
+        ).join(self.refits.status)
+
+    def _failures_noted(self) -> str:
+        failed = len(self.refits.failures)
+        return f" {failed:,} of {len(self.refits):,} refits failed." if failed else ""

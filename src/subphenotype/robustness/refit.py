@@ -1,0 +1,55 @@
+"""Perturb something, refit everything, keep the labels."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from subphenotype.core.arrays import IntArray
+from subphenotype.core.data import Data
+from subphenotype.core.executor import run, spawn, tolerant
+from subphenotype.core.method import Method
+from subphenotype.core.runs import Run, Runs
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One refit: ``method`` learns from ``rows`` of ``data`` (or all) and labels everyone."""
+
+    method: Method
+    data: Data
+    seed: int
+    rows: IntArray | None = None
+
+    def carry_out(self) -> Run:
+        sampled = np.zeros(len(self.data), dtype=bool)
+        sampled[slice(None) if self.rows is None else self.rows] = True
+        training = self.data if self.rows is None else self.data.take(self.rows)
+        return Run.pack(self.method.fit_labels(training, self.data, self.seed), sampled)
+
+
+class Perturbation(ABC):
+    """What differs from one refit to the next: the rows, the data, the method or just the seed."""
+
+    @abstractmethod
+    def names(self, data: Data) -> list[str]:
+        """A name for each run, or an ``InputError`` if ``data`` cannot be perturbed this way."""
+
+    @abstractmethod
+    def alter(self, trial: Trial, position: int) -> Trial:
+        """The run at ``position``, from a plain trial that has a seed of its own."""
+
+
+def refit(
+    method: Method, data: Data, perturbation: Perturbation, seed: int = 0, jobs: int | None = None
+) -> Runs:
+    """Fit every step of ``method`` anew in each run. A run that fails does not stop the rest."""
+    names = perturbation.names(data)
+    seeds = spawn(seed, len(names))
+
+    def attempt(position: int) -> Run:
+        return perturbation.alter(Trial(method, data, seeds[position]), position).carry_out()
+
+    title = f"Refitting {method.title}"
+    outcomes = run(tolerant(attempt), range(len(names)), jobs=jobs, title=title)
+    return Runs.gather(names, outcomes, len(data))
