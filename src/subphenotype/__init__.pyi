@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from .clinical.profiles import profile as profile
 from .cluster.kmeans import KMeans as KMeans
 from .cluster.pam import PAM as PAM
 from .core.errors import FitError as FitError
@@ -11,6 +12,9 @@ from .core.schema import Column as Column
 from .core.schema import Kind as Kind
 from .core.schema import Schema as Schema
 from .core.table import Table as Table
+from .mixture.methods import GaussianMixture as GaussianMixture
+from .mixture.methods import LatentClasses as LatentClasses
+from .mixture.methods import MixedMixture as MixedMixture
 from .robustness.sensitivity import sensitivity as sensitivity
 from .robustness.stability import stability as stability
 from .transforms.distances import Distance as Distance
@@ -18,6 +22,8 @@ from .transforms.distances import Gower as Gower
 from .transforms.distances import pairwise as pairwise
 from .transforms.impute import Impute as Impute
 from .transforms.pipeline import Pipeline as Pipeline
+from .transforms.prepare import Encode as Encode
+from .transforms.prepare import Tame as Tame
 from .transforms.reduce import FAMD as FAMD
 from .transforms.reduce import MCA as MCA
 from .transforms.reduce import PCA as PCA

@@ -1,0 +1,126 @@
+"""The one EM loop (Dempster, Laird and Rubin, 1977), run on many starts at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.errors import FitError
+from subphenotype.kernels.posterior import posterior
+from subphenotype.mixture.emission import Components, Emission
+
+_MOST_CYCLES = 1000
+_SHORT_CYCLES = 4  # then only the finalists go on (Biernacki, Celeux and Govaert, 2003)
+_PATIENCE = 100  # a start is dropped if this many more cycles like its last would not win
+_SAME_MAXIMUM = 0.01
+
+
+@dataclass(frozen=True)
+class State:
+    """Every start after an E step. ``joint`` and ``posterior`` are (starts, k, patients)."""
+
+    shares: FloatArray
+    parts: tuple[Components, ...]
+    latents: tuple[Any, ...]
+    joint: FloatArray
+    posterior: FloatArray
+    log_likelihood: FloatArray
+
+    def take(self, starts: IntArray) -> "State":
+        k = self.shares.shape[1]
+        components = (starts[:, None] * k + np.arange(k)).ravel()
+        return State(
+            self.shares[starts],
+            tuple(part.take(components) for part in self.parts),
+            tuple(None if x is None else x.take(components) for x in self.latents),
+            self.joint[starts],
+            self.posterior[starts],
+            self.log_likelihood[starts],
+        )
+
+
+@dataclass(frozen=True)
+class EM:
+    """Emissions that are independent within a component; ``counts`` is patients per row."""
+
+    emissions: Sequence[Emission]
+    counts: FloatArray | None = None
+
+    def step(self, memberships: FloatArray, latents: Sequence[Any] | None = None) -> State:
+        """An M step from (starts, k, patients) ``memberships``, then an E step."""
+        weights = memberships if self.counts is None else memberships * self.counts
+        sizes = weights.sum(axis=2)
+        pairs = zip(self.emissions, latents or [None] * len(self.emissions), strict=True)
+        parts = tuple(emission.maximise(weights, latent) for emission, latent in pairs)
+        return self.expect(sizes / sizes.sum(axis=1, keepdims=True), parts)
+
+    def expect(self, shares: FloatArray, parts: tuple[Components, ...]) -> State:
+        """An E step. A start with a collapsed component gets a likelihood of zero."""
+        starts, k = shares.shape
+        expected = [e.expect(part, k) for e, part in zip(self.emissions, parts, strict=True)]
+        joint = expected[0].log_density
+        joint += sum((other.log_density for other in expected[1:]), np.log(shares).reshape(-1, 1))
+        joint = joint.reshape(starts, k, -1)
+        memberships, each = posterior(joint)
+        total = each.sum(axis=1) if self.counts is None else each @ self.counts
+        for part in parts:
+            total[part.collapsed().reshape(starts, k).any(axis=1)] = -np.inf
+        return State(shares, parts, tuple(e.latent for e in expected), joint, memberships, total)
+
+    def converge(self, state: State, *, finalists: int, tolerance: float) -> tuple[State, int]:
+        """The best start at its maximum, and how many starts reached that maximum.
+
+        A start has converged when a cycle gains less than ``tolerance`` per patient.
+        """
+        n = state.joint.shape[2] if self.counts is None else self.counts.sum()
+        finished: list[State] = []
+        longest = np.full(len(state.shares), 4.0)
+        best = -np.inf
+        for cycle in range(1, _MOST_CYCLES + 1):
+            before = state.log_likelihood
+            state, longest = self._cycle(state, longest)
+            after = state.log_likelihood
+            alive = np.isfinite(after)
+            gain = np.abs(np.where(alive, after, 0) - np.nan_to_num(before, neginf=0))
+            done = alive & ((gain < tolerance * n) | (cycle == _MOST_CYCLES))
+            finished += [state.take(np.array([s])) for s in np.flatnonzero(done)]
+            best = max(best, after[done].max(initial=-np.inf))
+            hopeful = after + _PATIENCE * gain >= max(best, after.max()) - _SAME_MAXIMUM
+            going = np.flatnonzero(alive & hopeful & ~done)
+            if cycle >= _SHORT_CYCLES:
+                going = going[np.argsort(-after[going], kind="stable")[:finalists]]
+            if not len(going):
+                break
+            if len(going) < len(after):
+                state, longest = state.take(going), longest[going]
+        if not finished:
+            raise FitError(
+                "In every start a component collapsed onto too few distinct patients. "
+                "Choose a smaller k or a simpler covariance."
+            )
+        maxima = np.array([state.log_likelihood[0] for state in finished])
+        return finished[maxima.argmax()], int(np.sum(maxima > best - _SAME_MAXIMUM))
+
+    def _cycle(self, zero: State, longest: FloatArray) -> tuple[State, FloatArray]:
+        """Two steps and a leap along their path: SQUAREM (Varadhan and Roland, 2008).
+
+        The leap is taken on the log densities, where no constraint can be broken, so it serves
+        every emission. ``longest`` bounds each start's leap, and grows while leaps succeed.
+        """
+        one = self.step(zero.posterior, zero.latents)
+        two = self.step(one.posterior, one.latents)
+        move = one.posterior - zero.posterior
+        bend = two.posterior - one.posterior - move
+        ratio = np.einsum("skn,skn->s", move, move) / (np.einsum("skn,skn->s", bend, bend) + 1e-30)
+        length = np.clip(np.sqrt(ratio), 1, longest)
+        a = length[:, None, None]
+        target = (1 - a) ** 2 * zero.joint + 2 * a * (1 - a) * one.joint + a**2 * two.joint
+        memberships = posterior(target)[0]
+        leap = self.step(memberships, two.latents)
+        failed = (leap.log_likelihood < two.log_likelihood) & (length > 1)
+        if failed.any():
+            memberships[failed] = two.posterior[failed]
+            leap = self.step(memberships, two.latents)
+        return leap, np.where(failed, np.maximum(length / 2, 2), np.maximum(longest, 3 * length))

@@ -1,0 +1,92 @@
+"""A fitted mixture, as a rule for placing patients."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from scipy.special import entr
+
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.errors import require
+from subphenotype.core.rule import Placement, Rule
+from subphenotype.core.stored import Shape
+from subphenotype.core.table import Table
+from subphenotype.kernels.posterior import posterior
+from subphenotype.metrics.criteria import information_criteria
+from subphenotype.mixture.emission import Components
+
+_CELLS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Rule):
+    """A patient joins the cluster with the highest posterior probability.
+
+    Attributes
+    ----------
+    shares : each component's prior probability.
+    parts : the distributions, which are independent within a component.
+    clusters : the cluster (from 0) of each component; several may share one.
+    log_likelihood : the maximum on the training patients.
+    recurrences : how many starts reached it.
+    """
+
+    shares: Annotated[FloatArray, Shape("components")]
+    parts: tuple[Components, ...]
+    clusters: Annotated[IntArray, Shape("components")]
+    log_likelihood: float
+    recurrences: int
+
+    def check(self) -> None:
+        require(
+            all(len(part) == len(self.shares) for part in self.parts)
+            and np.array_equal(np.unique(self.clusters), np.arange(self.k)),
+            "The mixture's parts do not have the same components.",
+        )
+
+    @property
+    def k(self) -> int:
+        return int(self.clusters.max()) + 1
+
+    @property
+    def parameters(self) -> int:
+        return len(self.shares) - 1 + sum(part.parameters for part in self.parts)
+
+    def evaluate(self, values: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """(components, patients) posterior probabilities and deviances."""
+        joint = np.repeat(np.log(self.shares)[:, None], len(values), axis=1)
+        deviance = np.zeros_like(joint)
+        step = -(-_CELLS_AT_ONCE // values.shape[1])
+        for at in range(0, len(values), step):
+            for part in self.parts:
+                log_density, part_deviance = part.evaluate(values[at : at + step])
+                joint[:, at : at + step] += log_density
+                deviance[:, at : at + step] += part_deviance
+        return posterior(joint[None])[0][0], deviance
+
+    def place(self, data: Table) -> Placement:
+        """The distance is the root of the deviance, scaled up for the features not observed."""
+        memberships, deviance = self.evaluate(data.values)
+        joined = self._joined(memberships)
+        own = np.where(self.clusters[:, None] == joined.argmax(axis=1), deviance, np.inf)
+        observed = np.maximum(1 - np.isnan(data.values).mean(axis=1), 1e-12)
+        return Placement.likeliest(joined, np.sqrt(own.min(axis=0) / observed))
+
+    def measure(self, data: Table, labels: IntArray) -> dict[str, float]:
+        joined = self._joined(self.evaluate(data.values)[0])
+        n, entropy = len(data), float(entr(joined).sum())
+        sure = joined.max(axis=1)
+        by_class = [sure[labels == label].mean() for label in np.unique(labels)]
+        return {
+            "log_likelihood": self.log_likelihood,
+            "parameters": self.parameters,
+            **information_criteria(self.log_likelihood, self.parameters, n, entropy),
+            "entropy": 1 - entropy / (n * float(np.log(self.k))) if self.k > 1 else 1.0,
+            "posterior_min": float(min(by_class)),
+            "posterior_max": float(max(by_class)),
+            "uncertainty_max": float(1 - sure.min()),
+            "recurrences": self.recurrences,
+        }
+
+    def _joined(self, memberships: FloatArray) -> FloatArray:
+        return np.minimum(memberships.T @ np.eye(self.k)[self.clusters], 1.0)

@@ -1,0 +1,152 @@
+"""Gaussian components: their parameters, density and two steps."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.errors import require
+from subphenotype.core.stored import Shape, Stored
+from subphenotype.mixture.emission import Components, Emission, Expectation
+from subphenotype.mixture.moments import moments_for
+
+# mclust's names: shared diagonal, diagonal, shared full, full.
+Covariance = Literal["EEI", "VVI", "EEE", "VVV"]
+
+RIDGE = 1e-8  # added to every variance, in units of the column's own
+COLLAPSED = 100 * RIDGE
+
+
+@dataclass(frozen=True, eq=False)
+class Form(Stored):
+    """What is fixed before fitting. Parameters refer to ``(values - centre) / scale``.
+
+    Attributes
+    ----------
+    blur : the variance by which each column's values are uncertain, as from rounding.
+    tails : the degrees of freedom of Student components; infinite for Gaussian ones.
+    flat : the directions in which the whole cohort is constant, which are no collapse.
+    """
+
+    covariance: Covariance
+    centre: Annotated[FloatArray, Shape("p")]
+    scale: Annotated[FloatArray, Shape("p")]
+    blur: Annotated[FloatArray, Shape("p")]
+    tails: float
+    flat: int
+
+    @property
+    def shared(self) -> bool:
+        return self.covariance[0] == "E"
+
+    @property
+    def diagonal(self) -> bool:
+        return self.covariance[2] == "I"
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians(Components):
+    """Means, and covariances as (p, p) matrices or, if diagonal, as one row."""
+
+    form: Form
+    means: Annotated[FloatArray, Shape("k", "p")]
+    covariances: Annotated[FloatArray, Shape("k", "rows", "p")]
+
+    per_component = ("means", "covariances")
+
+    def check(self) -> None:
+        rows = 1 if self.form.diagonal else len(self.columns)
+        require(self.covariances.shape[1] == rows, "The covariances do not have their form.")
+
+    @property
+    def parameters(self) -> int:
+        k, p = self.means.shape
+        each = p if self.form.diagonal else p * (p + 1) // 2
+        return k * p + each * (1 if self.form.shared else k)
+
+    @cached_property
+    def pivots(self) -> FloatArray:
+        """Each column's variance given the columns before it; their product is the determinant."""
+        if self.form.diagonal:
+            return self.covariances[:, 0]
+        return np.diagonal(np.linalg.cholesky(self.covariances), axis1=1, axis2=2) ** 2
+
+    def collapsed(self) -> BoolArray:
+        return (self.pivots < COLLAPSED).sum(axis=1) > self.form.flat
+
+    def evaluate(self, values: FloatArray) -> tuple[FloatArray, FloatArray]:
+        emission = GaussianEmission(values, self.columns, self.form)
+        distances, log_determinants, blurred, _ = emission.geometry(self, len(self))
+        log_density, _ = emission.log_density(distances + blurred, log_determinants)
+        return log_density, np.maximum(distances, 0)
+
+
+class Latent(NamedTuple):
+    """Per component: Student weights, and conditional moments of the gaps. Either may be None."""
+
+    trust: FloatArray | None
+    gaps: list[Any] | None
+
+    def take(self, components: IntArray) -> "Latent":
+        return Latent(
+            None if self.trust is None else self.trust[components],
+            None if self.gaps is None else [self.gaps[c] for c in components],
+        )
+
+
+class GaussianEmission(Emission):
+    """Gaussian or Student components, with missing values integrated out.
+
+    Blur ``D`` enters as the expected log density of a value jittered by it: the squared distance
+    gains ``trace(inv(S) D)``, and the M step gives ``S = scatter + D``.
+    """
+
+    def __init__(self, values: FloatArray, columns: IntArray, form: Form) -> None:
+        self.columns, self.form = columns, form
+        scores = (values[:, columns] - form.centre) / form.scale
+        observed = ~np.isnan(scores)
+        self.moments = moments_for(scores, diagonal=form.diagonal)
+        self.dimensions = len(columns) if observed.all() else observed.sum(axis=1)
+        self.constant = -0.5 * self.dimensions * np.log(2 * np.pi) - observed @ np.log(form.scale)
+        if np.isfinite(nu := form.tails):
+            half = self.dimensions / 2
+            self.constant += gammaln(nu / 2 + half) - gammaln(nu / 2) - half * np.log(nu / 2)
+
+    def maximise(self, weights: FloatArray, latent: Latent | None) -> Gaussians:
+        trust, gaps = latent or (None, None)
+        trusted = weights if trust is None else weights * trust.reshape(weights.shape)
+        means, covariances = self.moments.estimate(weights, trusted, gaps, self.form.shared)
+        floor = self.form.blur + RIDGE
+        covariances += floor if self.form.diagonal else np.diag(floor)
+        covariances = np.repeat(covariances, len(means) // len(covariances), axis=0)
+        return Gaussians(self.columns, self.form, means, covariances)
+
+    def expect(self, components: Gaussians, k: int) -> Expectation:
+        distances, log_determinants, blurred, gaps = self.geometry(components, k)
+        if self.form.blur.any():
+            distances += blurred
+        log_density, trust = self.log_density(distances, log_determinants)
+        return Expectation(log_density, Latent(trust, gaps))
+
+    def geometry(self, components: Gaussians, k: int) -> tuple[Any, Any, Any, Any]:
+        """Squared distances, log determinants and blur terms on each patient's observed cells."""
+        covariances = components.covariances[:: k if self.form.shared else 1]
+        return self.moments.geometry(
+            components.means, covariances, np.log(components.pivots), self.form.blur
+        )
+
+    def log_density(
+        self, distances: FloatArray, log_determinants: FloatArray
+    ) -> tuple[FloatArray, FloatArray | None]:
+        """The density, overwriting ``distances``, and for Student tails each patient's weight."""
+        trust = None
+        if np.isfinite(nu := self.form.tails):
+            trust = (nu + self.dimensions) / (nu + distances)
+            distances = (nu + self.dimensions) * np.log1p(distances / nu)
+        distances += log_determinants
+        distances *= -0.5
+        distances += self.constant
+        return distances, trust

@@ -1,0 +1,38 @@
+"""Where EM starts: (starts, k, patients) memberships."""
+
+import numpy as np
+
+from subphenotype.cluster.kmeans import too_few_distinct
+from subphenotype.core.arrays import FloatArray
+from subphenotype.core.table import Table
+from subphenotype.kernels.kmeans import by_column, kmeans
+from subphenotype.transforms.prepare import prepared_points
+from subphenotype.transforms.spectrum import spectrum
+
+_DOUBT = 1e-3  # membership left to the other components, so that none starts collapsed
+_TOLERANCE = 0.002
+_TRIES = 3  # k-means runs for each start kept
+
+
+def kmeans_starts(data: Table, k: int, starts: int, rng: np.random.Generator) -> FloatArray:
+    """The best distinct k-means partitions of the data as it is, and with its long axes shrunk.
+
+    k-means cuts across the longest axis; shrinking it finds groups that lie side by side.
+    """
+    points = prepared_points(data)
+    scores, variances = spectrum(points)
+    shrunk = scores / np.sqrt(np.maximum(variances / max(variances.mean(), 1e-300), 1))
+    kept = []
+    for space, count in ((points, starts - starts // 2), (shrunk, starts // 2)):
+        labels, wss = kmeans(by_column(space), k, _TRIES * count, rng, _TOLERANCE)
+        if count and np.isinf(wss).all():
+            raise too_few_distinct(k)
+        kept.append(labels[np.unique(wss.astype(np.float32), return_index=True)[1][:count]])
+    members = np.vstack(kept)[:, None] == np.arange(k)[:, None]
+    return members * (1 - _DOUBT) + _DOUBT / k
+
+
+def random_starts(patients: int, k: int, starts: int, rng: np.random.Generator) -> FloatArray:
+    """Memberships drawn at random."""
+    draws = rng.random((starts, k, patients)) ** 4 + _DOUBT
+    return draws / draws.sum(axis=1, keepdims=True)
