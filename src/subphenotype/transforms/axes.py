@@ -10,6 +10,9 @@ from subphenotype.core.arrays import FloatArray
 _RANK_TOLERANCE = 1e-12
 _VARIMAX_TOLERANCE = 1e-5  # as in R's varimax()
 _VARIMAX_ROUNDS = 200
+# With hundreds of components over thousands of columns, rounds stop after about this many
+# products. The rotation is then only near the simplest, which changes no distance.
+_VARIMAX_WORK = 1e10
 
 
 def principal_axes(blocks: Iterable[FloatArray], n: int, p: int) -> tuple[FloatArray, FloatArray]:
@@ -30,7 +33,8 @@ def varimax(loadings: FloatArray) -> FloatArray:
     loaded = lengths > 1e-10 * lengths.max()  # a constant column has no direction
     normalised = loadings[loaded] / lengths[loaded, None]
     rotation, reached = np.eye(loadings.shape[1]), 0.0
-    for _ in range(_VARIMAX_ROUNDS):
+    affordable = int(_VARIMAX_WORK / (normalised.size * len(rotation))) + 1
+    for _ in range(min(_VARIMAX_ROUNDS, affordable)):
         turned = normalised @ rotation
         squares = turned * turned
         squares -= squares.mean(axis=0)

@@ -22,7 +22,7 @@ from subphenotype.transforms.transform import Mapping, Needs, Transform, require
 
 
 @dataclass(frozen=True, eq=False)
-class Components(Mapping):
+class Projection(Mapping):
     """Scores are ``(values - centre) @ coefficients``, with categories as indicators.
 
     Attributes
@@ -100,7 +100,7 @@ class Reduction(Transform):
 
     def _reduce(
         self, data: Table, spread: tuple[Kind, ...], stretch: FloatArray, analysis: str
-    ) -> Components:
+    ) -> Projection:
         """PCA after stretching each column, and dividing indicators by their share's root."""
         n, layout = len(data), Indicators.of(data.schema, spread)
         centre = np.sum([block.sum(axis=0) for block in _expanded(data, layout)], axis=0) / n
@@ -118,7 +118,7 @@ class Reduction(Transform):
         eigenvalues = squares / (n if spread else n - 1)  # each as is usual in its field
         loadings = axes * np.sqrt(eigenvalues[:kept])
         coefficients = axes * stretch[:, None]
-        return Components(
+        return Projection(
             data.schema, spread, centre, coefficients, loadings, eigenvalues, analysis
         )
 
@@ -137,7 +137,7 @@ class PCA(Reduction):
         super().check()
         require_choice("rotation", self.rotation, ("varimax", "none"))
 
-    def learn(self, data: Table, seed: int) -> Components:
+    def learn(self, data: Table, seed: int) -> Projection:
         plain = self._reduce(data, (), np.ones(len(data.schema)), "Principal component analysis")
         if self.rotation == "none":
             return plain
@@ -162,7 +162,7 @@ class MCA(Reduction):
 
     needs = Needs(kinds=CATEGORICAL, weights="own")
 
-    def learn(self, data: Table, seed: int) -> Components:
+    def learn(self, data: Table, seed: int) -> Projection:
         stretch = np.sqrt(data.schema.weights / data.schema.weights.sum())
         spread = tuple(sorted(CATEGORICAL))
         return self._reduce(data, spread, stretch, "Multiple correspondence analysis")
@@ -177,7 +177,7 @@ class FAMD(Reduction):
 
     needs = Needs(kinds=ANY_KIND, weights="own")
 
-    def learn(self, data: Table, seed: int) -> Components:
+    def learn(self, data: Table, seed: int) -> Projection:
         sd = mean_and_sd(data.values)[1] * np.sqrt(1 - 1 / len(data))
         scale = np.where(data.schema.of_kind([Kind.NOMINAL]), 1.0, sd)
         stretch = np.sqrt(data.schema.weights) / scale
