@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from .clinical.profiles import profile as profile
+from .cluster.hdbscan import HDBSCAN as HDBSCAN
 from .cluster.kmeans import KMeans as KMeans
 from .cluster.pam import PAM as PAM
 from .core.errors import FitError as FitError
@@ -28,5 +29,6 @@ from .transforms.reduce import FAMD as FAMD
 from .transforms.reduce import MCA as MCA
 from .transforms.reduce import PCA as PCA
 from .transforms.scaling import Standardize as Standardize
+from .transforms.som import SOM as SOM
 
 __version__: str

@@ -1,0 +1,173 @@
+"""Each variable within each cluster, without giving any patient's values away.
+
+Values too few to be shown are left out of every comparison as well. Otherwise they could be worked
+out from a test statistic, or from a difference against "the other patients".
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from subphenotype.clinical.association import anova, independence, kruskal_wallis
+from subphenotype.clinical.moments import Moments, ratio, standardised_difference
+from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray, IntArray
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.schema import CATEGORICAL, MEASURED, Kind
+from subphenotype.core.table import Table
+from subphenotype.transforms.scaling import column_quantiles
+
+_BLOCK_CELLS = 4_000_000
+_QUARTILES = {"median": 0.5, "q1": 0.25, "q3": 0.75}
+
+
+@dataclass(frozen=True, eq=False)
+class Strata:
+    """The assigned patients' ``rows``, sorted by cluster; and which clusters may be shown."""
+
+    clusters: IntArray
+    sizes: IntArray
+    shown: BoolArray
+    rows: IntArray
+
+    @classmethod
+    def of(cls, table: Table, labels: IntArray) -> Self:
+        rows = np.argsort(labels, kind="stable")[np.count_nonzero(labels == UNASSIGNED) :]
+        clusters, sizes = np.unique(labels[rows], return_counts=True)
+        people = sizes
+        if table.groups is not None:  # many rows may be one person's
+            people = pd.Series(table.groups[rows]).groupby(labels[rows]).nunique().to_numpy()
+        return cls(clusters, sizes, people >= LEAST_POOLED, rows)
+
+    def split(self, values: FloatArray) -> list[FloatArray]:
+        """Each cluster's part of values that are in the order of ``rows``, as views."""
+        return np.split(values, self.sizes.cumsum()[:-1])
+
+    def blocks(self, table: Table, wanted: BoolArray) -> Iterator["Block"]:
+        """The ``wanted`` columns, a few at a time to bound memory, blank where not shown."""
+        columns, width = np.flatnonzero(wanted), max(_BLOCK_CELLS // len(self.rows), 1)
+        for start in range(0, len(columns), width):
+            positions = columns[start : start + width]
+            values = table.values.T[np.ix_(positions, self.rows)].T
+            parts = self.split(values)
+            observed = np.array([len(part) - np.isnan(part).sum(axis=0) for part in parts])
+            hidden = (observed < LEAST_POOLED) | ~self.shown[:, None]
+            for part, blank in zip(parts, hidden, strict=True):
+                part[:, blank] = np.nan
+            yield Block(self, positions, values, observed, hidden)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some columns' values; ``observed`` and ``hidden`` are (clusters, columns)."""
+
+    strata: Strata
+    positions: IntArray
+    values: FloatArray
+    observed: IntArray
+    hidden: BoolArray
+
+    def moments(self, ranked: bool) -> Moments:
+        values = self.values
+        if ranked:
+            gaps = np.isnan(values)
+            values = np.where(gaps, np.nan, rankdata(np.where(gaps, np.inf, values), axis=0))
+        return Moments.of(self.strata.split(values))
+
+    def cells(self, at: IntArray, level: IntArray | int, **figures: np.ndarray) -> pd.DataFrame:
+        """Long rows of (clusters, items) figures, where item i belongs to column ``at[i]``."""
+        strata, hidden = self.strata, self.hidden[:, at]
+        observed = np.where(strata.shown[:, None], self.observed[:, at], np.nan)
+        columns = {
+            "position": self.positions[at],
+            "code": np.asarray(level),
+            "cluster": strata.clusters[:, None],
+            "n": observed,
+            "missing": strata.sizes[:, None] - observed,
+            **{name: np.where(hidden, np.nan, figure) for name, figure in figures.items()},
+            "suppressed": hidden,
+        }
+        return pd.DataFrame(
+            {name: np.broadcast_to(v, hidden.shape).T.ravel() for name, v in columns.items()}
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Summaries:
+    """Figures per variable, level and cluster, and a test per variable; both by ``position``.
+
+    A cell's ``contrast`` is the standardised difference on the scale of the variable's test.
+    """
+
+    cells: pd.DataFrame
+    tests: pd.DataFrame
+
+    @classmethod
+    def of(cls, table: Table, strata: Strata, ranked: bool, seed: int) -> Self:
+        schema = table.schema
+        cells, tests = [], []
+        tables: dict[int, IntArray] = {}
+        for block in strata.blocks(table, schema.of_kind(MEASURED)):
+            values = block.moments(ranked=False)
+            tested = block.moments(ranked=True) if ranked else values
+            cells.append(_measured_cells(block, values, tested))
+            tests.append((kruskal_wallis if ranked else anova)(tested).set_axis(block.positions))
+        for block in strata.blocks(table, schema.of_kind({Kind.ORDINAL})):
+            ranks = block.moments(ranked=True)
+            cells.append(_level_cells(block, _cross_tables(block, table), ranks))
+            tests.append(kruskal_wallis(ranks).set_axis(block.positions))
+        for block in strata.blocks(table, schema.of_kind(CATEGORICAL - {Kind.ORDINAL})):
+            crossed = _cross_tables(block, table)
+            cells.append(_level_cells(block, crossed))
+            tables.update(zip(block.positions.tolist(), crossed, strict=True))
+        if tables:
+            tests.append(independence(list(tables.values()), seed).set_axis(list(tables)))
+        in_order = pd.concat(cells).sort_values("position", kind="stable", ignore_index=True)
+        return cls(in_order, pd.concat(tests).sort_index())
+
+
+def _measured_cells(block: Block, values: Moments, tested: Moments) -> pd.DataFrame:
+    shares = np.array(list(_QUARTILES.values()))
+    quartiles = [column_quantiles(part, shares) for part in block.strata.split(block.values)]
+    return block.cells(
+        np.arange(len(block.positions)),
+        level=-1,
+        mean=values.mean,
+        sd=np.sqrt(values.variance),
+        **dict(zip(_QUARTILES, np.stack(quartiles, axis=1), strict=True)),
+        smd=values.differences,
+        contrast=tested.differences,
+    )
+
+
+def _cross_tables(block: Block, table: Table) -> list[IntArray]:
+    """Each column's (clusters, levels) counts."""
+    k = len(block.strata.sizes)
+    cluster = np.arange(k).repeat(block.strata.sizes)
+    tables: list[IntArray] = []
+    for position, values in zip(block.positions, block.values.T, strict=True):
+        levels, known = len(table.schema.columns[position].levels), ~np.isnan(values)
+        cells = (cluster * levels + values)[known].astype(np.intp)
+        tables.append(np.bincount(cells, minlength=k * levels).reshape(k, levels))
+    return tables
+
+
+def _level_cells(
+    block: Block, tables: list[IntArray], ranks: Moments | None = None
+) -> pd.DataFrame:
+    widths = [table.shape[1] for table in tables]
+    at = np.arange(len(tables)).repeat(widths)
+    counts, n = np.hstack(tables), np.where(block.hidden, 0, block.observed)[:, at]
+    share, other = ratio(counts, n), ratio(counts.sum(axis=0) - counts, n.sum(axis=0) - n)
+    smd = standardised_difference(share - other, share * (1 - share) + other * (1 - other))
+    return block.cells(
+        at,
+        level=np.concatenate([np.arange(width) for width in widths]),
+        count=counts,
+        percent=100 * share,
+        smd=smd,
+        contrast=smd if ranks is None else ranks.differences[:, at],
+    )
