@@ -13,6 +13,7 @@ from .core.schema import Column as Column
 from .core.schema import Kind as Kind
 from .core.schema import Schema as Schema
 from .core.table import Table as Table
+from .io.model_file import load as load
 from .mixture.methods import GaussianMixture as GaussianMixture
 from .mixture.methods import LatentClasses as LatentClasses
 from .mixture.methods import MixedMixture as MixedMixture

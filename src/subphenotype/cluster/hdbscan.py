@@ -1,0 +1,73 @@
+"""Clusters of high density, with noise between them."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from subphenotype.cluster.density_rules import DenseRegions
+from subphenotype.cluster.density_tree import TIE, DensityTree
+from subphenotype.core.arrays import NOISE, FloatArray, IntArray, sample_rows
+from subphenotype.core.errors import require
+from subphenotype.core.method import require_count
+from subphenotype.core.table import Table
+from subphenotype.kernels.neighbours import nearest, spanning_tree
+from subphenotype.transforms.pipeline import Clusterer
+
+_MOST_POINTS = 2000
+
+
+@dataclass(frozen=True)
+class HDBSCAN(Clusterer):
+    """HDBSCAN* (Campello and others, 2015). It finds k itself; noise is cluster 0.
+
+    A cohort with no split is all noise, and its model has k = 0.
+
+    Parameters
+    ----------
+    min_points : the smallest cluster, and the neighbours (counting the patient) that set a core
+        distance, as ``minPts`` in R's dbscan. After a SOM it counts nodes: try 2 or 3.
+    epsilon : clusters that split apart within this distance stay together.
+    most_patients : a larger cohort is fitted on a seeded sample of this size, which the metric
+        ``fitted_on`` records; the others are placed as new patients are.
+    """
+
+    min_points: int = 10
+    epsilon: float = 0.0
+    most_patients: int = 20_000
+
+    def check(self) -> None:
+        require_count("min_points", self.min_points, at_least=2)
+        require_count("most_patients", self.most_patients, at_least=self.min_points)
+        require(self.min_points <= _MOST_POINTS, f"min_points can be at most {_MOST_POINTS:,}.")
+        require(
+            isinstance(self.epsilon, Real) and self.epsilon >= 0,
+            f"epsilon must be a distance, 0 or more, not {self.epsilon!r}.",
+        )
+
+    def partition(self, data: Table, seed: int) -> DenseRegions:
+        points = data.values[
+            sample_rows(len(data), self.most_patients, np.random.default_rng(seed))
+        ]
+        least = min(self.min_points, len(points))  # too few patients to split are all noise
+        core = nearest(points, points, least)[0][:, -1].copy()
+        tree = DensityTree.of(*spanning_tree(points, core), least)
+        held_by = _with_bridges(tree.select(self.epsilon)[tree.home], tree, points)
+        chosen = np.unique(held_by[held_by >= 0])
+        labels = np.where(held_by >= 0, chosen.searchsorted(held_by) + 1, NOISE)
+        return DenseRegions(points, labels, core, tree.outlier_scores(), tree.persistence()[chosen])
+
+
+def _with_bridges(held_by: IntArray, tree: DensityTree, points: FloatArray) -> IntArray:
+    """A patient whose leaving is what splits two clusters belongs to the nearer one.
+
+    Other programs settle this tie by the order of the rows.
+    """
+    members = np.flatnonzero(held_by >= 0)
+    bridges = np.flatnonzero((held_by < 0) & np.isin(tree.leaves, tree.birth[held_by[members]]))
+    distance, row = nearest(points[bridges], points[members], 1)
+    cluster, split = held_by[members[row[:, 0]]], tree.leaves[bridges]
+    joins = (tree.birth[cluster] == split) & (distance[:, 0] <= split * (1 + TIE))
+    joined = held_by.copy()
+    joined[bridges[joins]] = cluster[joins]
+    return joined

@@ -1,0 +1,21 @@
+"""The data pass of a batch self-organising map."""
+
+import numpy as np
+
+from subphenotype.kernels.jit import kernel
+
+
+@kernel
+def add_to_best_nodes(
+    values: np.ndarray, scores: np.ndarray, sums: np.ndarray, counts: np.ndarray
+) -> None:
+    """Add each patient to the sum and count of the node where ``scores`` is least."""
+    for i in range(len(values)):
+        best, least = 0, np.inf
+        for node in range(len(counts)):
+            score = scores[i, node]
+            best = node if score < least else best
+            least = score if score < least else least
+        counts[best] += 1
+        for j in range(values.shape[1]):
+            sums[best, j] += values[i, j]
