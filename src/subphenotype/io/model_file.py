@@ -1,0 +1,75 @@
+"""Saving and loading models. A model file holds numbers and text, never code."""
+
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from subphenotype.core.errors import InputError, require
+from subphenotype.core.model import Model
+from subphenotype.core.table import Table
+from subphenotype.io.atomic import atomic_write
+from subphenotype.io.model_archive import pack, unpack
+from subphenotype.io.model_codec import Decoder, UnknownPartError, encode
+
+_GET_A_COPY = "Use a fresh copy of the .zip file that discover or Model.save wrote."
+
+
+def save(model: Model, path: str | PathLike[str]) -> None:
+    """Write ``model`` whole or not at all. One model always gives the same bytes."""
+    arrays: list[np.ndarray] = []
+    try:
+        content = pack(encode(model, arrays), arrays)
+        _read(BytesIO(content))  # a file that cannot be loaded is better refused now
+    except InputError as error:
+        raise InputError(f"Cannot save the model as {path}. {error}") from error
+    with atomic_write(path) as stream:
+        stream.write(content)
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Read a model that :meth:`Model.save` or ``discover`` wrote.
+
+    Raises
+    ------
+    InputError
+        If the file is absent, damaged, altered, oversized or from a later release.
+    """
+    try:
+        stream = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(
+            f"Cannot open the model {path}: {error.strerror}. Give the path of a model's .zip file."
+        ) from error
+    with stream:
+        try:
+            return _read(stream)
+        except UnknownPartError as error:
+            raise InputError(
+                f"{path} seems to come from a newer release. {error} Upgrade subphenotype."
+            ) from error
+        except InputError as error:
+            raise InputError(f"{path} is not a usable model. {error} {_GET_A_COPY}") from error
+        except Exception as error:  # zipfile, zlib, json and NumPy each fail in many ways
+            raise InputError(
+                f"{path} is damaged, cut short or not a model file. {_GET_A_COPY}"
+            ) from error
+
+
+def _read(stream: BinaryIO) -> Model:
+    encoded, arrays = unpack(stream)
+    model = Decoder(arrays).decode(encoded, Model, "The model", {})
+    _try_out(model)
+    return model
+
+
+def _try_out(model: Model) -> None:
+    """Place one made-up patient, since parts that are each valid may still not fit together."""
+    if model.schema is None:
+        return
+    values = np.array([[0.0 if column.levels else 1.0 for column in model.schema]])
+    with np.errstate(all="ignore"):
+        placed = model.assign(Table.from_values(values, model.schema)).table
+    require(placed["distance"].notna().all(), "It cannot place a patient.")
