@@ -13,6 +13,7 @@ from subphenotype.core.data import Data
 from subphenotype.core.errors import require
 from subphenotype.core.method import Method
 from subphenotype.core.model import Model
+from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.result import Result
 from subphenotype.core.runs import Runs
 from subphenotype.core.table import Table
@@ -39,7 +40,10 @@ class Reference:
             data = cohort if isinstance(cohort, Data) else Table(cohort)
             model = subject.fit(data, seed)
             return cls(subject, data, model.labels, model.k)
-        data = cohort if subject.schema is None else Table.conform(cohort, subject.schema)
+        if subject.schema is None:
+            data = cohort if isinstance(cohort, Data) else Pairwise(cohort)
+        else:
+            data = cohort if isinstance(cohort, Pairwise) else Table.conform(cohort, subject.schema)
         return cls(subject.method, data, subject.assign(data).labels, subject.k)
 
     @cached_property
