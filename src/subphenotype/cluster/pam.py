@@ -32,7 +32,7 @@ class PAM(Clusterer):
     """
 
     k: int = 2
-    starts: int = 4
+    starts: int = 5
     most_patients: int = 3000
 
     needs = Needs(distances=True)

@@ -24,17 +24,22 @@ def swap_medoids(square: np.ndarray, medoids: np.ndarray, order: np.ndarray) -> 
     without = np.empty((k, n), dtype=np.float32)
     _fill_without(square, medoids, without)
     cost = _exact_cost(square[medoids[0]], without[0])
+    rough = np.empty(k, dtype=np.float32)
     tried = step = 0
     while tried < n:
         candidate = order[step % n]
         step += 1
         tried += 1
         row, replaced = square[candidate], -1
-        for m in range(k):
-            rough = np.float32(0)
+        for m in range(0, k, 2):  # two at a time, to load the candidate's row half as often
+            other = min(m + 1, k - 1)
+            first = second = np.float32(0)
             for i in range(n):
-                rough += row[i] if row[i] < without[m, i] else without[m, i]
-            if rough < cost * _SCREEN and without[m, candidate] > 0:
+                first += row[i] if row[i] < without[m, i] else without[m, i]
+                second += row[i] if row[i] < without[other, i] else without[other, i]
+            rough[m], rough[other] = first, second
+        for m in range(k):
+            if rough[m] < cost * _SCREEN and without[m, candidate] > 0:
                 exact = _exact_cost(row, without[m])
                 if exact < cost * (1 - 1e-12):
                     cost, replaced = exact, m

@@ -57,6 +57,8 @@ class SOM(Transform):
             nodes = neighbourhood @ sums / (neighbourhood @ counts)[:, None]
         nodes += centre
         occupancy = np.bincount(nearest(data.values, nodes, 1)[1][:, 0], minlength=len(nodes))
+        if np.count_nonzero(occupancy) < 2:
+            raise FitError("Every patient falls on one node of the map. Cluster without a map.")
         schema = Schema(tuple(Column(c.name, label=c.label) for c in data.schema))
         return NodeMap(self.grid, nodes, occupancy, schema)
 
@@ -137,7 +139,7 @@ def _node_totals(values: FloatArray, nodes: FloatArray) -> tuple[FloatArray, Flo
     sums, counts = np.zeros_like(nodes), np.zeros(len(nodes))
     half_squares = np.square(nodes).sum(axis=1) / 2
     for rows in row_blocks(len(values), len(nodes)):
-        add_to_best_nodes(values[rows], half_squares - values[rows] @ nodes.T, sums, counts)
+        add_to_best_nodes(values[rows], values[rows] @ nodes.T, half_squares, sums, counts)
     return sums, counts
 
 
