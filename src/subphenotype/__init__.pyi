@@ -9,11 +9,14 @@ from .core.errors import SubphenotypeError as SubphenotypeError
 from .core.method import Method as Method
 from .core.model import Model as Model
 from .core.pairwise import Pairwise as Pairwise
+from .core.roles import Roles as Roles
 from .core.schema import Column as Column
 from .core.schema import Kind as Kind
 from .core.schema import Schema as Schema
 from .core.table import Table as Table
 from .io.model_file import load as load
+from .io.readers import inspect_table as inspect_table
+from .io.readers import read_table as read_table
 from .mixture.methods import GaussianMixture as GaussianMixture
 from .mixture.methods import LatentClasses as LatentClasses
 from .mixture.methods import MixedMixture as MixedMixture

@@ -1,7 +1,7 @@
 """What each column of a table is."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
@@ -32,6 +32,12 @@ class Column(Stored):
     """One feature. A categorical column's values are positions in ``levels``, from 0.
 
     A column of weight ``w`` counts in a distance as ``w`` copies of itself would.
+
+    Attributes
+    ----------
+    codes : (code, level) pairs, for files that hold the codes.
+    missing_codes : what means missing in this column alone.
+    span : a measurement's training range, rounded outwards so that it is no patient's value.
     """
 
     name: str
@@ -39,6 +45,9 @@ class Column(Stored):
     levels: tuple[str, ...] = ()
     label: str = ""
     weight: float = 1.0
+    codes: tuple[tuple[str, str], ...] = ()
+    missing_codes: tuple[str, ...] = ()
+    span: tuple[float, ...] = field(default=(), compare=False)
 
     @property
     def title(self) -> str:
@@ -53,6 +62,7 @@ class Schema(Stored):
     columns: tuple[Column, ...]
     id: str | None = None
     missing_codes: tuple[str, ...] = ()
+    group: str | None = None
 
     @classmethod
     def continuous(cls, names: Iterable[str]) -> "Schema":

@@ -1,19 +1,38 @@
 """A cohort with one row per patient."""
 
+from collections import Counter
 from copy import copy
 from dataclasses import replace
+from html import escape
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.cast import Cast
+from subphenotype.core.cells import Cells
+from subphenotype.core.conforming import read_by_schema
 from subphenotype.core.data import Data
+from subphenotype.core.encoding import decode_freely
+from subphenotype.core.errors import InputError
+from subphenotype.core.features import read
+from subphenotype.core.reading import MissingCodes, Reading
+from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Schema
+from subphenotype.core.source import Source
+from subphenotype.core.summary import summarise
+
+_COLUMNS_SHOWN = 40
 
 
 class Table(Data):
     """Features as numbers, with the schema that says what they mean.
+
+    Parameters
+    ----------
+    frame : a DataFrame or 2-D array with a row per patient. It is copied, never changed.
+    **roles : the fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
 
     Attributes
     ----------
@@ -24,6 +43,14 @@ class Table(Data):
     warnings : what the reader of a report must be told first.
     remarks : per patient, what could not be used (an unseen level), or "".
     groups : per patient, a code for the subject or family it is nested in, if any.
+    id_column : the column that the ids came from, if any.
+    cast : the roles, matched to the columns: which are outcomes, the site, and so on.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"id": ["a", "b", "c"], "bili": [0.7, 1.4, None]})
+    >>> Table(frame, id="id").schema.names
+    ('bili',)
     """
 
     schema: Schema
@@ -33,9 +60,36 @@ class Table(Data):
     warnings: tuple[str, ...] = ()
     remarks: np.ndarray | None = None
     groups: IntArray | None = None
+    id_column: str | None = None
+    cast: Cast | None = None
 
-    def __init__(self, frame: pd.DataFrame, **roles: Any) -> None:
-        raise NotImplementedError
+    # Every subset shares the source, and keeps only its own rows' positions in it.
+    _source: Source | None = None
+    _positions: IntArray | None = None
+    _codes = MissingCodes()
+    _as_read = False
+
+    def __init__(self, frame: pd.DataFrame | np.ndarray | Source, **roles: Any) -> None:
+        given = Roles.from_keywords(roles)
+        self._fill(read(Source.of(frame, index=(given.id, given.group)), given).checked())
+
+    @classmethod
+    def from_reading(cls, reading: Reading) -> Self:
+        """The table that a reading made, whatever problems it found."""
+        table = cls.__new__(cls)
+        table._fill(reading)
+        return table
+
+    def _fill(self, reading: Reading) -> None:
+        self.schema, self.cast, self.left_out = reading.schema, reading.cast, reading.left_out
+        self.ids, self.id_column, self.groups = reading.ids, reading.id, reading.groups
+        self.notes, self.warnings = tuple(reading.notes), tuple(reading.warnings)
+        self.remarks = reading.remarks
+        self.values = np.empty((len(self.ids), 0))
+        if reading.values:
+            self.values = np.stack(reading.values, axis=1)
+        self.values.flags.writeable = False
+        self._source, self._codes, self._as_read = reading.source, reading.codes, True
 
     @classmethod
     def from_values(cls, values: FloatArray, schema: Schema | None = None) -> Self:
@@ -47,17 +101,42 @@ class Table(Data):
         return table.with_values(np.array(values, float), schema or Schema.continuous(names))
 
     @classmethod
-    def conform(cls, data: "pd.DataFrame | Table", schema: Schema) -> "Table":
+    def conform(cls, data: "pd.DataFrame | np.ndarray | Table", schema: Schema) -> "Table":
         """Read new patients by a training schema, learning nothing from them."""
-        if isinstance(data, Table) and data.schema == schema:
+        if not isinstance(data, Table):
+            source = Source.of(data, index=(schema.id,))
+            return cls.from_reading(read_by_schema(source, schema).checked())
+        if data.schema == schema:
             return data
-        raise NotImplementedError
+        source = data._source_for(schema)
+        named = data.id_column is not None or source.find(schema.id or "") is None
+        reading = read_by_schema(source, schema, data._codes, identify=not named)
+        if named:
+            reading.ids, reading.id = data.ids, data.id_column
+        reading.groups, reading.cast = data.groups, data.cast
+        return cls.from_reading(reading.checked())
+
+    def _source_for(self, schema: Schema) -> Source:
+        """These patients' cells as given, except where the features say more than those do."""
+        if self._source is None:
+            return Source.of(self.frame)
+        source = self._source if self._positions is None else self._source.take(self._positions)
+        uncoded = {c.name: set(c.levels) for c in schema if not c.codes}
+        newer = np.array(
+            [
+                not self._as_read or bool(c.codes and uncoded.get(c.name, set()) & set(c.levels))
+                for c in self.schema
+            ],
+            dtype=bool,
+        )
+        return replace(source, columns=source.columns | Source.of(self.select(newer).frame).columns)
 
     def with_values(self, values: FloatArray, schema: Schema | None = None) -> Self:
         """The same patients, described by other values."""
         table = copy(self)
         table.values = np.ascontiguousarray(values, dtype=float)
         table.values.flags.writeable = False
+        table._as_read = False
         if schema is not None:
             table.schema = schema
         return table
@@ -67,13 +146,64 @@ class Table(Data):
         table.ids = self.ids[rows]
         table.remarks = None if self.remarks is None else self.remarks[rows]
         table.groups = None if self.groups is None else self.groups[rows]
+        table._as_read = self._as_read
+        if self._source is not None:
+            positions = np.arange(len(self)) if self._positions is None else self._positions
+            table._positions = positions[rows]
         return table
 
     def select(self, features: IntArray | BoolArray) -> Self:
         """The given features, by position or mask."""
         positions = np.arange(len(self.schema))[features]
         columns = tuple(self.schema.columns[j] for j in positions)
-        return self.with_values(self.values[:, positions], replace(self.schema, columns=columns))
+        table = self.with_values(self.values[:, positions], replace(self.schema, columns=columns))
+        table._as_read = self._as_read
+        return table
+
+    def source_column(self, name: str) -> pd.Series:
+        """Any column of these patients, such as an outcome, with missing codes made gaps.
+
+        It is float if every value is a number, and otherwise categorical.
+        """
+        if self._source is None:
+            raise InputError(f'This table was made from bare values; it has no column "{name}".')
+        name = self._source.require(name, "asked of the table")
+        values = self._codes.apply(Cells.read(self._source, name), name)
+        column = pd.Series(decode_freely(values), name=name, copy=True)
+        if self._positions is None:
+            return column
+        return column.iloc[self._positions].reset_index(drop=True)
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """A row per column: its role, kind, label, levels or range, and count of gaps."""
+        return summarise(self.schema, self.values, self.left_out, self._gaps_left_out())
+
+    def _gaps_left_out(self) -> dict[str, int]:
+        if self._source is None:
+            return {}
+        rows = slice(None) if self._positions is None else self._positions
+        return {
+            name: int(self._codes.apply(Cells.read(self._source, name), name).is_gap[rows].sum())
+            for name in self.left_out
+        }
+
+    def headline(self) -> str:
+        """The table's size and make-up in plain words."""
+        kinds = Counter(column.kind for column in self.schema)
+        text = f"{len(self):,} patients, {len(self.schema):,} features"
+        if kinds:
+            text += f" ({', '.join(f'{n:,} {kind}' for kind, n in kinds.most_common())})"
+            text += f", {np.isnan(self.values).sum() / max(self.values.size, 1):.1%} missing"
+        return f"{text}; {len(self.left_out):,} other columns." if self.left_out else f"{text}."
+
+    def __repr__(self) -> str:
+        shown = self.summary.to_string(index=False, max_rows=_COLUMNS_SHOWN, max_colwidth=40)
+        return f"Table of {self.headline()}\n\n{shown}"
+
+    def _repr_html_(self) -> str:
+        shown = self.summary.to_html(index=False, max_rows=_COLUMNS_SHOWN)
+        return f"<p>Table of {escape(self.headline())}</p>{shown}"
 
     @property
     def frame(self) -> pd.DataFrame:

@@ -1,0 +1,197 @@
+"""The user's roles, matched to the columns of one table."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import translate
+
+from subphenotype.core.errors import InputError, require
+from subphenotype.core.roles import Roles
+from subphenotype.core.schema import Kind
+from subphenotype.core.source import Source
+from subphenotype.core.spelling import fold, tidy, to_number
+
+# A column, and what followed its "=" ("" if nothing did).
+Setting = tuple[str, str]
+
+_KIND_OPTIONS = {"continuous": Kind.CONTINUOUS, "categorical": Kind.NOMINAL}
+
+
+@dataclass(frozen=True)
+class Cast:
+    """Roles with every glob expanded and every name spelled as the table spells it.
+
+    Attributes
+    ----------
+    outcomes, treatment : (column, event or control level); the level is "" if not given.
+    survival : (time, status) columns.
+    barred : for each column that the roles keep from being a feature, the reason.
+    named : the columns that ``features`` or a kind option names in full, not by a glob.
+    """
+
+    id: str | None
+    group: str | None
+    site: str | None
+    outcomes: tuple[Setting, ...]
+    survival: tuple[tuple[str, str], ...]
+    treatment: Setting | None
+    adjust: tuple[str, ...]
+    confounders: tuple[str, ...]
+    barred: dict[str, str]
+    named: frozenset[str]
+    kinds: dict[str, Kind]
+    orders: dict[str, tuple[str, ...]]
+    weights: dict[str, float]
+
+    @classmethod
+    def of(cls, roles: Roles, source: Source) -> "Cast":
+        """Match ``roles`` to ``source``; a name that matches nothing is an error."""
+        id, group, site = (
+            None if name is None else source.require(name, f"--{option}")
+            for option, name in [("id", roles.id), ("group", roles.group), ("site", roles.site)]
+        )
+        outcomes = tuple(settings(source, roles.outcome, "--outcome"))
+        survival = tuple(_time_and_status(source, s) for s in _rejoined(source, roles.survival))
+        arms = settings(source, [roles.treatment] if roles.treatment else [], "--treatment")
+        require(
+            len(arms) <= 1, f'--treatment takes one column, but "{roles.treatment}" is several.'
+        )
+        reserved = {
+            **{name: "outcome" for name, _ in outcomes},
+            **{time: "survival time" for time, _ in survival},
+            **{status: "survival status" for _, status in survival},
+            **{name: "treatment" for name, _ in arms},
+            **{n: role for n, role in [(site, "site"), (group, "group"), (id, "id")] if n},
+        }
+        named = _named(source, roles.features)
+        for name in named & reserved.keys():
+            raise InputError(
+                f"{source.place(name)} is the {reserved[name]}, so it cannot be a feature. "
+                "Take it out of --features."
+            )
+        ordinal = settings(source, roles.ordinal, "--ordinal")
+        kinds, kinds_named = _kinds(source, roles, [name for name, _ in ordinal])
+        return cls(
+            id=id,
+            group=group,
+            site=site,
+            outcomes=outcomes,
+            survival=survival,
+            treatment=arms[0] if arms else None,
+            adjust=tuple(matches(source, roles.adjust, "--adjust")),
+            confounders=tuple(matches(source, roles.confounders, "--confounders")),
+            barred=_unchosen(source, roles) | reserved,
+            named=frozenset(named | kinds_named),
+            kinds=kinds,
+            orders={name: tuple(map(tidy, order.split("<"))) for name, order in ordinal if order},
+            weights=_weights(source, roles.weights),
+        )
+
+
+def matches(source: Source, patterns: Sequence[str], option: str) -> list[str]:
+    """The columns that names and globs stand for."""
+    found: list[str] = []
+    for pattern in _rejoined(source, patterns):
+        columns = _matching(source, pattern)
+        if not columns and "," in pattern:
+            columns = matches(source, [tidy(piece) for piece in pattern.split(",")], option)
+        found += columns or [source.require(pattern, option)]
+    return list(dict.fromkeys(found))
+
+
+def settings(source: Source, items: Sequence[str], option: str) -> list[Setting]:
+    """Read ``COL`` and ``COL=VALUE`` items. A stray piece is the rest of a value with a comma."""
+    found: list[tuple[list[str], str]] = []
+    for item in _rejoined(source, items):
+        if setting := split_setting(source, item):
+            found.append(setting)
+        elif found and found[-1][1] and "=" not in item and to_number(found[-1][1]) is None:
+            found[-1] = found[-1][0], f"{found[-1][1]},{item}"
+        else:
+            source.require(item.partition("=")[0], option)
+    return [(name, value) for names, value in found for name in names]
+
+
+def split_setting(source: Source, item: str) -> tuple[list[str], str] | None:
+    """The columns and the value of ``COL[=VALUE]``, either of which may hold an ``=``."""
+    for pattern, value in [(item, ""), *_splits(item, "=")]:
+        if columns := _matching(source, pattern):
+            return columns, value
+    return None
+
+
+def _splits(item: str, mark: str) -> Iterator[tuple[str, str]]:
+    for at in reversed(range(len(item))):
+        if item[at] == mark:
+            yield item[:at].strip(), item[at + 1 :].strip()
+
+
+def _matching(source: Source, pattern: str) -> list[str]:
+    if name := source.find(pattern):
+        return [name]
+    if not set(pattern) & set("*?["):
+        return []
+    exact, any_case = (re.compile(translate(pattern), flags).match for flags in (0, re.IGNORECASE))
+    return list(filter(exact, source.columns)) or list(filter(any_case, source.columns))
+
+
+def _rejoined(source: Source, items: Sequence[str]) -> list[str]:
+    """Mend the column names that were split at their own commas."""
+    text = "\0".join(items)
+    folded = fold(text.replace("\0", ","))
+    for name in source.columns:
+        if "," in name and fold(name) in folded:
+            pieces = [piece.strip() for piece in name.split(",")]
+            if not all(map(source.find, pieces)):
+                split = "(?i)(?<![^\0:])" + "\0".join(map(re.escape, pieces)) + "(?![^\0=:])"
+                text = re.sub(split, name.replace("\\", r"\\"), text)
+    return text.split("\0") if items else []
+
+
+def _named(source: Source, patterns: Sequence[str]) -> set[str]:
+    return {name for item in _rejoined(source, patterns) if (name := source.find(item))}
+
+
+def _time_and_status(source: Source, item: str) -> tuple[str, str]:
+    pairs = list(_splits(item, ":"))
+    require(pairs, f'--survival takes TIME:STATUS, two column names, not "{item}".')
+    time, status = next((pair for pair in pairs if all(map(source.find, pair))), pairs[0])
+    return source.require(time, "--survival"), source.require(status, "--survival")
+
+
+def _unchosen(source: Source, roles: Roles) -> dict[str, str]:
+    chosen = set(matches(source, roles.features, "--features") or source.columns)
+    unchosen = dict.fromkeys(source.columns.keys() - chosen, "not among the features given")
+    return unchosen | dict.fromkeys(matches(source, roles.exclude, "--exclude"), "excluded")
+
+
+def _kinds(source: Source, roles: Roles, ordinal: list[str]) -> tuple[dict[str, Kind], set[str]]:
+    """Each declared kind, and the columns named in full. A full name beats a glob."""
+    spelled = [item.partition("=")[0] for item in _rejoined(source, roles.ordinal)]
+    claims = [(Kind.ORDINAL, ordinal, _named(source, [*spelled, *roles.ordinal]))]
+    for option, kind in _KIND_OPTIONS.items():
+        patterns = getattr(roles, option)
+        claims.append((kind, matches(source, patterns, f"--{option}"), _named(source, patterns)))
+    all_named = set().union(*(named for _, _, named in claims))
+    kinds: dict[str, Kind] = {}
+    for kind, columns, named in claims:
+        for name in columns:
+            if name in named or name not in all_named:
+                require(
+                    kinds.setdefault(name, kind) == kind,
+                    f"{source.place(name)} is given two kinds. "
+                    "Keep it in one of --continuous, --categorical and --ordinal.",
+                )
+    return kinds, all_named
+
+
+def _weights(source: Source, items: Sequence[str]) -> dict[str, float]:
+    weights = {}
+    for name, text in settings(source, items, "--weights"):
+        weights[name] = to_number(text) or 0.0
+        require(
+            0 < weights[name] < float("inf"),
+            f'--weights takes COL=W with W above 0, but "{name}" has "{text}". '
+            "To leave a column out, use --exclude.",
+        )
+    return weights

@@ -1,0 +1,79 @@
+"""New patients read by a training schema. Nothing is learned, so each row is read as if alone."""
+
+import numpy as np
+
+from subphenotype.core.arrays import FloatArray
+from subphenotype.core.cells import Cells
+from subphenotype.core.encoding import encode
+from subphenotype.core.errors import InputError, quoted, suggestion
+from subphenotype.core.reading import MissingCodes, Reading
+from subphenotype.core.schema import Column, Schema
+from subphenotype.core.sentinels import outside_span
+from subphenotype.core.source import Source
+
+
+def read_by_schema(
+    source: Source, schema: Schema, codes: MissingCodes | None = None, identify: bool = True
+) -> Reading:
+    """Encode the features of ``schema``, with its missing codes and any further ``codes``."""
+    names = _find_features(source, schema)
+    codes = codes or MissingCodes()
+    codes = MissingCodes((*schema.missing_codes, *codes.shared), codes.own)
+    codes = codes.adding({name: c.missing_codes for name, c in zip(names, schema, strict=True)})
+    reading = Reading(source, codes, schema=schema, notes=list(source.notes))
+    id = source.find(schema.id) if schema.id and identify else None
+    reading.identify(id, id if schema.group == schema.id else None)
+    others = source.columns.keys() - {*names}
+    reading.left_out = {
+        name: "id" if name == id else "not in the model"
+        for name in source.columns
+        if name in others
+    }
+    suspects = {}
+    for name, column in zip(names, schema, strict=True):
+        cells = codes.apply(Cells.read(source, name), name)
+        if not column.levels:
+            cells = reading.numbers(name, cells)
+            found = outside_span(cells.tally[0], column.span)
+            if found and not codes.keeps_sentinels(name):
+                suspects[name] = found
+        reading.values.append(encode(cells, column))
+        if column.levels:
+            _report_unseen(reading, column, cells, reading.values[-1])
+        if len(source) > 1 and not cells.observed:
+            reading.warnings.append(f'"{name}" is missing for every patient.')
+    reading.suspect(suspects, "are far outside the training range")
+    return reading
+
+
+def _find_features(source: Source, schema: Schema) -> list[str]:
+    """Each feature's column; one that differs in case serves unless it is another feature."""
+    own = set(schema.names)
+    found = {name: source.find(name) for name in schema.names}
+    absent = [name for name, at in found.items() if at is None or (at != name and at in own)]
+    if absent:
+        raise InputError(
+            f"{source.name} lacks {len(absent):,} of the model's features: {quoted(absent, 20)}."
+            f"{suggestion(absent[0], source.columns.keys() - own)} "
+            "Add or rename them; a feature that was not measured can be an empty column."
+        )
+    return [name for name in found.values() if name]
+
+
+def _report_unseen(reading: Reading, column: Column, cells: Cells, values: FloatArray) -> None:
+    unseen = np.isnan(values) & ~cells.is_gap
+    if not unseen.any():
+        return
+    if reading.remarks is None:
+        reading.remarks = np.full(len(values), "", dtype=object)
+    texts = np.array(cells.texts, dtype=object)[cells.text_at[unseen]]
+    earlier = reading.remarks[unseen]
+    earlier[earlier != ""] += "; "
+    reading.remarks[unseen] = (
+        earlier + f'{column.name}: unseen level "' + texts + '" read as missing'
+    )
+    # Warnings reach shared reports, so the levels themselves stay in the patients' own remarks.
+    reading.warnings.append(
+        f'"{column.name}" has a level never seen in training for {unseen.sum():,} of '
+        f"{len(values):,} patients; it was read as missing."
+    )

@@ -1,0 +1,191 @@
+"""From a source and the user's roles to features, with an account of every column."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.core import screening, sentinels
+from subphenotype.core.cast import Cast
+from subphenotype.core.cells import Cells
+from subphenotype.core.codebook import Declaration, read_codebook
+from subphenotype.core.encoding import encode
+from subphenotype.core.errors import quoted, require
+from subphenotype.core.inference import arrange, holds_numbers, level_counts, numeric_kind
+from subphenotype.core.limits import MOST_LEVELS
+from subphenotype.core.patients import filtered
+from subphenotype.core.reading import MissingCodes, Reading
+from subphenotype.core.roles import Roles
+from subphenotype.core.schema import MEASURED, Column, Kind, Schema
+from subphenotype.core.source import Source
+from subphenotype.core.spelling import key, spell, tidy
+
+_UNDECLARED = Declaration()
+
+
+def read(source: Source, roles: Roles) -> Reading:
+    """Infer the schema of ``source`` and encode its features."""
+    require(len(source), f"{source.name} has no rows of data.")
+    cast = Cast.of(roles, source)
+    book = read_codebook(roles.codebook, source)
+    rows = filtered(source, roles.where, book)
+    codes = MissingCodes.of(roles.missing_codes, source)
+    codes = codes.adding({name: entry.missing_codes for name, entry in book.items()})
+    reading = Reading(rows, codes, cast, notes=list(source.notes))
+    if roles.where:
+        reading.notes.append(f"{len(rows):,} of {len(source):,} rows meet the --where conditions.")
+    reading.identify(cast.id, cast.group)
+    features = _Features(reading, cast)
+    for name in source.columns:
+        if reason := cast.barred.get(name) or features.add(name, book.get(name, _UNDECLARED)):
+            reading.left_out[name] = reason
+            if name in cast.named and name not in cast.barred:
+                reading.warnings.append(f'"{name}" was asked for but left out: {reason}.')
+    features.report_codes()
+    reading.schema = Schema(tuple(features.columns), cast.id, codes.shared, cast.group)
+    return reading
+
+
+@dataclass
+class _Features:
+    """Gathers the features of a reading, column by column."""
+
+    reading: Reading
+    cast: Cast
+    columns: list[Column] = field(default_factory=list)
+    apart: dict[str, list[float]] = field(default_factory=dict)
+    minus_one: list[str] = field(default_factory=list)
+
+    def add(self, name: str, entry: Declaration) -> str | None:
+        """Make the column a feature, or say why it cannot be one."""
+        declared, wanted = self._declaration(name, entry), name in self.cast.named
+        cells = self._cells(name)
+        if reason := (
+            screening.empty_reason(cells, wanted)
+            or screening.date_reason(cells)
+            or (not wanted and screening.name_reason(name, cells))
+        ):
+            return reason
+        numeric = holds_numbers(cells, declared)
+        if numeric:
+            remedy = " If the column is no measurement, use --categorical or --exclude."
+            cells = self.reading.numbers(name, cells, remedy)
+            if reason := screening.empty_reason(cells, wanted) or (
+                not wanted and screening.number_reason(cells)
+            ):
+                return reason
+        column = self._define(name, cells, declared, numeric)
+        if isinstance(column, str):
+            return column
+        self._look_for_codes(column, cells)
+        self.columns.append(column)
+        self.reading.values.append(encode(cells, column))
+        return None
+
+    def report_codes(self) -> None:
+        if any(-1 in codes for codes in self.apart.values()):
+            self.apart |= {name: [-1.0, *self.apart.get(name, ())] for name in self.minus_one}
+        elif wide := [
+            c.name for c in self.columns if c.kind in MEASURED and c.name in self.minus_one
+        ]:
+            self.reading.warnings.append(
+                f"-1 is the only negative value of {quoted(wide)}, and was kept as a measurement. "
+                "If it means missing, pass --missing-codes=-1."
+            )
+        self.reading.suspect(self.apart, "stand apart from the rest of their column")
+
+    def _declaration(self, name: str, entry: Declaration) -> Declaration:
+        """Options beat the codebook, which beats a DataFrame's own categories."""
+        kind = self.cast.kinds.get(name) or entry.kind
+        order = self.cast.orders.get(name) or entry.order
+        raw = self.reading.source.columns[name]
+        if isinstance(raw, pd.Categorical):
+            kind = kind or (Kind.ORDINAL if raw.ordered or order else Kind.NOMINAL)
+            if raw.ordered and not order:
+                order = tuple(tidy(spell(level)) for level in raw.categories.tolist())
+        if kind is None and not order and entry is _UNDECLARED:
+            return entry
+        gaps = set(map(key, self.reading.codes.of_column(name)))
+        order = tuple(level for level in order if key(level) not in gaps)
+        codes = tuple(pair for pair in entry.codes if pair[0] not in gaps and kind not in MEASURED)
+        return replace(entry, kind=kind, order=order, codes=codes)
+
+    def _cells(self, name: str) -> Cells:
+        given = Cells.read(self.reading.source, name)
+        cells = self.reading.codes.apply(given, name)
+        if cells.observed < given.observed and cells.tally[0].size:
+            coded = given.numbers[cells.is_gap & ~given.is_gap]
+            inside = coded[(coded < 0) & (coded > cells.tally[0][0])]
+            if inside.size and name not in self.reading.codes.own:
+                self.reading.warnings.append(
+                    f'{spell(float(inside[0]))} was read as missing in "{name}", which has lower '
+                    "values too. To apply a code to some columns only, give it as COL=CODE."
+                )
+        return cells
+
+    def _define(
+        self, name: str, cells: Cells, declared: Declaration, numeric: bool
+    ) -> Column | str:
+        if cells.n_distinct == 1:
+            return "constant"
+        if numeric and not (declared.kind or declared.codes or declared.order):
+            kind = numeric_kind(*cells.tally)
+        else:
+            kind = declared.kind or Kind.NOMINAL
+        column = Column(
+            name,
+            kind,
+            label=declared.label,
+            weight=self.cast.weights.get(name, 1.0),
+            missing_codes=self.reading.codes.own.get(name, ()),
+            span=sentinels.rounded_span(cells.tally[0]) if kind in MEASURED else (),
+        )
+        if kind in MEASURED:
+            return column
+        if numeric and declared is _UNDECLARED:
+            return replace(column, levels=tuple(cells.texts))
+        return self._with_levels(column, cells, declared)
+
+    def _with_levels(self, column: Column, cells: Cells, declared: Declaration) -> Column | str:
+        name, place = column.name, self.reading.source.place(column.name)
+        many = cells.n_distinct > 10 * MOST_LEVELS  # too many for spellings to explain
+        counts = {} if many else level_counts(cells, declared)
+        size = max(len(counts) or cells.n_distinct, len(declared.order), len(declared.codes))
+        if size > MOST_LEVELS:
+            require(
+                name not in self.cast.named,
+                f"{place} has {size:,} levels; the limit is {MOST_LEVELS}. "
+                "Merge the rare ones, or leave the column out.",
+            )
+            return screening.free_text(size)
+        if len(counts) == 1:
+            return "constant"
+        wanted = name in self.cast.named or bool(declared.order or declared.codes)
+        if reason := screening.level_reason(counts, wanted) or self._names_groups(cells):
+            return reason
+        kind, levels = arrange(list(counts), declared, place)
+        if column.kind in (Kind.ORDINAL, Kind.BINARY) and not declared.kind:
+            kind = column.kind
+        if len(counts) < cells.n_distinct and not declared.codes:
+            self.reading.notes.append(
+                f'In "{name}", spellings that differ only in case or spacing were merged.'
+            )
+        return replace(column, kind=kind, levels=levels, codes=declared.codes)
+
+    def _names_groups(self, cells: Cells) -> str | None:
+        """Text that differs for nearly every subject names them, however many rows each has."""
+        groups = self.reading.groups
+        if groups is None or len(cells.words) <= max(5, groups.max() / 2):
+            return None
+        pairs = np.unique(groups * len(cells.words) + np.maximum(cells.word_at, 0))
+        return screening.IDENTIFIER if len(pairs) <= 1.1 * (groups.max() + 1) else None
+
+    def _look_for_codes(self, column: Column, cells: Cells) -> None:
+        if self.reading.codes.keeps_sentinels(column.name):
+            return
+        labelled = {code for code, _ in column.codes}
+        found = [c for c in sentinels.standing_apart(*cells.tally) if spell(c) not in labelled]
+        if found:
+            self.apart[column.name] = found
+        if -1 not in found and "-1" not in labelled and sentinels.lone_minus_one(cells.tally[0]):
+            self.minus_one.append(column.name)

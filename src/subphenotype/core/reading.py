@@ -1,0 +1,115 @@
+"""The account kept while a source is read: its values, notes and problems."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from subphenotype.core import sentinels
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.cast import Cast, split_setting
+from subphenotype.core.cells import Cells
+from subphenotype.core.encoding import suspected, unreadable
+from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.patients import identify, nest
+from subphenotype.core.schema import Schema
+from subphenotype.core.source import Source
+from subphenotype.core.spelling import fold, spell
+
+_PROBLEMS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class MissingCodes:
+    """Declared codes, for every column and for single ones (``COL=CODE``)."""
+
+    shared: tuple[str, ...] = ()
+    own: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, items: Sequence[str], source: Source) -> "MissingCodes":
+        shared = []
+        own: dict[str, tuple[str, ...]] = {}
+        for item in dict.fromkeys(items):
+            names, code = split_setting(source, item) or ([], "")
+            if code:
+                own |= {name: (*own.get(name, ()), code) for name in names}
+            else:
+                shared.append(item)
+        return cls(tuple(shared), own)
+
+    def apply(self, cells: Cells, name: str) -> Cells:
+        return cells.without(self.of_column(name))
+
+    def of_column(self, name: str) -> list[str]:
+        return [code for code in self._for(name) if fold(code) != sentinels.KEEP_ALL]
+
+    def keeps_sentinels(self, name: str) -> bool:
+        return sentinels.KEEP_ALL in map(fold, self._for(name))
+
+    def adding(self, own: dict[str, tuple[str, ...]]) -> "MissingCodes":
+        """With further codes for single columns."""
+        more = {name: (*self.own.get(name, ()), *codes) for name, codes in own.items() if codes}
+        return replace(self, own=self.own | more)
+
+    def _for(self, name: str) -> tuple[str, ...]:
+        return (*self.shared, *self.own.get(name, ()))
+
+
+@dataclass
+class Reading:
+    """What a table is built from. Problems are collected, so that one message names them all.
+
+    Attributes
+    ----------
+    problems : messages about what must be put right before the table is used.
+    flags : for each column with a problem, a few words about it.
+    """
+
+    source: Source
+    codes: MissingCodes
+    cast: Cast | None = None
+    id: str | None = None
+    schema: Schema = field(default_factory=lambda: Schema(()))
+    values: list[FloatArray] = field(default_factory=list)
+    ids: np.ndarray = field(default_factory=lambda: np.empty(0))
+    groups: IntArray | None = None
+    remarks: np.ndarray | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    flags: dict[str, str] = field(default_factory=dict)
+
+    def identify(self, id: str | None, group: str | None) -> None:
+        """Set the ids and groups."""
+        self.id, self.ids = id, np.arange(1, len(self.source) + 1)
+        try:
+            self.ids, self.groups = identify(self.source, id, group), nest(self.source, group)
+        except InputError as error:
+            self.problems.append(str(error))
+
+    def numbers(self, name: str, cells: Cells, remedy: str = "") -> Cells:
+        """A numeric column's cells; any word left in them is a problem."""
+        numeric = cells.as_numbers()
+        if numeric.words:
+            self.problems.append(unreadable(self.source, name, numeric) + remedy)
+            self.flags[name] = f"not numbers: {quoted(numeric.words, 3)}"
+        elif cells.words:
+            self.notes.append(f'In "{name}", {quoted(cells.words)} was read as missing.')
+        return numeric.without(numeric.words)
+
+    def suspect(self, codes: dict[str, list[float]], why: str) -> None:
+        """Record the undeclared missing codes of some columns."""
+        if codes:
+            self.problems.insert(0, suspected(self.source, codes, why))
+        for name, found in codes.items():
+            flag = f"suspicious code: {', '.join(map(spell, found))}"
+            self.flags[name] = "; ".join(filter(None, [self.flags.get(name), flag]))
+
+    def checked(self) -> "Reading":
+        """This reading, if it has no problem."""
+        hidden = len(self.problems) - _PROBLEMS_SHOWN
+        more = [f"{hidden:,} more columns have problems; inspect lists them."] * (hidden > 0)
+        require(not self.problems, "\n".join(self.problems[:_PROBLEMS_SHOWN] + more))
+        return self

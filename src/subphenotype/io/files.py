@@ -1,0 +1,74 @@
+"""Opening a data file of any supported format."""
+
+from os import PathLike
+from pathlib import Path
+
+import pyarrow as pa
+
+from subphenotype.core.errors import InputError, require, suggestion
+from subphenotype.core.limits import require_size
+from subphenotype.core.source import Source
+from subphenotype.io.delimited import read_delimited
+from subphenotype.io.layout import trimmed
+from subphenotype.io.workbook import read_workbook
+
+_TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", "")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_PARQUET = (".parquet", ".pq")
+
+
+def read_source(
+    path: str | PathLike[str], sheet: str | int | None = None, keep_blank_unless: str | None = None
+) -> Source:
+    """The cells of the table in a file.
+
+    Rows of empty cells are skipped. If ``keep_blank_unless`` is given and names no column, those
+    between patients are kept.
+    """
+    require(
+        isinstance(path, str | PathLike),
+        f"Expected a file's path, not {type(path).__name__}. For a DataFrame, use Table(frame).",
+    )
+    file = Path(path).expanduser()
+    try:
+        suffix = _format(file)
+        require(
+            sheet is None or suffix in _WORKBOOKS,
+            f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet.",
+        )
+        if suffix in _PARQUET:
+            source = _read_parquet(file)
+        else:
+            grid = read_workbook(file, sheet) if suffix in _WORKBOOKS else read_delimited(file)
+            source = trimmed(grid, keep_blank_unless)
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror or error}.") from error
+    require(len(source), f"{source.name} has column names but no rows of data.")
+    return source
+
+
+def _format(file: Path) -> str:
+    require(not file.is_dir(), f"{file} is a folder. Give the path of a data file.")
+    if not file.exists():
+        beside = (other.name for other in file.parent.glob("*"))
+        raise InputError(f"There is no file {file}.{suggestion(file.name, beside)}")
+    name = file.name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    require(
+        suffix in _TEXT or (suffix in _WORKBOOKS + _PARQUET and not name.endswith(".gz")),
+        f"{file.name}: this format is not supported. Save the table as CSV or TSV "
+        "(which may be gzipped), Excel or Parquet.",
+    )
+    return suffix
+
+
+def _read_parquet(file: Path) -> Source:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        with ParquetFile(file) as parquet:
+            require_size(file.name, parquet.metadata.num_rows, parquet.metadata.num_columns)
+            frame = parquet.read().to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    except pa.ArrowException as error:
+        raise InputError(f"{file.name} is damaged or is not Parquet. Export it again.") from error
+    return Source.of(frame, name=file.name)

@@ -1,0 +1,97 @@
+"""Tables from files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from subphenotype.core.codebook import Declaration
+from subphenotype.core.conforming import read_by_schema
+from subphenotype.core.features import read
+from subphenotype.core.patients import filtered
+from subphenotype.core.reading import MissingCodes
+from subphenotype.core.result import Result
+from subphenotype.core.roles import Roles
+from subphenotype.core.schema import Schema
+from subphenotype.core.table import Table
+from subphenotype.io.files import read_source
+
+
+def read_table(path: str | PathLike[str], sheet: str | int | None = None, **roles: Any) -> Table:
+    """Read a file with a row per patient.
+
+    Parameters
+    ----------
+    path : a CSV, TSV or text file (also gzipped), an Excel workbook or a Parquet file.
+    sheet : a workbook's sheet, by name or by position from 1; needed if several hold data.
+    **roles : the fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
+    """
+    given = Roles.from_keywords(roles)
+    return Table(read_source(path, sheet), **given.keywords)
+
+
+def read_for(
+    path: str | PathLike[str],
+    schema: Schema,
+    sheet: str | int | None = None,
+    missing_codes: Sequence[str] = (),
+    where: Sequence[str] = (),
+    id: str | None = None,
+) -> Table:
+    """Read new patients by a model's ``schema``, as :meth:`Table.conform` reads a DataFrame.
+
+    ``missing_codes`` add to the schema's, and ``id`` replaces its id column.
+    """
+    roles = Roles(id=id, missing_codes=missing_codes, where=where)  # type: ignore[arg-type]
+    # Without ids, results are matched to the file by position, so no row may be skipped.
+    source = read_source(path, sheet, keep_blank_unless=roles.id or schema.id or "")
+    labels = {source.find(c.name) or "": Declaration(codes=c.codes) for c in schema if c.codes}
+    source = filtered(source, roles.where, labels)
+    own = schema
+    if roles.id is not None:
+        name = source.require(roles.id, "--id")
+        own = replace(schema, id=name, group=name if schema.group == (schema.id or name) else None)
+    reading = read_by_schema(source, own, MissingCodes.of(roles.missing_codes, source))
+    reading.schema = schema
+    return Table.from_reading(reading.checked())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inspection(Result):
+    """How a file is read.
+
+    Attributes
+    ----------
+    name : the file, and its sheet.
+    table : the table as read, with unreadable cells as gaps and suspicious codes as values.
+    columns : the table's ``summary``, and each column's ``problem``.
+    problems : the messages with which an analysis of this file would stop.
+    """
+
+    name: str
+    table: Table
+    columns: pd.DataFrame
+    problems: tuple[str, ...]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"columns": self.columns}
+
+    def headline(self) -> str:
+        lines = [f"{self.name}: {self.table.headline()}", *self.table.notes, *self.table.warnings]
+        if self.problems:
+            lines += ["To put right before an analysis:", *self.problems]
+        return "\n".join(lines)
+
+
+def inspect_table(
+    path: str | PathLike[str], sheet: str | int | None = None, **roles: Any
+) -> Inspection:
+    """Show how :func:`read_table` reads a file, listing problems instead of stopping at them."""
+    given = Roles.from_keywords(roles)
+    reading = read(read_source(path, sheet), given)
+    table = Table.from_reading(reading)
+    columns = table.summary
+    columns["problem"] = [reading.flags.get(name, "") for name in columns["column"]]
+    return Inspection(reading.source.name, table, columns, tuple(reading.problems))

@@ -1,0 +1,56 @@
+"""Excel and OpenDocument workbooks."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from subphenotype.core.errors import InputError, quoted, require, suggestion
+from subphenotype.core.limits import require_size
+from subphenotype.core.source import as_text
+from subphenotype.core.spelling import fold, spell
+from subphenotype.io.layout import HEAD_ROWS, Grid, find_header
+
+
+def read_workbook(file: Path, sheet: str | int | None) -> Grid:
+    """The cells of one sheet: the one asked for, or the only one that holds any."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with file.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            page = _only_sheet(book, file) if sheet is None else _named_sheet(book, file, sheet)
+            name = f'{file.name}, sheet "{page.name}"' if len(book.sheet_names) > 1 else file.name
+            require(page.height, f"{name} is empty.")
+            require_size(name, page.height - 1, page.width)
+            cells = page.to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise InputError(
+            f"{file.name} is damaged, has a password, or is not a workbook. "
+            "Open it and save it again as .xlsx or CSV."
+        ) from error
+    head = [list(map(spell, row)) for row in cells[: page.start[0] + HEAD_ROWS]]
+    at, titles = find_header(head, name)
+    columns = [as_text(column[1:]) for column in zip(*cells[at:], strict=True)]
+    return Grid(name, head[at], columns, np.arange(at + 2, len(cells) + 1), titles)
+
+
+def _only_sheet(book: Any, file: Path) -> Any:
+    pages = [page for page in map(book.get_sheet_by_name, book.sheet_names) if page.height]
+    require(pages, f"{file.name} is empty.")
+    require(
+        len(pages) == 1,
+        f"{file.name} has data in {len(pages)} sheets: {quoted((p.name for p in pages), 20)}. "
+        "Choose one with --sheet.",
+    )
+    return pages[0]
+
+
+def _named_sheet(book: Any, file: Path, sheet: str | int) -> Any:
+    names = {str(at): name for at, name in enumerate(book.sheet_names, 1)}
+    names |= {fold(name): name for name in book.sheet_names}
+    require(
+        fold(str(sheet)) in names,
+        f'{file.name} has no sheet "{sheet}".{suggestion(str(sheet), book.sheet_names)} '
+        f"Its sheets, numbered from 1, are {quoted(book.sheet_names, 20)}.",
+    )
+    return book.get_sheet_by_name(names[fold(str(sheet))])
