@@ -69,6 +69,11 @@ class Cast:
                 f"{source.place(name)} is the {reserved[name]}, so it cannot be a feature. "
                 "Take it out of --features."
             )
+        barred = _unchosen(source, roles) | reserved
+        for name in _named(source, roles.weights) & barred.keys():
+            raise InputError(
+                f"{source.place(name)} has a weight but is no feature ({barred[name]})."
+            )
         ordinal = settings(source, roles.ordinal, "--ordinal")
         kinds, kinds_named = _kinds(source, roles, [name for name, _ in ordinal])
         return cls(
@@ -80,7 +85,7 @@ class Cast:
             treatment=arms[0] if arms else None,
             adjust=tuple(matches(source, roles.adjust, "--adjust")),
             confounders=tuple(matches(source, roles.confounders, "--confounders")),
-            barred=_unchosen(source, roles) | reserved,
+            barred=barred,
             named=frozenset(named | kinds_named),
             kinds=kinds,
             orders={name: tuple(map(tidy, order.split("<"))) for name, order in ordinal if order},
@@ -149,7 +154,9 @@ def _rejoined(source: Source, items: Sequence[str]) -> list[str]:
 
 
 def _named(source: Source, patterns: Sequence[str]) -> set[str]:
-    return {name for item in _rejoined(source, patterns) if (name := source.find(item))}
+    """The columns that items name in full, with or without a setting."""
+    items = _rejoined(source, patterns)
+    return {n for item in items if (n := source.find(item) or source.find(item.rpartition("=")[0]))}
 
 
 def _time_and_status(source: Source, item: str) -> tuple[str, str]:
@@ -167,8 +174,7 @@ def _unchosen(source: Source, roles: Roles) -> dict[str, str]:
 
 def _kinds(source: Source, roles: Roles, ordinal: list[str]) -> tuple[dict[str, Kind], set[str]]:
     """Each declared kind, and the columns named in full. A full name beats a glob."""
-    spelled = [item.partition("=")[0] for item in _rejoined(source, roles.ordinal)]
-    claims = [(Kind.ORDINAL, ordinal, _named(source, [*spelled, *roles.ordinal]))]
+    claims = [(Kind.ORDINAL, ordinal, _named(source, roles.ordinal))]
     for option, kind in _KIND_OPTIONS.items():
         patterns = getattr(roles, option)
         claims.append((kind, matches(source, patterns, f"--{option}"), _named(source, patterns)))
@@ -190,7 +196,7 @@ def _weights(source: Source, items: Sequence[str]) -> dict[str, float]:
     for name, text in settings(source, items, "--weights"):
         weights[name] = to_number(text) or 0.0
         require(
-            0 < weights[name] < float("inf"),
+            weights[name] > 0,
             f'--weights takes COL=W with W above 0, but "{name}" has "{text}". '
             "To leave a column out, use --exclude.",
         )

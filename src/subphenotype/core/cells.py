@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.source import Raw, Source
-from subphenotype.core.spelling import DecimalMark, fold, key, spell, tidy, to_number
+from subphenotype.core.spelling import LARGEST, DecimalMark, fold, key, spell, tidy, to_number
 
 # How spreadsheets, R, SAS, SPSS, SQL and pandas write a gap.
 _GAPS = frozenset(
@@ -23,6 +23,7 @@ _GAPS_AMONG_NUMBERS = frozenset({"none", "unknown", "-", "--", "\u2013", "\u2014
 _USUAL_GAPS = pa.array(["", "NA", ".", "N/A", "NULL"])
 _NO_TEXT = pa.scalar(None, pa.string())
 _TRIAL_CELLS = 200
+_SMALL_VALUES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +46,12 @@ class Cells:
         """Parse a column of ``source``. Text is parsed once per distinct value."""
         raw = source.columns[name]
         numbers = raw if isinstance(raw, np.ndarray) else _plain_numbers(raw, source.decimal)
-        if numbers is None or np.isinf(numbers).any():
+        if numbers is None or (np.abs(numbers) > LARGEST).any():
             return cls._from_texts(*distinct_texts(raw), source.decimal)
+        return cls.of_numbers(numbers)
+
+    @classmethod
+    def of_numbers(cls, numbers: np.ndarray) -> "Cells":
         return cls(numbers.astype(float, copy=False), (), np.broadcast_to(-1, len(numbers)))
 
     @classmethod
@@ -56,10 +61,12 @@ class Cells:
         words: dict[str, int] = {}
         for j, text in enumerate(map(tidy, texts)):
             number = to_number(text, decimal)
-            if number is not None and abs(number) < np.inf:
+            if number is not None:
                 numbers[j] = number
             elif fold(text) not in _GAPS:
                 word_at[j] = words.setdefault(text, len(words))
+        for j in _doubtful_thousands(texts, numbers[:-1], decimal):
+            numbers[j], word_at[j] = np.nan, words.setdefault(tidy(texts[j]), len(words))
         return cls(numbers[at], tuple(words), word_at[at])
 
     def without(self, codes: Iterable[str]) -> "Cells":
@@ -125,6 +132,17 @@ def distinct_texts(raw: Raw) -> tuple[list[str], IntArray]:
     whole = raw.combine_chunks() if isinstance(raw, pa.ChunkedArray) else raw
     encoded = whole.dictionary_encode()
     return encoded.dictionary.to_pylist(), encoded.indices.fill_null(-1).to_numpy()
+
+
+def _doubtful_thousands(texts: list[str], numbers: FloatArray, decimal: DecimalMark) -> list[int]:
+    """Where "1,500" among values near 1 is likelier a slip of the decimal mark than 1500."""
+    small = numbers[np.abs(numbers) < 1000]
+    if not small.size or np.abs(small).max() > _SMALL_VALUES:
+        return []
+    grouping = "." if decimal == "," else ","
+    large = np.flatnonzero(np.abs(numbers) >= 1000).tolist()
+    grouped = [j for j in large if grouping in texts[j] and (decimal or ".") not in texts[j]]
+    return grouped if len(grouped) < len(small) else []
 
 
 def _plain_numbers(raw: Raw, decimal: DecimalMark) -> FloatArray | None:

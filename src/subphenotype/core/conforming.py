@@ -10,6 +10,7 @@ from subphenotype.core.reading import MissingCodes, Reading
 from subphenotype.core.schema import Column, Schema
 from subphenotype.core.sentinels import outside_span
 from subphenotype.core.source import Source
+from subphenotype.core.spelling import to_number
 
 
 def read_by_schema(
@@ -37,6 +38,8 @@ def read_by_schema(
             found = outside_span(cells.tally[0], column.span)
             if found and not codes.keeps_sentinels(name):
                 suspects[name] = found
+        elif all(to_number(level) is not None for level in column.levels):
+            cells = cells.as_numbers()
         reading.values.append(encode(cells, column))
         if column.levels:
             _report_unseen(reading, column, cells, reading.values[-1])

@@ -63,7 +63,7 @@ class _Features:
         if reason := (
             screening.empty_reason(cells, wanted)
             or screening.date_reason(cells)
-            or (not wanted and screening.name_reason(name, cells))
+            or screening.name_reason(name, cells, wanted)
         ):
             return reason
         numeric = holds_numbers(cells, declared)
@@ -129,7 +129,7 @@ class _Features:
         if cells.n_distinct == 1:
             return "constant"
         if numeric and not (declared.kind or declared.codes or declared.order):
-            kind = numeric_kind(*cells.tally)
+            kind = numeric_kind(name, *cells.tally)
         else:
             kind = declared.kind or Kind.NOMINAL
         column = Column(

@@ -12,7 +12,7 @@ from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.ordering import alphabetical, known_order
 from subphenotype.core.schema import CATEGORICAL, MEASURED, Kind
 from subphenotype.core.screening import are_whole
-from subphenotype.core.spelling import key, to_number
+from subphenotype.core.spelling import LARGEST, key, name_words, to_number
 
 # Likert items, stages and grades have at most seven steps, on a grid with few holes.
 MOST_STEPS = 7
@@ -21,6 +21,11 @@ _MOST_GRID_POINTS = 11
 _COUNT_START = 2
 _COUNT_MEDIAN = 10
 
+# Numbers in such columns only stand for categories.
+_UNORDERED = re.compile(
+    r"(.* )?((sub)?type|race|ethnicity|site|cent(re|er)|region|country|arms?|marital( status)?"
+    r"|occupation|religion|a?etiology|diagnosis|cause|ward)( code)?"
+)
 _DIGITS = re.compile(r"[-+]?\d(?:[\d.,' ]*\d)?")
 _GENOTYPE = re.compile(r"([A-Z])(?!\1)(?i:\1)")
 
@@ -52,7 +57,7 @@ def _are_written_numbers(words: tuple[str, ...]) -> bool:
     return bool(quantity) and count > max(MOST_STEPS, forms.total() / 2)
 
 
-def numeric_kind(distinct: FloatArray, counts: IntArray) -> Kind:
+def numeric_kind(name: str, distinct: FloatArray, counts: IntArray) -> Kind:
     """The kind of a column with these sorted numbers, each seen ``counts`` times."""
     n = counts.sum()
     few = len(distinct) <= min(MOST_STEPS, n / 2)
@@ -60,11 +65,11 @@ def numeric_kind(distinct: FloatArray, counts: IntArray) -> Kind:
         return Kind.BINARY
     counted = 0 <= distinct[0] <= _COUNT_START and are_whole(distinct)
     if few and len(distinct) > 2:
-        grid = (distinct - distinct[0]) / np.diff(distinct).min()
+        grid = (distinct - distinct[0]) / max(np.diff(distinct).min(), 1 / LARGEST)
         even = np.allclose(grid, np.arange(len(grid)))
         holed = grid[-1] < _MOST_GRID_POINTS and are_whole(grid) and are_whole(2 * distinct)
         if even or (holed and not (counted and distinct[0] == 0)):
-            return Kind.ORDINAL
+            return Kind.NOMINAL if _UNORDERED.fullmatch(name_words(name)) else Kind.ORDINAL
     if counted and counts[distinct <= _COUNT_MEDIAN].sum() >= n / 2:
         return Kind.COUNT
     return Kind.CONTINUOUS
@@ -105,7 +110,7 @@ def arrange(levels: list[str], declared: Declaration, place: str) -> tuple[Kind,
         on_scale = len(order) > 2 and known_order(order) in (order, order[::-1])
         kind = kind or (Kind.ORDINAL if on_scale else None)
     elif all(to_number(level) is not None for level in levels):
-        order = sorted(levels, key=float)
+        order = sorted(levels, key=lambda level: to_number(level) or 0)
     else:
         order = _text_order(levels, kind, place)
     if kind == Kind.ORDINAL:
@@ -120,7 +125,7 @@ def _coded_order(levels: list[str], codes: tuple[tuple[str, str], ...]) -> list[
     others = [(level, level) for level in alphabetical(levels) if level not in labels]
     pairs = [*codes, *others]
     if others and all(to_number(code) is not None for code, _ in pairs):
-        pairs.sort(key=lambda pair: float(pair[0]))
+        pairs.sort(key=lambda pair: to_number(pair[0]) or 0)
     return [label for _, label in pairs]
 
 

@@ -83,6 +83,8 @@ def _meets(cells: Cells, wanted: str, declared: Declaration) -> BoolArray:
     keys = {key(wanted)} | {code for code, label in declared.codes if key(label) == key(wanted)}
     met = cells.without(keys).is_gap & ~cells.is_gap
     low, colon, high = map(str.strip, wanted.partition(":"))
+    if not met.any() and "," in wanted:
+        return np.any([_meets(cells, each, declared) for each in wanted.split(",")], axis=0)
     if met.any() or not colon:
         return met
     least, most = to_number(low) if low else -np.inf, to_number(high) if high else np.inf

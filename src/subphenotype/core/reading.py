@@ -17,6 +17,7 @@ from subphenotype.core.source import Source
 from subphenotype.core.spelling import fold, spell
 
 _PROBLEMS_SHOWN = 8
+_TRUTHS = {"false": 0, "0": 0, "true": 1, "1": 1}
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,9 @@ class Reading:
 
     def numbers(self, name: str, cells: Cells, remedy: str = "") -> Cells:
         """A numeric column's cells; any word left in them is a problem."""
+        if cells.words and all(fold(text) in _TRUTHS for text in cells.texts):
+            truths = [_TRUTHS[fold(text)] for text in cells.texts]
+            return Cells.of_numbers(np.array([*truths, np.nan])[cells.text_at])
         numeric = cells.as_numbers()
         if numeric.words:
             self.problems.append(unreadable(self.source, name, numeric) + remedy)

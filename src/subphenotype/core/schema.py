@@ -37,7 +37,7 @@ class Column(Stored):
     ----------
     codes : (code, level) pairs, for files that hold the codes.
     missing_codes : what means missing in this column alone.
-    span : a measurement's training range, rounded outwards so that it is no patient's value.
+    span : a measurement's training range, rounded outwards.
     """
 
     name: str

@@ -10,6 +10,7 @@ import numpy as np
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.cells import Cells
 from subphenotype.core.source import UNNAMED
+from subphenotype.core.spelling import name_words
 
 MOST_MISSING = 0.5
 IDENTIFIER = "looks like an identifier"
@@ -43,6 +44,8 @@ _FEW = 10
 # Whole numbers that should coincide this often by chance, and never do, were handed out.
 _EXPECTED_TIES = 10
 _ID_DIGITS = 7
+# A spreadsheet's day numbers for 2000 and 2040.
+_FIRST_SERIAL, _LAST_SERIAL = 36_526, 51_136
 _PATIENTS_PER_LEVEL = 4
 _LONGEST_LEVEL = 100
 _SAMPLE = 200
@@ -56,14 +59,15 @@ def empty_reason(cells: Cells, wanted: bool) -> str | None:
     return f"mostly missing ({missing:.0%})" if missing > MOST_MISSING and not wanted else None
 
 
-def name_reason(name: str, cells: Cells) -> str | None:
+def name_reason(name: str, cells: Cells, wanted: bool) -> str | None:
     """Why a column's name, borne out by its cells, rules it out."""
+    words, distinct = name_words(name), cells.tally[0]
+    if len(cells.words) > 2 and _PERSON_NAME.fullmatch(words):
+        return IDENTIFIER
+    if wanted:
+        return None
     if name.startswith(UNNAMED):
         return "has no name, like a saved row index"
-    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower().strip()
-    distinct = cells.tally[0]
-    if len(cells.words) > 1 and _PERSON_NAME.fullmatch(words):
-        return IDENTIFIER
     if len(distinct) and distinct[0] > 10_000 and _DATE_NAME.fullmatch(words):
         return _DATES
     many = cells.n_distinct > max(2, min(cells.observed / 2, 2 * _FEW))
@@ -81,6 +85,8 @@ def number_reason(cells: Cells) -> str | None:
         return None
     if distinct[0] > 1900_00_00 and distinct[-1] < 2100_00_00 and _are_days(distinct):
         return _DATES
+    if len(distinct) >= _FEW and distinct[0] >= _FIRST_SERIAL and distinct[-1] <= _LAST_SERIAL:
+        return "looks like dates saved as day numbers"
     if len(distinct) < n:
         return None
     spread = 2 * (distinct[3 * n // 4] - distinct[n // 4])

@@ -58,7 +58,7 @@ def outside_span(distinct: FloatArray, span: tuple[float, ...]) -> list[float]:
 def rounded_span(distinct: FloatArray) -> tuple[float, float]:
     """The range, widened to round numbers."""
     low, high = float(distinct[0]), float(distinct[-1])
-    digits = 1 - math.floor(math.log10(min(max(high - low, 1e-300), 1e300)))
+    digits = 1 - math.floor(math.log10(max(high - low, 1e-300)))
     step = 10.0**-digits
     return round(low // step * step, digits), round(-(-high // step) * step, digits)
 

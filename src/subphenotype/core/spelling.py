@@ -7,7 +7,12 @@ from typing import Any
 # "" stands for a file that does not show which mark it uses; "1,234" is then ambiguous.
 DecimalMark = str
 
+# Nothing measured is larger, and sums of squares would overflow.
+LARGEST = 1e100
+
 _INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF]) | {0x2212: "-", 0x2019: "'"}
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _NUMBERS = {
     mark: re.compile(
         rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+)(?:[{point}]\d*)?|[{point}]\d+)"
@@ -36,11 +41,21 @@ def fold(text: str) -> str:
     return folded.removesuffix(".").replace(", ", ",") or folded
 
 
+def name_words(name: str) -> str:
+    """``PatientID`` and ``patient_id`` are both ``patient id``."""
+    return _WORD_BREAK.sub(" ", name).lower().strip()
+
+
 def to_number(text: str, decimal: DecimalMark = "") -> float | None:
     """The number that tidy ``text`` spells, if it does."""
     if not text.isascii():
-        text = "".join(str(unicodedata.decimal(char, char)) for char in text)
-    return float(text.translate(_PLAIN[decimal])) if _NUMBERS[decimal].fullmatch(text) else None
+        text = text.translate(_FULL_WIDTH)
+    if not decimal and "." in text:
+        decimal = "."  # "1,234.5" shows its own mark
+    if not _NUMBERS[decimal].fullmatch(text):
+        return None
+    number = float(text.translate(_PLAIN[decimal]))
+    return number if abs(number) <= LARGEST else None
 
 
 def spell(value: Any) -> str:

@@ -56,7 +56,8 @@ def read_delimited(file: Path) -> Grid:
     header = _padded(head[at], head[at + 1 :])
     columns, rows = _body(data, ends[at], separator, len(header), at + 2, file.name)
     spaced = b"\n\n" in data or b"\r\r" in data or b"\n\r\n" in data
-    return Grid(file.name, header, columns, rows, titles, _decimal(columns, separator), spaced)
+    decimal = _decimal(columns, separator, file.name)
+    return Grid(file.name, header, columns, rows, titles, decimal, spaced)
 
 
 def _read_bytes(file: Path) -> bytes:
@@ -132,7 +133,8 @@ def _body(
 
     body: Any = memoryview(data)[start:]
     if data.find(f'{separator} "'.encode(), start) >= 0:  # Arrow takes this quote for text
-        body = re.sub(rb'("[^"]*")|(?<=[%b]) +(?=")' % separator.encode(), rb"\1", body)
+        spaces = rb'("[^"]*")|(?<=%b) +(?=")' % re.escape(separator.encode())
+        body = re.sub(spaces, rb"\1", data[start:])
     names = [str(j) for j in range(width)]
     try:
         table = arrow_csv.read_csv(
@@ -151,9 +153,9 @@ def _body(
     except pa.ArrowInvalid as error:
         require(ragged, f"{name} has a quote left open, or a row too long to be a patient's.")
         raise InputError(
-            f"{name}, row {ragged[0].number + first_row - 1}: it has {ragged[0].actual_columns} "
-            f"cells but the header has {width}. Look for a stray {separator!r} or quote, "
-            "a note below the table, or a file that was cut short."
+            f"{name}, row {ragged[0].number + first_row - 1}: the header has {width} cells "
+            f"but this row has {ragged[0].actual_columns}. Look for a stray {separator!r} or "
+            "quote, a note below the table, or a file that was cut short."
         ) from error
     rows = np.delete(np.arange(len(table) + len(blank)), blank) + first_row
     if data.find(b'"', start) >= 0 and data.count(b"\n", start) > len(table) + len(blank) - 1:
@@ -178,7 +180,7 @@ def _require_closed_quotes(
             )
 
 
-def _decimal(columns: list[Raw], separator: str) -> DecimalMark:
+def _decimal(columns: list[Raw], separator: str, name: str) -> DecimalMark:
     """The file's decimal mark, from the cells that can be read only one way."""
     most = _SAMPLE_CELLS // len(columns) + 1
     step = len(columns) * min(most, len(columns[0])) // _SAMPLE_CELLS + 1
@@ -197,4 +199,10 @@ def _decimal(columns: list[Raw], separator: str) -> DecimalMark:
     )
     if commas > points and (separator != "," or commas >= _DECIMALS_AMONG_COMMAS):
         return ","
+    if separator == ";" and not points:
+        for cell in cells.filter(pc.and_(either, pc.match_substring(cells, ".")))[:1]:
+            raise InputError(
+                f'{name}: nothing shows whether the point in "{cell}" marks decimals or thousands. '
+                "Save it without thousands separators, as a workbook or with commas between cells."
+            )
     return "." if points or (separator == "," and not commas) else ""

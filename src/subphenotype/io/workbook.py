@@ -35,7 +35,7 @@ def read_workbook(file: Path, sheet: str | int | None) -> Grid:
 
 
 def _only_sheet(book: Any, file: Path) -> Any:
-    pages = [page for page in map(book.get_sheet_by_name, book.sheet_names) if page.height]
+    pages = [page for page in (_page(book, name) for name in book.sheet_names) if page.height]
     require(pages, f"{file.name} is empty.")
     require(
         len(pages) == 1,
@@ -53,4 +53,8 @@ def _named_sheet(book: Any, file: Path, sheet: str | int) -> Any:
         f'{file.name} has no sheet "{sheet}".{suggestion(str(sheet), book.sheet_names)} '
         f"Its sheets, numbered from 1, are {quoted(book.sheet_names, 20)}.",
     )
-    return book.get_sheet_by_name(names[fold(str(sheet))])
+    return _page(book, names[fold(str(sheet))])
+
+
+def _page(book: Any, name: str) -> Any:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
