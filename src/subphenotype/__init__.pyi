@@ -20,6 +20,7 @@ from .io.readers import read_table as read_table
 from .mixture.methods import GaussianMixture as GaussianMixture
 from .mixture.methods import LatentClasses as LatentClasses
 from .mixture.methods import MixedMixture as MixedMixture
+from .robustness.explore import explore as explore
 from .robustness.sensitivity import sensitivity as sensitivity
 from .robustness.stability import stability as stability
 from .transforms.distances import Distance as Distance
@@ -34,5 +35,8 @@ from .transforms.reduce import MCA as MCA
 from .transforms.reduce import PCA as PCA
 from .transforms.scaling import Standardize as Standardize
 from .transforms.som import SOM as SOM
+from .workflows.discover import discover as discover
+from .workflows.methods import method as method
+from .workflows.study import Study as Study
 
 __version__: str

@@ -1,0 +1,1 @@
+"""Is there more here than one smooth population?"""

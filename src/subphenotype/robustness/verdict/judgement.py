@@ -1,0 +1,57 @@
+"""The verdict, and what it means in plain words."""
+
+from typing import Literal
+
+import numpy as np
+
+from subphenotype.robustness.verdict.gaps import Gaps
+from subphenotype.robustness.verdict.structure import Evidence
+
+Verdict = Literal["none", "overlapping", "distinct"]
+
+
+def verdict_of(evidence: Evidence, gaps: Gaps) -> Verdict:
+    """The cohort's one structure test comes first; then the solution's own gaps."""
+    if not evidence.significant:
+        return "none"
+    return "distinct" if gaps.distinct else "overlapping"
+
+
+def explanation(evidence: Evidence, gaps: Gaps) -> str:
+    """The verdict in a few sentences for a clinician."""
+    p = f"p = {evidence.p_value:.{3 if evidence.significant else 2}f}"
+    verdict = verdict_of(evidence, gaps)
+    if verdict == "none":
+        return (
+            "No evidence of subgroups. One population with the same distributions and "
+            f"correlations explains these patients as well ({p}), so any clusters may be slices "
+            f"of a continuum. {_reach(evidence.detectable)}"
+        )
+    more = f"These patients are more clustered than one smooth population would be ({p})"
+    if verdict == "overlapping":
+        return (
+            f"Overlapping subgroups. {more}, but no gap was shown between the clusters. They can "
+            "serve as strata; they are not shown to be separate types."
+        )
+    return f"Distinct subgroups. {more}, and a gap in density separates {_sides(gaps)}."
+
+
+def _reach(detectable: float | None) -> str:
+    if detectable is None or np.isinf(detectable):
+        return "This sample could have missed even well-separated groups."
+    return (
+        f"Two equal groups about {detectable:g} SD apart would usually have been detected; "
+        "closer or smaller ones could have been missed."
+    )
+
+
+def _sides(gaps: Gaps) -> str:
+    if all(len(island) == 1 for island in gaps.islands):
+        return "the two clusters" if len(gaps.islands) == 2 else "each cluster from the others"
+    sides = [
+        f"cluster {island[0]}"
+        if len(island) == 1
+        else f"clusters {', '.join(map(str, island[:-1]))} and {island[-1]} (which overlap)"
+        for island in gaps.islands
+    ]
+    return " from ".join(sides) if len(sides) == 2 else f"these from each other: {'; '.join(sides)}"

@@ -1,0 +1,197 @@
+"""The null population: one Gaussian copula with the cohort's margins, correlations and gaps."""
+
+from itertools import combinations
+
+import numpy as np
+from scipy.special import ndtri
+
+from subphenotype.core.arrays import BoolArray, FloatArray
+from subphenotype.core.schema import MEASURED
+from subphenotype.core.table import Table
+from subphenotype.kernels.ranks import map_by_rank
+from subphenotype.robustness.verdict.margins import FEW_VALUES, nearest_unimodal
+from subphenotype.robustness.verdict.skew import Skew
+from subphenotype.transforms.indicators import Indicators
+from subphenotype.transforms.prepare import Encode
+from subphenotype.transforms.regression import filled_by_regression
+from subphenotype.transforms.spectrum import spectrum
+
+MATCHING_ROUNDS = 12
+MATCHING_PATIENTS = 6000
+NOMINAL_CAP = 0.9  # on canonical correlations; above it the null would reproduce real classes
+MOSTLY_OBSERVED = 0.75  # columns that may predict where the gaps fall
+
+
+class Population:
+    """One smooth population that looks like ``table``, which is already tamed.
+
+    Every column has a latent normal variable, and a nominal one has one per level and takes the
+    largest. ``loadings`` turn independent normals into those latents.
+    """
+
+    def __init__(self, table: Table, rng: np.random.Generator, skew: Skew | None = None) -> None:
+        self.table, self._skew = table, skew
+        self._layout = Indicators.of(table.schema)
+        self._encoding = Encode().learn(table, 0)
+        self._missing = np.isnan(table.values)
+        self._fit_margins()
+        scores = self._encoding.scores(table.values)
+        self._fit_gaps(scores)
+        self.wide = scores.shape[1] >= len(table)
+        if self.wide:
+            self.loadings = _low_rank_loadings(scores)
+            self._main_axis = np.eye(len(self.loadings))[0]
+        else:
+            self._match_correlations(scores, rng)
+
+    def draw(self, rng: np.random.Generator, separation: float = 0) -> FloatArray:
+        """A cohort's values. With ``separation``, two equal groups lie that many SDs apart.
+
+        The groups lie along the main axis and leave the margins and correlations as they are.
+        """
+        n, rank = len(self.table), len(self.loadings)
+        normals = rng.standard_normal((n, rank))
+        if separation:
+            sides = separation / 2 * rng.choice([-1.0, 1.0], n)
+            along = normals @ self._main_axis
+            planted = (along + sides) / np.hypot(1, separation / 2)
+            normals += np.outer(planted - along, self._main_axis)
+        if self._skew:
+            normals = self._skew.apply(normals)
+        if self.wide:
+            # Sampling error on top of the cohort's own would swamp any structure: only rotate.
+            normals = _orthonormal(normals)
+        spacings = rng.standard_exponential((len(self._margins), n))
+        spacings[self._discrete] = 1.0
+        return self._values(self.loadings.T @ normals.T, spacings)
+
+    def points(self, values: FloatArray) -> FloatArray:
+        """The cohort or a draw, encoded and imputed in the same way."""
+        return filled_by_regression(self._encoding.scores(values))
+
+    def _fit_margins(self) -> None:
+        self._margins = np.sort(np.ascontiguousarray(self.table.values.T), axis=1)
+        self._sizes = (~self._missing).sum(axis=0)
+        distinct = 1 + (np.diff(self._margins, axis=1) > 0).sum(axis=1)
+        self._discrete = ~self.table.schema.of_kind(MEASURED) | (distinct <= FEW_VALUES)
+        for j in np.flatnonzero(~self._discrete):
+            observed = self._margins[j, : self._sizes[j]]
+            observed[:] = nearest_unimodal(observed)
+        self._shares = np.where(self._layout.is_indicator, self._encoding.centre, 0.5)
+        self._offsets = ndtri(self._shares.clip(1e-6, 1 - 1e-6))
+
+    def _fit_gaps(self, scores: FloatArray) -> None:
+        """Find the linear score that best predicts the gaps, and sort their patterns by it."""
+        self._severity = np.zeros(scores.shape[1])
+        self._patterns = self._missing
+        usable = np.isnan(scores).mean(axis=0) <= 1 - MOSTLY_OBSERVED
+        if not self._missing.any():
+            return
+        usable |= usable.sum() < 2
+        known = filled_by_regression(scores[:, usable])
+        left, singular, right = np.linalg.svd(known, full_matrices=False)
+        damped = np.sqrt(singular**2 + known.shape[1])  # a ridge, for few patients per column
+        gaps = self._missing - self._missing.mean(axis=0)
+        direction = np.linalg.svd((left * singular / damped).T @ gaps, full_matrices=False)[0][:, 0]
+        self._severity[usable] = right.T @ (direction / damped)
+        self._patterns = self._missing[np.argsort(known @ self._severity[usable], kind="stable")]
+
+    def _values(self, latents: FloatArray, spacings: FloatArray) -> FloatArray:
+        """(patients, columns) values from (latents, patients) normals."""
+        layout, patients = self._layout, latents.shape[1]
+        order = np.argsort(latents[layout.level <= 0].astype(np.float32), axis=1)
+        levels = {
+            layout.source[run.start]: (latents[run] + self._offsets[run, None]).argmax(axis=0)
+            for run in layout.runs
+        }
+
+        def observed(missing: BoolArray) -> FloatArray:
+            values = np.empty(order.shape)
+            map_by_rank(order, missing, spacings, self._margins, self._sizes, values)
+            for j, level in levels.items():
+                values[j] = np.where(missing[j], np.nan, level)
+            return values.T
+
+        missing = np.zeros(order.shape, dtype=bool)
+        if self._missing.any():
+            severity = self._encoding.scores(observed(missing)) @ self._severity
+            repeats = patients // len(self._patterns)
+            missing.T[np.argsort(severity, kind="stable")] = np.repeat(self._patterns, repeats, 0)
+        return observed(missing)
+
+    def _match_correlations(self, scores: FloatArray, rng: np.random.Generator) -> None:
+        """Adjust the latent correlations until a fixed sample's match the cohort's."""
+        n, width = scores.shape
+        patients = n * max(2, MATCHING_PATIENTS // n)
+        normals = _orthonormal(rng.standard_normal((patients, width)))
+        if self._skew:
+            normals = self._skew.apply(normals)
+        spacings = np.ones((len(self._margins), patients))
+        free = self._layout.source[:, None] != self._layout.source
+        target = pairwise_correlation(scores)
+        correlation = np.where(free, target, np.eye(width))
+        for _ in range(MATCHING_ROUNDS):
+            correlation, root = _nearest_valid(self._capped(correlation))
+            latents = root @ normals.T
+            self._tune_offsets(latents)
+            drawn = self._encoding.scores(self._values(latents, spacings))
+            error = np.nan_to_num(target - pairwise_correlation(drawn))
+            correlation = np.where(free, correlation + error, np.eye(width))
+        correlation, root = _nearest_valid(self._capped(correlation))
+        self.loadings, self._main_axis = root.T, np.linalg.eigh(correlation)[1][:, -1]
+
+    def _tune_offsets(self, latents: FloatArray) -> None:
+        for run in self._layout.runs:
+            for _ in range(2):
+                winners = (latents[run] + self._offsets[run, None]).argmax(axis=0)
+                won = (np.bincount(winners, minlength=run.stop - run.start) + 0.5) / (
+                    len(winners) + 1
+                )
+                wanted = self._shares[run].clip(1e-6, 1 - 1e-6)
+                self._offsets[run] += 0.7 * (ndtri(wanted) - ndtri(won))
+
+    def _capped(self, correlation: FloatArray) -> FloatArray:
+        correlation = np.nan_to_num(correlation)
+        for a, b in combinations(self._layout.runs, 2):
+            if np.linalg.norm(correlation[a, b]) > NOMINAL_CAP:
+                left, canonical, right = np.linalg.svd(correlation[a, b], full_matrices=False)
+                correlation[a, b] = left * np.minimum(canonical, NOMINAL_CAP) @ right
+                correlation[b, a] = correlation[a, b].T
+        return correlation
+
+
+def pairwise_correlation(scores: FloatArray) -> FloatArray:
+    """Pearson correlations over the patients who have both values; NaN where undefined."""
+    observed = ~np.isnan(scores)
+    x = np.where(observed, scores, 0.0)
+    seen = observed.astype(float)
+    complete = observed.all()
+    pairs = len(x) if complete else np.maximum(seen.T @ seen, 1)
+    sums = x.sum(axis=0)[:, None] if complete else x.T @ seen
+    squares = (x * x).sum(axis=0)[:, None] if complete else (x * x).T @ seen
+    spread = squares - sums**2 / pairs
+    spread = np.where(spread > 1e-9, spread, np.nan)
+    return (x.T @ x - sums * sums.T / pairs) / np.sqrt(spread * spread.T)
+
+
+def _nearest_valid(correlation: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """A correlation matrix with its negative eigenvalues removed, and a smooth root of it."""
+    variances, axes = np.linalg.eigh(correlation)
+    root = axes * np.sqrt(variances.clip(1e-6)) @ axes.T
+    root /= np.linalg.norm(root, axis=1, keepdims=True)
+    return root @ root.T, root
+
+
+def _low_rank_loadings(scores: FloatArray) -> FloatArray:
+    """Every non-zero principal component of the cohort."""
+    filled = filled_by_regression(scores)
+    components, variances = spectrum(filled)
+    kept = variances > 1e-9 * variances[0]
+    loadings = (components[:, kept] / np.sqrt(variances[kept])).T @ filled
+    return loadings / np.maximum(np.linalg.norm(loadings, axis=0), 1e-12)
+
+
+def _orthonormal(normals: FloatArray) -> FloatArray:
+    """Columns with mean 0, variance 1 and no correlation at all; the first keeps its shape."""
+    q, r = np.linalg.qr(normals - normals.mean(axis=0))
+    return q * np.sign(np.diagonal(r)) * np.sqrt(len(normals))

@@ -1,0 +1,196 @@
+"""The structure test: does k-means pack the cohort more tightly than it packs the null?"""
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.core.arrays import FloatArray, sample_rows
+from subphenotype.core.eligibility import placeable
+from subphenotype.core.errors import require
+from subphenotype.core.executor import run, spawn
+from subphenotype.core.method import require_count
+from subphenotype.core.table import Table
+from subphenotype.robustness.verdict.derived import derived_columns
+from subphenotype.robustness.verdict.dummies import with_dummies_joined
+from subphenotype.robustness.verdict.skew import Skew
+from subphenotype.robustness.verdict.population import Population
+from subphenotype.robustness.verdict.search import KS, SPACES, Search
+from subphenotype.robustness.verdict.strays import strays
+from subphenotype.transforms.indicators import Indicators
+from subphenotype.transforms.prepare import Tame, prepared_points
+
+ALPHA = 0.05
+DRAWS = 199
+LEAST_PATIENTS = 20
+MOST_PATIENTS = 2000
+
+_BATCH = 40  # draws between looks at whether the answer is settled
+_MOST_CELLS = 600_000  # wide tables are tested on fewer patients, but never under _FEW_PATIENTS
+_FEW_PATIENTS = 300
+_SEPARATIONS = (2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0)
+_PLANTED = 10
+_POWER = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The cohort against the null population.
+
+    Attributes
+    ----------
+    log_wss : (1 + draws, spaces, ks), the cohort first.
+    patients : how many were tested; a large cohort is sampled, and strays are left out.
+    derived : the columns left out, and how each follows from the others.
+    detectable : when nothing was found, the least separation in SDs at which two equal groups
+        along the main axis would be found 4 times in 5; infinite if 8 SDs would not do.
+    """
+
+    log_wss: FloatArray
+    patients: int
+    derived: dict[str, str]
+    detectable: float | None = None
+
+    @property
+    def draws(self) -> int:
+        return len(self.log_wss) - 1
+
+    @property
+    def scores(self) -> FloatArray:
+        """``log_wss`` standardised over the cohort and the draws together."""
+        return (self.log_wss - self.log_wss.mean(axis=0)) / (self.log_wss.std(axis=0) + 1e-9)
+
+    @property
+    def statistics(self) -> FloatArray:
+        """The least score of the cohort and of each draw: one p-value pays for the search."""
+        return self.scores.min(axis=(1, 2))
+
+    @property
+    def p_value(self) -> float:
+        return float(np.mean(self.statistics <= self.statistics[0] + 1e-9))
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value <= ALPHA
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Per space and k: the share of variance left within clusters, here and in the null."""
+        shares = np.exp(self.log_wss).reshape(len(self.log_wss), -1)
+        null = np.exp(self.log_wss[1:].mean(axis=0)).ravel()
+        lower, upper = np.quantile(shares[1:], [0.025, 0.975], axis=0)
+        return pd.DataFrame(
+            {
+                "space": np.repeat(SPACES, len(KS)),
+                "k": np.tile(KS, len(SPACES)),
+                "wss_share": shares[0],
+                "null_wss_share": null,
+                "null_lower": lower,
+                "null_upper": upper,
+                "null_sd": shares[1:].std(axis=0) / null,
+                "excess": 1 - shares[0] / null,
+                "z": self.scores[0].ravel(),
+            }
+        )
+
+
+def weigh_evidence(cohort: Table, *, draws: int, seed: int, jobs: int | None) -> Evidence:
+    """Compare the cohort with up to ``draws`` cohorts from its null population.
+
+    A skewed severity is structure to a Gaussian copula, but it is no subgroup. So a cohort that
+    beats the copula and has skewed traits must also beat a population with those traits; the
+    larger p-value stands.
+    """
+    require_count("The number of null draws", draws, at_least=round(1 / ALPHA) - 1)
+    own, planted, *seeds = spawn(seed, draws + 2)
+    rng = np.random.default_rng(own)
+    sample = with_dummies_joined(_sample(cohort, rng))
+    derived = derived_columns(sample)
+    sample = sample.select(np.array([name not in derived for name in sample.schema.names]))
+    tamed = Tame().learn(sample, own).apply(sample)
+    tamed = _varying(tamed.take(~strays(tamed)))
+    points = prepared_points(tamed)
+    search = Search.of(points)
+    start = Evidence(search.log_wss(points, rng)[None], len(tamed), derived)
+
+    null = _Null(Population(tamed, rng), search, jobs)
+    evidence = null.weigh(start, seeds)
+    if evidence.significant and not null.population.wide and (skew := Skew.of(points)):
+        null = _Null(Population(tamed, rng, skew), search, jobs)
+        evidence = max(null.weigh(start, seeds), evidence, key=lambda e: e.p_value)
+    if evidence.significant:
+        return evidence
+    return replace(evidence, detectable=null.detectable(evidence, planted))
+
+
+@dataclass(frozen=True)
+class _Null:
+    """Searches cohorts drawn from a population."""
+
+    population: Population
+    search: Search
+    jobs: int | None
+
+    def weigh(self, evidence: Evidence, seeds: list[int]) -> Evidence:
+        """Add draws until significance is ruled out (Besag and Clifford, 1991) or seeds run out."""
+        for at in range(0, len(seeds), _BATCH):
+            rows = self._searched(seeds[at : at + _BATCH], "Testing for structure")
+            evidence = replace(evidence, log_wss=np.vstack([evidence.log_wss, rows]))
+            if evidence.p_value * (evidence.draws + 1) > ALPHA * (len(seeds) + 1) + 1e-9:
+                break
+        return evidence
+
+    def detectable(self, evidence: Evidence, seed: int) -> float:
+        """The least separation at which planted groups usually beat the draws in ``evidence``."""
+
+        def found(separation: float) -> bool:
+            cohorts = self._searched(spawn(seed, _PLANTED), "Estimating power", separation)
+            rows = (np.vstack([cohort[None], evidence.log_wss[1:]]) for cohort in cohorts)
+            return bool(np.mean([replace(evidence, log_wss=r).significant for r in rows]) >= _POWER)
+
+        return (*_SEPARATIONS, np.inf)[bisect_left(_SEPARATIONS, True, key=found)]
+
+    def _searched(self, seeds: list[int], title: str, separation: float = 0) -> FloatArray:
+        def one(seed: int) -> FloatArray:
+            rng = np.random.default_rng(seed)
+            points = self.population.points(self.population.draw(rng, separation))
+            return self.search.log_wss(points, rng)
+
+        return np.array(run(one, seeds, jobs=self.jobs, title=title))
+
+
+def require_testable(cohort: Table) -> None:
+    """Refuse a cohort too small to hold subgroups."""
+    usable = int(placeable(cohort, "use").sum())
+    require(
+        len(cohort.schema) >= 2,
+        f"Subgroups need at least 2 usable features, and there are {len(cohort.schema)}"
+        f"{''.join(f' ({name})' for name in cohort.schema.names)}. "
+        "Name more with --features; `subphenotype inspect` shows why columns were left out.",
+    )
+    require(
+        usable >= LEAST_PATIENTS,
+        f"There are {usable} patients with enough values, and a search for subgroups needs at "
+        f"least {LEAST_PATIENTS}. Add patients, or widen --where.",
+    )
+
+
+def _sample(cohort: Table, rng: np.random.Generator) -> Table:
+    """The patients tested, with the features that vary among them."""
+    require_testable(cohort)
+    width = len(Indicators.of(cohort.schema).source)
+    most = min(MOST_PATIENTS, max(_MOST_CELLS // width, _FEW_PATIENTS))
+    rows = np.flatnonzero(placeable(cohort, "use"))
+    if cohort.groups is not None:  # rows of one subject are alike, which would pass for structure
+        shuffled = rng.permutation(rows)
+        rows = np.sort(shuffled[np.unique(cohort.groups[shuffled], return_index=True)[1]])
+    sample = _varying(cohort.take(rows[sample_rows(len(rows), most, rng)]))
+    require_testable(sample)
+    return sample
+
+
+def _varying(table: Table) -> Table:
+    varies = np.fmax.reduce(table.values) > np.fmin.reduce(table.values)
+    require(varies.any(), "Nearly all patients have the same values. Name features that vary.")
+    return table.select(varies)

@@ -1,0 +1,49 @@
+"""The methods known by name. A new method needs one line here."""
+
+from dataclasses import replace
+from typing import Any
+
+from subphenotype.cluster.hdbscan import HDBSCAN
+from subphenotype.cluster.kmeans import KMeans
+from subphenotype.cluster.pam import PAM
+from subphenotype.core.errors import InputError, listing, suggestion
+from subphenotype.mixture.methods import GaussianMixture, LatentClasses, MixedMixture
+from subphenotype.transforms.distances import Gower
+from subphenotype.transforms.pipeline import Pipeline
+from subphenotype.transforms.reduce import FAMD, MCA, PCA
+from subphenotype.transforms.scaling import Standardize
+from subphenotype.transforms.som import SOM
+
+METHODS = {
+    "kmeans": Pipeline([Standardize()], KMeans()),
+    "pca-kmeans": Pipeline([Standardize(), PCA()], KMeans()),
+    "famd-kmeans": Pipeline([FAMD()], KMeans()),
+    "gmm": Pipeline([Standardize()], GaussianMixture()),
+    "pca-gmm": Pipeline([Standardize(), PCA()], GaussianMixture()),
+    "mca-gmm": Pipeline([MCA()], GaussianMixture()),
+    "som-gmm": Pipeline([Standardize(), SOM()], GaussianMixture()),
+    "lca": Pipeline([], LatentClasses()),
+    "mixed-mixture": Pipeline([], MixedMixture()),
+    "gower-pam": Pipeline([Gower()], PAM()),
+    "hdbscan": Pipeline([Standardize()], HDBSCAN()),
+    "som-hdbscan": Pipeline([Standardize(), SOM()], HDBSCAN(min_points=2)),
+}
+
+
+def method(name: str, **settings: Any) -> Pipeline:
+    """A method by name, which prepares the data as its paper does.
+
+    Examples
+    --------
+    >>> method("pca-kmeans", k=4, variance=0.9).settings["variance"]
+    0.9
+    """
+    key = str(name).strip().casefold()
+    if key == "auto":
+        raise InputError('"auto" compares many methods, so it is not one. Use discover().')
+    if key not in METHODS:
+        raise InputError(
+            f'There is no method "{name}".{suggestion(key, METHODS)} '
+            f"The methods are auto, {listing(METHODS, most=len(METHODS))}."
+        )
+    return replace(METHODS[key], name=key).with_settings(**settings)
