@@ -71,7 +71,7 @@ class _Features:
             remedy = " If the column is no measurement, use --categorical or --exclude."
             cells = self.reading.numbers(name, cells, remedy)
             if reason := screening.empty_reason(cells, wanted) or (
-                not wanted and screening.number_reason(cells)
+                None if wanted else screening.number_reason(cells)
             ):
                 return reason
         column = self._define(name, cells, declared, numeric)
