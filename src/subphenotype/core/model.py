@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, cluster_sizes
-from subphenotype.core.assignment import FITS, Assignment
+from subphenotype.core.assignment import FITS, Assignment, with_ids
 from subphenotype.core.data import Data
 from subphenotype.core.dispatch import upward
 from subphenotype.core.eligibility import placeable, reasons_unplaced
 from subphenotype.core.errors import FitError, require
+from subphenotype.core.names import Naming, read_names, require_usable, titles_of
 from subphenotype.core.pairwise import DistancesToTraining, Pairwise
 from subphenotype.core.rule import Rule
 from subphenotype.core.schema import Schema
@@ -38,6 +39,7 @@ class Model(Stored):
     sizes : training patients per cluster.
     distances : every fifth percentile of the training patients' distances to their clusters.
     training : the training patients' labels. They are never saved.
+    names : the name given to each cluster, or ""; empty until :meth:`rename` gives one.
     """
 
     method: "Method"
@@ -49,6 +51,7 @@ class Model(Stored):
     distances: Annotated[FloatArray, Shape("percentiles")]
     metrics: dict[str, float]
     training: IntArray | None = field(default=None, metadata={"saved": False})
+    names: tuple[str, ...] = ()
 
     @classmethod
     def from_rule(cls, method: "Method", rule: Rule, data: Data, seed: int) -> "Model":
@@ -81,10 +84,17 @@ class Model(Stored):
             "The cluster numbers do not match the rule's clusters.",
         )
         require(len(self.distances) == len(_PERCENTILES), "The distance percentiles are cut.")
+        require(len(self.names) in (0, self.k), "The names do not match the clusters.")
+        require_usable(self.titles)
 
     @property
     def k(self) -> int:
         return len(self.sizes)
+
+    @property
+    def titles(self) -> tuple[str, ...]:
+        """What tables and figures call clusters 1 to k: ``Inflamed``, or ``Cluster 2``."""
+        return titles_of(self.names, self.k)
 
     @property
     def labels(self) -> IntArray:
@@ -105,8 +115,19 @@ class Model(Stored):
         table["reason"] = reasons
         remarks = getattr(cohort, "remarks", None)
         table["note"] = "" if remarks is None else remarks
-        table.insert(0, (self.schema and self.schema.id) or "row", cohort.ids)
-        return Assignment(table, self.sizes)
+        ids = pd.Series(cohort.ids, name=getattr(cohort, "id_column", None) or "row")
+        return Assignment(with_ids(ids, table), self.sizes).named(self.names)
+
+    def rename(self, names: Naming) -> "Model":
+        """A copy whose clusters are named, as in ``{1: "Inflamed"}``; the others keep theirs."""
+        given = read_names(names)
+        for number in given:
+            require(
+                number <= self.k,
+                f"There is no cluster {number} to name; this model's are 1 to {self.k}.",
+            )
+        merged = tuple(given.get(at, old) for at, old in enumerate(self.names or ("",) * self.k, 1))
+        return replace(self, names=merged if any(merged) else ())
 
     def without_patients(self, training: Data) -> "Model":
         """A model safe to share that imitates this one, with its ``agreement`` as a metric."""
