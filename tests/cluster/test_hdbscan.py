@@ -64,7 +64,7 @@ def test_a_hand_worked_case():
     model = sub.HDBSCAN(2).fit(cohort)
     assert model.labels.tolist() == [1, 1, 2, 2, 0]
     assert model.rule.last.persistence == pytest.approx([2 * (1 - 1 / 4), 2 * (1 / 2 - 1 / 4)])
-    outliers = model.rule.last.diagnostics(cohort)["outlier_score"]
+    outliers = model.assign(cohort).table["outlier_score"]
     assert outliers.tolist() == pytest.approx([0, 0, 0, 0, 1 - 1 / 5])
     assigned = model.assign(line(-0.9, -1.1, 8.9, 9.1)).table
     assert assigned["cluster"].tolist() == [1, 0, 2, 0]

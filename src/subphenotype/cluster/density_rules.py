@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Annotated
 
 import numpy as np
-import pandas as pd
 from scipy.spatial.distance import cdist
 
 from subphenotype.cluster.aggregates import pooled_mean
@@ -81,20 +80,17 @@ class DenseRegions(Rule):
         distance = np.where(is_member & (len(members) > 1), distances[:, 1], distances[:, 0])
         return Placement(labels, distance, labels == NOISE)
 
-    def diagnostics(self, data: Table) -> pd.DataFrame:
+    def diagnostics(self, data: Table, labels: IntArray) -> dict[str, np.ndarray]:
         """``membership`` and ``outlier_score`` (GLOSH), from the nearest training patient."""
-        placed = self.label(data) != NOISE
         distance, row = (found[:, 0] for found in nearest(data.values, self.points, 1))
         # Beyond that patient's core distance, density falls as 1 / distance.
         falls = np.divide(
             self.core[row], distance, out=np.ones(len(row)), where=distance > self.core[row]
         )
-        return pd.DataFrame(
-            {
-                "membership": self.membership[row] * placed,
-                "outlier_score": 1 - (1 - self.outlier_scores[row]) * falls,
-            }
-        )
+        return {
+            "membership": self.membership[row] * (labels != NOISE),
+            "outlier_score": 1 - (1 - self.outlier_scores[row]) * falls,
+        }
 
     def measure(self, data: Table, labels: IntArray) -> dict[str, float]:
         return {

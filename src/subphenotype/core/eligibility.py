@@ -6,6 +6,7 @@ import numpy as np
 
 from subphenotype.core.arrays import BoolArray
 from subphenotype.core.data import Data
+from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.table import Table
 
 Missing = Literal["use", "drop"]
@@ -16,6 +17,8 @@ LEAST_OBSERVED = 0.2
 
 def placeable(data: Data, missing: Missing) -> BoolArray:
     """Whether each patient can be placed; this depends on that patient alone."""
+    if isinstance(data, Pairwise) and data.schema is not None:
+        data = data.points
     if not isinstance(data, Table) or not np.isnan(data.values).any():
         return np.ones(len(data), dtype=bool)
     observed = 1 - np.isnan(data.values).mean(axis=1)

@@ -13,6 +13,7 @@ from subphenotype.core.data import Data
 from subphenotype.core.dispatch import upward
 from subphenotype.core.eligibility import placeable, reasons_unplaced
 from subphenotype.core.errors import FitError, require
+from subphenotype.core.extrapolation import Extrapolation, with_spans
 from subphenotype.core.names import Naming, read_names, require_usable, titles_of
 from subphenotype.core.pairwise import DistancesToTraining, Pairwise
 from subphenotype.core.rule import Rule
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 # A patient further from their cluster than this percentile of training patients fits poorly.
 POOR_PERCENTILE = 95
 _PERCENTILES = np.arange(0, 101, 5)
+_TIE = 1e-7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +41,7 @@ class Model(Stored):
     sizes : training patients per cluster.
     distances : every fifth percentile of the training patients' distances to their clusters.
     training : the training patients' labels. They are never saved.
+    noise : how many training patients are noise.
     names : the name given to each cluster, or ""; empty until :meth:`rename` gives one.
     """
 
@@ -52,6 +55,7 @@ class Model(Stored):
     metrics: dict[str, float]
     training: IntArray | None = field(default=None, metadata={"saved": False})
     names: tuple[str, ...] = ()
+    noise: int = 0
 
     @classmethod
     def from_rule(cls, method: "Method", rule: Rule, data: Data, seed: int) -> "Model":
@@ -66,16 +70,18 @@ class Model(Stored):
         numbers = np.argsort(order) + 1
         labels = np.full(len(data), UNASSIGNED)
         labels[usable] = np.r_[NOISE, numbers][placement.labels]
+        table = patients.points if isinstance(patients, Pairwise) else patients
         return cls(
             method=method,
             seed=int(seed),
-            schema=data.schema if isinstance(data, Table | Pairwise) else None,
+            schema=with_spans(table.schema, table.values) if isinstance(table, Table) else None,
             rule=rule,
             numbers=numbers,
             sizes=sizes[order],
             distances=np.percentile(placement.distance, _PERCENTILES),
             metrics=rule.measure(patients, placement.labels),
             training=labels,
+            noise=int(np.sum(labels == NOISE)),
         )
 
     def check(self) -> None:
@@ -103,12 +109,18 @@ class Model(Stored):
             raise AttributeError("A saved model holds no training labels. Use assign().")
         return self.training
 
-    def assign(self, data: pd.DataFrame | Data) -> Assignment:
-        """Place new patients. Nothing is learned from them, so each is placed as if alone."""
+    def assign(self, data: pd.DataFrame | Data, keep_columns: bool = False) -> Assignment:
+        """Place new patients. Nothing is learned from them, so each is placed as if alone.
+
+        With ``keep_columns``, the table also holds every column of ``data``.
+        """
         cohort = self._read(data)
         usable = placeable(cohort, self.method.missing_values)
         table = self._place(cohort.take(usable)).set_axis(np.flatnonzero(usable))
         table = table.reindex(range(len(cohort)))
+        outside = self.schema and Extrapolation.of(cohort.values, self.schema)
+        if outside:
+            table = table.assign(**outside.by_patient())
         reasons = np.full(len(cohort), "", dtype=object)
         if not usable.all():
             reasons[~usable] = reasons_unplaced(cohort.take(~usable), self.method.missing_values)
@@ -116,7 +128,14 @@ class Model(Stored):
         remarks = getattr(cohort, "remarks", None)
         table["note"] = "" if remarks is None else remarks
         ids = pd.Series(cohort.ids, name=getattr(cohort, "id_column", None) or "row")
-        return Assignment(with_ids(ids, table), self.sizes).named(self.names)
+        assignment = Assignment(
+            with_ids(ids, table),
+            self.sizes,
+            training_noise=self.noise,
+            training_nodes=self.rule.node_sizes,
+            outside=outside.by_feature() if outside else None,
+        ).named(self.names)
+        return assignment.beside(data) if keep_columns else assignment
 
     def rename(self, names: Naming) -> "Model":
         """A copy whose clusters are named, as in ``{1: "Inflamed"}``; the others keep theirs."""
@@ -159,8 +178,10 @@ class Model(Stored):
 
     def _place(self, patients: Data) -> pd.DataFrame:
         placement = self.rule.place(patients)
-        percentile = np.interp(placement.distance, self.distances, _PERCENTILES)
-        poor = placement.distance > self.distances[_PERCENTILES == POOR_PERCENTILE] * (1 + 1e-9)
+        # Tied distances take the middle of their percentiles, whichever way rounding falls.
+        ends = placement.distance * np.array([[1 - _TIE], [1 + _TIE]])
+        percentile = np.interp(ends, self.distances, _PERCENTILES).mean(axis=0)
+        poor = ends[0] > self.distances[_PERCENTILES == POOR_PERCENTILE]
         columns = {
             "cluster": pd.array(np.r_[NOISE, self.numbers][placement.labels], dtype="Int64"),
             "probability": placement.probability,
@@ -168,4 +189,6 @@ class Model(Stored):
             "percentile": percentile,
             "fit": np.array(FITS)[placement.uncertain + 2 * poor],
         }
+        for name, values in self.rule.diagnostics(patients, placement.labels).items():
+            columns[name] = pd.array(values, "Int64") if values.dtype.kind == "i" else values
         return pd.DataFrame({name: v for name, v in columns.items() if v is not None})

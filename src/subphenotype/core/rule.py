@@ -61,6 +61,20 @@ class Rule(Stored, ABC):
         """The clusters alone, for resampling; override where that is quicker."""
         return self.place(data).labels
 
+    def diagnostics(self, data: Any, labels: IntArray) -> dict[str, np.ndarray]:
+        """Further per-patient columns for ``assign``, given the ``labels`` that they got."""
+        return {}
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """The settings that fitting can resolve, such as ``covariance``, as they came out."""
+        return {}
+
+    @property
+    def node_sizes(self) -> IntArray | None:
+        """Training patients per ``node`` of the diagnostics, if the rule has a map."""
+        return None
+
     @property
     def embeds_patients(self) -> bool:
         """Whether the rule holds training patients' rows, as medoids do."""

@@ -1,7 +1,6 @@
 """Frozen values that a model file can hold."""
 
 from dataclasses import dataclass, fields
-from typing import ClassVar
 
 import numpy as np
 
@@ -20,13 +19,8 @@ class Shape:
 class Stored:
     """A frozen dataclass whose fields are numbers, text, tuples, arrays or other such values.
 
-    Subclassing registers the class by name; a model file can build no other.
+    A model file can build no other kind of class.
     """
-
-    classes: ClassVar[dict[str, type["Stored"]]] = {}
-
-    def __init_subclass__(cls) -> None:
-        Stored.classes[cls.__name__] = cls
 
     def __post_init__(self) -> None:
         for field in fields(self):

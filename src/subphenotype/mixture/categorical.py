@@ -33,6 +33,15 @@ class Categories(Components):
         peaks = np.maximum.reduceat(logs, emission.firsts, axis=1)[:, emission.item]
         return logs @ emission.answers, 2 * (peaks - logs) @ emission.answers
 
+    def sample(self, components: IntArray, rng: np.random.Generator) -> FloatArray:
+        items = np.split(self.probabilities, np.cumsum(self.levels)[:-1], axis=1)
+        chances = rng.random((len(items), len(components), 1))
+        answers = [
+            (chance > item.cumsum(axis=1)[components, :-1]).sum(axis=1)
+            for item, chance in zip(items, chances, strict=True)
+        ]
+        return np.stack(answers, axis=1).astype(float)
+
 
 class CategoricalEmission(Emission):
     """Unanswered items drop out of the likelihood. ``pseudo_count`` is added to every level."""

@@ -35,6 +35,10 @@ class Counts(Components):
         drop = np.maximum(_log_mass(modes, means, sizes) - logs, 0)
         return np.nansum(logs, axis=2), 2 * np.nansum(drop, axis=2)
 
+    def sample(self, components: IntArray, rng: np.random.Generator) -> FloatArray:
+        means, sizes = self.means[components], self.sizes[components]
+        return rng.negative_binomial(sizes, sizes / (sizes + means)).astype(float)
+
 
 class CountEmission(Emission):
     """The best mean is the weighted mean whatever the size, so the size is profiled on a grid."""

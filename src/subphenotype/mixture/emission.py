@@ -49,6 +49,10 @@ class Components(Stored, ABC):
         the squared Mahalanobis distance.
         """
 
+    @abstractmethod
+    def sample(self, components: IntArray, rng: np.random.Generator) -> FloatArray:
+        """(patients, columns) values, each patient drawn from their one of ``components``."""
+
     def collapsed(self) -> BoolArray:
         """Which components have shrunk onto tied values, where the likelihood is unbounded."""
         return np.zeros(len(self), dtype=bool)

@@ -1,7 +1,8 @@
 """A fitted mixture, as a rule for placing patients."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from math import prod
+from typing import Annotated, Any
 
 import numpy as np
 from scipy.special import entr
@@ -13,7 +14,9 @@ from subphenotype.core.stored import Shape
 from subphenotype.core.table import Table
 from subphenotype.kernels.posterior import posterior
 from subphenotype.metrics.criteria import information_criteria
+from subphenotype.mixture.categorical import Categories
 from subphenotype.mixture.emission import Components
+from subphenotype.mixture.gaussian import Gaussians
 
 _CELLS_AT_ONCE = 1_000_000
 
@@ -52,6 +55,28 @@ class Mixture(Rule):
     def parameters(self) -> int:
         return len(self.shares) - 1 + sum(part.parameters for part in self.parts)
 
+    @property
+    def chosen(self) -> dict[str, Any]:
+        forms = [part.form for part in self.parts if isinstance(part, Gaussians)]
+        return {"covariance": forms[0].covariance} if forms else {}
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether these are latent classes of categorical items alone."""
+        return all(isinstance(part, Categories) for part in self.parts)
+
+    def probabilities(self, values: FloatArray) -> FloatArray:
+        """(patients, clusters) posterior probabilities."""
+        return self._joined(self.evaluate(values)[0])
+
+    def simulate(self, like: Table, rng: np.random.Generator) -> Table:
+        """A cohort drawn from the mixture, with the size and the gaps of ``like``."""
+        components = rng.choice(len(self.shares), len(like), p=self.shares)
+        values = like.values.copy()
+        for part in self.parts:
+            values[:, part.columns] = part.sample(components, rng)
+        return like.with_values(np.where(np.isnan(like.values), np.nan, values))
+
     def evaluate(self, values: FloatArray) -> tuple[FloatArray, FloatArray]:
         """(components, patients) posterior probabilities and deviances."""
         joint = np.repeat(np.log(self.shares)[:, None], len(values), axis=1)
@@ -73,13 +98,14 @@ class Mixture(Rule):
         return Placement.likeliest(joined, np.sqrt(own.min(axis=0) / observed))
 
     def measure(self, data: Table, labels: IntArray) -> dict[str, float]:
-        joined = self._joined(self.evaluate(data.values)[0])
+        joined = self.probabilities(data.values)
         n, entropy = len(data), float(entr(joined).sum())
         sure = joined.max(axis=1)
         by_class = [sure[labels == label].mean() for label in np.unique(labels)]
         return {
             "log_likelihood": self.log_likelihood,
             "parameters": self.parameters,
+            "most_parameters": self._most_parameters(data),
             **information_criteria(self.log_likelihood, self.parameters, n, entropy),
             "entropy": 1 - entropy / (n * float(np.log(self.k))) if self.k > 1 else 1.0,
             "posterior_min": float(min(by_class)),
@@ -87,6 +113,13 @@ class Mixture(Rule):
             "uncertainty_max": float(1 - sure.min()),
             "recurrences": self.recurrences,
         }
+
+    def _most_parameters(self, data: Table) -> int:
+        """One per row; and a table of items has one free share fewer than it has cells."""
+        cells = len(data) + 1
+        if self.is_categorical:
+            cells = min(cells, prod(len(column.levels) for column in data.schema))
+        return cells - 1
 
     def _joined(self, memberships: FloatArray) -> FloatArray:
         return np.minimum(memberships.T @ np.eye(self.k)[self.clusters], 1.0)

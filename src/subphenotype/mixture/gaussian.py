@@ -83,6 +83,17 @@ class Gaussians(Components):
         log_density, _ = emission.log_density(distances + blurred, log_determinants)
         return log_density, np.maximum(distances, 0)
 
+    def sample(self, components: IntArray, rng: np.random.Generator) -> FloatArray:
+        noise = rng.standard_normal((len(components), len(self.columns)))
+        if self.form.diagonal:
+            noise *= np.sqrt(self.covariances[components, 0])
+        else:
+            for component, root in enumerate(np.linalg.cholesky(self.covariances)):
+                noise[components == component] @= root.T
+        if np.isfinite(nu := self.form.tails):
+            noise *= np.sqrt(nu / rng.chisquare(nu, (len(components), 1)))
+        return self.form.centre + self.form.scale * (self.means[components] + noise)
+
 
 class Latent(NamedTuple):
     """Per component: Student weights, and conditional moments of the gaps. Either may be None."""

@@ -1,6 +1,7 @@
 """Transforms and a clusterer, as one method."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
@@ -17,7 +18,9 @@ from subphenotype.core.rule import SURE_PROBABILITY, Placement, Rule
 from subphenotype.core.schema import CATEGORICAL, Schema
 from subphenotype.core.table import Table
 from subphenotype.transforms.impute import Impute, Imputer
+from subphenotype.transforms.reduce import Projection
 from subphenotype.transforms.scaling import Scaling
+from subphenotype.transforms.som import NodeMap
 from subphenotype.transforms.transform import Mapping, Needs, Quantizer, Transform
 
 
@@ -74,9 +77,18 @@ class Pipeline(Method):
     @property
     def settings(self) -> dict[str, Any]:
         own = {f.name: getattr(step, f.name) for step in self._steps for f in fields(step)}
-        return {**own, "missing": self.missing}
+        shared = self._shared_settings
+        return {name: v for name, v in own.items() if name not in shared} | {
+            "missing": self.missing
+        }
 
     def with_settings(self, **settings: Any) -> Self:
+        shared = sorted(self._shared_settings & settings.keys())
+        require(
+            not shared,
+            f"More than one step of {self.title} has the setting {quoted(shared)}. Give it to "
+            "the step that you mean, as in Pipeline([MCA(), PCA(variance=0.9)], KMeans()).",
+        )
         self.require_settings(settings)
         *transforms, clusterer = (
             replace(step, **{f.name: settings[f.name] for f in fields(step) if f.name in settings})
@@ -97,7 +109,8 @@ class Pipeline(Method):
         for step in self._steps:
             require(
                 step.needs.distances or not isinstance(data, Pairwise),
-                f"{type(step).__name__} needs features, not distances. PAM can use distances.",
+                f"{type(step).__name__} needs features, not distances. "
+                "PAM can use distances, as in the method gower-pam.",
             )
             if isinstance(data, Table):
                 self._require_usable(data.schema, step.needs)
@@ -113,6 +126,11 @@ class Pipeline(Method):
     @property
     def _steps(self) -> tuple[Any, ...]:
         return (*self.transforms, self.clusterer)
+
+    @property
+    def _shared_settings(self) -> set[str]:
+        counts = Counter(f.name for step in self._steps for f in fields(step))
+        return {name for name, count in counts.items() if count > 1}
 
     def _require_usable(self, schema: Schema, needs: Needs) -> None:
         if not schema.kinds <= needs.kinds:
@@ -145,6 +163,22 @@ class Chain(Rule):
     def embeds_patients(self) -> bool:
         return self.last.embeds_patients and not self._quantized
 
+    @property
+    def chosen(self) -> dict[str, Any]:
+        kept = [len(m.output) for m in self.mappings if isinstance(m, Projection)]
+        return ({"components": kept[-1]} if kept else {}) | self.last.chosen
+
+    @property
+    def node_sizes(self) -> IntArray | None:
+        maps = [mapping for mapping in self.mappings if isinstance(mapping, NodeMap)]
+        return maps[-1].occupancy if maps else None
+
+    def learned_from(self, training: Data) -> Any:
+        """The rows that the clusterer was fitted to: the patients transformed, or a map's nodes."""
+        for mapping in self.mappings:
+            training = _to_learn_from(mapping, training)
+        return training
+
     def transform(self, data: Data) -> Any:
         """The patients as the clusterer sees them."""
         for mapping in self.mappings:
@@ -173,9 +207,16 @@ class Chain(Rule):
                 return _with_agreement(placement, gapped, mapping, rest)
         return placement
 
-    def measure(self, data: Data, labels: IntArray) -> dict[str, float]:
+    def diagnostics(self, data: Any, labels: IntArray) -> dict[str, np.ndarray]:
+        columns = {}
         for mapping in self.mappings:
-            data = _to_learn_from(mapping, data)
+            if isinstance(mapping, NodeMap):
+                columns["node"] = mapping.best_nodes(data)[1] + 1
+            data = mapping.apply(data)
+        return columns | self.last.diagnostics(data, labels)
+
+    def measure(self, data: Data, labels: IntArray) -> dict[str, float]:
+        data = self.learned_from(data)
         return self.last.measure(data, self.last.label(data) if self._quantized else labels)
 
     def without_patients(self, data: Data, labels: IntArray) -> "Chain":

@@ -1,5 +1,6 @@
 """The methods known by name. A new method needs one line here."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +22,8 @@ METHODS = {
     "gmm": Pipeline([Standardize()], GaussianMixture()),
     "pca-gmm": Pipeline([Standardize(), PCA()], GaussianMixture()),
     "mca-gmm": Pipeline([MCA()], GaussianMixture()),
-    "som-gmm": Pipeline([Standardize(), SOM()], GaussianMixture()),
+    # A few dozen nodes cannot carry a full covariance, yet one that is nearly flat wins on BIC.
+    "som-gmm": Pipeline([Standardize(), SOM()], GaussianMixture(covariance="EEI")),
     "lca": Pipeline([], LatentClasses()),
     "mixed-mixture": Pipeline([], MixedMixture()),
     "gower-pam": Pipeline([Gower()], PAM()),
@@ -46,4 +48,17 @@ def method(name: str, **settings: Any) -> Pipeline:
             f'There is no method "{name}".{suggestion(key, METHODS)} '
             f"The methods are auto, {listing(METHODS, most=len(METHODS))}."
         )
-    return replace(METHODS[key], name=key).with_settings(**settings)
+    pipeline = replace(METHODS[key], name=key)
+    require_settings(pipeline, settings)
+    return pipeline.with_settings(**settings)
+
+
+def require_settings(pipeline: Pipeline, names: Iterable[str]) -> None:
+    """Raise for a setting that ``pipeline`` lacks, naming the methods that have it."""
+    for name in names:
+        try:
+            pipeline.require_settings({name: None})
+        except InputError as error:
+            owners = [key for key, other in METHODS.items() if name in other.settings]
+            advice = f' Methods with "{name}": {listing(owners)}.' if owners else ""
+            raise InputError(f"{error}{advice}") from None
