@@ -21,6 +21,7 @@ from .mixture.methods import GaussianMixture as GaussianMixture
 from .mixture.methods import LatentClasses as LatentClasses
 from .mixture.methods import MixedMixture as MixedMixture
 from .robustness.explore import explore as explore
+from .robustness.independence import local_independence as local_independence
 from .robustness.sensitivity import sensitivity as sensitivity
 from .robustness.stability import stability as stability
 from .transforms.distances import Distance as Distance
@@ -36,7 +37,9 @@ from .transforms.reduce import PCA as PCA
 from .transforms.scaling import Standardize as Standardize
 from .transforms.som import SOM as SOM
 from .workflows.discover import discover as discover
+from .workflows.estimator import Estimator as Estimator
 from .workflows.methods import method as method
+from .workflows.options import Options as Options
 from .workflows.study import Study as Study
 
 __version__: str

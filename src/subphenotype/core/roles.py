@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from os import PathLike, fspath
-from typing import Any, Self
+from typing import Any
 
-from subphenotype.core.errors import listing, require, suggestion
+from subphenotype.core.errors import require
+from subphenotype.core.keywords import Keywords
 
 
 @dataclass(frozen=True, kw_only=True)
-class Roles:
+class Roles(Keywords):
     """The role of each column of a table.
 
     A list is a sequence or one comma-separated string, and column names may be globs (``Var*``).
@@ -82,18 +83,6 @@ class Roles:
                 require(not isinstance(value, list), f"{field.name} takes one column, not {value}.")
                 value = str(value)
             object.__setattr__(self, field.name, value)
-
-    @classmethod
-    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
-        """As ``cls(**keywords)``, with a helpful error for an unknown keyword."""
-        known = [field.name for field in fields(cls)]
-        for name in keywords:
-            require(
-                name in known,
-                f'There is no option "{name}".{suggestion(name, known)} '
-                f"The options are {listing(known, most=len(known))}.",
-            )
-        return cls(**keywords)
 
     @property
     def keywords(self) -> dict[str, Any]:

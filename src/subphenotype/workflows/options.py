@@ -1,36 +1,72 @@
 """How a search is run. ``--help`` loads this, so it imports no NumPy."""
 
+import math
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from itertools import islice
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Literal
+
+from subphenotype.core.errors import InputError, listing, require, suggestion
+from subphenotype.core.keywords import Keywords
+
+if TYPE_CHECKING:
+    from subphenotype.core.method import Method
+
+CHECKS = ("sensitivity",)
+MOST_K = 100
+MOST_REPEATS = 10_000
+MOST_CANDIDATES = 2_000
+LEAST_DRAWS = 19  # with fewer, no p-value can reach 0.05
+MOST_DRAWS = 20_000
+MOST_JOBS = 1_024
+LARGEST_SEED = 2**63 - 1  # the largest whole number that TOML holds
+
+_DEFAULT_KS = range(2, 9)
+_WHOLE = re.compile(r"\s*[-+]?\d{1,30}\s*")
+_BEFORE_A_SETTING = re.compile(r",(?=[^,=]+=)")
+# Lower-case "none" stays text, since it is a value of its own, as in scaling=none.
+_WORDS = {"true": True, "True": True, "false": False, "False": False, "None": None, "null": None}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(Keywords):
     """The settings of a search for subgroups.
+
+    Each may be given as on the command line. From Python, ``method`` also takes :class:`Method`
+    objects, ``k`` a range or list, and ``set`` a dict.
 
     Parameters
     ----------
     method : tuple of str
-        Methods to compare, by name. "auto" prepares the data and tries those that suit it.
+        Methods to compare, by name. The default, auto, tries those that suit the data.
     k : tuple of int
-        Numbers of clusters to try, such as 4 or 2:6 (inclusive). By default 2:8.
+        Numbers of clusters to try, such as 4, 2:6 (inclusive) or 2,4. By default 2:8.
     set : dict
         Method settings, as NAME=VALUE. NAME=6,10,14 tries each value.
     missing : str
-        Whether incomplete patients are used, or dropped and left unassigned.
+        Whether to use incomplete patients (the default), or drop them and leave them unassigned.
     repeats : int, optional
         Subsamples for stability. By default 100, and fewer for a large cohort.
     null_draws : int
-        Cohorts drawn from the null population for the structure test.
+        Cohorts drawn from the null population for the structure test. By default 199.
     checks : tuple of str
         Further checks: sensitivity, or all.
     seed : int
-        Seed of every random step.
+        Seed of every random step. By default 0.
     jobs : int, optional
         Cores to use; by default all. The results do not depend on it.
+
+    Examples
+    --------
+    >>> options = Options(k="2:4", set="covariance=EEI,VVI,starts=5")
+    >>> options.k, options.set
+    ((2, 3, 4), {'covariance': ('EEI', 'VVI'), 'starts': (5,)})
     """
 
-    method: tuple[str, ...] = ("auto",)
+    method: "tuple[str | Method, ...]" = ("auto",)
     k: tuple[int, ...] = ()
     set: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     missing: Literal["use", "drop"] = "use"
@@ -41,6 +77,122 @@ class Options:
     jobs: int | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.method, str):
-            object.__setattr__(self, "method", tuple(self.method.split(",")))
-        object.__setattr__(self, "k", (self.k,) if isinstance(self.k, int) else tuple(self.k))
+        read = {
+            "method": _methods(self.method),
+            "k": _ks(self.k),
+            "set": _grid(self.set),
+            "missing": _choice("--missing", self.missing, ("use", "drop")),
+            "null_draws": _whole("--null-draws", self.null_draws, LEAST_DRAWS, MOST_DRAWS),
+            "checks": _checks(self.checks),
+            "seed": _whole("--seed", self.seed, 0, LARGEST_SEED),
+            "jobs": None
+            if self.jobs in (None, -1, "-1")
+            else _whole("--jobs", self.jobs, 1, MOST_JOBS),
+        }
+        if self.repeats is not None:
+            read["repeats"] = _whole("--repeats", self.repeats, 1, MOST_REPEATS)
+        for name, value in read.items():
+            object.__setattr__(self, name, value)
+        size = math.prod(map(len, [self.method, self.k or _DEFAULT_KS, *self.set.values()]))
+        require(
+            size <= MOST_CANDIDATES,
+            f"--method, --k and --set make {size:,} candidates; the limit is "
+            f"{MOST_CANDIDATES:,}. Try fewer values.",
+        )
+
+
+def _items(value: Any) -> list[Any]:
+    """The items of a list, of comma-separated text, or of a single value."""
+    if isinstance(value, str):
+        return [piece.strip() for piece in value.split(",") if piece.strip()]
+    if not isinstance(value, Iterable) or isinstance(value, Mapping):
+        return [value]
+    return [item for each in islice(value, MOST_CANDIDATES + 1) for item in _items(each)]
+
+
+def _whole(option: str, value: Any, least: int, most: int) -> int:
+    is_whole = isinstance(value, Integral | str) and _WHOLE.fullmatch(str(value))
+    require(
+        is_whole and least <= int(value) <= most,
+        f"{option} takes a whole number from {least} to {most:,}, not {value!r}.",
+    )
+    return int(value)
+
+
+def _choice(option: str, value: object, choices: tuple[str, ...]) -> str:
+    word = str(value).strip().casefold()
+    require(
+        word in choices,
+        f'{option} takes one of {listing(choices)}, not "{value}".{suggestion(word, choices)}',
+    )
+    return word
+
+
+def _methods(value: Any) -> "tuple[str | Method, ...]":
+    methods: list[Any] = []
+    for item in _items(value):
+        require(
+            isinstance(item, str) or _is_method(item),
+            f"--method takes names such as kmeans (or Method objects, from Python), not {item!r}.",
+        )
+        method = item.casefold() if isinstance(item, str) else item
+        methods += [method] * (method not in methods)
+    require(methods, "--method needs a name, such as auto or kmeans.")
+    return tuple(methods)
+
+
+def _is_method(item: object) -> bool:
+    """Judged by behaviour, since the class would bring in NumPy."""
+    return hasattr(item, "learn") and hasattr(item, "fit") and not isinstance(item, type)
+
+
+def _ks(value: Any) -> tuple[int, ...]:
+    ks: set[int] = set()
+    for item in [] if value is None else _items(value):
+        ends = item.split(":", 1) if isinstance(item, str) else [item]
+        try:
+            low, high = (_whole("--k", ends[at], 1, MOST_K) for at in (0, -1))
+        except InputError:
+            raise InputError(
+                f"--k takes numbers of clusters from 2 to {MOST_K}, such as 4, 2:6 or 2,4; "
+                f"not {item!r}."
+            ) from None
+        require(low <= high, f"--k {item} runs backwards. Write it as {high}:{low}.")
+        ks.update(range(low, high + 1))
+    require(ks != {1}, "--k needs 2 or more. The verdict says whether one group is enough.")
+    return tuple(sorted(ks - {1}))
+
+
+def _checks(value: Any) -> tuple[str, ...]:
+    asked = {_choice("--checks", item, (*CHECKS, "all")) for item in _items(value or ())}
+    return tuple(check for check in CHECKS if asked & {check, "all"})
+
+
+def _grid(value: Any) -> dict[str, tuple[Any, ...]]:
+    grid: dict[str, tuple[Any, ...]] = {}
+    for given, values in value.items() if isinstance(value, Mapping) else _pairs(value):
+        name, items = str(given).strip().replace("-", "_"), _items(values)
+        require(name and items, f'--set takes NAME=VALUE, such as starts=5, not "{given}".')
+        require(name not in ("k", "missing"), f"Give {name} with --{name}, not with --set.")
+        grid[name] = tuple(dict.fromkeys([*grid.get(name, ()), *map(_setting_value, items)]))
+    return grid
+
+
+def _pairs(value: Any) -> list[tuple[str, str]]:
+    texts = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    pieces = [piece for text in texts for piece in _BEFORE_A_SETTING.split(str(text))]
+    return [piece.partition("=")[::2] for piece in pieces]
+
+
+def _setting_value(item: Any) -> int | float | str | None:
+    if isinstance(item, str):
+        for number in (int, float):
+            with suppress(ValueError):
+                return number(item)
+        return _WORDS.get(item, item)
+    plain = item.item() if hasattr(item, "item") else item  # a NumPy scalar
+    require(
+        isinstance(plain, int | float | None),
+        f"--set takes numbers, text, true, false or None as values, not {item!r}.",
+    )
+    return plain

@@ -1,6 +1,6 @@
 """What ``discover`` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -9,9 +9,11 @@ import pandas as pd
 
 from subphenotype.clinical.profiles import Profile
 from subphenotype.core.arrays import UNASSIGNED, IntArray
-from subphenotype.core.assignment import Assignment
+from subphenotype.core.assignment import Assignment, with_ids, with_names
 from subphenotype.core.dispatch import upward
+from subphenotype.core.errors import require
 from subphenotype.core.model import Model
+from subphenotype.core.names import Naming
 from subphenotype.core.result import Result
 from subphenotype.core.table import Table
 from subphenotype.robustness.explore import Exploration
@@ -65,7 +67,7 @@ class Solution:
         clusters = self.profile.clusters.merge(
             stability.clusters.drop(columns="n"), on="cluster", how="left"
         ).merge(fit, on="cluster", how="left")
-        return {
+        tables = {
             "clusters": clusters,
             "profiles": self.profile.table,
             "variables": self.profile.variables,
@@ -74,6 +76,14 @@ class Solution:
             "stability_runs": stability.runs,
             **({"sensitivity": self.sensitivity.table} if self.sensitivity else {}),
         }
+        return {name: with_names(table, self.model.names) for name, table in tables.items()}
+
+    def rename(self, names: Naming) -> "Solution":
+        """A copy whose clusters are named, as :meth:`Model.rename` names them."""
+        model = self.model.rename(names)
+        shareable = replace(self.shareable, names=model.names)
+        assignment = self.assignment.named(model.names)
+        return replace(self, model=model, shareable=shareable, assignment=assignment)
 
     def __repr__(self) -> str:
         return f"<Solution {self.name}: {self.verdict}, sizes {self.model.sizes.tolist()}>"
@@ -113,9 +123,10 @@ class Study(Result):
     def assignments(self) -> pd.DataFrame:
         """A row per patient: their place in the first solution, and their cluster in the others."""
         first, *others = self.solutions
-        table = first.assignment.table.copy()
+        ids, table = first.assignment.table.iloc[:, 0], first.assignment.table.iloc[:, 1:].copy()
         table["inclusion"] = first.stability.inclusion["inclusion"]
-        return table.assign(**{s.column: s.assignment.table["cluster"] for s in others})
+        clusters = {s.column: s.assignment.table["cluster"] for s in others}
+        return with_ids(ids, table.assign(**clusters))
 
     @cached_property
     def overview(self) -> pd.DataFrame:
@@ -154,6 +165,16 @@ class Study(Result):
 
     def headline(self) -> str:
         return explanation(self.evidence, self.solutions[0].gaps)
+
+    def rename(self, names: Naming, solution: int = 0) -> "Study":
+        """A copy with one solution's clusters named, as in ``{1: "Inflamed", 2: "Quiet"}``."""
+        solutions = list(self.solutions)
+        require(
+            solution in range(len(solutions)),
+            f"There is no solution {solution!r}; this study's are 0 to {len(solutions) - 1}.",
+        )
+        solutions[solution] = solutions[solution].rename(names)
+        return replace(self, solutions=tuple(solutions))
 
     def write(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the results folder, whole or not at all."""

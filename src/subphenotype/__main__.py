@@ -1,0 +1,5 @@
+"""``python -m subphenotype``."""
+
+from subphenotype.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,110 @@
+"""The commands that use a saved model: ``assign`` and ``rename``."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.cli.terminal import say
+from subphenotype.core.arrays import NOISE
+from subphenotype.core.assignment import FITS, Assignment
+from subphenotype.core.cells import distinct_texts
+from subphenotype.core.errors import InputError, require
+from subphenotype.core.names import input_heading
+from subphenotype.core.table import Table
+from subphenotype.io.csv_writer import with_exact_ids, write_csv
+from subphenotype.io.model_file import load
+from subphenotype.io.readers import read_for
+from subphenotype.io.results_folder import STUDY, model_files
+
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".tsv", ".gz", ".zip")
+
+
+def assign_command(
+    model: str,
+    data: str,
+    out: str,
+    overwrite: bool = False,
+    keep_columns: bool = False,
+    quiet: bool = False,
+    **roles: Any,
+) -> None:
+    """Write each patient's cluster, and say how well the patients fit."""
+    file, target = model_files(model)[0], Path(out).expanduser()
+    _require_free(target, overwrite, inputs=[file, Path(data).expanduser()])
+    fitted = load(file)
+    if fitted.schema is None:
+        raise InputError(f"{file} was fitted on a distance matrix. Assign with it from Python.")
+    cohort = read_for(data, fitted.schema, **roles)
+    assignment = fitted.assign(cohort)
+    table = with_exact_ids(assignment.table)
+    write_csv(_beside_input(table, cohort) if keep_columns else table, target)
+    say(*_account(assignment))
+    if "agreement" in fitted.metrics:
+        say(
+            "This is the shareable imitation of a model. It agreed with the exact one for "
+            f"{fitted.metrics['agreement']:.1%} of the training patients."
+        )
+    say(*cohort.notes, *(f"Warning: {text}" for text in cohort.warnings), f"Wrote {out}")
+
+
+def rename_command(model: str, naming: list[str]) -> None:
+    """Rewrite a model, and its shareable surrogate if a results folder is given, with names."""
+    renamed = {file: load(file).rename(naming) for file in model_files(model)}
+    for file, named in renamed.items():
+        named.save(file)
+        say(f"{file}: {', '.join(f'{at} = {title}' for at, title in enumerate(named.titles, 1))}")
+    study = file.parent.parent / STUDY
+    if study.exists():
+        names = ",".join(f"{at}={name}" for at, name in enumerate(named.names, 1) if name)
+        again = ["subphenotype", "run", str(study), f"--names={names or '1='}", "--out", "DIR"]
+        say("To put the first solution's names in the report too:", f"  {shlex.join(again)}")
+
+
+def _require_free(out: Path, overwrite: bool, inputs: list[Path]) -> None:
+    exists = os.path.exists  # Path.exists raises for a name that is too long
+    if exists(out):
+        require(not out.is_dir(), f"{out} is a folder. Give --out a file, such as assigned.csv.")
+        require(
+            not any(exists(file) and out.samefile(file) for file in inputs),
+            f"{out} is this command's own input, so it is never replaced. Choose another --out.",
+        )
+        require(overwrite, f"{out} already exists. Pass --overwrite, or choose another --out.")
+    require(
+        out.suffix.lower() not in _OTHER_FORMATS,
+        f"assign writes CSV, not {out.suffix}. Give --out a name that ends in .csv.",
+    )
+    require(
+        os.access(out.parent, os.W_OK),
+        f"Cannot write {out}. Choose a folder that exists and can be written to.",
+    )
+
+
+def _beside_input(table: pd.DataFrame, cohort: Table) -> pd.DataFrame:
+    """The results, then the file's other columns as they were typed."""
+    columns = dict(table.items())
+    for name, raw in cohort._source.columns.items() if cohort._source else ():
+        if name != cohort.id_column:
+            texts, at = distinct_texts(raw)
+            columns[input_heading(name, columns)] = np.array([*texts, ""], dtype=object)[at]
+    return pd.DataFrame(columns)
+
+
+def _account(assignment: Assignment) -> list[str]:
+    table, labels = assignment.table, assignment.labels
+    fits = table["fit"].value_counts()
+    lines = [f"Assigned {fits.sum():,} of {len(table):,} patients."]
+    for title, row in zip(assignment.titles, assignment.clusters.itertuples(), strict=True):
+        lines.append(
+            f"  {title}: {row.n:,} ({row.share:.0%}; {row.training_share:.0%} in training)"
+        )
+    if noise := np.count_nonzero(labels == NOISE):
+        lines.append(f"  In no cluster (0): {noise:,}")
+    if fits.sum():
+        lines.append(f"Fit: {', '.join(f'{fits.get(f, 0) / fits.sum():.0%} {f}' for f in FITS)}.")
+    if unplaced := len(table) - fits.sum():
+        lines.append(f"Warning: {unplaced:,} could not be assigned; the reason column says why.")
+    return lines

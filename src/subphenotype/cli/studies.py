@@ -1,0 +1,82 @@
+"""The commands that write a results folder: ``discover``, ``run`` and ``demo``."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from subphenotype.cli.terminal import say, showing_progress
+from subphenotype.core.arrays import NOISE
+from subphenotype.core.errors import listing
+from subphenotype.core.table import Table
+from subphenotype.datasets import breast_cancer
+from subphenotype.io.results_folder import REPORT, read_summary
+from subphenotype.report.publish import destination, write
+from subphenotype.workflows.discover import discover
+from subphenotype.workflows.options import Options
+from subphenotype.workflows.run import read_cohort, require_methods
+from subphenotype.workflows.settings import Settings
+from subphenotype.workflows.study import Study
+from subphenotype.workflows.study_file import read_study
+
+_COLUMNS_SHOWN = 40
+
+
+def discover_command(
+    out: str, overwrite: bool = False, quiet: bool = False, **options: Any
+) -> None:
+    """Run the study that the options describe."""
+    _study(Settings(**options), out, overwrite, quiet)
+
+
+def run_command(
+    study: str, out: str, overwrite: bool = False, quiet: bool = False, **options: Any
+) -> None:
+    """Run the study in a file, with any options in place of its own."""
+    _study(replace(read_study(study), **options), out, overwrite, quiet)
+
+
+def demo_command(out: str, overwrite: bool = False, quiet: bool = False, **search: Any) -> None:
+    """Study the breast-cancer data. An earlier demo's folder is replaced without asking."""
+    options = Options(**search)
+    require_methods(options)
+    cohort = Table(breast_cancer().frame)
+    earlier = read_summary(Path(out).expanduser()) or {}
+    overwrite |= earlier.get("features") == list(cohort.schema.names)
+    destination(out, overwrite, None).check()
+    say(f"Cell nuclei of breast masses (Wisconsin), without the diagnosis: {cohort.headline()}")
+    with showing_progress(quiet):
+        study = discover(cohort, options)
+        write(study, out, overwrite)
+    say(*_answer(study, out))
+
+
+def _study(settings: Settings, out: str, overwrite: bool, quiet: bool) -> None:
+    destination(out, overwrite, settings).check()
+    cohort = read_cohort(settings)
+    say(f"{Path(settings.data).name}: {cohort.headline()}", *_left_out(cohort))
+    with showing_progress(quiet):
+        study = discover(cohort, settings.options).rename(settings.names)
+        write(study, out, overwrite, settings)
+    say(*_answer(study, out))
+
+
+def _left_out(cohort: Table) -> list[str]:
+    by_reason = defaultdict(list)
+    for column, reason in cohort.left_out.items():
+        by_reason[reason].append(column)
+    return [
+        f"  Left out, {reason}: {listing(columns, _COLUMNS_SHOWN)}"
+        for reason, columns in by_reason.items()
+    ]
+
+
+def _answer(study: Study, out: str) -> list[str]:
+    first = study.solutions[0]
+    titles = {NOISE: "In no cluster", **dict(enumerate(first.model.titles, 1))}
+    lines = ["", f"Verdict: {study.verdict}", study.headline(), "", f"First solution: {first.name}"]
+    for row in first.profile.clusters.itertuples():
+        lines.append(f"  {titles[row.cluster]} (n = {row.n:,}, {row.share:.0%}): {row.description}")
+    lines += [first.stability.headline(), ""]
+    lines += [f"Warning: {warning}" for warning in study.warnings]
+    return [*lines, f"Report: {Path(out) / REPORT}"]

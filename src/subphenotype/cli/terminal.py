@@ -1,0 +1,82 @@
+"""What reaches the terminal. It is all plain text, so a user's words are never markup."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from shutil import get_terminal_size
+from textwrap import fill
+from typing import TextIO
+
+_WIDEST = 100
+# A cell could otherwise move the cursor or recolour the screen.
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def say(*paragraphs: str) -> None:
+    """Print to standard output; on a terminal, long lines are wrapped between words."""
+    lines = "\n".join(paragraphs).split("\n")
+    _write(sys.stdout, map(_wrapped, lines) if sys.stdout.isatty() else lines)
+
+
+def show_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print rows in aligned columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    _write(sys.stdout, ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+
+
+def complain(text: str) -> None:
+    """Print to standard error."""
+    _write(sys.stderr, text.split("\n"))
+
+
+@contextmanager
+def showing_progress(quiet: bool) -> Iterator[None]:
+    """Report the executor's stages: as bars on a terminal, and elsewhere as a line each."""
+    from subphenotype.core.executor import progress
+
+    seen: set[str] = set()
+
+    @contextmanager
+    def line(title: str, total: int) -> Iterator[Callable[[], None]]:
+        if title not in seen:
+            seen.add(title)
+            complain(f"{title}...")
+        yield lambda: None
+
+    token = progress.set(None if quiet else _bar if sys.stderr.isatty() else line)
+    try:
+        yield
+    finally:
+        progress.reset(token)
+
+
+@contextmanager
+def _bar(title: str, total: int) -> Iterator[Callable[[], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bars:
+        task = bars.add_task(title, total=total)
+        yield lambda: bars.advance(task)
+
+
+def _wrapped(line: str) -> str:
+    indent = " " * (len(line) - len(line.lstrip()))
+    width = max(min(get_terminal_size().columns, _WIDEST), 20)
+    return fill(
+        line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _write(stream: TextIO, lines: Iterator[str] | list[str]) -> None:
+    text = _CONTROL.sub(" ", "\n".join(lines))
+    encoding = stream.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    except BrokenPipeError:  # the reader has seen enough, as head does; the work goes on
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

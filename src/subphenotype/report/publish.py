@@ -1,0 +1,89 @@
+"""Writing a study's results folder."""
+
+import re
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+
+from subphenotype.core.errors import require
+from subphenotype.io.atomic import atomic_write
+from subphenotype.io.csv_writer import with_exact_ids, write_csv
+from subphenotype.io.results_folder import PATIENT_LEVEL, REPORT, SUMMARY, Destination, files_in
+from subphenotype.report.page import render
+from subphenotype.report.summary import summary_text
+from subphenotype.workflows.provenance import record
+from subphenotype.workflows.settings import Settings
+from subphenotype.workflows.study import Study
+
+
+def write(
+    study: Study,
+    folder: str | PathLike[str],
+    overwrite: bool = False,
+    settings: Settings | None = None,
+) -> None:
+    """Write the results folder, whole or not at all.
+
+    Parameters
+    ----------
+    overwrite : whether an earlier results folder may be replaced. No other folder ever is.
+    settings : how the cohort was read, for ``study.toml``. Without them, the folder keeps a copy
+        of the features under ``patient-level/``, so that it can still be reproduced.
+    """
+    require(
+        settings is None or isinstance(settings.codebook, str | None),
+        "A study file cannot hold a DataFrame. Give the codebook as a file, or no settings.",
+    )
+    place = destination(folder, overwrite, settings)
+    place.check()
+    page = render(study)
+    with place.draft() as draft:
+        for part in ("tables", "figures", "models", PATIENT_LEVEL):
+            (draft / part).mkdir()
+        _write_text(draft / REPORT, page.html)
+        _write_figures(draft / "figures", page.figures)
+        _write_figures(draft / PATIENT_LEVEL / "figures", page.patient_figures)
+        for name, table in study.tables().items():
+            write_csv(table, draft / "tables" / f"{name}.csv")
+        write_csv(with_exact_ids(study.assignments), draft / PATIENT_LEVEL / "assignments.csv")
+        models = _write_models(study, draft)
+        record(study, settings, draft, place.folder)
+        _write_text(draft / SUMMARY, summary_text(study, models, files_in(draft)))
+
+
+def destination(
+    folder: str | PathLike[str], overwrite: bool, settings: Settings | None
+) -> Destination:
+    """Where :func:`write` would write, to check before the work begins."""
+    return Destination(folder, overwrite, None if settings is None else [*settings.files.values()])
+
+
+def _write_models(study: Study, draft: Path) -> list[tuple[str, str]]:
+    """Save the models, and give the paths of each solution's exact and shareable one."""
+    paths = []
+    for at, solution in enumerate(study.solutions, 1):
+        stem = _file_name(solution.name)
+        if (draft / f"models/{stem}.zip").exists():
+            stem = f"{stem}-solution-{at}"
+        exact = shareable = f"models/{stem}.zip"
+        solution.shareable.save(draft / shareable)
+        if solution.model.rule.embeds_patients:
+            exact = f"{PATIENT_LEVEL}/{stem}.zip"
+            solution.model.save(draft / exact)
+        paths.append((exact, shareable))
+    return paths
+
+
+def _write_figures(folder: Path, figures: Mapping[str, str]) -> None:
+    for name, svg in figures.items():
+        folder.mkdir(exist_ok=True)
+        _write_text(folder / f"{_file_name(name)}.svg", svg)
+
+
+def _write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as stream:
+        stream.write(text.encode(errors="replace"))
+
+
+def _file_name(title: str) -> str:
+    return re.sub(r"[^\w+.-]+", "-", title).strip("-.")

@@ -1,0 +1,73 @@
+"""``summary.json``: a study's answer, for scripts."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from subphenotype import __version__
+from subphenotype.workflows.study import Solution, Study
+
+
+def summary_text(study: Study, models: list[tuple[str, str]], files: list[str]) -> str:
+    """Strict JSON. ``models`` holds the paths of each solution's exact and shareable model."""
+    evidence = study.evidence
+    summary = {
+        "verdict": study.verdict,
+        "p_value": study.p_value,
+        "headline": study.headline(),
+        "n_rows": len(study.cohort),
+        "n_assigned": study.n_assigned,
+        "features": study.cohort.schema.names,
+        "left_out": study.cohort.left_out,
+        "warnings": study.warnings,
+        "evidence": {
+            "p_value": evidence.p_value,
+            "null_draws": evidence.draws,
+            "patients_tested": evidence.patients,
+            "detectable_separation": evidence.detectable,
+            "derived_columns": evidence.derived,
+        },
+        "choice": study.choice,
+        "solutions": [_described(s, *at) for s, at in zip(study.solutions, models, strict=True)],
+        "seed": study.options.seed,
+        "version": __version__,
+        "files": files,
+    }
+    return json.dumps(_strict(summary), indent=2, allow_nan=False) + "\n"
+
+
+def _described(solution: Solution, model: str, shareable: str) -> dict[str, Any]:
+    return {
+        "name": solution.name,
+        "method": solution.method,
+        "k": solution.k,
+        "sizes": solution.model.sizes,
+        "titles": solution.model.titles,
+        "verdict": solution.verdict,
+        "stability": solution.stability.reproducibility,
+        "column": solution.column,
+        "model": model,
+        "shareable_model": shareable,
+        "agreement": 1.0 if model == shareable else solution.shareable.metrics["agreement"],
+        "ari_with_first": solution.agreement,
+        "settings": solution.model.method.settings,
+        "metrics": solution.model.metrics,
+    }
+
+
+def _strict(value: Any) -> Any:
+    """Plain data, with ``None`` for the numbers that JSON lacks."""
+    match value:
+        case np.ndarray() | np.generic():
+            return _strict(value.tolist())
+        case dict():
+            return {str(key): _strict(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_strict(item) for item in value]
+        case float():
+            return value if math.isfinite(value) else None
+        case None | int() | str():
+            return value
+    return repr(value)

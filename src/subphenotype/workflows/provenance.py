@@ -1,0 +1,77 @@
+"""What a results folder keeps so that ``run`` can make it again."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+
+import pandas as pd
+
+from subphenotype.core.errors import InputError
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.screening import IDENTIFIER
+from subphenotype.core.table import Table
+from subphenotype.io.results_folder import PATIENT_LEVEL, STUDY
+from subphenotype.workflows.options import Options
+from subphenotype.workflows.settings import Settings
+from subphenotype.workflows.study import Study
+from subphenotype.workflows.study_file import study_text, where_text
+
+_COHORT = f"{PATIENT_LEVEL}/cohort.parquet"
+_CODEBOOK = f"{PATIENT_LEVEL}/codebook.parquet"
+_WHERE = f"{PATIENT_LEVEL}/where.toml"
+
+
+def record(study: Study, settings: Settings | None, draft: Path, folder: Path) -> None:
+    """Write the study file into ``draft``, which is to become ``folder``.
+
+    Without ``settings`` no file is known to hold the cohort, so the folder keeps a copy of it.
+    """
+    given = settings or _keep_cohort(study.cohort, draft, folder)
+    resolved = replace(
+        given,
+        **{field.name: getattr(study.options, field.name) for field in fields(Options)},
+        names={at: name for at, name in enumerate(study.solutions[0].model.names, 1) if name},
+    )
+    private = any(_points_to_patients(condition, study.cohort) for condition in given.where)
+    if private:
+        (draft / _WHERE).write_text(where_text(given), encoding="utf-8")
+    text = study_text(resolved, folder, _WHERE if private else None)
+    (draft / STUDY).write_text(text, encoding="utf-8", errors="replace")
+
+
+def _keep_cohort(cohort: Table, draft: Path, folder: Path) -> Settings:
+    """Save the features as they were read, with a codebook that leaves nothing to be inferred."""
+    schema, frame = cohort.schema, cohort.frame
+    if schema.group and cohort.groups is not None:
+        frame[schema.group] = cohort.groups
+    if cohort.id_column:
+        frame[cohort.id_column] = cohort.ids
+    frame.to_parquet(draft / _COHORT, index=False)
+    codebook = [(column.name, column.label, str(column.kind)) for column in schema]
+    pd.DataFrame(codebook, columns=["Variable", "Label", "Type"]).to_parquet(draft / _CODEBOOK)
+    return Settings(
+        data=str(folder / _COHORT),
+        codebook=str(folder / _CODEBOOK),
+        id=cohort.id_column,
+        group=schema.group,
+        features=schema.names,
+        weights=tuple(f"{c.name}={c.weight}" for c in schema if c.weight != 1),
+        missing_codes=("none",),
+    )
+
+
+def _points_to_patients(condition: str, cohort: Table) -> bool:
+    """Whether a ``--where`` condition cites identifiers, or values that few patients have."""
+    name, equals, value = condition.rpartition("=")
+    if not equals:  # the rest of a list of values, judged with its first
+        return False
+    try:
+        column = cohort.source_column(name.strip())
+    except InputError:  # a glob, or an "=" inside the value
+        return True
+    identifies = cohort.left_out.get(column.name) == IDENTIFIER
+    if identifies or column.name in (cohort.id_column, cohort.schema.group):
+        return True
+    if ":" in value and column.name in cohort.schema.names and column.dtype.kind == "f":
+        return False  # the ends of a range of measurements are nobody's values
+    counts = column.value_counts()
+    return bool(counts.empty or counts[counts > 0].min() < LEAST_POOLED)
