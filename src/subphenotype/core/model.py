@@ -22,6 +22,8 @@ from subphenotype.core.stored import Shape, Stored
 from subphenotype.core.table import Table
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from subphenotype.core.method import Method
 
 # A patient further from their cluster than this percentile of training patients fits poorly.
@@ -164,6 +166,10 @@ class Model(Stored):
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, which :func:`subphenotype.load` reads."""
         upward("save")(self, path)
+
+    def plot(self) -> "dict[str, Figure]":
+        """Matplotlib figures of what the model learned, by name."""
+        return upward("plot")(self)
 
     def __repr__(self) -> str:
         return f"<Model {self.method.title}: {self.k} clusters of sizes {self.sizes.tolist()}>"

@@ -1,15 +1,28 @@
 """The report: one page that opens offline."""
 
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
 
-from jinja2 import Environment, PackageLoader
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.report import key, listings, wording
+from subphenotype.report.canvas import styled
+from subphenotype.report.charts.profiles import map_charts
+from subphenotype.report.figures import map_of, sections
+from subphenotype.transforms.pipeline import Chain
 from subphenotype.workflows.study import Study
+
+_LONGEST_TEXT = 1500  # characters; no one name or message may swell the page
 
 
 @dataclass(frozen=True)
 class Page:
-    """The report's HTML, and its figures as SVG by name."""
+    """The report's HTML, and its figures as SVG by name.
+
+    ``patient_figures`` have a point per patient. They are not on the page, and not to be shared.
+    """
 
     html: str
     figures: dict[str, str]
@@ -17,6 +30,54 @@ class Page:
 
 
 def render(study: Study) -> Page:
-    """Lay out a study for its reader."""
-    templates = Environment(loader=PackageLoader("subphenotype.report"), autoescape=True)
-    return Page(templates.get_template("report.html").render(study=study), {}, {})
+    """Lay out a study for its reader. The same study always gives the same page."""
+    first, atlas = study.solutions[0], map_of(study)
+    names = key.Key(first.model.titles)
+    with styled():
+        parts = sections(study, atlas)
+        scatters = map_charts(atlas, names, patients=True)
+    figures = {name: chart.svg(name) for part in parts.values() for name, chart in part.items()}
+    rule = first.model.rule
+    mappings = rule.mappings if isinstance(rule, Chain) else ()
+    html = _template().render(
+        study=study,
+        first=first,
+        key=names,
+        charts=parts,
+        svg=figures,
+        mapped=len(atlas.principal.labels),
+        steps=[sentence for mapping in mappings for sentence in mapping.describe()],
+    )
+    return Page(html, figures, {name: chart.svg(name) for name, chart in scatters.items()})
+
+
+@cache
+def _template() -> Template:
+    templates = Environment(
+        loader=PackageLoader("subphenotype.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_shortened,
+    )
+    templates.filters |= {
+        "number": wording.number,
+        "percent": wording.percent,
+        "stability_word": wording.stability_word,
+        "colour": key.colour,
+        "ink": key.ink,
+        "shown": key.shown,
+    }
+    templates.globals |= {
+        "listings": listings,
+        "wording": wording,
+        "version": version("subphenotype"),
+        "LEAST_POOLED": LEAST_POOLED,
+    }
+    return templates.get_template("report.html")
+
+
+def _shortened(value: object) -> object:
+    long = type(value) is str and len(value) > _LONGEST_TEXT
+    return f"{str(value)[:_LONGEST_TEXT]}…" if long else value

@@ -1,0 +1,95 @@
+"""A model's parameters as labelled tables, with a column per cluster where that applies.
+
+Clusters too small to be shown are left out: their parameters are nearly their patients' values.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from subphenotype.cluster.kmeans import Centres
+from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray
+from subphenotype.core.model import Model
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.rule import Rule
+from subphenotype.core.schema import Column
+from subphenotype.core.table import Table
+from subphenotype.mixture.categorical import Categories
+from subphenotype.mixture.counts import Counts
+from subphenotype.mixture.fitted import Mixture
+from subphenotype.mixture.gaussian import Gaussians
+from subphenotype.transforms.pipeline import Chain
+from subphenotype.transforms.som import NodeMap
+
+
+def chain_of(model: Model) -> Chain:
+    """The model's fitted steps; a bare rule is a chain with none."""
+    rule: Rule = model.rule
+    return rule if isinstance(rule, Chain) else Chain((), rule)
+
+
+def centres(model: Model) -> pd.DataFrame:
+    """Each cluster's centre per measurement; a mixture's are in SDs from the cohort's mean."""
+    rule, tables = chain_of(model).last, []
+    if isinstance(rule, Centres):
+        tables.append(_by_cluster(model, rule.centres, [c.title for c in _inputs(model)]))
+    elif isinstance(rule, Mixture):
+        for part in rule.parts:
+            if isinstance(part, Gaussians | Counts):
+                means = part.means if isinstance(part, Gaussians) else _in_sds(part, rule.shares)
+                inputs = _inputs(model)
+                names = [inputs[j].title for j in part.columns]
+                tables.append(_by_cluster(model, _joined(rule, means), names))
+    return pd.concat(tables) if tables else pd.DataFrame()
+
+
+def item_probabilities(model: Model) -> pd.DataFrame:
+    """The probability of each answer in each cluster, indexed by item position, item and level."""
+    rule = chain_of(model).last
+    for part in rule.parts if isinstance(rule, Mixture) else ():
+        if isinstance(part, Categories) and isinstance(rule, Mixture):
+            inputs = _inputs(model)
+            answers = [(j, inputs[j].title, a) for j in part.columns for a in inputs[j].levels]
+            index = pd.MultiIndex.from_tuples(answers, names=["position", "item", "level"])
+            return _by_cluster(model, _joined(rule, part.probabilities), index)
+    return pd.DataFrame()
+
+
+def map_nodes(model: Model, node_map: NodeMap) -> pd.DataFrame:
+    """Per node: its patients, its mean distance to its neighbours, and its cluster (-1: empty)."""
+    chain = chain_of(model)
+    later = Chain(chain.mappings[chain.mappings.index(node_map) + 1 :], chain.last)
+    clusters = np.full(len(node_map.nodes), UNASSIGNED)
+    clusters[node_map.occupancy > 0] = np.r_[NOISE, model.numbers][later.label(node_map.codebook)]
+    node, neighbour = np.nonzero(np.isclose(cdist(node_map.positions, node_map.positions), 1))
+    steps = np.linalg.norm(node_map.nodes[node] - node_map.nodes[neighbour], axis=1)
+    return pd.DataFrame(
+        {
+            "patients": node_map.occupancy,
+            "distance": np.bincount(node, steps) / np.bincount(node),
+            "cluster": clusters,
+        }
+    )
+
+
+def _inputs(model: Model) -> tuple[Column, ...]:
+    """The columns as the clusterer sees them."""
+    assert model.schema is not None
+    blank = Table.from_values(np.zeros((1, len(model.schema))), model.schema)
+    return chain_of(model).transform(blank).schema.columns
+
+
+def _by_cluster(model: Model, values: FloatArray, index: list[str] | pd.Index) -> pd.DataFrame:
+    table = pd.DataFrame(values.T, index=index, columns=model.numbers).sort_index(axis=1)
+    return table.loc[:, model.sizes >= LEAST_POOLED]
+
+
+def _joined(mixture: Mixture, values: FloatArray) -> FloatArray:
+    """Average the components that make up each cluster."""
+    weights = np.eye(mixture.k)[mixture.clusters].T * mixture.shares
+    return weights @ values / weights.sum(axis=1, keepdims=True)
+
+
+def _in_sds(counts: Counts, shares: FloatArray) -> FloatArray:
+    offsets = counts.means - shares @ counts.means
+    return offsets / np.sqrt(shares @ (counts.means + counts.means**2 / counts.sizes + offsets**2))

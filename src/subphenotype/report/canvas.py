@@ -1,0 +1,168 @@
+"""A captioned figure, laid out in inches from its top left corner, and its SVG.
+
+Matplotlib's layout engines draw a figure twice and its ticks are costly, so panels are placed
+by arithmetic and categories are labelled with plain text.
+"""
+
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from html import escape
+from io import StringIO
+from typing import Any
+
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
+
+from subphenotype.report.key import Key, colour, ink
+from subphenotype.report.lettering import SIZE, SMALL, fitted, inches
+
+WIDTH = 6.0
+MARGIN = 0.08
+LINE = 0.2
+INK, MUTED, FAINT = "#1f2933", "#5f6b76", "#d9dee3"
+
+_FONTS = "system-ui, 'Segoe UI', Helvetica, Arial, 'DejaVu Sans', sans-serif"
+_STYLE = {
+    "font.size": SIZE,
+    "text.color": INK,
+    "text.hinting": "none",
+    "axes.edgecolor": MUTED,
+    "axes.linewidth": 0.6,
+    "axes.titley": 1.0,  # a fixed place spares a search for one
+    "lines.linewidth": 1.3,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "subphenotype",
+}
+
+
+def styled() -> AbstractContextManager[None]:
+    """The report's style, whatever the user's own; theirs comes back afterwards."""
+    return style.context(["default", _STYLE])  # type: ignore[list-item]
+
+
+class Chart(Figure):
+    """A figure with a ``heading``, and a ``caption`` that says what to look for.
+
+    It grows downwards: each part is placed at ``depth``, and then :meth:`advance` moves on.
+    """
+
+    def __init__(self, heading: str, caption: str) -> None:
+        super().__init__(figsize=(WIDTH, MARGIN))
+        self.heading, self.caption, self.depth = heading, caption, MARGIN
+        self._boxes: list[tuple[Axes, float, float, float, float]] = []
+
+    def advance(self, height: float) -> None:
+        """Lengthen the figure, keeping what is on it in place."""
+        self.depth += height
+        total = self.depth + MARGIN
+        self.set_size_inches(WIDTH, total)
+        for axes, left, top, width, tall in self._boxes:
+            axes.set_position((left / WIDTH, 1 - (top + tall) / total, width / WIDTH, tall / total))
+
+    def panel(self, left: float, width: float, height: float, ticks: str = "xy") -> Axes:
+        """Axes at the current depth, with numbers along the sides named in ``ticks``."""
+        axes = self.add_axes((0, 0, 1, 1))
+        self._boxes.append((axes, left, self.depth, width, height))
+        axes.spines[["top", "right"]].set_visible(False)
+        sides = (("x", axes.xaxis, "bottom", width / 0.6), ("y", axes.yaxis, "left", height / 0.4))
+        for name, axis, spine, room in sides:
+            axis.set_visible(name in ticks)
+            axes.spines[spine].set_visible(name in ticks)
+            if name in ticks:
+                axis.set_major_locator(MaxNLocator(max(int(room), 3), steps=[1, 2, 5, 10]))
+                axis.set_major_formatter(lambda value, _: brief(value))
+                axis.set_tick_params(labelsize=SMALL, colors=MUTED, length=2.5, width=0.6, pad=2)
+                axis.set_label_coords(0, 0)  # spares a search, as axes.titley does
+        return axes
+
+    def write(self, x: float, below: float, text: str, **style: Any) -> None:
+        """Text that is already :func:`fitted`, ``below`` inches under the current depth."""
+        place = {"va": "center", "rotation_mode": "anchor", **style}
+        self.text(0, 1, text, transform=self._from_corner(x, self.depth + below), **place)
+
+    def badge(self, x: float, below: float, cluster: int) -> None:
+        """A cluster's number on a disc of its colour."""
+        self.write(x, below, str(cluster), **badge_style(cluster))
+
+    def key(self, key: Key, clusters: Iterable[int]) -> None:
+        """A line or more that names the clusters."""
+        x = MARGIN
+        for cluster in clusters:
+            title = fitted(key.title(cluster), WIDTH / 2 - 0.6)
+            if x + 0.25 + inches(title) > WIDTH:
+                self.advance(LINE + 0.04)
+                x = MARGIN
+            self.badge(x + 0.1, LINE / 2, cluster)
+            self.write(x + 0.25, LINE / 2, title)
+            x += 0.42 + inches(title)
+        self.advance(LINE + 0.1)
+
+    def row_labels(self, labels: Sequence[str], right: float, step: float) -> None:
+        """Labels that end at ``right``, one every ``step`` inches from the current depth."""
+        for row, label in enumerate(labels):
+            self.write(right - 0.07, (row + 0.5) * step, fitted(label, right - 0.1), ha="right")
+
+    def x_label(self, text: str, centre: float = WIDTH / 2) -> None:
+        """A label under the numbers of the panels just above."""
+        self.write(centre, 0.31, text, ha="center", color=MUTED)
+        self.advance(0.4)
+
+    def y_label(self, text: str, height: float) -> None:
+        """A label beside the panels of this ``height`` that start at the current depth."""
+        self.write(0.12, height / 2, text, ha="center", rotation=90, color=MUTED)
+
+    def svg(self, name: str) -> str:
+        """The figure with its text as text, and ids that start with ``name``."""
+        file = StringIO()
+        with styled(), warnings.catch_warnings():
+            # The reader's browser supplies the glyphs; here they only set the text's width.
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+            blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            self.savefig(file, format="svg", metadata=blank)
+        root, body = file.getvalue().partition("<svg")[2].split(">", 1)
+        body = re.sub(r"<[^>]+>", lambda tag: _tidied(tag[0], name), body)
+        label = escape(self.heading)
+        return f'<svg{root} role="img" aria-label="{label}" font-family="{_FONTS}">{body}'
+
+    def _repr_html_(self) -> str:
+        caption = f"<b>{escape(self.heading)}.</b> {escape(self.caption)}"
+        return f"<figure>{self.svg(f'f{id(self)}')}<figcaption>{caption}</figcaption></figure>"
+
+    def _from_corner(self, x: float, depth: float) -> Any:
+        return self.transFigure + ScaledTranslation(x, -depth, self.dpi_scale_trans)
+
+
+def label_room(labels: Iterable[str], most: float = 2.5) -> float:
+    """Where panels can start if these labels stand to their left."""
+    return min(max(map(inches, labels), default=0) + 0.15, most)
+
+
+def badge_style(cluster: int) -> dict[str, Any]:
+    """How to write a cluster's number on a disc of its colour."""
+    disc = {"boxstyle": "circle,pad=0.22", "facecolor": colour(cluster), "edgecolor": "white"}
+    return {"ha": "center", "va": "center", "size": SMALL, "color": ink(cluster), "bbox": disc}
+
+
+def brief(value: float) -> str:
+    """A number for an axis."""
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if 10 * size <= abs(value) < 1e12:
+            return brief(value / size) + suffix
+    return f"{value if abs(value) > 1e-14 else 0:,.6g}".replace("-", "\N{MINUS SIGN}")
+
+
+def _tidied(tag: str, name: str) -> str:
+    """A tag with ids of its own, the page's font, and no more digits than a screen can show."""
+    if tag.startswith("<g id="):
+        return re.sub(r' id="[^"]*"', "", tag)
+    if tag.startswith("<text"):
+        tag = re.sub(r"font: ([^;\"]*?)([\d.]+px)[^;\"]*", r"font-size: \2", tag)
+        tag = re.sub(r"font-family: [^;\"]*;? ?", "", tag)
+    if tag.startswith("<path"):
+        tag = re.sub(r"(\d\.\d\d)\d+", r"\1", tag).replace(" \n", " ")
+    return re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{name}-", tag)

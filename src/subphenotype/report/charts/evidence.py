@@ -1,0 +1,79 @@
+"""The evidence behind the verdict."""
+
+import numpy as np
+
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.metrics.pooling import pooled_histogram
+from subphenotype.report.canvas import FAINT, INK, MUTED, Chart, badge_style
+from subphenotype.report.charts.forms import NEUTRAL, selection, small_panels
+from subphenotype.report.key import Key
+from subphenotype.report.lettering import SMALL, fitted
+from subphenotype.robustness.verdict.gaps import Gaps, Pair
+from subphenotype.robustness.verdict.structure import Evidence
+
+_MOST_PAIRS = 6
+_EDGES = np.linspace(-1, 2, 25)
+_HEIGHT = 1.5
+
+
+def null_chart(evidence: Evidence) -> Chart:
+    """The cohort against the band of the null population, per space and k."""
+    chart = Chart(
+        "The cohort against populations without subgroups",
+        "The line shows how much more tightly the patients pack into clusters than simulated "
+        "patients do who have the same distributions and correlations but no subgroups. The grey "
+        "band holds 95% of those simulations. Look for points well above it. With so many points "
+        "one may stray by chance; the p-value allows for that.",
+    )
+    spaces = [
+        (str(s).capitalize(), rows) for s, rows in evidence.table.groupby("space", sort=False)
+    ]
+    for axes, rows in small_panels(chart, spaces, _HEIGHT, left=0.25, inset=0.32):
+        low, high = (
+            100 - 100 * rows[c] / rows["null_wss_share"] for c in ("null_upper", "null_lower")
+        )
+        axes.fill_between(rows["k"], low, high, color=FAINT, linewidth=0)
+        axes.axhline(0, color=MUTED, linewidth=0.5)
+        axes.plot(rows["k"], 100 * rows["excess"], "o-", color=INK, markersize=3.5)
+        axes.set_xticks(rows["k"].iloc[::2])
+    chart.write(0.12, -_HEIGHT / 2, "Tighter by (%)", ha="center", rotation=90, color=MUTED)
+    chart.x_label("Number of clusters")
+    return chart
+
+
+def gap_charts(gaps: Gaps, key: Key) -> dict[str, Chart]:
+    """The patients between the centres of the closest pairs of clusters."""
+    pairs = closest_pairs(gaps, _MOST_PAIRS)
+    if not pairs:
+        return {}
+    chart = Chart(
+        "Is there a gap between the clusters?",
+        "The patients of two clusters, along the line from one centre to the other. Two humps "
+        "with a deep valley mean separate groups; one hump means a single group cut in two. "
+        f"Each bar pools at least {LEAST_POOLED} patients."
+        + selection(len(pairs), len(gaps.pairs), "pairs that are closest, with and without a gap"),
+    )
+    chart.key(key, sorted({cluster for pair in pairs for cluster in (pair.a, pair.b)}))
+    across = 2 if len(pairs) in (2, 4) else 3
+    titled = [(pair.finding.capitalize(), pair) for pair in pairs]
+    for axes, pair in small_panels(chart, titled, 1.25, across=across, left=0.25, ticks=""):
+        edges, heights = pooled_histogram(pair.positions, _EDGES)
+        top = heights.max(initial=1)
+        if len(heights):
+            axes.stairs(heights, edges, fill=True, color=NEUTRAL, alpha=0.55)
+        axes.axhline(0, color=MUTED, linewidth=0.6)
+        axes.vlines([0, 1], -0.1 * top, top, color=INK, linewidth=0.6, linestyle=(0, (3, 3)))
+        for x, cluster in enumerate((pair.a, pair.b)):
+            axes.text(x, -0.13 * top, str(cluster), **badge_style(cluster))
+        apart = fitted(f"{pair.separation:.1f} SD apart", 1.5)
+        axes.text(0.5, 1.06 * top, apart, ha="center", size=SMALL, color=MUTED)
+        axes.set(xlim=(_EDGES[0], _EDGES[-1]), ylim=(-0.25 * top, 1.22 * top))
+    return {"gaps": chart}
+
+
+def closest_pairs(gaps: Gaps, most: int) -> list[Pair]:
+    """Up to ``most`` pairs, the closest with a gap and the closest without in turn."""
+    ordered = sorted(gaps.pairs, key=lambda pair: pair.separation)
+    sides = ([pair for pair in ordered if pair.gap == gap] for gap in (True, False))
+    turns = sorted(((at, p) for side in sides for at, p in enumerate(side)), key=lambda t: t[0])
+    return sorted((pair for _, pair in turns[:most]), key=lambda pair: (pair.a, pair.b))

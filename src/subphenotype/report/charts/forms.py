@@ -1,0 +1,149 @@
+"""Forms that several figures share: bars, heat maps, bands and rows of small panels."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from subphenotype.core.arrays import FloatArray
+from subphenotype.report.canvas import INK, LINE, MARGIN, MUTED, WIDTH, Chart, label_room
+from subphenotype.report.key import Key, colour, shown
+from subphenotype.report.lettering import SMALL, fitted, inches
+
+T = TypeVar("T")
+
+MOST_ROWS = 20
+RIGHT = WIDTH - 0.25  # leaves room for half of the last number on an axis
+NEUTRAL = "#52606d"
+_GUTTER = 0.25
+
+
+def rows_panel(chart: Chart, labels: Sequence[str], label: str, step: float = 0.24) -> Axes:
+    """A panel whose rows 0, 1, ... run downwards, over an axis with this ``label``."""
+    left = label_room(labels)
+    axes = chart.panel(left, RIGHT - left, step * len(labels), ticks="x")
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    chart.row_labels(labels, left, step)
+    chart.advance(step * len(labels))
+    chart.x_label(label, (left + RIGHT) / 2)
+    return axes
+
+
+def bars(
+    chart: Chart, values: pd.Series, label: str, colours: Sequence[str] | str = NEUTRAL
+) -> Axes:
+    """A bar per entry, named by the index."""
+    axes = rows_panel(chart, [str(name) for name in values.index], label)
+    axes.barh(range(len(values)), values.to_numpy(dtype=float), height=0.66, color=colours)
+    return axes
+
+
+def cluster_bars(chart: Chart, values: pd.Series, label: str, key: Key) -> Axes:
+    """A bar per cluster, from values indexed by cluster."""
+    clusters = shown(values.index)
+    named = values.loc[clusters].set_axis([key.title(cluster) for cluster in clusters])
+    return bars(chart, named, label, [colour(cluster) for cluster in clusters])
+
+
+def heat_map(
+    chart: Chart, table: pd.DataFrame, reach: float, key: Key | None, signed: bool = True
+) -> None:
+    """Shaded and numbered cells, darkest at ``reach``. With a ``key``, the columns are clusters."""
+    table = table[shown(table.columns)] if key else table
+    (n, k), labels = table.shape, [str(name) for name in table.index]
+    left = label_room(labels, most=min(3.0, WIDTH - MARGIN - 0.36 * k))
+    cell = min((WIDTH - MARGIN - left) / k, 1.3)
+    _column_heads(chart, list(table.columns), left, cell, key)
+    axes = chart.panel(left, cell * k, LINE * n, ticks="")
+    values = table.to_numpy(dtype=float)
+    limit = 1.25 * reach  # the ends of the colour maps are too dark
+    shades = np.clip(values, -reach, reach)
+    colours, low = ("RdBu_r", -limit) if signed else ("Purples", 0)
+    axes.imshow(shades, cmap=colours, vmin=low, vmax=limit, aspect="auto", interpolation="none")
+    axes.hlines(np.arange(n - 1) + 0.5, -0.5, k - 0.5, color="white", linewidth=1)
+    axes.vlines(np.arange(k - 1) + 0.5, -0.5, n - 0.5, color="white", linewidth=1)
+    for (row, column), value in np.ndenumerate(values):
+        dark = abs(value) > 0.72 * reach
+        text = _cell_text(value, places=2 if reach <= 1 and cell > 0.42 or not signed else 1)
+        axes.text(column, row, text, ha="center", va="center", size=SMALL, c="w" if dark else INK)
+    chart.row_labels(labels, left, LINE)
+    chart.advance(LINE * n)
+
+
+def most_varied(table: pd.DataFrame, most: int = MOST_ROWS) -> pd.DataFrame:
+    """The rows whose entries differ most, in their own order."""
+    spread = (table.max(axis=1) - table.min(axis=1)).to_numpy()
+    return table.iloc[np.sort(np.argsort(-spread, kind="stable")[:most])]
+
+
+def selection(drawn: int, total: int, what: str) -> str:
+    """A caption's note that only some rows are drawn."""
+    return f" Shown are the {drawn} of {total:,} {what}." if drawn < total else ""
+
+
+def bands(chart: Chart, table: pd.DataFrame, label: str, key: Key) -> Axes:
+    """A row per cluster of :func:`pooled_bands`, from its highest band to its lowest."""
+    clusters = shown(table["cluster"])
+    step = float(np.clip(2.2 / len(clusters), 0.34, 0.7))
+    axes = rows_panel(chart, [key.title(cluster) for cluster in clusters], label, step)
+    for row, cluster in enumerate(clusters):
+        own = table[table["cluster"] == cluster]
+        edges: FloatArray = row - 0.43 + 0.86 * np.r_[0, own["n"].cumsum()] / own["n"].sum()
+        axes.stairs(own["mean"], edges, orientation="horizontal", fill=True, color=colour(cluster))
+    return axes
+
+
+def small_panels(
+    chart: Chart,
+    items: Sequence[tuple[str, T]],
+    height: float,
+    *,
+    across: int = 3,
+    left: float = MARGIN,
+    inset: float = 0.0,
+    ticks: str = "xy",
+    rows: Sequence[str] = (),
+) -> Iterator[tuple[Axes, T]]:
+    """A titled panel per item. ``inset`` leaves room for numbers up each panel's side."""
+    across = min(across, len(items))
+    pitch = (RIGHT + _GUTTER - left) / across
+    for start in range(0, len(items), across):
+        line = items[start : start + across]
+        titles = [fitted(title, pitch - 0.12, lines=2) for title, _ in line]
+        chart.advance(0.36 if any("\n" in title for title in titles) else 0.22)
+        chart.row_labels(rows, left, height / max(len(rows), 1))
+        for at, (title, (_, item)) in enumerate(zip(titles, line, strict=True)):
+            chart.write(left + at * pitch, -0.06, title, va="bottom")
+            yield (
+                chart.panel(left + at * pitch + inset, pitch - inset - _GUTTER, height, ticks),
+                item,
+            )
+        chart.advance(height + (0.28 if ticks else 0.08))
+    chart.advance(-0.28 if ticks else 0)
+
+
+def threshold(axes: Axes, x: float) -> None:
+    """A dashed line to compare with."""
+    axes.axvline(x, color=MUTED, linewidth=0.7, linestyle=(0, (3, 3)))
+
+
+def _column_heads(chart: Chart, columns: list, left: float, cell: float, key: Key | None) -> None:
+    titles = [key.title(column) if key else str(column) for column in columns]
+    centres = left + cell * (np.arange(len(columns)) + 0.5)
+    if key and max(map(inches, titles)) > cell - 0.04:
+        chart.key(key, columns)
+        for x, cluster in zip(centres, columns, strict=True):
+            chart.badge(x, LINE / 2, cluster)
+    else:
+        for x, title in zip(centres, titles, strict=True):
+            chart.write(x, LINE / 2, fitted(title, cell), ha="center")
+    chart.advance(LINE + 0.03)
+
+
+def _cell_text(value: float, places: int) -> str:
+    if np.isnan(value):
+        return ""
+    text = f"{value:z.{places if abs(value) < 10 else 0}f}" if abs(value) < 1e4 else f"{value:.0e}"
+    return text.replace("inf", "∞").replace("-", "\N{MINUS SIGN}")

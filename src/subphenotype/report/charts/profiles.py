@@ -1,0 +1,147 @@
+"""What the clusters are like, and where they lie."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from subphenotype.clinical.patient_map import SHARES, PatientMap, View
+from subphenotype.clinical.profiles import Profile
+from subphenotype.core.arrays import NOISE, sample_rows
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.report.canvas import FAINT, Chart, badge_style, label_room
+from subphenotype.report.charts.forms import MOST_ROWS, RIGHT, heat_map, selection, small_panels
+from subphenotype.report.key import Key, colour, shown
+
+_MOST_PANELS = 9
+_MOST_POINTS = 3000
+_MAP_HEIGHT = 3.5
+_LEFT = 0.6
+_LARGE_DIFFERENCE = 2.0  # SDs; the darkest shade
+
+
+def profile_charts(profile: Profile, key: Key) -> dict[str, Chart]:
+    """The variables that differ most, in their own units and as standardised differences."""
+    items, total = _leading_items(profile), len(profile.schema)
+    charts = {"profiles": _in_units(items[:_MOST_PANELS], total, key)}
+    differences = pd.DataFrame([cells["smd"].rename(title) for title, cells in items])
+    if differences.notna().any(axis=None):
+        charts["differences"] = chart = Chart(
+            "How each cluster differs from the other patients",
+            "Standardised mean differences: red is higher or more frequent than in the other "
+            "patients, blue lower. Read down a column for a cluster's pattern; 0.5 is a moderate "
+            "difference and 0.8 a large one."
+            + selection(len(items), total, "variables that differ most"),
+        )
+        heat_map(chart, differences, _LARGE_DIFFERENCE, key)
+    return charts
+
+
+def _leading_items(profile: Profile) -> list[tuple[str, pd.DataFrame]]:
+    """Per leading variable, a title and its cells by cluster; of its levels, the most telling."""
+    items = []
+    leading = profile.variables["variable"].head(MOST_ROWS)
+    by_variable = profile.table[profile.table["variable"].isin(leading)].groupby("variable")
+    for name in leading:
+        cells = by_variable.get_group(name)
+        title, level = cells["title"].iloc[0], cells["level"].iloc[-1]
+        if cells["kind"].iloc[0] != "binary":
+            level = cells["level"].iloc[cells["smd"].abs().fillna(0).argmax()]
+        own = cells[cells["level"] == level].set_index("cluster")
+        items.append((f"{title} = {level}" if level else title, own.loc[shown(own.index)]))
+    return items
+
+
+def _in_units(items: list[tuple[str, pd.DataFrame]], total: int, key: Key) -> Chart:
+    chart = Chart(
+        "The clusters in clinical units",
+        "A dot is a cluster's median and its line spans the middle half of the patients; a bar is "
+        "a percentage. Where lines overlap, that variable alone does not tell the clusters apart."
+        + selection(len(items), total, "variables that differ most"),
+    )
+    clusters = list(items[0][1].index)
+    titles, colours = [key.title(c) for c in clusters], [colour(c) for c in clusters]
+    rows, left = np.arange(len(clusters)), label_room(titles, most=1.4)
+    height = 0.16 * len(clusters) + 0.1
+    for axes, cells in small_panels(chart, items, height, left=left, ticks="x", rows=titles):
+        if cells["level"].iloc[0]:
+            axes.hlines(rows, 0, 100, color=FAINT, linewidth=0.6)
+            axes.hlines(rows, 0, cells["percent"].fillna(0), color=colours, linewidth=7)
+            axes.set_xticks([0, 50, 100], ["0", "50", "100%"])
+            axes.set_xlim(0, 100)
+        else:
+            known = cells["median"].notna().to_numpy()
+            own, tints = cells[known], np.array(colours)[known].tolist()
+            axes.hlines(rows[known], own["q1"], own["q3"], color=tints, linewidth=2.2)
+            axes.scatter(own["median"], rows[known], s=34, c=tints, edgecolors="white", zorder=3)
+            axes.margins(x=0.1)
+        axes.set_ylim(len(clusters) - 0.5, -0.5)
+    chart.advance(0.2)
+    return chart
+
+
+def map_charts(atlas: PatientMap, key: Key, patients: bool = False) -> dict[str, Chart]:
+    """The map as outlines, or with ``patients`` as a point each, which is not to be shared."""
+    right, up = (", ".join(names) for names in atlas.drivers)
+    views = {
+        "map": (
+            atlas.principal,
+            "Map of the patients",
+            "The axes are the two directions in which the patients vary most, chosen without "
+            "regard to the clusters. Look for empty ground between clusters: slices of one cloud "
+            f"touch. To the right: {right}. Upwards: {up}.",
+        ),
+        "map_discriminant": (
+            atlas.discriminant,
+            "The clusters from their most flattering side",
+            "The clusters differ in directions that the first map hides. These axes were chosen "
+            "to pull them apart, so this view overstates their separation and is no evidence that "
+            "they are real; the gap test is the fair check.",
+        ),
+    }
+    draw, marks = (_points, "A point is a patient.") if patients else (_outlines, _OUTLINES)
+    charts = {}
+    for name, (view, heading, caption) in views.items():
+        if view is not None:
+            charts[name] = chart = Chart(heading, f"{marks} {caption}")
+            chart.key(key, shown(np.unique(view.labels)))
+            axes = chart.panel(_LEFT, RIGHT - _LEFT, _MAP_HEIGHT)
+            chart.y_label(view.axes[1], _MAP_HEIGHT)
+            chart.advance(_MAP_HEIGHT)
+            chart.x_label(view.axes[0], (_LEFT + RIGHT) / 2)
+            draw(axes, view)
+    return charts
+
+
+_OUTLINES = (
+    f"The darker area holds the densest {SHARES[1]:.0%} of a cluster and the lighter one "
+    f"{SHARES[0]:.0%}; an area with fewer than {LEAST_POOLED} patients is not drawn."
+)
+
+
+def _outlines(axes: Axes, view: View) -> None:
+    corners = []
+    for cluster in sorted(shown(np.unique(view.labels))):
+        regions = view.regions(cluster)
+        for region in regions:
+            grid, tint = (region.x, region.y, region.density), colour(cluster)
+            area = axes.contourf(*grid, levels=[1, np.inf], colors=[tint])
+            area.set(facecolor=(tint, 0.25), edgecolor=tint, linewidth=0.7, antialiased=True)
+            corners.append(area.get_paths()[0].vertices)
+        if regions and cluster != NOISE:
+            row, column = np.unravel_index(region.density.argmax(), region.density.shape)
+            axes.text(region.x[column], region.y[row], str(cluster), **badge_style(cluster))
+    if corners:
+        low, high = np.vstack(corners).min(axis=0), np.vstack(corners).max(axis=0)
+        x, y = np.c_[low - (high - low) / 15, high + (high - low) / 15]
+        axes.set(xlim=x, ylim=y)
+    else:
+        axes.text(0.5, 0.5, "The clusters are too small to outline.", ha="center")
+
+
+def _points(axes: Axes, view: View) -> None:
+    rows = sample_rows(len(view.labels), _MOST_POINTS, np.random.default_rng(0))
+    points, labels = view.points[rows], view.labels[rows]
+    size = 4 if len(rows) < 1000 else 2.5
+    for cluster in np.unique(labels):
+        x, y = points[labels == cluster].T
+        axes.plot(x, y, "o", color=colour(cluster), markersize=size, markeredgewidth=0, alpha=0.65)

@@ -1,0 +1,97 @@
+"""How the clusters fare when they are found again."""
+
+import numpy as np
+
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.report.canvas import MUTED, WIDTH, Chart, label_room
+from subphenotype.report.charts.forms import NEUTRAL, bars, rows_panel, selection, threshold
+from subphenotype.report.key import Key, colour, shown
+from subphenotype.report.lettering import SMALL, fitted
+from subphenotype.report.wording import STABLE
+from subphenotype.robustness.sensitivity import Sensitivity
+from subphenotype.robustness.stability import Stability
+
+_SIDE = 3.0
+_MOST_LEFT_OUT = 12
+
+
+def stability_charts(stability: Stability, key: Key) -> dict[str, Chart]:
+    """Recovery per cluster, and co-assignment; none if stability could not be measured."""
+    if stability.reason:
+        return {}
+    charts = {"stability": _recovery(stability, key)}
+    if len(stability.coassignment):
+        charts["coassignment"] = _coassignment(stability, key)
+    return charts
+
+
+def _recovery(stability: Stability, key: Key) -> Chart:
+    chart = Chart(
+        "How well each cluster comes back",
+        "A dot is the mean overlap between a cluster and its match in a refit (Jaccard index; "
+        "for the whole partition, adjusted Rand index). The line runs to the worst 5% of refits. "
+        f"Look for dots to the right of the dashed line at {STABLE}.",
+    )
+    clusters = shown(stability.clusters["cluster"])
+    table = stability.clusters.set_index("cluster").loc[clusters]
+    labels = [*map(key.title, clusters), "Whole partition"]
+    axes = rows_panel(chart, labels, "Agreement with refits (1 is perfect)")
+    means, lows = [*table["jaccard"], stability.ari], [*table["jaccard_low"], stability.ari_low]
+    rows, colours = np.arange(len(labels)), [*map(colour, clusters), NEUTRAL]
+    threshold(axes, STABLE)
+    axes.hlines(rows, lows, means, color=colours, linewidth=2.2)
+    axes.scatter(means, rows, s=44, c=colours, edgecolors="white", zorder=3, clip_on=False)
+    axes.set_xlim(min(0, stability.ari_low), 1)
+    return chart
+
+
+def _coassignment(stability: Stability, key: Key) -> Chart:
+    chart = Chart(
+        "How often patients stay together",
+        "Patients run along both sides, by cluster and from the most to the least settled, in "
+        f"bins of at least {LEAST_POOLED}. Dark squares on a white ground mean firm clusters; "
+        "shading outside the squares shows which clusters trade patients.",
+    )
+    table = stability.coassignment
+    square = table.pivot(index="bin", columns="other_bin", values="probability").to_numpy()
+    owners = table.drop_duplicates("bin")["cluster"].to_numpy()
+    n, clusters = len(owners), shown(owners)
+    left = max(label_room(map(key.title, clusters), most=1.9), (WIDTH - _SIDE) / 2 - 0.3)
+    axes = chart.panel(left, _SIDE, _SIDE, ticks="")
+    shading = {"cmap": "Greys", "vmin": 0, "vmax": 1.15, "aspect": "auto"}
+    axes.imshow(square, extent=(0, n, n, 0), interpolation="none", **shading)  # type: ignore[arg-type]
+    strip, last = -n / 45, -1.0
+    for cluster in clusters:
+        start, end = np.flatnonzero(owners == cluster)[[0, -1]] + [0, 1]
+        line = {"color": colour(cluster), "linewidth": 5, "solid_capstyle": "butt"}
+        axes.plot([strip, strip, np.nan, start, end], [start, end, np.nan, strip, strip], **line)
+        middle = _SIDE * ((start + end) / 2 - 2 * strip) / (n - 2 * strip)
+        last = max(middle, last + 0.14)
+        chart.write(left - 0.05, last, fitted(key.title(cluster), left - 0.1), ha="right")
+    axes.set(xlim=(2 * strip, n), ylim=(n, 2 * strip))
+
+    scale = chart.panel(left + _SIDE + 0.15, 0.1, _SIDE / 2, ticks="")
+    scale.imshow(np.linspace(1, 0, 50)[:, None], interpolation="none", **shading)  # type: ignore[arg-type]
+    for below, text in ((0.05, "always"), (_SIDE / 2 - 0.05, "never")):
+        chart.write(left + _SIDE + 0.3, below, text, size=SMALL, color=MUTED)
+    chart.advance(max(_SIDE, last + 0.1))
+    return chart
+
+
+def sensitivity_charts(sensitivity: Sensitivity) -> dict[str, Chart]:
+    """Agreement after leaving out each of the most influential variables."""
+    table = sensitivity.table.dropna(subset="ari")
+    if table.empty:
+        return {}
+    agreement = table.head(_MOST_LEFT_OUT).set_index("left_out")["ari"]
+    schema = getattr(sensitivity.reference.data, "schema", ())
+    chart = Chart(
+        "Does one variable carry the clusters?",
+        "Agreement with the solution when a variable is left out and the clusters are found "
+        "again. A short bar means that the clusters hang on that variable."
+        + selection(len(agreement), len(table), "variables that matter most"),
+    )
+    titled = agreement.rename({column.name: column.title for column in schema})
+    axes = bars(chart, titled, "Adjusted Rand index (1 is no change)")
+    axes.set_xlim(min(0, agreement.min()), 1)
+    return {"sensitivity": chart}

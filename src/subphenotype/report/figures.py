@@ -1,0 +1,102 @@
+"""The figures of every result: the target of ``.plot()``."""
+
+from functools import singledispatch
+
+from subphenotype.clinical.patient_map import PatientMap, patient_map
+from subphenotype.clinical.profiles import Profile
+from subphenotype.core.assignment import Assignment
+from subphenotype.core.model import Model
+from subphenotype.io.readers import Inspection
+from subphenotype.report.canvas import Chart, styled
+from subphenotype.report.charts import patients
+from subphenotype.report.charts.candidates import candidate_charts
+from subphenotype.report.charts.evidence import gap_charts, null_chart
+from subphenotype.report.charts.models import model_charts
+from subphenotype.report.charts.profiles import map_charts, profile_charts
+from subphenotype.report.charts.refits import sensitivity_charts, stability_charts
+from subphenotype.report.key import Key
+from subphenotype.robustness.explore import Exploration
+from subphenotype.robustness.sensitivity import Sensitivity
+from subphenotype.robustness.stability import Stability
+from subphenotype.workflows.study import Study
+
+Charts = dict[str, Chart]
+
+
+class Figures(Charts):
+    """Matplotlib figures by name. A notebook shows them all, with their captions."""
+
+    def _repr_html_(self) -> str:
+        return "".join(chart._repr_html_() for chart in self.values())
+
+
+def plot(result: object) -> Figures:
+    """The figures of a result or a model. None shows a single patient."""
+    with styled():
+        return Figures(charts(result))
+
+
+@singledispatch
+def charts(result: object) -> Charts:
+    """A result's figures. A new kind of result registers its own here."""
+    raise TypeError(f"There are no figures for a {type(result).__name__}.")
+
+
+def map_of(study: Study) -> PatientMap:
+    """The map of the first solution."""
+    return patient_map(study.cohort, study.solutions[0].labels, study.options.seed)
+
+
+def sections(study: Study, atlas: PatientMap) -> dict[str, Charts]:
+    """A study's figures, by section of the report."""
+    first = study.solutions[0]
+    key = Key(first.model.titles)
+    compared = sum(candidate.model is not None for candidate in study.exploration.candidates) > 1
+    return {
+        "profiles": profile_charts(first.profile, key),
+        "map": map_charts(atlas, key),
+        "null": {"null": null_chart(study.evidence)},
+        "gaps": gap_charts(first.gaps, key),
+        "stability": stability_charts(first.stability, key),
+        "sensitivity": sensitivity_charts(first.sensitivity) if first.sensitivity else {},
+        "candidates": candidate_charts(study.exploration, first.model) if compared else {},
+        "model": model_charts(first.model)
+        | patients.silhouette_charts(first.model, study.cohort)
+        | patients.confidence_charts(first.assignment, key),
+    }
+
+
+@charts.register
+def _study(study: Study) -> Charts:
+    parts = sections(study, map_of(study)).values()
+    return {name: chart for part in parts for name, chart in part.items()}
+
+
+@charts.register
+def _model(model: Model) -> Charts:
+    return {"sizes": patients.size_chart(model), **model_charts(model)}
+
+
+@charts.register
+def _profile(profile: Profile) -> Charts:
+    return profile_charts(profile, Key())
+
+
+@charts.register
+def _stability(stability: Stability) -> Charts:
+    return stability_charts(stability, Key())
+
+
+@charts.register
+def _assignment(assignment: Assignment) -> Charts:
+    key = Key(assignment.titles)
+    return patients.projection_charts(assignment, key) | patients.confidence_charts(assignment, key)
+
+
+@charts.register
+def _inspection(inspection: Inspection) -> Charts:
+    return {"missing": patients.missing_chart(inspection.columns, len(inspection.table))}
+
+
+charts.register(Sensitivity, sensitivity_charts)
+charts.register(Exploration, candidate_charts)

@@ -1,0 +1,171 @@
+"""The report's tables, as text, cut to a length that a page can hold."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.metrics.agreement import Contingency
+from subphenotype.report.key import Key, shown
+from subphenotype.report.wording import METRICS, number, p_value, percent, stability_word
+from subphenotype.robustness.explore import Exploration
+from subphenotype.workflows.study import Solution, Study
+
+MOST_ROWS = 60
+_MOST_METRICS = 6
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Text, with the ``cluster`` that it names, a ``note`` under it or a ``bar`` (0-1) behind."""
+
+    text: str
+    cluster: int | None = None
+    note: str = ""
+    bar: float = 0.0
+
+
+Row = Sequence[str | Cell]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The first ``rows`` of a table of ``total``, which is whole in ``tables/<file>.csv``.
+
+    The columns whose positions are in ``words`` hold prose; the others hold figures.
+    """
+
+    headings: Row
+    rows: list[Row]
+    total: int
+    file: str = ""
+    words: tuple[int, ...] = (0,)
+
+
+def profiles(solution: Solution) -> Listing:
+    """The table for a paper, the most distinctive variables first."""
+    display, sizes = solution.profile.display, solution.profile.sizes
+    places = {cluster: at for at, cluster in enumerate(sizes["cluster"])}
+    clusters, key = shown(places), Key(solution.model.titles)
+    heads = [Cell(key.title(c), c, f"n = {sizes['n'].iloc[places[c]]:,}") for c in clusters]
+    rows: list[Row] = [
+        [
+            f"{variable} = {level}" if level else variable,
+            *(entries[places[cluster]] for cluster in clusters),
+            f"{missing:,}",
+        ]
+        for variable, level, _, *entries, missing in _first(display)
+    ]
+    return Listing(["Variable", *heads, "Missing"], rows, len(display), "profiles")
+
+
+def gaps(solution: Solution) -> Listing:
+    """The gap test of each pair of clusters."""
+    key, pairs = Key(solution.model.titles), solution.gaps.pairs
+    rows: list[Row] = [
+        [
+            *(Cell(key.title(cluster), cluster) for cluster in (pair.a, pair.b)),
+            pair.finding,
+            number(pair.separation, 1),
+            p_value(pair.dip.p_value),
+        ]
+        for pair in pairs[:MOST_ROWS]
+    ]
+    headings = ["Between", "and", "Finding", "SDs apart", "p"]
+    return Listing(headings, rows, len(pairs), "gaps", (0, 1, 2))
+
+
+def solutions(study: Study) -> Listing:
+    """The solutions side by side."""
+    rows: list[Row] = [
+        [
+            Cell(s.name, note="this report" * (s is study.solutions[0])),
+            ", ".join(f"{size:,}" for size in s.model.sizes) or "all noise",
+            s.verdict,
+            Cell(number(score := s.stability.reproducibility), note=stability_word(score)),
+            number(s.agreement),
+        ]
+        for s in study.solutions[:MOST_ROWS]
+    ]
+    headings = ["Solution", "Cluster sizes", "Verdict", "Reproducibility", "Agreement"]
+    return Listing(headings, rows, len(study.solutions), "solutions", (0, 1, 2))
+
+
+def crossing(first: Solution, other: Solution) -> Listing:
+    """Patients by their cluster in each of two solutions."""
+    counts = Contingency.of(first.labels, other.labels).counts
+    down, across = (shown(np.flatnonzero(counts.sum(axis=axis))) for axis in (1, 0))
+    key, other_key = Key(first.model.titles), Key(other.model.titles)
+    rows: list[Row] = [
+        [
+            Cell(key.title(a), a),
+            *(Cell(_pooled(counts[a, b]), bar=_share(counts[a], b)) for b in across),
+        ]
+        for a in down
+    ]
+    return Listing(["", *map(other_key.title, across)], rows, len(rows))
+
+
+def candidates(exploration: Exploration) -> Listing:
+    """Every candidate, with the leading metrics."""
+    table = exploration.table
+    known = {name for candidate in exploration.candidates for name in candidate.method.settings}
+    settings = [name for name in table if name in known and name != "k"]
+    metrics = [name for name in METRICS if name in table and table[name].notna().any()]
+    metrics = metrics[:_MOST_METRICS]
+    rows: list[Row] = [
+        [
+            Cell(
+                row["method"], note=", ".join(f"{n} {v}" for n, v in row[settings].dropna().items())
+            ),
+            "" if pd.isna(row["k"]) else str(row["k"]),
+            *(number(row[name], METRICS[name].places) for name in metrics),
+            Cell(row["status"], note=row["reason"]),
+        ]
+        for _, row in table.head(MOST_ROWS).iterrows()
+    ]
+    headings = ["Method", "k", *(" ".join(METRICS[name][:2]) for name in metrics), "Status"]
+    return Listing(headings, rows, len(table), "candidates", (0, len(headings) - 1))
+
+
+def features(study: Study) -> Listing:
+    """The features, the emptiest first."""
+    cohort = study.cohort
+    missing, columns = np.isnan(cohort.values).sum(axis=0), cohort.schema.columns
+    rows: list[Row] = [
+        [
+            Cell(columns[j].title, note=columns[j].name * bool(columns[j].label)),
+            columns[j].kind + f", weight {columns[j].weight:g}" * (columns[j].weight != 1),
+            Cell(f"{missing[j]:,} ({percent(share)})", bar=share),
+        ]
+        for j in np.argsort(-missing, kind="stable")[:MOST_ROWS]
+        for share in [missing[j] / len(cohort)]
+    ]
+    return Listing(["Feature", "Kind", "Missing"], rows, len(columns), "columns", (0, 1))
+
+
+def reasons(headings: Row, entries: dict[str, str], file: str = "") -> Listing:
+    """Names, each with a reason."""
+    return Listing(headings, list(entries.items())[:MOST_ROWS], len(entries), file, (0, 1))
+
+
+def unassigned(solution: Solution) -> Listing:
+    """How many patients have no cluster, by reason."""
+    counts = solution.assignment.table["reason"][solution.labels == UNASSIGNED].value_counts()
+    rows: list[Row] = [[why, _pooled(n)] for why, n in _first(counts.reset_index())]
+    return Listing(["Reason", "Patients"], rows, len(counts))
+
+
+def _first(table: pd.DataFrame) -> Iterable[tuple]:
+    return table.head(MOST_ROWS).itertuples(index=False, name=None)
+
+
+def _pooled(count: int) -> str:
+    return f"<{LEAST_POOLED}" if 0 < count < LEAST_POOLED else f"{count:,}"
+
+
+def _share(counts: np.ndarray, at: int) -> float:
+    return counts[at] / counts.sum() if counts[at] >= LEAST_POOLED else 0.0

@@ -1,0 +1,61 @@
+"""The report's words for measures and their sizes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+# Hennig's (2007, 2008) bands for the mean Jaccard index of a cluster with its resampled matches.
+HIGHLY_STABLE, STABLE, DOUBTFUL = 0.85, 0.75, 0.6
+
+
+class Metric(NamedTuple):
+    """A column of the candidate table. The ``arrow`` points the better way."""
+
+    title: str
+    arrow: str
+    places: int = 2
+
+
+# The most telling come first, since a figure or table has room for only a few.
+METRICS = {
+    "bic": Metric("BIC", "↓", 0),
+    "icl": Metric("ICL", "↓", 0),
+    "silhouette": Metric("Silhouette", "↑"),
+    "persistence": Metric("Persistence", "↑"),
+    "noise": Metric("Share of noise", "↓"),
+    "reproducibility": Metric("Reproducibility", "↑"),
+    "advisory_index": Metric("Advisory index", "↑"),
+    "entropy": Metric("Entropy", "↑"),
+    "excess": Metric("Excess over null", "↑"),
+    "calinski_harabasz": Metric("Calinski-Harabasz", "↑", 0),
+    "medoid_distance": Metric("Medoid distance", "↓", 3),
+    "davies_bouldin": Metric("Davies-Bouldin", "↓"),
+    "membership": Metric("Membership", "↑"),
+    "aic": Metric("AIC", "↓", 0),
+    "wss": Metric("Within-cluster sum of squares", "↓", 0),
+}
+
+
+def stability_word(score: float) -> str:
+    """A reproducibility or Jaccard index in a word or two."""
+    if np.isnan(score):
+        return "not measured"
+    bands = ((HIGHLY_STABLE, "highly stable"), (STABLE, "stable"), (DOUBTFUL, "doubtful"))
+    return next((word for least, word in bands if score >= least), "unstable")
+
+
+def number(value: float, places: int = 2) -> str:
+    """A figure for a table; a dash where there is none."""
+    return "\N{EN DASH}" if np.isnan(value) else f"{value:z,.{places}f}"
+
+
+def percent(share: float) -> str:
+    """A share that is never rounded to none or to all."""
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def p_value(p: float) -> str:
+    """A p-value for a table."""
+    return "<0.001" if p < 0.001 else number(p, 3 if p < 0.1 else 2)
