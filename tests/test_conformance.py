@@ -46,7 +46,7 @@ def clear_cohort(kinds, gaps=False):
 
 
 def kinds_taken(pipeline):
-    return (*pipeline.transforms, pipeline.clusterer)[0].needs.kinds
+    return pipeline.steps[0].needs.kinds
 
 
 def with_k(method, k=K):

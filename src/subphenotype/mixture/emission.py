@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Components(Stored, ABC):
 
     columns: Annotated[IntArray, Shape("p")]
 
-    per_component = ("",)
+    per_component: ClassVar[tuple[str, ...]]
 
     def __len__(self) -> int:
         return len(getattr(self, self.per_component[0]))

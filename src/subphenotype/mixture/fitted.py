@@ -9,6 +9,7 @@ from scipy.special import entr
 
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import require
+from subphenotype.core.model import Model
 from subphenotype.core.rule import Placement, Rule
 from subphenotype.core.stored import Shape
 from subphenotype.core.table import Table
@@ -17,6 +18,7 @@ from subphenotype.metrics.criteria import information_criteria
 from subphenotype.mixture.categorical import Categories
 from subphenotype.mixture.emission import Components
 from subphenotype.mixture.gaussian import Gaussians
+from subphenotype.transforms.pipeline import Chain
 
 _CELLS_AT_ONCE = 1_000_000
 
@@ -123,3 +125,9 @@ class Mixture(Rule):
 
     def _joined(self, memberships: FloatArray) -> FloatArray:
         return np.minimum(memberships.T @ np.eye(self.k)[self.clusters], 1.0)
+
+
+def mixture_of(model: Model) -> Mixture | None:
+    """The mixture that ends the model's pipeline, if one does."""
+    last = model.rule.last if isinstance(model.rule, Chain) else model.rule
+    return last if isinstance(last, Mixture) else None

@@ -127,6 +127,7 @@ class GaussianEmission(Emission):
             self.constant += gammaln(nu / 2 + half) - gammaln(nu / 2) - half * np.log(nu / 2)
 
     def maximise(self, weights: FloatArray, latent: Latent | None) -> Gaussians:
+        gaps: Any  # each kind of moments gets back what its own geometry gave
         trust, gaps = latent or (None, None)
         trusted = weights if trust is None else weights * trust.reshape(weights.shape)
         means, covariances = self.moments.estimate(weights, trusted, gaps, self.form.shared)

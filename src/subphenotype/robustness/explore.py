@@ -1,85 +1,186 @@
 """Comparing candidates: one method or several, over a grid of settings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from subphenotype.core.data import Data
-from subphenotype.core.executor import Failure, run, tolerant
+from subphenotype.core.errors import FitError, require
 from subphenotype.core.method import Method
-from subphenotype.core.model import Model
 from subphenotype.core.result import Result
 from subphenotype.core.table import Table
-from subphenotype.robustness.stability import Stability
+from subphenotype.mixture.fitted import mixture_of
+from subphenotype.robustness.advice import advisory_index, representation
+from subphenotype.robustness.candidates import Candidate, fit_candidates, grid
+from subphenotype.robustness.checks import (
+    against_truth,
+    check_candidates,
+    require_counts,
+    true_labels,
+)
+from subphenotype.robustness.null_gap import cost_of
 
+DEFAULT_KS = range(2, 7)
 
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """One setting of one method: its model, or the ``reason`` why there is none."""
-
-    method: Method
-    model: Model | None
-    reason: str = ""
-    stability: Stability | None = None
-
-
-def grid(method: Method, settings: Mapping[str, Sequence[Any]]) -> list[Method]:
-    """``method`` under every combination of the settings' values."""
-    combinations = product(*settings.values())
-    return [method.with_settings(**dict(zip(settings, c, strict=True))) for c in combinations]
-
-
-def fit_candidates(
-    methods: Sequence[Method], data: Data, seed: int, jobs: int | None
-) -> list[Candidate]:
-    """Fit each method; one that fails does not stop the rest."""
-    outcomes = run(tolerant(lambda m: m.fit(data, seed)), methods, jobs=jobs, title="Fitting")
-    return [
-        Candidate(method, None, out.reason) if isinstance(out, Failure) else Candidate(method, out)
-        for method, out in zip(methods, outcomes, strict=True)
-    ]
+_COUNTS = (
+    "k",
+    "smallest",
+    "parameters",
+    "most_parameters",
+    "recurrences",
+    "fitted_on",
+    "bootstraps",
+)
+_SHOWN = ("smallest", "reproducibility", "bic", "silhouette", "noise", "advisory_index")
 
 
 def explore(
     method: Method,
     cohort: Data | pd.DataFrame,
+    *,
+    repeats: int = 20,
+    bootstraps: int = 0,
+    null_draws: int = 0,
+    truth: str | ArrayLike | None = None,
     seed: int = 0,
     jobs: int | None = None,
     **settings: Any,
 ) -> "Exploration":
-    """Fit ``method`` under every combination of ``settings``."""
+    """Fit ``method`` under every combination of ``settings``, and compare the candidates.
+
+    With no settings, k runs from 2 to 6. Mixtures explored over k also get a row for k = 1.
+
+    Parameters
+    ----------
+    repeats : subsamples for each candidate's reproducibility; 0 skips it.
+    bootstraps : for mixtures, draws for the likelihood-ratio test of k against k - 1, such as 99.
+    null_draws : for centres and medoids, null cohorts to measure the gap to, such as 20.
+    truth : known groups, or the name of their column, to score against; 0 or "noise" is noise.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> cohort = sub.datasets.with_subgroups(k=3, separation=12)
+    >>> sub.explore(sub.method("kmeans"), cohort.frame, k=range(2, 6)).best.model.k
+    3
+    """
+    require(isinstance(method, Method), f"Pass a method, such as method('kmeans'), not {method!r}.")
+    require_counts(repeats, bootstraps, null_draws)
     data = cohort if isinstance(cohort, Data) else Table(cohort)
-    lists = {name: list(v) if np.ndim(v) else [v] for name, v in settings.items()}
-    return Exploration(tuple(fit_candidates(grid(method, lists), data, seed, jobs)))
+    labels = None if truth is None else true_labels(truth, data)
+    if not settings and "k" in method.settings:
+        settings = {"k": DEFAULT_KS}
+    values = {name: _values(name, given) for name, given in settings.items()}
+    candidates = fit_candidates(grid(method, values), data, seed, jobs)
+    if models := [candidate.model for candidate in candidates if candidate.model]:
+        is_mixture = mixture_of(models[0])
+        require(
+            is_mixture or not bootstraps,
+            f"{method.title} has no likelihood to bootstrap. Use gmm, lca or mixed-mixture.",
+        )
+        require(
+            (cost_of(models[0]) and isinstance(data, Table)) or not null_draws,
+            "null_draws needs a table, and a method with centres or medoids: kmeans or gower-pam.",
+        )
+        if is_mixture and 1 not in values.get("k", [1]):
+            candidates[:0] = fit_candidates(grid(method, values | {"k": [1]}), data, seed, jobs)
+    counts = {"repeats": repeats, "bootstraps": bootstraps, "null_draws": null_draws}
+    candidates = check_candidates(candidates, data, **counts, seed=seed, jobs=jobs)
+    if labels is not None:
+        candidates = [against_truth(candidate, labels) for candidate in candidates]
+    return Exploration(tuple(candidates))
+
+
+def _values(name: str, given: object) -> list[Any]:
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    require(values, f"{name} has no values to try. Give one or more.")
+    return values
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Exploration(Result):
-    """Candidates side by side."""
+    """Candidates side by side, with advice on which to choose."""
 
     candidates: tuple[Candidate, ...]
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row per candidate, in order."""
-        return pd.DataFrame(
+        """A row per candidate, in order. A metric that a candidate lacks is blank."""
+        table = pd.DataFrame(
             {
                 "method": c.method.title,
-                **c.method.settings,
-                **({"k": c.model.k, **c.model.metrics} if c.model else {}),
+                **{name: c.settings.get(name) for name in self._settings},
+                "k": c.model.k if c.model else c.settings.get("k"),
                 "status": "ok" if c.model else "failed",
-                "reason": c.reason,
+                **c.metrics,
             }
             for c in self.candidates
         )
+        flags = pd.array([c.overparameterised for c in self.candidates], dtype="boolean")
+        if not flags.isna().all():
+            table["overparameterised"] = flags
+        table["advisory_index"] = self._index
+        table["reason"] = [c.reason for c in self.candidates]
+        return table.astype({name: "Int64" for name in _COUNTS if name in table})
+
+    @property
+    def best(self) -> Candidate:
+        """The candidate with the highest advisory index, which is advice and no test."""
+        if self._index.isna().all():
+            raise FitError(self.headline())
+        return self.candidates[self._index.idxmax()]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"candidates": self.table}
 
     def headline(self) -> str:
-        return f"{len(self.candidates)} candidates."
+        failed = [c.reason for c in self.candidates if not c.model]
+        fitted = f"Fitted {len(self.candidates) - len(failed)} of {len(self.candidates)} candidates"
+        if self._index.isna().all():
+            return f"{fitted}; none has two clusters or more. {''.join(failed[:1])}".strip()
+        best, row = self.best, self.table.loc[self._index.idxmax()]
+        named = ", ".join(f"{n} = {row[n]}" for n in (*self._settings, "k") if pd.notna(row[n]))
+        sentences = [
+            f"{fitted}. The advisory index favours {best.method.title} with {named}.",
+            "That is advice: it ranks these candidates, and does not show that subgroups exist.",
+            *self._cautions(best),
+        ]
+        return " ".join(sentences)
+
+    def _cautions(self, best: Candidate) -> Iterable[str]:
+        if best.overparameterised:
+            yield "This model has more parameters than its data can carry."
+        fitted = [c for c in self.candidates if c.model]
+        peers = [c for c in fitted if representation(c) == representation(best)]
+        if "bic" in best.metrics:
+            lowest = min(peers, key=lambda c: c.metrics["bic"]).model
+            if lowest and best.model and lowest.k != best.model.k:
+                yield f"BIC is lowest at k = {lowest.k}."
+        if len(peers) < len(fitted):
+            yield (
+                "Likelihoods and sums of squares compare only among candidates that represent "
+                "the data in the same way."
+            )
+
+    def _main_table(self) -> pd.DataFrame:
+        return self.table.filter(["method", *self._settings, "k", "status", *_SHOWN])
+
+    @cached_property
+    def _index(self) -> pd.Series:
+        return advisory_index(self.candidates)
+
+    @cached_property
+    def _settings(self) -> list[str]:
+        """Those that tell a method's candidates apart, and those that fitting resolved."""
+        first: dict[str, dict[str, Any]] = {}
+        names: list[str] = []
+        for c in self.candidates:
+            own = c.method.settings
+            usual = first.setdefault(c.method.title, own)
+            chosen = c.model.rule.chosen if c.model else {}
+            names += [n for n, value in own.items() if n in chosen or value != usual.get(n)]
+        return [name for name in dict.fromkeys(names) if name != "k"]

@@ -10,9 +10,10 @@ import numpy as np
 
 from subphenotype.core.arrays import IntArray
 from subphenotype.core.data import Data
-from subphenotype.core.eligibility import Missing
+from subphenotype.core.eligibility import Missing, placeable
 from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.method import Method, require_choice
+from subphenotype.core.model import Model
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.rule import SURE_PROBABILITY, Placement, Rule
 from subphenotype.core.schema import CATEGORICAL, Schema
@@ -68,7 +69,7 @@ class Pipeline(Method):
 
     @property
     def title(self) -> str:
-        return self.name or "+".join(type(step).__name__ for step in self._steps)
+        return self.name or "+".join(type(step).__name__ for step in self.steps)
 
     @property
     def missing_values(self) -> Missing:
@@ -76,7 +77,7 @@ class Pipeline(Method):
 
     @property
     def settings(self) -> dict[str, Any]:
-        own = {f.name: getattr(step, f.name) for step in self._steps for f in fields(step)}
+        own = {f.name: getattr(step, f.name) for step in self.steps for f in fields(step)}
         shared = self._shared_settings
         return {name: v for name, v in own.items() if name not in shared} | {
             "missing": self.missing
@@ -92,7 +93,7 @@ class Pipeline(Method):
         self.require_settings(settings)
         *transforms, clusterer = (
             replace(step, **{f.name: settings[f.name] for f in fields(step) if f.name in settings})
-            for step in self._steps
+            for step in self.steps
         )
         missing = settings.get("missing", self.missing)
         return replace(self, transforms=transforms, clusterer=clusterer, missing=missing)
@@ -106,7 +107,7 @@ class Pipeline(Method):
             data = _to_learn_from(mapping, data)
 
         may_have_gaps = self.missing == "use"  # new patients may, even if these have none
-        for step in self._steps:
+        for step in self.steps:
             require(
                 step.needs.distances or not isinstance(data, Pairwise),
                 f"{type(step).__name__} needs features, not distances. "
@@ -124,12 +125,13 @@ class Pipeline(Method):
         return Chain(tuple(mappings), self.clusterer.partition(data, seed))
 
     @property
-    def _steps(self) -> tuple[Any, ...]:
+    def steps(self) -> tuple[Any, ...]:
+        """The transforms, then the clusterer."""
         return (*self.transforms, self.clusterer)
 
     @property
     def _shared_settings(self) -> set[str]:
-        counts = Counter(f.name for step in self._steps for f in fields(step))
+        counts = Counter(f.name for step in self.steps for f in fields(step))
         return {name for name, count in counts.items() if count > 1}
 
     def _require_usable(self, schema: Schema, needs: Needs) -> None:
@@ -227,6 +229,12 @@ class Chain(Rule):
     @property
     def _quantized(self) -> bool:
         return any(isinstance(mapping, Quantizer) for mapping in self.mappings)
+
+
+def clusterers_view(model: Model, training: Data) -> Any:
+    """The rows that the model's clusterer was fitted to, given the cohort that the model was."""
+    patients = training.take(placeable(training, model.method.missing_values))
+    return model.rule.learned_from(patients) if isinstance(model.rule, Chain) else patients
 
 
 def _to_learn_from(mapping: Mapping, data: Data) -> Data:

@@ -1,0 +1,73 @@
+"""One setting of one method, fitted, with whatever has been measured about it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+from subphenotype.core.data import Data
+from subphenotype.core.executor import Failure, run, tolerant
+from subphenotype.core.method import Method
+from subphenotype.core.model import Model
+from subphenotype.robustness.stability import Stability
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A method's model, or the ``reason`` why there is none.
+
+    Attributes
+    ----------
+    checks : the results of further checks, by column of the candidate table.
+    """
+
+    method: Method
+    model: Model | None
+    reason: str = ""
+    stability: Stability | None = None
+    checks: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The method's settings, with those that fitting resolves as they came out."""
+        settings = self.method.settings
+        chosen = self.model.rule.chosen if self.model else {}
+        return {name: chosen.get(name, value) for name, value in settings.items()}
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Everything measured; nothing, if the fit failed."""
+        if not self.model:
+            return {}
+        sizes, metrics = self.model.sizes, {}
+        if len(sizes):
+            metrics = {"smallest": int(sizes.min()), "balance": sizes.min() / sizes.max()}
+        if self.stability:
+            for name in ("reproducibility", "success_rate"):
+                metrics[name] = getattr(self.stability, name)
+        return {**metrics, **self.model.metrics, **self.checks}
+
+    @property
+    def overparameterised(self) -> bool | None:
+        """Whether a mixture has more parameters than its data can carry; otherwise ``None``."""
+        metrics = self.metrics
+        if "most_parameters" not in metrics:
+            return None
+        return metrics["parameters"] > metrics["most_parameters"]
+
+
+def grid(method: Method, settings: Mapping[str, Sequence[Any]]) -> list[Method]:
+    """``method`` under every combination of the settings' values."""
+    combinations = product(*settings.values())
+    return [method.with_settings(**dict(zip(settings, c, strict=True))) for c in combinations]
+
+
+def fit_candidates(
+    methods: Sequence[Method], data: Data, seed: int, jobs: int | None
+) -> list[Candidate]:
+    """Fit each method; one that fails does not stop the rest."""
+    outcomes = run(tolerant(lambda m: m.fit(data, seed)), methods, jobs=jobs, title="Fitting")
+    return [
+        Candidate(method, None, out.reason) if isinstance(out, Failure) else Candidate(method, out)
+        for method, out in zip(methods, outcomes, strict=True)
+    ]

@@ -1,0 +1,58 @@
+"""How much tighter a candidate's clusters are than those it finds in the verdict's null."""
+
+import numpy as np
+
+from subphenotype.core.arrays import sample_rows
+from subphenotype.core.eligibility import placeable
+from subphenotype.core.executor import Failure, spawn, tolerant
+from subphenotype.core.model import Model
+from subphenotype.core.table import Table
+from subphenotype.robustness.verdict.derived import derived_columns
+from subphenotype.robustness.verdict.population import Population
+from subphenotype.robustness.verdict.strays import strays
+from subphenotype.robustness.verdict.structure import MOST_PATIENTS, require_testable
+from subphenotype.transforms.prepare import Tame
+
+_COSTS = ("cost", "wss")  # what medoids and centres minimise
+
+
+def cost_of(model: Model) -> str | None:
+    """The metric that the gap compares, for a model of centres or medoids."""
+    return next((name for name in _COSTS if name in model.metrics), None)
+
+
+def null_population(cohort: Table, seed: int) -> Population:
+    """The Gaussian copula of a tamed sample, without its derived columns and stray patients."""
+    require_testable(cohort)
+    rng = np.random.default_rng(seed)
+    rows = np.flatnonzero(placeable(cohort, "use"))
+    sample = cohort.take(rows[sample_rows(len(rows), MOST_PATIENTS, rng)])
+    sample = sample.select(np.fmax.reduce(sample.values) > np.fmin.reduce(sample.values))
+    sample = sample.select(~np.isin(sample.schema.names, list(derived_columns(sample))))
+    tamed = Tame().learn(sample, seed).apply(sample)
+    return Population(tamed.take(~strays(tamed)), rng)
+
+
+def null_gap(model: Model, population: Population, draws: int, seed: int) -> dict[str, float]:
+    """``excess`` is 1 - WSS / null WSS, and ``null_sd`` its SD among the null cohorts.
+
+    The whole pipeline is refitted to the tamed cohort behind ``population`` and to each draw, with
+    the same number of components. For medoids, their total distance stands in for WSS.
+    """
+    cohort, name = population.table, cost_of(model) or ""
+    own = model.method.fit(cohort, model.seed)
+    chosen = {n: value for n, value in own.rule.chosen.items() if n in model.method.settings}
+    method = model.method.with_settings(**chosen)
+
+    @tolerant
+    def cost(seed: int) -> float:
+        drawn = cohort.with_values(population.draw(np.random.default_rng(seed)))
+        return method.fit(drawn, seed).metrics[name]
+
+    null = np.array([c for c in map(cost, spawn(seed, draws)) if not isinstance(c, Failure)])
+    if len(null) < 2 or not null.any():
+        return {}
+    return {
+        "excess": float(1 - own.metrics[name] / null.mean()),
+        "null_sd": float(null.std(ddof=1) / null.mean()),
+    }
