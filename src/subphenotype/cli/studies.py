@@ -14,6 +14,7 @@ from subphenotype.io.results_folder import REPORT, read_summary
 from subphenotype.report.publish import destination, write
 from subphenotype.workflows.discover import discover
 from subphenotype.workflows.options import Options
+from subphenotype.workflows.provenance import COHORT
 from subphenotype.workflows.run import read_cohort, require_methods
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study import Study
@@ -42,7 +43,8 @@ def demo_command(out: str, overwrite: bool = False, quiet: bool = False, **searc
     require_methods(options)
     cohort = Table(breast_cancer().frame)
     earlier = read_summary(Path(out).expanduser()) or {}
-    overwrite |= earlier.get("features") == list(cohort.schema.names)
+    same_features = earlier.get("features") == list(cohort.schema.names)
+    overwrite |= same_features and COHORT in earlier.get("files", ())
     destination(out, overwrite, None).check()
     say(f"Cell nuclei of breast masses (Wisconsin), without the diagnosis: {cohort.headline()}")
     with showing_progress(quiet):

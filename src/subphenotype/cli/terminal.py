@@ -9,6 +9,8 @@ from shutil import get_terminal_size
 from textwrap import fill
 from typing import TextIO
 
+from subphenotype.core.errors import InputError
+
 _WIDEST = 100
 # A cell could otherwise move the cursor or recolour the screen.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -77,6 +79,11 @@ def _write(stream: TextIO, lines: Iterator[str] | list[str]) -> None:
     encoding = stream.encoding or "utf-8"
     try:
         print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
-    except BrokenPipeError:  # the reader has seen enough, as head does; the work goes on
-        with suppress(OSError):
+    except OSError as error:
+        with suppress(OSError):  # or Python would try again as it exits
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # A closed pipe means that its reader has seen enough, as head does; the work goes on.
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            raise InputError(
+                f"Cannot print the answer: {error.strerror}. Send it to a place that has room."
+            ) from error

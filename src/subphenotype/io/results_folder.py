@@ -33,20 +33,24 @@ def read_summary(folder: Path) -> dict[str, Any] | None:
 
 
 def model_files(path: str) -> list[Path]:
-    """``path`` itself or, for a results folder, the models of its first solution.
+    """The model that ``path`` stands for, then its exact or shareable twin if it has one.
 
-    The exact model comes before its shareable surrogate, which alone remains in a shared folder.
+    A results folder stands for its first solution: the exact model, or else the surrogate, which
+    alone remains in a folder that was shared.
     """
     given = Path(path).expanduser()
     if not os.path.isdir(given):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
-        return [given]
-    summary = read_summary(given)
-    if summary is None:
-        raise InputError(f"{path} is not a results folder. Give one, or a model's .zip file.")
-    first = summary["solutions"][0]
-    names = dict.fromkeys([first["model"], str(first.get("shareable_model", first["model"]))])
-    files = [given / name for name in names]
-    return [file for file in files if file.exists()] or files[-1:]
+        twins = next((pair for pair in _models(given.parent.parent) if given in pair), [])
+        return list(dict.fromkeys([given, *filter(Path.exists, twins)]))
+    solutions = _models(given)
+    require(solutions, f"{path} is not a results folder. Give one, or a model's .zip file.")
+    return list(filter(Path.exists, solutions[0])) or solutions[0][-1:]
+
+
+def _models(folder: Path) -> list[list[Path]]:
+    solutions = (read_summary(folder) or {}).get("solutions", ())
+    keys = ("model", "shareable_model")
+    return [list(dict.fromkeys(folder / str(s[k]) for k in keys if k in s)) for s in solutions]
 
 
 def files_in(folder: Path) -> list[str]:

@@ -83,7 +83,7 @@ class Options(Keywords):
             "set": _grid(self.set),
             "missing": _choice("--missing", self.missing, ("use", "drop")),
             "null_draws": _whole("--null-draws", self.null_draws, LEAST_DRAWS, MOST_DRAWS),
-            "checks": _checks(self.checks),
+            "checks": () if self.checks is None else _checks(self.checks),
             "seed": _whole("--seed", self.seed, 0, LARGEST_SEED),
             "jobs": None
             if self.jobs in (None, -1, "-1")
@@ -164,7 +164,7 @@ def _ks(value: Any) -> tuple[int, ...]:
 
 
 def _checks(value: Any) -> tuple[str, ...]:
-    asked = {_choice("--checks", item, (*CHECKS, "all")) for item in _items(value or ())}
+    asked = {_choice("--checks", item, (*CHECKS, "all")) for item in _items(value)}
     return tuple(check for check in CHECKS if asked & {check, "all"})
 
 

@@ -15,7 +15,7 @@ from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study import Study
 from subphenotype.workflows.study_file import study_text, where_text
 
-_COHORT = f"{PATIENT_LEVEL}/cohort.parquet"
+COHORT = f"{PATIENT_LEVEL}/cohort.parquet"
 _CODEBOOK = f"{PATIENT_LEVEL}/codebook.parquet"
 _WHERE = f"{PATIENT_LEVEL}/where.toml"
 
@@ -41,15 +41,17 @@ def record(study: Study, settings: Settings | None, draft: Path, folder: Path) -
 def _keep_cohort(cohort: Table, draft: Path, folder: Path) -> Settings:
     """Save the features as they were read, with a codebook that leaves nothing to be inferred."""
     schema, frame = cohort.schema, cohort.frame
-    if schema.group and cohort.groups is not None:
-        frame[schema.group] = cohort.groups
+    for column in (column for column in schema if column.levels):
+        frame[column.name] = frame[column.name].cat.as_ordered()  # or levels are sorted anew
     if cohort.id_column:
         frame[cohort.id_column] = cohort.ids
-    frame.to_parquet(draft / _COHORT, index=False)
+    if schema.group not in (None, cohort.id_column):
+        frame[schema.group] = cohort.groups
+    frame.to_parquet(draft / COHORT, index=False)
     codebook = [(column.name, column.label, str(column.kind)) for column in schema]
     pd.DataFrame(codebook, columns=["Variable", "Label", "Type"]).to_parquet(draft / _CODEBOOK)
     return Settings(
-        data=str(folder / _COHORT),
+        data=str(folder / COHORT),
         codebook=str(folder / _CODEBOOK),
         id=cohort.id_column,
         group=schema.group,
