@@ -37,6 +37,7 @@ from .transforms.reduce import PCA as PCA
 from .transforms.scaling import Standardize as Standardize
 from .transforms.som import SOM as SOM
 from .workflows.discover import discover as discover
+from .workflows.discover import structure_test as structure_test
 from .workflows.estimator import Estimator as Estimator
 from .workflows.methods import method as method
 from .workflows.options import Options as Options

@@ -15,7 +15,7 @@ from subphenotype.report.publish import destination, write
 from subphenotype.workflows.discover import discover
 from subphenotype.workflows.options import Options
 from subphenotype.workflows.provenance import COHORT
-from subphenotype.workflows.run import read_cohort, require_methods
+from subphenotype.workflows.run import read_cohort
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study import Study
 from subphenotype.workflows.study_file import read_study
@@ -40,7 +40,6 @@ def run_command(
 def demo_command(out: str, overwrite: bool = False, quiet: bool = False, **search: Any) -> None:
     """Study the breast-cancer data. An earlier demo's folder is replaced without asking."""
     options = Options(**search)
-    require_methods(options)
     cohort = Table(breast_cancer().frame)
     earlier = read_summary(Path(out).expanduser()) or {}
     same_features = earlier.get("features") == list(cohort.schema.names)

@@ -8,7 +8,7 @@ from subphenotype.core.table import Table
 from subphenotype.mixture.gaussian import COLLAPSED, Covariance, Form
 from subphenotype.transforms.scaling import mean_and_sd
 
-_LEAST_BLUR = 0.01
+_LEAST_BLUR = 0.004
 _PEAK_DENSITY = 0.4  # of a standard normal
 MOST_CORRELATED = 500  # columns; a full covariance costs their cube
 

@@ -11,7 +11,7 @@ from subphenotype.core.arrays import FloatArray, IntArray, sample_rows
 from subphenotype.core.errors import FitError, require
 from subphenotype.core.executor import Failure, tolerant
 from subphenotype.core.method import require_choice, require_count
-from subphenotype.core.schema import ANY_KIND, CATEGORICAL, Kind
+from subphenotype.core.schema import ANY_KIND, CATEGORICAL, Kind, Schema
 from subphenotype.core.table import Table
 from subphenotype.mixture.categorical import CategoricalEmission
 from subphenotype.mixture.counts import CountEmission
@@ -25,6 +25,7 @@ from subphenotype.transforms.pipeline import Clusterer
 from subphenotype.transforms.transform import Needs
 
 PSEUDO_COUNT = 0.001  # so that no answer is impossible for a new patient
+_SCALE_LEVELS = 4
 _SEARCH_PATIENTS = 2000  # starts compete on a sample; the winner is finished on everyone
 
 
@@ -85,19 +86,21 @@ class GaussianMixture(Clusterer):
     def _emissions(
         self, data: Table, covariance: Covariance
     ) -> Callable[[FloatArray], list[Emission]]:
-        columns = self._gaussian_columns(data)
+        columns = self.gaussian_columns(data.schema)
         form = choose_form(data.select(columns), covariance, self.rounding, self.tails)
         return lambda values: [GaussianEmission(values, columns, form)]
 
-    def _gaussian_columns(self, data: Table) -> IntArray:
-        return np.arange(len(data.schema))
+    def gaussian_columns(self, schema: Schema) -> IntArray:
+        """The positions of the columns that get the Gaussian emission."""
+        return np.arange(len(schema))
 
 
 @dataclass(frozen=True)
 class MixedMixture(GaussianMixture):
     """Gaussian, categorical and count columns in one likelihood, with gaps integrated out.
 
-    ``covariance`` applies to the continuous columns; the others are independent within a class.
+    ``covariance`` applies to the continuous columns, and with ``rounding`` to ordinal ones of
+    four or more levels as well. The other columns are independent within a class.
     """
 
     needs = Needs(kinds=ANY_KIND, complete=False, weights="refused")
@@ -105,16 +108,16 @@ class MixedMixture(GaussianMixture):
     def _emissions(
         self, data: Table, covariance: Covariance
     ) -> Callable[[FloatArray], list[Emission]]:
-        items = np.flatnonzero(data.schema.of_kind(CATEGORICAL))
+        columns = self.gaussian_columns(data.schema)
+        items = np.setdiff1d(np.flatnonzero(data.schema.of_kind(CATEGORICAL)), columns)
         counts = np.flatnonzero(data.schema.of_kind([Kind.COUNT]))
-        has_gaussian = Kind.CONTINUOUS in data.schema.kinds
-        gaussian = super()._emissions(data, covariance) if has_gaussian else lambda values: []
+        gaussian = super()._emissions(data, covariance) if len(columns) else lambda values: []
 
         def emit(values: FloatArray) -> list[Emission]:
             emissions = gaussian(values)
             if len(items):
                 emissions.append(
-                    CategoricalEmission(values, items, _levels(data)[items], PSEUDO_COUNT)
+                    CategoricalEmission(values, items, _levels(data.schema)[items], PSEUDO_COUNT)
                 )
             if len(counts):
                 emissions.append(CountEmission(values, counts))
@@ -122,8 +125,10 @@ class MixedMixture(GaussianMixture):
 
         return emit
 
-    def _gaussian_columns(self, data: Table) -> IntArray:
-        return np.flatnonzero(data.schema.of_kind([Kind.CONTINUOUS]))
+    def gaussian_columns(self, schema: Schema) -> IntArray:
+        """The positions of the columns that get the Gaussian emission."""
+        scales = schema.of_kind([Kind.ORDINAL]) & (_levels(schema) >= _SCALE_LEVELS)
+        return np.flatnonzero(schema.of_kind([Kind.CONTINUOUS]) | scales & self.rounding)
 
 
 @dataclass(frozen=True)
@@ -147,7 +152,7 @@ class LatentClasses(Clusterer):
         _, rows, counts = np.unique(keys, return_index=True, return_counts=True)
         if len(rows) < self.k:
             raise too_few_distinct(self.k)
-        items = (data.values[rows], np.arange(len(data.schema)), _levels(data))
+        items = (data.values[rows], np.arange(len(data.schema)), _levels(data.schema))
         em = EM([CategoricalEmission(*items, PSEUDO_COUNT)], counts.astype(float))
         memberships = random_starts(len(rows), self.k, self.starts, np.random.default_rng(seed))
         state, recurrences = em.converge(
@@ -159,8 +164,8 @@ class LatentClasses(Clusterer):
         return replace(_mixture(state, recurrences), log_likelihood=float(peak.log_likelihood[0]))
 
 
-def _levels(data: Table) -> IntArray:
-    return np.array([len(column.levels) for column in data.schema])
+def _levels(schema: Schema) -> IntArray:
+    return np.array([len(column.levels) for column in schema])
 
 
 def _mixture(state: State, recurrences: int) -> Mixture:

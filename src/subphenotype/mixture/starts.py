@@ -11,21 +11,23 @@ from subphenotype.transforms.spectrum import spectrum
 
 _DOUBT = 1e-3  # membership left to the other components, so that none starts collapsed
 _TOLERANCE = 0.002
+_LONGEST_AXES = (np.inf, 1.0, 0.02)  # as they are; shrunk to the mean variance; whitened
 _TRIES = 3  # k-means runs for each start kept
 
 
 def kmeans_starts(data: Table, k: int, starts: int, rng: np.random.Generator) -> FloatArray:
     """The best distinct k-means partitions of the data as it is, and with its long axes shrunk.
 
-    k-means cuts across the longest axis; shrinking it finds groups that lie side by side.
+    k-means cuts across the longest axes; shrinking them finds groups that lie side by side.
     """
-    points = prepared_points(data)
-    scores, variances = spectrum(points)
-    shrunk = scores / np.sqrt(np.maximum(variances / max(variances.mean(), 1e-300), 1))
+    scores, variances = spectrum(prepared_points(data))
+    relative = variances / max(variances.mean(), 1e-300)
     kept = []
-    for space, count in ((points, starts - starts // 2), (shrunk, starts // 2)):
+    for turn, longest in enumerate(_LONGEST_AXES[:starts]):
+        space = scores / np.sqrt(np.maximum(relative / longest, 1))
+        count = len(range(turn, starts, len(_LONGEST_AXES)))
         labels, wss = kmeans(by_column(space), k, _TRIES * count, rng, _TOLERANCE)
-        if count and np.isinf(wss).all():
+        if np.isinf(wss).all():
             raise too_few_distinct(k)
         kept.append(labels[np.unique(wss.astype(np.float32), return_index=True)[1][:count]])
     members = np.vstack(kept)[:, None] == np.arange(k)[:, None]

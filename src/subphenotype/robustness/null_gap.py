@@ -2,16 +2,11 @@
 
 import numpy as np
 
-from subphenotype.core.arrays import sample_rows
-from subphenotype.core.eligibility import placeable
 from subphenotype.core.executor import Failure, spawn, tolerant
 from subphenotype.core.model import Model
 from subphenotype.core.table import Table
-from subphenotype.robustness.verdict.derived import derived_columns
 from subphenotype.robustness.verdict.population import Population
-from subphenotype.robustness.verdict.strays import strays
-from subphenotype.robustness.verdict.structure import MOST_PATIENTS, require_testable
-from subphenotype.transforms.prepare import Tame
+from subphenotype.robustness.verdict.sample import prepare_sample
 
 _COSTS = ("cost", "wss")  # what medoids and centres minimise
 
@@ -23,14 +18,8 @@ def cost_of(model: Model) -> str | None:
 
 def null_population(cohort: Table, seed: int) -> Population:
     """The Gaussian copula of a tamed sample, without its derived columns and stray patients."""
-    require_testable(cohort)
     rng = np.random.default_rng(seed)
-    rows = np.flatnonzero(placeable(cohort, "use"))
-    sample = cohort.take(rows[sample_rows(len(rows), MOST_PATIENTS, rng)])
-    sample = sample.select(np.fmax.reduce(sample.values) > np.fmin.reduce(sample.values))
-    sample = sample.select(~np.isin(sample.schema.names, list(derived_columns(sample))))
-    tamed = Tame().learn(sample, seed).apply(sample)
-    return Population(tamed.take(~strays(tamed)), rng)
+    return Population(prepare_sample(cohort, rng)[0], rng)
 
 
 def null_gap(model: Model, population: Population, draws: int, seed: int) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """What a careful analyst does before clustering: logs, bounds on outliers, one scale."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -16,7 +17,6 @@ from subphenotype.transforms.scaling import column_quantiles, mean_and_sd
 from subphenotype.transforms.transform import Mapping, Needs, Transform
 
 SKEWED = 1.0
-REACH = 0.35  # bounds lie this share of the 5-95% range beyond those percentiles
 _SHIFTS = (0.001, 0.03, 0.1, 0.3, 1.0)  # tried before the log, as shares of the column's mean
 _MOST_PATIENTS = 20_000
 
@@ -26,9 +26,25 @@ class Tame(Transform):
     """Take logs of skewed, non-negative measurements, then bound every measurement's outliers.
 
     Skewness is judged with the wildest values set aside, so one typing error forces no log.
+
+    Parameters
+    ----------
+    reach : how far beyond the 5th and 95th percentiles the bounds lie, as a share of the range
+        between them. Tight bounds pile a long tail into a bump that looks like a cluster.
     """
 
+    reach: float = 1.0
+
     needs = Needs(kinds=ANY_KIND, complete=False, weights="own")
+
+    def check(self) -> None:
+        require(self.reach > 0, f"reach must be positive, not {self.reach!r}.")
+
+    @staticmethod
+    def output(schema: Schema) -> Schema:
+        """The columns after taming: counts, which may be logged, become continuous."""
+        columns = (replace(c, kind=Kind.CONTINUOUS) if c.kind is Kind.COUNT else c for c in schema)
+        return Schema(tuple(columns))
 
     def learn(self, data: Table, seed: int) -> "Taming":
         values = data.values[sample_rows(len(data), _MOST_PATIENTS, np.random.default_rng(seed))]
@@ -40,7 +56,7 @@ class Tame(Transform):
         tried = np.outer(_SHIFTS, mean_and_sd(bulk[:, logged])[0])
         skewness = [np.abs(_skewness(np.log(bulk[:, logged] + shift))) for shift in tried]
         shifts[logged] = np.take_along_axis(tried, np.argmin(skewness, axis=0)[None], axis=0)[0]
-        low, high = _bounds(_logs(values, shifts))
+        low, high = _bounds(_logs(values, shifts), self.reach)
         return Taming(
             data.schema, shifts, np.where(measured, low, -np.inf), np.where(measured, high, np.inf)
         )
@@ -56,20 +72,18 @@ class Taming(Mapping):
     high: Annotated[FloatArray, Shape("p")]
 
     def apply(self, data: Table) -> Table:
-        columns = (
-            replace(c, kind=Kind.CONTINUOUS) if c.kind is Kind.COUNT else c for c in self.schema
-        )
         values = np.clip(_logs(data.values, self.shifts), self.low, self.high)
-        return data.with_values(values, Schema(tuple(columns)))
+        return data.with_values(values, self._output)
+
+    @cached_property
+    def _output(self) -> Schema:
+        return Tame.output(self.schema)
 
     def describe(self) -> list[str]:
         logged = [c.title for c, shift in zip(self.schema, self.shifts, strict=True) if shift]
         steps = [f"Skewed columns were put on a log scale: {listing(logged, 30)}."] * bool(logged)
         if np.isfinite(self.low).any():
-            steps.append(
-                f"Extreme measurements were pulled in to {REACH:.0%} of the 5-95% range "
-                "beyond those percentiles."
-            )
+            steps.append("Measurements far outside their column's 5-95% range were pulled in.")
         return steps
 
 
@@ -129,10 +143,10 @@ def _logs(values: FloatArray, shifts: FloatArray) -> FloatArray:
     return values
 
 
-def _bounds(values: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _bounds(values: FloatArray, share: float) -> tuple[FloatArray, FloatArray]:
     """A column that is constant from its 5th to its 95th percentile keeps its 1st and 99th."""
     least, low, high, most = column_quantiles(values, np.array([0.01, 0.05, 0.95, 0.99]))
-    reach = REACH * (high - low)
+    reach = share * (high - low)
     return np.where(reach > 0, low - reach, least), np.where(reach > 0, high + reach, most)
 
 

@@ -1,66 +1,161 @@
 """The main job: find subgroups, judge them and describe them."""
 
+import re
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from subphenotype.clinical.profiles import profile
+from subphenotype.core.arrays import sample_rows
+from subphenotype.core.eligibility import placeable
+from subphenotype.core.executor import run, serial_blas
+from subphenotype.core.model import Model
 from subphenotype.core.table import Table
 from subphenotype.metrics.agreement import adjusted_rand
-from subphenotype.robustness.explore import Exploration, fit_candidates, grid
+from subphenotype.robustness.checks import check_candidates
+from subphenotype.robustness.choice import Contest
+from subphenotype.robustness.explore import Exploration
 from subphenotype.robustness.sensitivity import sensitivity
 from subphenotype.robustness.stability import stability
-from subphenotype.robustness.verdict.gaps import Terrain
+from subphenotype.robustness.verdict.gaps import Gaps, Terrain
 from subphenotype.robustness.verdict.judgement import verdict_of
-from subphenotype.robustness.verdict.structure import weigh_evidence
-from subphenotype.workflows.methods import method
-from subphenotype.workflows.options import Options
+from subphenotype.robustness.verdict.sample import require_testable
+from subphenotype.robustness.verdict.structure import Evidence, weigh_evidence
+from subphenotype.robustness.verdict.test import StructureTest
+from subphenotype.workflows import auto
+from subphenotype.workflows.cautions import cautions
+from subphenotype.workflows.options import DEFAULT_KS, Options
+from subphenotype.workflows.plan import planned_families
 from subphenotype.workflows.study import Solution, Study
+
+SOLUTIONS = 3  # or one for each method that was named, if that is more
+SEARCH_PATIENTS = 5000  # auto's candidates compete on a sample; the chosen are refitted to all
+_REPEATS = {2000: 100, 5000: 50, 50_000: 20}  # by the most patients; 10 beyond
+_BOOTSTRAPS = 99
+_GAP_DRAWS = 20
 
 
 def discover(
     cohort: Table | pd.DataFrame, options: Options | None = None, **keywords: Any
 ) -> Study:
-    """Find subgroups."""
+    """Say whether a cohort holds subgroups, and find the best ways to divide it.
+
+    Solutions are returned whatever the verdict.
+
+    Parameters
+    ----------
+    cohort : a :class:`Table`, or a DataFrame whose usable columns are all features.
+    options, **keywords : the fields of :class:`Options`, such as ``method``, ``k`` and ``seed``.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> cohort = sub.datasets.with_subgroups(n=200, p=4, k=3, separation=8)
+    >>> study = sub.discover(cohort.frame, k=range(2, 5), repeats=10)
+    >>> study.verdict, study.solutions[0].k
+    ('distinct', 3)
+    """
     table = cohort if isinstance(cohort, Table) else Table(cohort)
-    o = options or Options(**keywords)
-    evidence = weigh_evidence(table, draws=o.null_draws, seed=o.seed, jobs=o.jobs)
-    names = ("famd-kmeans", "gower-pam") if o.method == ("auto",) else o.method
-    methods = []
-    for base in (method(name, missing=o.missing) for name in names):
-        ks = {"k": o.k or range(2, 9)} if "k" in base.settings else {}
-        methods += grid(base, {**ks, **o.set})
-    candidates = fit_candidates(methods, table, o.seed, o.jobs)
-    models = sorted(
-        (c.model for c in candidates if c.model),
-        key=lambda m: m.metrics.get("icl", -m.metrics.get("silhouette", 0)),
-    )[:3]
-    terrain = Terrain(table, o.seed)
-    solutions = []
-    for at, model in enumerate(models):
-        gaps = terrain.gaps(model.labels)
-        name = f"{model.method.title}-{model.k}"
-        solutions.append(
-            Solution(
-                name,
-                f"cluster_{at + 1}" if at else "cluster",
-                model,
-                model.without_patients(table) if model.rule.embeds_patients else model,
-                verdict_of(evidence, gaps),
-                gaps,
-                stability(model, table, o.repeats or 20, o.seed, o.jobs),
-                profile(table, model.labels),
-                model.assign(table),
-                adjusted_rand(models[0].labels, model.labels),
-                sensitivity(model, table) if o.checks else None,
-            )
+    options = Options.from_keywords({**vars(options or Options()), **keywords})
+    repeats = next((r for most, r in _REPEATS.items() if len(table) <= most), 10)
+    options = replace(options, repeats=options.repeats or repeats)
+    seed, jobs = options.seed, options.jobs
+    usable = table.take(placeable(table, options.missing))
+    require_testable(usable)
+    searched = table
+    if options.method == ("auto",) and len(usable) > SEARCH_PATIENTS:
+        searched = usable.take(
+            sample_rows(len(usable), SEARCH_PATIENTS, np.random.default_rng(seed))
         )
-    return Study(
-        table,
-        o,
-        evidence,
-        Exploration(tuple(candidates)),
-        tuple(solutions),
-        "It has the best silhouette.",
-        table.warnings,
+    families = planned_families(searched, options)
+
+    with serial_blas():
+        evidence = weigh_evidence(usable, draws=options.null_draws, seed=seed, jobs=jobs)
+        contest = Contest(families, searched, evidence, seed, jobs)
+        chosen = contest.shortlist(
+            max(SOLUTIONS, len(options.method)), leaders=max(2, len(options.method))
+        )
+        models, terrain = [contest.model(at) for at in chosen], contest.terrain
+        if searched is not table:
+            models = run(
+                lambda m: m.method.fit(table, seed), models, jobs=jobs, title="Fitting everyone"
+            )
+            terrain = Terrain(table, seed, without=evidence.derived)
+        solutions: list[Solution] = []
+        for model in models:
+            solutions.append(_solution(model, solutions, table, terrain, evidence, options))
+        choice, exploration = (
+            contest.reason(chosen[0]),
+            _exploration(contest, chosen, solutions, options),
+        )
+    ks = [c.method.settings.get("k", 0) for c in contest.candidates]
+    warnings = tuple(cautions(table, solutions, ks))
+    return Study(table, options, evidence, exploration, tuple(solutions), choice, warnings)
+
+
+def structure_test(
+    cohort: Table | pd.DataFrame, seed: int = 0, *, null_draws: int = 199, jobs: int | None = None
+) -> StructureTest:
+    """The verdict alone: ``none``, ``overlapping`` or ``distinct``.
+
+    Gaps are sought in the best of ``auto``'s first family, with no check of its stability.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> sub.structure_test(sub.datasets.without_subgroups("skewed", n=200).frame).verdict
+    'none'
+    """
+    table = cohort if isinstance(cohort, Table) else Table(cohort)
+    options = Options(seed=seed, null_draws=null_draws, jobs=jobs)
+    with serial_blas():
+        evidence = weigh_evidence(table, draws=options.null_draws, seed=seed, jobs=jobs)
+        if not evidence.significant:
+            return StructureTest(evidence, Gaps((), ()))
+        sample = table.take(sample_rows(len(table), SEARCH_PATIENTS, np.random.default_rng(seed)))
+        contest = Contest(auto.families(sample, DEFAULT_KS)[:1], sample, evidence, seed, jobs)
+        return StructureTest(evidence, contest.gaps(contest.rankings[0][0]))
+
+
+def _solution(
+    model: Model,
+    earlier: list[Solution],
+    table: Table,
+    terrain: Terrain,
+    evidence: Evidence,
+    options: Options,
+) -> Solution:
+    seed, jobs, position = options.seed, options.jobs, len(earlier) + 1
+    name = re.sub(r"\W+", "-", f"{model.method.title}-{model.k}")
+    gaps = terrain.gaps(model.labels)
+    return Solution(
+        name=f"{name}-{position}" if any(s.name == name for s in earlier) else name,
+        column=f"cluster_{position}" if earlier else "cluster",
+        model=model,
+        shareable=model.without_patients(table) if model.rule.embeds_patients else model,
+        verdict=verdict_of(evidence, gaps),
+        gaps=gaps,
+        stability=stability(model, table, options.repeats or 1, seed, jobs),
+        profile=profile(table, model.labels, seed=seed),
+        assignment=model.assign(table),
+        agreement=adjusted_rand(earlier[0].labels, model.labels) if earlier else 1.0,
+        sensitivity=sensitivity(model, table, seed=seed, jobs=jobs)
+        if "sensitivity" in options.checks
+        else None,
     )
+
+
+def _exploration(
+    contest: Contest, chosen: list[int], solutions: list[Solution], options: Options
+) -> Exploration:
+    candidates = list(contest.candidates)
+    for at, solution in zip(chosen, solutions, strict=True):
+        candidates[at] = replace(candidates[at], stability=solution.stability)
+    further = {"repeats": _GAP_DRAWS, "bootstraps": _BOOTSTRAPS, "null_draws": _GAP_DRAWS}
+    counts = further if "candidates" in options.checks else {}
+    checked = check_candidates(
+        candidates, contest.cohort, **counts, seed=options.seed, jobs=options.jobs
+    )
+    return Exploration(tuple(checked))

@@ -8,6 +8,7 @@ from subphenotype.cluster.hdbscan import HDBSCAN
 from subphenotype.cluster.kmeans import KMeans
 from subphenotype.cluster.pam import PAM
 from subphenotype.core.errors import InputError, listing, suggestion
+from subphenotype.core.method import Method
 from subphenotype.mixture.methods import GaussianMixture, LatentClasses, MixedMixture
 from subphenotype.transforms.distances import Gower
 from subphenotype.transforms.pipeline import Pipeline
@@ -53,7 +54,7 @@ def method(name: str, **settings: Any) -> Pipeline:
     return pipeline.with_settings(**settings)
 
 
-def require_settings(pipeline: Pipeline, names: Iterable[str]) -> None:
+def require_settings(pipeline: Method, names: Iterable[str]) -> None:
     """Raise for a setting that ``pipeline`` lacks, naming the methods that have it."""
     for name in names:
         try:

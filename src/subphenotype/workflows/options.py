@@ -15,7 +15,7 @@ from subphenotype.core.keywords import Keywords
 if TYPE_CHECKING:
     from subphenotype.core.method import Method
 
-CHECKS = ("sensitivity",)
+CHECKS = ("sensitivity", "candidates")
 MOST_K = 100
 MOST_REPEATS = 10_000
 MOST_CANDIDATES = 2_000
@@ -24,7 +24,7 @@ MOST_DRAWS = 20_000
 MOST_JOBS = 1_024
 LARGEST_SEED = 2**63 - 1  # the largest whole number that TOML holds
 
-_DEFAULT_KS = range(2, 9)
+DEFAULT_KS = range(2, 9)
 _WHOLE = re.compile(r"\s*[-+]?\d{1,30}\s*")
 _BEFORE_A_SETTING = re.compile(r",(?=[^,=]+=)")
 # Lower-case "none" stays text, since it is a value of its own, as in scaling=none.
@@ -53,7 +53,8 @@ class Options(Keywords):
     null_draws : int
         Cohorts drawn from the null population for the structure test. By default 199.
     checks : tuple of str
-        Further checks: sensitivity, or all.
+        Further checks, or all: sensitivity leaves out each feature in turn; candidates gives every
+        candidate its stability, and its likelihood-ratio test or gap to the null.
     seed : int
         Seed of every random step. By default 0.
     jobs : int, optional
@@ -93,7 +94,7 @@ class Options(Keywords):
             read["repeats"] = _whole("--repeats", self.repeats, 1, MOST_REPEATS)
         for name, value in read.items():
             object.__setattr__(self, name, value)
-        size = math.prod(map(len, [self.method, self.k or _DEFAULT_KS, *self.set.values()]))
+        size = math.prod(map(len, [self.method, self.k or DEFAULT_KS, *self.set.values()]))
         require(
             size <= MOST_CANDIDATES,
             f"--method, --k and --set make {size:,} candidates; the limit is "

@@ -1,6 +1,7 @@
 """The gap test: does the density of patients dip between two groups?"""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,9 +11,16 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 from scipy.special import bdtr
 
-from subphenotype.core.arrays import NOISE, BoolArray, FloatArray, IntArray, sample_rows
+from subphenotype.core.arrays import (
+    NOISE,
+    FloatArray,
+    IntArray,
+    cluster_sizes,
+    sample_rows,
+)
 from subphenotype.core.schema import MEASURED
 from subphenotype.core.table import Table
+from subphenotype.robustness.verdict.discriminant import FOLDS, Discriminant, between_centres
 from subphenotype.robustness.verdict.margins import FEW_VALUES
 from subphenotype.transforms.indicators import Indicators
 from subphenotype.transforms.prepare import Encode, Tame
@@ -24,7 +32,6 @@ DEPTH = 0.65  # the valley may hold at most this share of the lower peak; 3 SDs 
 WINDOW = 0.17  # either side, as a share of the distance between the groups' centres
 LEAST_GROUP = 15  # a smaller group could not show a gap, so it is tested with its nearest
 
-_FOLDS = 5
 _VALLEYS = np.linspace(2 * WINDOW, 1 - 2 * WINDOW, 7)
 _POINT_MASS = 0.1  # a column with this share of its values tied is treated as discrete
 _MOST_PATIENTS = 5000
@@ -78,6 +85,10 @@ class Gaps:
         return len(self.islands) > 1
 
     @property
+    def all_separated(self) -> bool:
+        return self.distinct and all(len(island) == 1 for island in self.islands)
+
+    @property
     def table(self) -> pd.DataFrame:
         names = ["cluster_a", "cluster_b", "separation", "valley", "peak", "p_value", "finding"]
         rows = [(p.a, p.b, p.separation, *p.dip, p.dip.p_value, p.finding) for p in self.pairs]
@@ -87,21 +98,20 @@ class Gaps:
 class Terrain:
     """A cohort prepared once for the gap tests of any number of solutions."""
 
-    def __init__(self, cohort: Table, seed: int) -> None:
+    def __init__(self, cohort: Table, seed: int, without: Collection[str] = ()) -> None:
+        """``without`` names derived columns, whose gaps would only repeat their sources'."""
         rng = np.random.default_rng(seed)
         self.rows = sample_rows(len(cohort), _MOST_PATIENTS, rng)
         sample = cohort.take(self.rows)
-        taming = Tame().learn(sample, seed)
-        # Tight bounds would pile a long tail into a bump, with a valley before it.
-        width = np.nan_to_num(taming.high - taming.low, posinf=0) / 2
-        tamed = replace(taming, low=taming.low - width, high=taming.high + width).apply(sample)
+        sample = sample.select(np.array([name not in without for name in cohort.schema.names]))
+        tamed = Tame().learn(sample, seed).apply(sample)
         scores = Encode().learn(tamed, seed).scores(tamed.values)
         steps, lumpy = np.array([_graininess(column) for column in scores.T]).T
         self.points = filled_by_regression(scores) + steps * rng.uniform(-0.5, 0.5, scores.shape)
         source = Indicators.of(tamed.schema).source
         discrete = np.unique(source[(lumpy > 0) | ~tamed.schema.of_kind(MEASURED)[source]])
         self.discrete = [np.flatnonzero(source == j) for j in discrete]
-        self.folds = rng.permutation(len(sample)) % _FOLDS
+        self.shuffle = rng.permutation(len(sample))
         if scores.shape[1] > min(_MOST_COLUMNS, len(sample) / 2):
             kept = min(max(len(sample) // 10, 2), _MOST_COLUMNS // 4)
             self.points, self.discrete = spectrum(self.points)[0][:, :kept], []
@@ -122,6 +132,23 @@ class Terrain:
         island = connected_components(joined, directed=False)[1][clusters]
         return Gaps(pairs, tuple(tuple(clusters[island == i].tolist()) for i in np.unique(island)))
 
+    def overlap(self, labels: IntArray) -> float:
+        """Bhattacharyya's bound on the share of patients that could be in another cluster.
+
+        Each pair of clusters is compared without the discrete column that does most to part them.
+        """
+        own = labels[self.rows]
+        sizes = cluster_sizes(own)
+        total = 0.0
+        for a, b in combinations(np.flatnonzero(sizes), 2):
+            separation = 0.0
+            if min(sizes[a], sizes[b]) >= FOLDS:
+                discriminant = self._discriminant(own, a + 1, b + 1)
+                drop = max(self.discrete, key=discriminant.reliance, default=None)
+                separation = discriminant.separation(discriminant.positions(drop))
+            total += np.sqrt(sizes[a] * sizes[b]) * np.exp(-(separation**2) / 8)
+        return float(total / max(sizes.sum(), 1))
+
     def _without_small_groups(self, labels: IntArray) -> IntArray:
         clusters, sizes = np.unique(labels[labels > NOISE], return_counts=True)
         large = clusters[sizes >= LEAST_GROUP]
@@ -134,71 +161,39 @@ class Terrain:
         return tested
 
     def _pair(self, labels: IntArray, a: int, b: int) -> Pair:
-        rows = (labels == a) | (labels == b)
-        points, second = self.points[rows], labels[rows] == b
-        folds = np.empty(len(points), dtype=int)  # in turn within each group, in a random order
-        folds[np.lexsort((self.folds[rows], second))] = np.arange(len(points)) % _FOLDS
-        discriminant = _Discriminant(points, second, folds)
-        positions = discriminant.positions()
+        discriminant = self._discriminant(labels, a, b)
+        positions, folds = discriminant.positions(), discriminant.folds
         dip = _dip(positions, folds)
         finding = "gap" if dip.is_gap else "no gap"
-        if dip.is_gap and _bends(points, positions, second, folds):
+        if dip.is_gap and _bends(discriminant, positions):
             finding = "joined round a bend"
         elif dip.is_gap:
             without = (_dip(discriminant.positions(drop), folds) for drop in self.discrete)
             if not all(dip.is_gap for dip in without):
                 finding = "gap rests on one discrete column"
-        spread = np.sqrt((positions[second].var() + positions[~second].var()) / 2)
-        return Pair(a, b, dip, float(1 / max(spread, 1e-3)) if spread else 0.0, positions, finding)
+        return Pair(a, b, dip, discriminant.separation(positions), positions, finding)
 
-
-class _Discriminant:
-    """Shrunken linear discriminants, each learned without one fold."""
-
-    def __init__(self, points: FloatArray, second: BoolArray, folds: IntArray) -> None:
-        self.points, self.second, self.folds = points, second, folds
-        self.fits = []
-        for fold in range(_FOLDS):
-            x, y = points[folds != fold], second[folds != fold]
-            means = np.array([x[~y].mean(axis=0), x[y].mean(axis=0)])
-            residuals = x - means[y.astype(int)]
-            within = residuals.T @ residuals / len(x)
-            ridge = np.diag(np.diagonal(within) * len(within) / len(x) + 1e-3)
-            precision = np.linalg.inv(within + ridge)
-            self.fits.append((means, precision, precision @ (means[1] - means[0])))
-
-    def positions(self, drop: IntArray | None = None) -> FloatArray:
-        """Each patient's place on the discriminant that did not see them, without some columns."""
-        positions = np.empty(len(self.points))
-        for fold, (means, precision, axis) in enumerate(self.fits):
-            if drop is not None:
-                block = precision[np.ix_(drop, drop)]
-                axis = axis - precision[:, drop] @ np.linalg.solve(block, axis[drop])
-            held = self.folds == fold
-            span = (means[1] - means[0]) @ axis
-            positions[held] = (self.points[held] - means[0]) @ axis / max(span, 1e-9)
-        return _between_centres(positions, self.second)
-
-
-def _between_centres(positions: FloatArray, second: BoolArray) -> FloatArray:
-    start, end = np.median(positions[~second]), np.median(positions[second])
-    return (positions - start) / (end - start) if end > start + 1e-6 else 0 * positions
+    def _discriminant(self, labels: IntArray, a: int, b: int) -> Discriminant:
+        rows = np.flatnonzero((labels == a) | (labels == b))
+        rows = rows[np.lexsort((self.shuffle[rows], labels[rows]))]
+        return Discriminant(self.points[rows], labels[rows] == b)
 
 
 def _dip(positions: FloatArray, folds: IntArray) -> Dip:
     """Count each fold's patients in the valley that the other folds locate."""
     inside = np.abs(positions[:, None] - _VALLEYS) <= WINDOW
-    counts = np.eye(_FOLDS)[folds].T @ inside
+    counts = np.eye(FOLDS)[folds].T @ inside
     deepest = (counts.sum(axis=0) - counts).argmin(axis=1)
     peak = min(np.sum(np.abs(positions - centre) <= WINDOW) for centre in (0, 1))
-    return Dip(int(counts[np.arange(_FOLDS), deepest].sum()), int(peak))
+    return Dip(int(counts[np.arange(FOLDS), deepest].sum()), int(peak))
 
 
-def _bends(points: FloatArray, positions: FloatArray, second: BoolArray, folds: IntArray) -> bool:
+def _bends(discriminant: Discriminant, positions: FloatArray) -> bool:
     """Whether the groups are two arms of one curve, which look apart only from the side.
 
     The patients in the valley then lie off to one side, and near them the dip vanishes.
     """
+    points, second, folds = discriminant.points, discriminant.second, discriminant.folds
     valley = np.abs(positions - 0.5) <= WINDOW
     if valley.sum() < 3:
         return False
@@ -209,9 +204,9 @@ def _bends(points: FloatArray, positions: FloatArray, second: BoolArray, folds: 
     if np.median(toward[valley]) < np.quantile(toward, 0.75):
         return False
     near = toward > np.quantile(toward, 0.6)
-    if min(np.sum(near & second), np.sum(near & ~second)) < _FOLDS:
+    if min(np.sum(near & second), np.sum(near & ~second)) < FOLDS:
         return False
-    return _dip(_between_centres(positions[near], second[near]), folds[near]).depth > DEPTH
+    return _dip(between_centres(positions[near], second[near]), folds[near]).depth > DEPTH
 
 
 def _graininess(scores: FloatArray) -> tuple[float, bool]:

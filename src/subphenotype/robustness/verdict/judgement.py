@@ -46,7 +46,7 @@ def _reach(detectable: float | None) -> str:
 
 
 def _sides(gaps: Gaps) -> str:
-    if all(len(island) == 1 for island in gaps.islands):
+    if gaps.all_separated:
         return "the two clusters" if len(gaps.islands) == 2 else "each cluster from the others"
     sides = [
         f"cluster {island[0]}"

@@ -6,29 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.arrays import FloatArray, sample_rows
-from subphenotype.core.eligibility import placeable
-from subphenotype.core.errors import require
+from subphenotype.core.arrays import FloatArray
 from subphenotype.core.executor import run, spawn
 from subphenotype.core.method import require_count
 from subphenotype.core.table import Table
-from subphenotype.robustness.verdict.derived import derived_columns
-from subphenotype.robustness.verdict.dummies import with_dummies_joined
-from subphenotype.robustness.verdict.skew import Skew
 from subphenotype.robustness.verdict.population import Population
+from subphenotype.robustness.verdict.sample import prepare_sample
 from subphenotype.robustness.verdict.search import KS, SPACES, Search
-from subphenotype.robustness.verdict.strays import strays
-from subphenotype.transforms.indicators import Indicators
-from subphenotype.transforms.prepare import Tame, prepared_points
+from subphenotype.robustness.verdict.skew import Skew
+from subphenotype.transforms.prepare import prepared_points
 
 ALPHA = 0.05
 DRAWS = 199
-LEAST_PATIENTS = 20
-MOST_PATIENTS = 2000
 
 _BATCH = 40  # draws between looks at whether the answer is settled
-_MOST_CELLS = 600_000  # wide tables are tested on fewer patients, but never under _FEW_PATIENTS
-_FEW_PATIENTS = 300
 _SEPARATIONS = (2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0)
 _PLANTED = 10
 _POWER = 0.8
@@ -105,11 +96,7 @@ def weigh_evidence(cohort: Table, *, draws: int, seed: int, jobs: int | None) ->
     require_count("The number of null draws", draws, at_least=round(1 / ALPHA) - 1)
     own, planted, *seeds = spawn(seed, draws + 2)
     rng = np.random.default_rng(own)
-    sample = with_dummies_joined(_sample(cohort, rng))
-    derived = derived_columns(sample)
-    sample = sample.select(np.array([name not in derived for name in sample.schema.names]))
-    tamed = Tame().learn(sample, own).apply(sample)
-    tamed = _varying(tamed.take(~strays(tamed)))
+    tamed, derived = prepare_sample(cohort, rng)
     points = prepared_points(tamed)
     search = Search.of(points)
     start = Evidence(search.log_wss(points, rng)[None], len(tamed), derived)
@@ -158,39 +145,3 @@ class _Null:
             return self.search.log_wss(points, rng)
 
         return np.array(run(one, seeds, jobs=self.jobs, title=title))
-
-
-def require_testable(cohort: Table) -> None:
-    """Refuse a cohort too small to hold subgroups."""
-    usable = int(placeable(cohort, "use").sum())
-    require(
-        len(cohort.schema) >= 2,
-        f"Subgroups need at least 2 usable features, and there are {len(cohort.schema)}"
-        f"{''.join(f' ({name})' for name in cohort.schema.names)}. "
-        "Name more with --features; `subphenotype inspect` shows why columns were left out.",
-    )
-    require(
-        usable >= LEAST_PATIENTS,
-        f"There are {usable} patients with enough values, and a search for subgroups needs at "
-        f"least {LEAST_PATIENTS}. Add patients, or widen --where.",
-    )
-
-
-def _sample(cohort: Table, rng: np.random.Generator) -> Table:
-    """The patients tested, with the features that vary among them."""
-    require_testable(cohort)
-    width = len(Indicators.of(cohort.schema).source)
-    most = min(MOST_PATIENTS, max(_MOST_CELLS // width, _FEW_PATIENTS))
-    rows = np.flatnonzero(placeable(cohort, "use"))
-    if cohort.groups is not None:  # rows of one subject are alike, which would pass for structure
-        shuffled = rng.permutation(rows)
-        rows = np.sort(shuffled[np.unique(cohort.groups[shuffled], return_index=True)[1]])
-    sample = _varying(cohort.take(rows[sample_rows(len(rows), most, rng)]))
-    require_testable(sample)
-    return sample
-
-
-def _varying(table: Table) -> Table:
-    varies = np.fmax.reduce(table.values) > np.fmin.reduce(table.values)
-    require(varies.any(), "Nearly all patients have the same values. Name features that vary.")
-    return table.select(varies)

@@ -1,0 +1,179 @@
+"""Which candidates become solutions, and which comes first.
+
+The rules and their constants were settled on the recovery benchmark.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from scipy.special import entr
+
+from subphenotype.core.errors import FitError
+from subphenotype.core.executor import run
+from subphenotype.core.method import Method
+from subphenotype.core.model import Model
+from subphenotype.core.table import Table
+from subphenotype.robustness.advice import representation
+from subphenotype.robustness.candidates import Candidate, fit_candidates
+from subphenotype.robustness.stability import stability
+from subphenotype.robustness.verdict.gaps import Gaps, Terrain
+from subphenotype.robustness.verdict.search import SPACES
+from subphenotype.robustness.verdict.structure import Evidence
+
+LEAST_SHARE = 0.03
+LEAST_SIZE = 10
+STABLE = 0.7  # the least reproducibility of a solution that comes first
+OVERLAP_COST = 5.0  # at which two equal groups about 4 SDs apart are worth as much as one
+
+_SCREENING_REPEATS = 10
+
+
+@dataclass(frozen=True)
+class Family:
+    """Methods whose fits can be compared.
+
+    Mixtures are ranked by BIC or, if ``by_separation``, by ICL adjusted for how far apart their
+    clusters lie. A likelihood alone gives one skewed group several components.
+    """
+
+    methods: tuple[Method, ...]
+    by_separation: bool = False
+
+
+def has_small_cluster(model: Model) -> bool:
+    """Whether a cluster is too small for the solution to come first, or there is only one."""
+    return model.k < 2 or model.sizes.min() < max(LEAST_SIZE, LEAST_SHARE * model.sizes.sum())
+
+
+class Contest:
+    """Fits every family's candidates to one cohort and ranks them."""
+
+    def __init__(
+        self,
+        families: Sequence[Family],
+        cohort: Table,
+        evidence: Evidence,
+        seed: int,
+        jobs: int | None,
+    ) -> None:
+        self.cohort, self.evidence, self.seed, self.jobs = cohort, evidence, seed, jobs
+        self.terrain = Terrain(cohort, seed, without=evidence.derived)
+        self._gaps = cache(lambda at: self.terrain.gaps(self.model(at).labels))
+        self._family = [family for family in families for _ in family.methods]
+        methods = [method for family in families for method in family.methods]
+        self.candidates = fit_candidates(methods, cohort, seed, jobs)
+        fitted = [at for at, candidate in enumerate(self.candidates) if candidate.model]
+        if not fitted:
+            raise FitError(f"No candidate could be fitted. {self.candidates[0].reason}")
+        scored = run(self._scored, fitted, jobs=jobs, title="Comparing candidates")
+        groups: dict[object, list[int]] = {}
+        for at, candidate in zip(fitted, scored, strict=True):
+            self.candidates[at] = candidate
+            space = representation(candidate) if "bic" in candidate.metrics else None
+            groups.setdefault((id(self._family[at]), space), []).append(at)
+        self.rankings = [self._ranked(group) for group in groups.values()]
+
+    def model(self, at: int) -> Model:
+        model = self.candidates[at].model
+        assert model is not None
+        return model
+
+    def gaps(self, at: int) -> Gaps:
+        return self._gaps(at)
+
+    def shortlist(self, count: int, leaders: int) -> list[int]:
+        """Up to ``count`` candidates: so many families' ``leaders``, then the first's rivals."""
+        best = self._leaders()
+        return [*best[:leaders], *self._runners_up(best[0]), *best[leaders:]][:count]
+
+    def _leaders(self) -> list[int]:
+        """Each family's best sound candidate, with the one that comes first in front.
+
+        The first family's leads, unless it is unsound, or has clusters that overlap where
+        another has as many or more with gaps between all of them.
+        """
+        leaders = [self._leader(ranking) for ranking in self.rankings]
+        first, *rivals = [at for at in leaders if self.is_sound(at)] or leaders
+        for rival in rivals:
+            clearer = self.gaps(rival).all_separated and not self.gaps(first).all_separated
+            if clearer and self.model(rival).k >= self.model(first).k:
+                first = rival
+        return sorted(leaders, key=lambda at: (at != first, not self.is_sound(at)))
+
+    def _runners_up(self, at: int) -> list[int]:
+        """The best of the same family at each other number of clusters, in order."""
+        best = {self.model(at).k: at}
+        for other in next(ranking for ranking in self.rankings if at in ranking):
+            if not has_small_cluster(self.model(other)):
+                best.setdefault(self.model(other).k, other)
+        return list(best.values())[1:]
+
+    def is_sound(self, at: int) -> bool:
+        """Whether the clusters are large and stable enough; stability is measured when asked."""
+        if has_small_cluster(self.model(at)):
+            return False
+        screened = self.candidates[at].stability or stability(
+            self.model(at), self.cohort, _SCREENING_REPEATS, self.seed, self.jobs
+        )
+        self.candidates[at] = replace(self.candidates[at], stability=screened)
+        return screened.reproducibility * screened.success_rate >= STABLE
+
+    def reason(self, at: int) -> str:
+        """Why a family's leader leads, in plain words."""
+        if len(self.candidates) == 1:
+            return "It is the only candidate that was asked for."
+        if "score" in self.candidates[at].checks:
+            merit = "balances best how well it fits (ICL) and how far apart its clusters lie"
+        elif "bic" in self.model(at).metrics:
+            merit = "has the lowest BIC"
+        elif self.gaps(at).all_separated:
+            merit = "has the most clusters with gaps between all of them"
+        else:
+            merit = "has the fewest clusters that pack the patients about as well as any number"
+        title = self.model(at).method.title
+        if self.is_sound(at):
+            return f"Of the stable {title} candidates with no very small cluster, it {merit}."
+        return f"No candidate tried was stable and free of very small clusters. It {merit}."
+
+    def _leader(self, ranking: list[int]) -> int:
+        """The first sound one of the best two, and then of the best at ever fewer clusters."""
+        fewer = [ranking[0]]
+        for at in ranking:
+            if self.model(at).k < self.model(fewer[-1]).k:
+                fewer.append(at)
+        return next(filter(self.is_sound, dict.fromkeys(ranking[:2] + fewer)), ranking[0])
+
+    def _scored(self, at: int) -> Candidate:
+        candidate, model = self.candidates[at], self.model(at)
+        if "icl" not in model.metrics:
+            self.gaps(at)
+        elif not self._family[at].by_separation:
+            return candidate
+        checks = {"overlap": self.terrain.overlap(model.labels)}
+        if "icl" in model.metrics:
+            n = model.sizes.sum()
+            information = entr(model.sizes / n).sum() - OVERLAP_COST * checks["overlap"]
+            checks["score"] = float(model.metrics["icl"] / n - information)
+        return replace(candidate, checks={**candidate.checks, **checks})
+
+    def _ranked(self, group: list[int]) -> list[int]:
+        def key(at: int) -> tuple[float, ...]:
+            metrics, model = self.candidates[at].metrics, self.model(at)
+            if "bic" in metrics:
+                return has_small_cluster(model), metrics.get("score", metrics["bic"])
+            separated = model.k * self.gaps(at).all_separated
+            blur = metrics["overlap"] + metrics.get("noise", 0)
+            return has_small_cluster(model), -separated, model.k not in tight, model.k, blur
+
+        tight = self._tight_ks({self.model(at).k for at in group})
+        return sorted(group, key=key)
+
+    def _tight_ks(self, ks: set[int]) -> set[int]:
+        """Those whose excess over the null is within one null SD of the largest."""
+        table = self.evidence.table
+        table = table[(table["space"] == SPACES[0]) & table["k"].isin(ks)]
+        if table.empty:
+            return ks
+        best = table.loc[table["excess"].idxmax()]
+        return set(table.loc[table["excess"] >= best["excess"] - best["null_sd"], "k"])

@@ -1,0 +1,57 @@
+"""What the reader of a study must be told before anything else."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from subphenotype.core.arrays import NOISE, UNASSIGNED
+from subphenotype.core.errors import listing
+from subphenotype.core.table import Table
+from subphenotype.robustness.choice import STABLE, has_small_cluster
+from subphenotype.workflows.study import Solution
+
+_SMALL_COHORT = 100
+_GAPS_DIFFER = 0.3  # between two clusters' shares of missing cells
+_DISAGREE = 0.5  # adjusted Rand index
+
+
+def cautions(cohort: Table, solutions: list[Solution], ks: list[int]) -> Iterator[str]:
+    """Warnings about the data and the first solution; ``ks`` are the numbers of clusters tried."""
+    yield from cohort.warnings
+    first, model = solutions[0], solutions[0].model
+    if unplaced := int(np.sum(first.labels == UNASSIGNED)):
+        yield (
+            f"{unplaced:,} of {len(cohort):,} patients have no cluster because of missing values. "
+            "The assignments give each one's reason."
+        )
+    if len(cohort) < _SMALL_COHORT:
+        yield f"With {len(cohort)} patients, only well-separated groups can be found."
+    if model.k < 2:
+        noise = np.mean(first.labels == NOISE)
+        yield f"The method did not divide the patients: it found {model.k} clusters and {noise:.0%} noise."
+        return
+    if not first.stability.reproducibility >= STABLE:
+        yield "The first solution is unstable: subsamples of these patients give other clusters."
+    if first.stability.success_rate < 1:
+        yield f"{1 - first.stability.success_rate:.0%} of the refits on subsamples failed."
+    if has_small_cluster(model):
+        yield f"The smallest cluster has only {model.sizes.min():,} patients."
+    if first.verdict != "none":
+        yield from _about_the_choice(solutions, ks)
+    yield from _about_gaps(cohort, first)
+
+
+def _about_the_choice(solutions: list[Solution], ks: list[int]) -> Iterator[str]:
+    first, *others = solutions
+    if len(set(ks)) > 2 and first.k == max(ks):
+        yield f"{first.k} clusters is the most that was tried. Try more with --k."
+    if others and first.verdict == "overlapping" and all(s.agreement < _DISAGREE for s in others):
+        yield "The alternative solutions divide the patients differently, so this is one view of several."
+
+
+def _about_gaps(cohort: Table, solution: Solution) -> Iterator[str]:
+    gaps = np.isnan(cohort.values).mean(axis=1)
+    shares = np.array([gaps[solution.labels == c + 1].mean() for c in range(solution.k)])
+    if np.ptp(shares) > _GAPS_DIFFER:
+        each = listing((f"{share:.0%} in cluster {c + 1}" for c, share in enumerate(shares)), 10)
+        yield f"The clusters differ in how much was measured (missing: {each}). They may reflect that."
