@@ -42,7 +42,7 @@ _STYLE = {
 
 def styled() -> AbstractContextManager[None]:
     """The report's style, whatever the user's own; theirs comes back afterwards."""
-    return style.context(["default", _STYLE])  # type: ignore[list-item]
+    return style.context(["default", _STYLE])
 
 
 class Chart(Figure):

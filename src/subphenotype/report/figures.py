@@ -7,6 +7,7 @@ from subphenotype.clinical.profiles import Profile
 from subphenotype.core.assignment import Assignment
 from subphenotype.core.model import Model
 from subphenotype.io.readers import Inspection
+from subphenotype.mixture.fitted import mixture_of
 from subphenotype.report.canvas import Chart, styled
 from subphenotype.report.charts import patients
 from subphenotype.report.charts.candidates import candidate_charts
@@ -18,6 +19,7 @@ from subphenotype.report.key import Key
 from subphenotype.robustness.explore import Exploration
 from subphenotype.robustness.sensitivity import Sensitivity
 from subphenotype.robustness.stability import Stability
+from subphenotype.robustness.verdict.test import StructureTest
 from subphenotype.workflows.study import Study
 
 Charts = dict[str, Chart]
@@ -62,7 +64,7 @@ def sections(study: Study, atlas: PatientMap) -> dict[str, Charts]:
         "candidates": candidate_charts(study.exploration, first.model) if compared else {},
         "model": model_charts(first.model)
         | patients.silhouette_charts(first.model, study.cohort)
-        | patients.confidence_charts(first.assignment, key),
+        | (patients.confidence_charts(first.assignment, key) if mixture_of(first.model) else {}),
     }
 
 
@@ -70,6 +72,11 @@ def sections(study: Study, atlas: PatientMap) -> dict[str, Charts]:
 def _study(study: Study) -> Charts:
     parts = sections(study, map_of(study)).values()
     return {name: chart for part in parts for name, chart in part.items()}
+
+
+@charts.register
+def _structure_test(test: StructureTest) -> Charts:
+    return {"null": null_chart(test.evidence), **gap_charts(test.gaps, Key())}
 
 
 @charts.register

@@ -39,7 +39,7 @@ class Listing:
     """
 
     headings: Row
-    rows: list[Row]
+    rows: Sequence[Row]
     total: int
     file: str = ""
     words: tuple[int, ...] = (0,)
@@ -54,7 +54,7 @@ def profiles(solution: Solution) -> Listing:
     rows: list[Row] = [
         [
             f"{variable} = {level}" if level else variable,
-            *(entries[places[cluster]] for cluster in clusters),
+            *(entries[places[c]].replace(" to ", "\xa0to\xa0") for c in clusters),
             f"{missing:,}",
         ]
         for variable, level, _, *entries, missing in _first(display)

@@ -75,6 +75,10 @@ def _curves(
     for axes, metric in small_panels(chart, titled, 1.15, across=across, inset=0.48):
         for at, (_, line) in enumerate(lines):
             _line(axes, line.sort_values("x"), metric, at)
+        low, high = axes.get_ylim()
+        least = max(4 * 10.0 ** -METRICS[metric].places, abs(high) / 2000)
+        if high - low < least:  # rounding error is not to fill the panel, nor its digits the margin
+            axes.set_ylim((low + high - least) / 2, (low + high + least) / 2)
         if (rows["x"] % 1 == 0).all():
             axes.locator_params("x", integer=True, nbins=7 if rows["x"].max() < 10 else 4)
     chart.x_label("Number of clusters" if x == "k" else fitted(x, 3))
@@ -95,6 +99,7 @@ def _shade(at: int) -> str:
 
 def _key(chart: Chart, method: str, names: list[str]) -> None:
     title = fitted(method, WIDTH / 2)
+    chart.advance(0.08)
     chart.write(MARGIN, LINE / 2, title, weight="bold")
     x = MARGIN + 1.2 * inches(title) + 0.2
     for at, (name, (_, glyph)) in enumerate(zip(filter(None, names), cycle(_MARKS))):

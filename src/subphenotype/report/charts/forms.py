@@ -54,7 +54,7 @@ def heat_map(
     table = table[shown(table.columns)] if key else table
     (n, k), labels = table.shape, [str(name) for name in table.index]
     left = label_room(labels, most=min(3.0, WIDTH - MARGIN - 0.36 * k))
-    cell = min((WIDTH - MARGIN - left) / k, 1.3)
+    cell = min((WIDTH - MARGIN - left) / k, 2.0)
     _column_heads(chart, list(table.columns), left, cell, key)
     axes = chart.panel(left, cell * k, LINE * n, ticks="")
     values = table.to_numpy(dtype=float)
@@ -64,9 +64,10 @@ def heat_map(
     axes.imshow(shades, cmap=colours, vmin=low, vmax=limit, aspect="auto", interpolation="none")
     axes.hlines(np.arange(n - 1) + 0.5, -0.5, k - 0.5, color="white", linewidth=1)
     axes.vlines(np.arange(k - 1) + 0.5, -0.5, n - 0.5, color="white", linewidth=1)
+    places = 2 if not signed or (reach <= 1 and cell > 0.42) else 1
     for (row, column), value in np.ndenumerate(values):
         dark = abs(value) > 0.72 * reach
-        text = _cell_text(value, places=2 if reach <= 1 and cell > 0.42 or not signed else 1)
+        text = _cell_text(value, places)
         axes.text(column, row, text, ha="center", va="center", size=SMALL, c="w" if dark else INK)
     chart.row_labels(labels, left, LINE)
     chart.advance(LINE * n)

@@ -109,8 +109,8 @@ def _centre_charts(model: Model, scale: str) -> dict[str, Chart]:
     forms.heat_map(heat, top, float(top.abs().max(axis=None)) or 1.0, key)
     lines = Chart(
         "The centres as profiles",
-        "Lines that cross mean clusters that differ in kind. Lines that run side by side mean "
-        f"clusters that differ only in degree, as grades of severity do.{which}",
+        "A line per cluster. Lines of different shapes mean clusters that differ in kind; mirror "
+        f"images or scaled copies of one shape mean grades of one thing, such as severity.{which}",
     )
     lines.key(key, shown(top.columns))
     axes = forms.rows_panel(lines, list(top.index), f"Centre, {scale}", step=0.19)

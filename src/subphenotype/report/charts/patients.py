@@ -21,12 +21,16 @@ _FIT_SHADES = (FAINT, "#9aa5b1", "#52606d", "#b3261e")
 def size_chart(model: Model) -> Chart:
     """The training patients per cluster."""
     chart = Chart("Size of each cluster", "Training patients. Small clusters are the least sure.")
-    if model.k:
-        sizes = pd.Series(model.sizes, range(1, model.k + 1))
-        forms.cluster_bars(chart, sizes, "Patients", Key(model.titles))
-    else:
-        chart.write(MARGIN, LINE / 2, "There is no cluster: every patient is noise.")
-        chart.advance(LINE)
+    if not model.k:
+        return _saying(chart, "There is no cluster: every patient is noise.")
+    sizes = pd.Series(model.sizes, range(1, model.k + 1))
+    forms.cluster_bars(chart, sizes, "Patients", Key(model.titles))
+    return chart
+
+
+def _saying(chart: Chart, sentence: str) -> Chart:
+    chart.write(MARGIN, LINE / 2, sentence)
+    chart.advance(LINE)
     return chart
 
 
@@ -58,7 +62,8 @@ def confidence_charts(assignment: Assignment, key: Key) -> dict[str, Chart]:
         "How sure each assignment is",
         "Each cluster's patients, from the surest to the least sure. Those who end left of the "
         f"dashed line at {SURE_PROBABILITY} count as uncertain. The probabilities take the model "
-        f"as true, so high ones are no evidence that the clusters are real. {_POOLED}",
+        "as true, so high ones are no evidence that the clusters are real; except in a mixture, "
+        f"they reflect only missing values. {_POOLED}",
     )
     axes = forms.bands(chart, table, "Probability of the assigned cluster", key)
     forms.threshold(axes, SURE_PROBABILITY)
@@ -122,13 +127,16 @@ def _percentile_charts(assignment: Assignment) -> dict[str, Chart]:
 
 def missing_chart(columns: pd.DataFrame, patients: int) -> Chart:
     """The emptiest columns of a table's summary."""
-    top = columns.sort_values("missing", ascending=False, kind="stable").head(forms.MOST_ROWS)
+    gapped = columns[columns["missing"] > 0]
+    top = gapped.sort_values("missing", ascending=False, kind="stable").head(forms.MOST_ROWS)
     chart = Chart(
         "Missing values",
         "Dark bars are features and light ones are columns left out. Equal bars often mean tests "
         "that were skipped together, which can pass for a subgroup."
-        + forms.selection(len(top), len(columns), "columns with most gaps"),
+        + forms.selection(len(top), len(gapped), "incomplete columns with most gaps"),
     )
+    if top.empty:
+        return _saying(chart, "No value is missing.")
     titles = top["label"].where(top["label"] != "", top["column"])
     shares = (100 * top["missing"] / max(patients, 1)).set_axis(titles)
     colours = [forms.NEUTRAL if role == "feature" else FAINT for role in top["role"]]

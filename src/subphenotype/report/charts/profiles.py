@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from subphenotype.clinical.patient_map import SHARES, PatientMap, View
+from subphenotype.clinical.patient_map import SHARES, PatientMap, Region, View
 from subphenotype.clinical.profiles import Profile
-from subphenotype.core.arrays import NOISE, sample_rows
+from subphenotype.core.arrays import NOISE, FloatArray, sample_rows
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.report.canvas import FAINT, Chart, badge_style, label_room
 from subphenotype.report.charts.forms import MOST_ROWS, RIGHT, heat_map, selection, small_panels
@@ -120,22 +120,30 @@ _OUTLINES = (
 
 def _outlines(axes: Axes, view: View) -> None:
     corners = []
+    badges: list[FloatArray] = []
     for cluster in sorted(shown(np.unique(view.labels))):
         regions = view.regions(cluster)
         for region in regions:
             grid, tint = (region.x, region.y, region.density), colour(cluster)
             area = axes.contourf(*grid, levels=[1, np.inf], colors=[tint])
-            area.set(facecolor=(tint, 0.25), edgecolor=tint, linewidth=0.7, antialiased=True)
+            area.set(alpha=0.3, edgecolor=tint, linewidth=1, antialiased=True)
             corners.append(area.get_paths()[0].vertices)
         if regions and cluster != NOISE:
-            row, column = np.unravel_index(region.density.argmax(), region.density.shape)
-            axes.text(region.x[column], region.y[row], str(cluster), **badge_style(cluster))
+            badges.append(_free_spot(regions[-1], badges, view.points.std(axis=0) / 3))
+            axes.text(badges[-1][0], badges[-1][1], str(cluster), **badge_style(cluster))
     if corners:
         low, high = np.vstack(corners).min(axis=0), np.vstack(corners).max(axis=0)
         x, y = np.c_[low - (high - low) / 15, high + (high - low) / 15]
         axes.set(xlim=x, ylim=y)
     else:
         axes.text(0.5, 0.5, "The clusters are too small to outline.", ha="center")
+
+
+def _free_spot(region: Region, taken: list[FloatArray], room: FloatArray) -> FloatArray:
+    """The region's densest spot that is not within ``room`` of another cluster's number."""
+    spots = np.dstack(np.meshgrid(region.x, region.y)).reshape(-1, 2)
+    crowding = sum((np.abs(spots - spot) < room).all(axis=1) for spot in taken)
+    return spots[np.argmax(region.density.ravel() / (1 + 100 * crowding))]
 
 
 def _points(axes: Axes, view: View) -> None:

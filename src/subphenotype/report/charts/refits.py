@@ -63,8 +63,8 @@ def _coassignment(stability: Stability, key: Key) -> Chart:
     strip, last = -n / 45, -1.0
     for cluster in clusters:
         start, end = np.flatnonzero(owners == cluster)[[0, -1]] + [0, 1]
-        line = {"color": colour(cluster), "linewidth": 5, "solid_capstyle": "butt"}
-        axes.plot([strip, strip, np.nan, start, end], [start, end, np.nan, strip, strip], **line)
+        axes.vlines(strip, start, end, color=colour(cluster), linewidth=5)
+        axes.hlines(strip, start, end, color=colour(cluster), linewidth=5)
         middle = _SIDE * ((start + end) / 2 - 2 * strip) / (n - 2 * strip)
         last = max(middle, last + 0.14)
         chart.write(left - 0.05, last, fitted(key.title(cluster), left - 0.1), ha="right")

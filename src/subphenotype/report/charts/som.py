@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from subphenotype.clinical.parameters import map_nodes
-from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.arrays import UNASSIGNED, FloatArray
 from subphenotype.core.model import Model
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.report.canvas import FAINT, INK, WIDTH, Chart
@@ -72,14 +72,17 @@ def _planes(step: NodeMap) -> Chart:
     )
     items = list(zip(top.index, top.to_numpy(), strict=True))
     for axes, values in small_panels(chart, items, 1.0, across=4, ticks=""):
-        relative = (values - values.min()) / (np.ptp(values) or 1)
-        _hexagons(axes, step, colormaps["RdBu_r"](0.1 + 0.8 * relative))
+        _hexagons(axes, step, colormaps["RdBu_r"](0.1 + 0.8 * _relative(values)))
         axes.set_anchor("W")
     return chart
 
 
+def _relative(values: FloatArray) -> FloatArray:
+    return (values - values.min()) / (np.ptp(values) or 1)
+
+
 def _shaded(chart: Chart, step: NodeMap, values: pd.Series, texts: list[str]) -> None:
-    relative = (values / (values.max() or 1)).to_numpy()
+    relative = _relative(values.to_numpy())
     inks = ["white" if share > 0.65 else INK for share in relative]
     _whole(chart, step, colormaps["Purples"](0.9 * relative), texts, inks)
 
