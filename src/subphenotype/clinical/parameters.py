@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from subphenotype.cluster.kmeans import Centres
-from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray
+from subphenotype.core.arrays import NOISE, FloatArray
 from subphenotype.core.model import Model
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.rule import Rule
@@ -39,7 +39,7 @@ def centres(model: Model) -> pd.DataFrame:
                 means = part.means if isinstance(part, Gaussians) else _in_sds(part, rule.shares)
                 inputs = _inputs(model)
                 names = [inputs[j].title for j in part.columns]
-                tables.append(_by_cluster(model, _joined(rule, means), names))
+                tables.append(_by_cluster(model, means, names))
     return pd.concat(tables) if tables else pd.DataFrame()
 
 
@@ -47,27 +47,26 @@ def item_probabilities(model: Model) -> pd.DataFrame:
     """The probability of each answer in each cluster, indexed by item position, item and level."""
     rule = chain_of(model).last
     for part in rule.parts if isinstance(rule, Mixture) else ():
-        if isinstance(part, Categories) and isinstance(rule, Mixture):
+        if isinstance(part, Categories):
             inputs = _inputs(model)
             answers = [(j, inputs[j].title, a) for j in part.columns for a in inputs[j].levels]
             index = pd.MultiIndex.from_tuples(answers, names=["position", "item", "level"])
-            return _by_cluster(model, _joined(rule, part.probabilities), index)
+            return _by_cluster(model, part.probabilities, index)
     return pd.DataFrame()
 
 
 def map_nodes(model: Model, node_map: NodeMap) -> pd.DataFrame:
-    """Per node: its patients, its mean distance to its neighbours, and its cluster (-1: empty)."""
+    """Per node: its patients, its mean distance to its neighbours, and its cluster."""
     chain = chain_of(model)
     later = Chain(chain.mappings[chain.mappings.index(node_map) + 1 :], chain.last)
-    clusters = np.full(len(node_map.nodes), UNASSIGNED)
-    clusters[node_map.occupancy > 0] = np.r_[NOISE, model.numbers][later.label(node_map.codebook)]
+    labels = later.label(Table.from_values(node_map.nodes, node_map.schema))
     node, neighbour = np.nonzero(np.isclose(cdist(node_map.positions, node_map.positions), 1))
     steps = np.linalg.norm(node_map.nodes[node] - node_map.nodes[neighbour], axis=1)
     return pd.DataFrame(
         {
             "patients": node_map.occupancy,
             "distance": np.bincount(node, steps) / np.bincount(node),
-            "cluster": clusters,
+            "cluster": np.r_[NOISE, model.numbers][labels],
         }
     )
 
@@ -82,12 +81,6 @@ def _inputs(model: Model) -> tuple[Column, ...]:
 def _by_cluster(model: Model, values: FloatArray, index: list[str] | pd.Index) -> pd.DataFrame:
     table = pd.DataFrame(values.T, index=index, columns=model.numbers).sort_index(axis=1)
     return table.loc[:, model.sizes >= LEAST_POOLED]
-
-
-def _joined(mixture: Mixture, values: FloatArray) -> FloatArray:
-    """Average the components that make up each cluster."""
-    weights = np.eye(mixture.k)[mixture.clusters].T * mixture.shares
-    return weights @ values / weights.sum(axis=1, keepdims=True)
 
 
 def _in_sds(counts: Counts, shares: FloatArray) -> FloatArray:

@@ -8,8 +8,10 @@ from scipy.spatial.distance import cdist
 
 from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, sample_rows
 from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.schema import Column, Kind
 from subphenotype.core.table import Table
-from subphenotype.transforms.prepare import Encode, Tame, prepared_points
+from subphenotype.transforms.indicators import Indicators
+from subphenotype.transforms.prepare import Tame, prepared_points
 from subphenotype.transforms.spectrum import spectrum
 
 SHARES = (0.85, 0.5)  # of a cluster, inside its outer and its inner outline
@@ -55,9 +57,11 @@ class View:
         across, up = (np.exp(-(((grid[j] - own[:, [j]]) / width[j]) ** 2) / 2) for j in (0, 1))
         density = up.T @ across
         column, row = np.rint((own - low) / (high - low) * (_GRID - 1)).astype(int).T
-        regions = []
+        regions, peak = [], density.max()
         for share in SHARES:
-            relative = density / np.quantile(density[row, column], 1 - share) / (1 - 1e-2)
+            level = np.quantile(density[row, column], 1 - share)
+            # Patients tied on one spot would give it no area, so it gets a normal cloud's.
+            relative = density / (level if level < 0.99 * peak else (1 - share) * peak)
             islands, count = ndimage.label(relative > 1)
             sparse = np.bincount(islands[row, column], minlength=count + 1) < LEAST_POOLED
             relative[sparse[islands] & (islands > 0)] = 0
@@ -80,7 +84,7 @@ class PatientMap:
 
     Attributes
     ----------
-    drivers : per component, the features most correlated with it, each as "higher x" or "lower x".
+    drivers : per component, the features most correlated with it, in words.
     """
 
     principal: View
@@ -104,15 +108,21 @@ def patient_map(cohort: Table, labels: IntArray, seed: int = 0) -> PatientMap:
     pulls = scores[:, :2].T @ points
     strongest = np.argsort(-np.abs(pulls), axis=1, kind="stable")[:, :_DRIVERS]
     signs = np.where(pulls[[0, 1], strongest[:, 0]] < 0, -1, 1)
-    columns = Encode().learn(tamed, seed).apply(tamed.take(np.arange(1))).schema.columns
+    layout, columns = Indicators.of(tamed.schema), tamed.schema.columns
     drivers = tuple(
-        tuple(f"{'higher' if pull[j] > 0 else 'lower'} {columns[j].title}" for j in top)
+        tuple(_trend(columns[layout.source[j]], layout.level[j], pull[j]) for j in top)
         for pull, top in zip(pulls * signs[:, None], strongest, strict=True)
     )
     shares = variances / (variances.sum() or 1)
     first, second = (f"Component {j + 1} ({shares[j]:.0%} of the variance)" for j in (0, 1))
     principal = View((first, second), scores[:, :2] * signs, labels)
     return PatientMap(principal, drivers, _discriminant(scores, principal))
+
+
+def _trend(column: Column, level: int, pull: float) -> str:
+    if column.kind in (Kind.BINARY, Kind.NOMINAL):  # a binary one's level is -1, its second
+        return f"{'more' if pull > 0 else 'less'} often {column.title} = {column.levels[level]}"
+    return f"{'higher' if pull > 0 else 'lower'} {column.title}"
 
 
 def _discriminant(scores: FloatArray, principal: View) -> View | None:

@@ -10,18 +10,25 @@ _BANDS = 25
 
 
 def pooled_histogram(values: FloatArray, edges: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Edges and heights, after joining neighbours until each bin holds enough patients.
+    """Edges and heights of bars that hold either enough patients or none.
 
-    A height is the mean count per original bin. With too few patients there are no bins.
+    Sparse bins are joined. A few patients still left over are counted in a neighbouring bar, which
+    is not widened for them: that would spread a peak over the valley beside it. A height is the
+    mean count per original bin. With too few patients in all there are no bars.
     """
-    totals = np.r_[0, np.histogram(values, edges)[0].cumsum()]
-    kept = [0]
-    for at in range(1, len(edges) - 1):
-        if min(totals[at] - totals[kept[-1]], totals[-1] - totals[at]) >= LEAST_POOLED:
+    kept, counts, waiting = [0], [], 0
+    for at, count in enumerate(np.histogram(values, edges)[0]):
+        if count >= LEAST_POOLED and at > kept[-1]:
             kept.append(at)
-    if totals[-1] >= LEAST_POOLED:
-        kept.append(len(edges) - 1)
-    return edges[kept], np.diff(totals[kept]) / np.diff(kept)
+            counts.append(0)
+        waiting += count
+        if waiting >= LEAST_POOLED:
+            kept.append(at + 1)
+            counts.append(waiting)
+            waiting = 0
+    if counts:
+        counts[-1] += waiting
+    return edges[kept], np.array(counts) / np.diff(kept)
 
 
 def pooled_bands(values: FloatArray, labels: IntArray) -> pd.DataFrame:

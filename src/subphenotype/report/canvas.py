@@ -123,7 +123,7 @@ class Chart(Figure):
             # The reader's browser supplies the glyphs; here they only set the text's width.
             warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
             blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-            self.savefig(file, format="svg", metadata=blank)
+            self.savefig(file, format="svg", dpi=150, metadata=blank)
         root, body = file.getvalue().partition("<svg")[2].split(">", 1)
         body = re.sub(r"<[^>]+>", lambda tag: _tidied(tag[0], name), body)
         label = escape(self.heading)

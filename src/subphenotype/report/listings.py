@@ -10,11 +10,19 @@ from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.metrics.agreement import Contingency
 from subphenotype.report.key import Key, shown
-from subphenotype.report.wording import METRICS, number, p_value, percent, stability_word
+from subphenotype.report.wording import (
+    METRICS,
+    number,
+    p_value,
+    percent,
+    settings_text,
+    stability_word,
+)
 from subphenotype.robustness.explore import Exploration
 from subphenotype.workflows.study import Solution, Study
 
 MOST_ROWS = 60
+_MOST_CANDIDATES = 100
 _MOST_METRICS = 6
 
 
@@ -54,7 +62,7 @@ def profiles(solution: Solution) -> Listing:
     rows: list[Row] = [
         [
             f"{variable} = {level}" if level else variable,
-            *(entries[places[c]].replace(" to ", "\xa0to\xa0") for c in clusters),
+            *(entries[places[c]].replace(" to ", "\xa0to ") for c in clusters),
             f"{missing:,}",
         ]
         for variable, level, _, *entries, missing in _first(display)
@@ -118,14 +126,12 @@ def candidates(exploration: Exploration) -> Listing:
     metrics = metrics[:_MOST_METRICS]
     rows: list[Row] = [
         [
-            Cell(
-                row["method"], note=", ".join(f"{n} {v}" for n, v in row[settings].dropna().items())
-            ),
+            Cell(row["method"], note=settings_text(row[settings].dropna().to_dict())),
             "" if pd.isna(row["k"]) else str(row["k"]),
             *(number(row[name], METRICS[name].places) for name in metrics),
             Cell(row["status"], note=row["reason"]),
         ]
-        for _, row in table.head(MOST_ROWS).iterrows()
+        for _, row in table.head(_MOST_CANDIDATES).iterrows()
     ]
     headings = ["Method", "k", *(" ".join(METRICS[name][:2]) for name in metrics), "Status"]
     return Listing(headings, rows, len(table), "candidates", (0, len(headings) - 1))

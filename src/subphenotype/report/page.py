@@ -65,6 +65,7 @@ def _template() -> Template:
         "number": wording.number,
         "percent": wording.percent,
         "stability_word": wording.stability_word,
+        "recovery_word": wording.recovery_word,
         "colour": key.colour,
         "ink": key.ink,
         "shown": key.shown,

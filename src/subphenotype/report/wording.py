@@ -1,11 +1,15 @@
 """The report's words for measures and their sizes."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from subphenotype.robustness import choice
+
 # Hennig's (2007, 2008) bands for the mean Jaccard index of a cluster with its resampled matches.
 HIGHLY_STABLE, STABLE, DOUBTFUL = 0.85, 0.75, 0.6
+REPRODUCIBLE = choice.STABLE
 
 
 class Metric(NamedTuple):
@@ -36,12 +40,26 @@ METRICS = {
 }
 
 
-def stability_word(score: float) -> str:
-    """A reproducibility or Jaccard index in a word or two."""
+def recovery_word(jaccard: float) -> str:
+    """One cluster's stability in a word or two."""
+    return _word(jaccard, (STABLE, "stable"), (DOUBTFUL, "doubtful"))
+
+
+def stability_word(reproducibility: float) -> str:
+    """A whole solution's stability, by the rule that chose it."""
+    return _word(reproducibility, (REPRODUCIBLE, "stable"))
+
+
+def _word(score: float, *lower: tuple[float, str]) -> str:
     if np.isnan(score):
         return "not measured"
-    bands = ((HIGHLY_STABLE, "highly stable"), (STABLE, "stable"), (DOUBTFUL, "doubtful"))
+    bands = ((HIGHLY_STABLE, "highly stable"), *lower)
     return next((word for least, word in bands if score >= least), "unstable")
+
+
+def settings_text(settings: Mapping[str, object]) -> str:
+    """The settings that have a value, as ``--set`` takes them."""
+    return ", ".join(f"{name}={value}" for name, value in settings.items() if value is not None)
 
 
 def number(value: float, places: int = 2) -> str:

@@ -1,15 +1,16 @@
 """The candidates' metrics over the settings that were tried."""
 
 from itertools import cycle
+from numbers import Real
 
 import pandas as pd
 from matplotlib.axes import Axes
 
 from subphenotype.core.model import Model
 from subphenotype.report.canvas import INK, LINE, MARGIN, MUTED, WIDTH, Chart
-from subphenotype.report.charts.forms import small_panels
+from subphenotype.report.charts.forms import selection, small_panels
 from subphenotype.report.lettering import SMALL, fitted, inches
-from subphenotype.report.wording import METRICS
+from subphenotype.report.wording import METRICS, settings_text
 from subphenotype.robustness.explore import Exploration
 
 _MOST_METHODS = 3
@@ -19,7 +20,10 @@ _SHADES = (INK, "#7b8794")
 
 
 def candidate_charts(exploration: Exploration, chosen: Model | None = None) -> dict[str, Chart]:
-    """Curves of whichever metrics the candidates have, and the elbow apart."""
+    """Curves of whichever metrics the candidates have, and the elbow apart.
+
+    A figure in which the ``chosen`` model has no place is left out.
+    """
     table = exploration.table.assign(
         chosen=[bool(chosen and c.method == chosen.method) for c in exploration.candidates]
     )
@@ -45,15 +49,15 @@ def candidate_charts(exploration: Exploration, chosen: Model | None = None) -> d
         methods = [
             (str(method), rows, present)
             for method, rows in table.groupby("method", sort=False)
-            if (present := [m for m in metrics if m in rows and rows[m].notna().any()])
+            if (present := [m for m in metrics if m in rows and rows[m].notna().mean() > 0.5])
         ]
         methods.sort(key=lambda entry: not entry[1]["chosen"].any())
-        if methods:
-            marked = methods[0][1]["chosen"].any()
-            charts[name] = chart = Chart(heading, caption + ring * int(marked))
+        if methods and (not ring or methods[0][1]["chosen"].any()):
+            which = selection(_MOST_METHODS, len(methods), "methods that come first")
+            charts[name] = chart = Chart(heading, caption + ring + which)
             for method, rows, present in methods[:_MOST_METHODS]:
                 settings = [exploration.candidates[at].method.settings for at in rows.index]
-                asked = pd.DataFrame(settings, rows.index)
+                asked = pd.DataFrame(settings, rows.index, dtype=object)
                 _curves(chart, method, rows, present[: 6 if len(methods) == 1 else 3], asked)
     return charts
 
@@ -61,15 +65,15 @@ def candidate_charts(exploration: Exploration, chosen: Model | None = None) -> d
 def _curves(
     chart: Chart, method: str, rows: pd.DataFrame, metrics: list[str], asked: pd.DataFrame
 ) -> None:
-    varied = [name for name in asked if asked[name].astype(str).nunique() > 1]
-    numeric = [name for name in varied if pd.api.types.is_numeric_dtype(asked[name])]
+    varied = [name for name in asked if asked[name].nunique(dropna=False) > 1]
+    numeric = [name for name in varied if all(isinstance(v, Real) for v in asked[name])]
     # A method that finds k itself is drawn against the setting that was searched.
     x = "k" if "k" in varied or not numeric else numeric[0]
     rows = rows.assign(x=(rows if x == "k" else asked)[x].astype(float))
     others = [name for name in varied if name != x]
-    names = [", ".join(f"{n} {asked.at[at, n]}" for n in others) for at in rows.index]
+    names = [settings_text(asked.loc[at, others].to_dict()) or "default" for at in rows.index]
     lines = list(rows.groupby(pd.Series(names, rows.index), sort=False))[: len(_MARKS) * 2]
-    _key(chart, method, [str(name) for name, _ in lines])
+    _key(chart, method, [str(name) for name, _ in lines] if others else [])
     titled = [(f"{METRICS[m].title} {METRICS[m].arrow}", m) for m in metrics]
     across = 2 if len(metrics) == 4 else 3
     for axes, metric in small_panels(chart, titled, 1.15, across=across, inset=0.48):
@@ -102,7 +106,7 @@ def _key(chart: Chart, method: str, names: list[str]) -> None:
     chart.advance(0.08)
     chart.write(MARGIN, LINE / 2, title, weight="bold")
     x = MARGIN + 1.2 * inches(title) + 0.2
-    for at, (name, (_, glyph)) in enumerate(zip(filter(None, names), cycle(_MARKS))):
+    for at, (name, (_, glyph)) in enumerate(zip(names, cycle(_MARKS))):
         text = fitted(name, WIDTH - 0.5, SMALL)
         if x + 0.15 + inches(text, SMALL) > WIDTH:
             chart.advance(LINE)

@@ -106,7 +106,7 @@ def _centre_charts(model: Model, scale: str) -> dict[str, Chart]:
         f"Each cluster's centre, {scale}: red is high and blue is low. Look for the rows in which "
         f"one cluster stands alone.{which}",
     )
-    forms.heat_map(heat, top, float(top.abs().max(axis=None)) or 1.0, key)
+    forms.heat_map(heat, top, max(float(top.abs().max(axis=None)), 1.0), key)
     lines = Chart(
         "The centres as profiles",
         "A line per cluster. Lines of different shapes mean clusters that differ in kind; mirror "

@@ -66,7 +66,7 @@ def _in_units(items: list[tuple[str, pd.DataFrame]], total: int, key: Key) -> Ch
         if cells["level"].iloc[0]:
             axes.hlines(rows, 0, 100, color=FAINT, linewidth=0.6)
             axes.hlines(rows, 0, cells["percent"].fillna(0), color=colours, linewidth=7)
-            axes.set_xticks([0, 50, 100], ["0", "50", "100%"])
+            axes.set_xticks([0, 50, 100], ["0", "50%", "100"])
             axes.set_xlim(0, 100)
         else:
             known = cells["median"].notna().to_numpy()
@@ -113,7 +113,7 @@ def map_charts(atlas: PatientMap, key: Key, patients: bool = False) -> dict[str,
 
 
 _OUTLINES = (
-    f"The darker area holds the densest {SHARES[1]:.0%} of a cluster and the lighter one "
+    f"The darker area holds about the densest {SHARES[1]:.0%} of a cluster and the lighter one "
     f"{SHARES[0]:.0%}; an area with fewer than {LEAST_POOLED} patients is not drawn."
 )
 
@@ -126,7 +126,12 @@ def _outlines(axes: Axes, view: View) -> None:
         for region in regions:
             grid, tint = (region.x, region.y, region.density), colour(cluster)
             area = axes.contourf(*grid, levels=[1, np.inf], colors=[tint])
-            area.set(alpha=0.3, edgecolor=tint, linewidth=1, antialiased=True)
+            area.set(
+                alpha=0.15 if cluster == NOISE else 0.3,
+                edgecolor=tint,
+                linewidth=1,
+                antialiased=True,
+            )
             corners.append(area.get_paths()[0].vertices)
         if regions and cluster != NOISE:
             badges.append(_free_spot(regions[-1], badges, view.points.std(axis=0) / 3))

@@ -30,7 +30,7 @@ def _recovery(stability: Stability, key: Key) -> Chart:
         "How well each cluster comes back",
         "A dot is the mean overlap between a cluster and its match in a refit (Jaccard index; "
         "for the whole partition, adjusted Rand index). The line runs to the worst 5% of refits. "
-        f"Look for dots to the right of the dashed line at {STABLE}.",
+        f"A cluster counts as stable from the dashed line at {STABLE}.",
     )
     clusters = shown(stability.clusters["cluster"])
     table = stability.clusters.set_index("cluster").loc[clusters]

@@ -10,19 +10,20 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from subphenotype.clinical.parameters import map_nodes
-from subphenotype.core.arrays import UNASSIGNED, FloatArray
+from subphenotype.core.arrays import FloatArray
 from subphenotype.core.model import Model
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.report.canvas import FAINT, INK, WIDTH, Chart
 from subphenotype.report.charts.forms import most_varied, selection, small_panels
-from subphenotype.report.key import Key, colour, ink, shown
+from subphenotype.report.key import MOST_CLUSTERS, Key, colour, ink, shown
 from subphenotype.report.lettering import SMALL
 from subphenotype.transforms.som import NodeMap
 
 _ANGLES = np.pi / 6 + np.pi / 3 * np.arange(6)
 _HEXAGON = np.c_[np.cos(_ANGLES), np.sin(_ANGLES)] / np.sqrt(3)
 _MOST_PLANES = 12
-_MOST_HEXAGONS = 2500  # over all component planes
+_MOST_HEXAGONS = 10_000  # over all component planes
+_MOST_OUTLINED = 100  # a larger map is drawn as an image, or it would swell the page
 _MOST_NUMBERED = 8  # nodes along a side
 _HEIGHT = 2.6
 
@@ -30,12 +31,12 @@ _HEIGHT = 2.6
 def som_charts(step: NodeMap, model: Model) -> dict[str, Chart]:
     """Occupancy, distances between neighbours, component planes and classes."""
     nodes = map_nodes(model, step)
-    patients = nodes["patients"].mask(nodes["patients"].between(1, LEAST_POOLED - 1), 1)
+    patients = nodes["patients"].mask(nodes["patients"] < LEAST_POOLED, 0)
     occupancy = Chart(
         "Patients per node of the map",
-        "Darker nodes hold more patients. Look for crowded areas parted by empty nodes.",
+        "Darker nodes hold more patients. Look for crowded areas parted by sparse ones.",
     )
-    counts = [f"<{LEAST_POOLED}" if n == 1 else f"{n:,}" for n in patients]
+    counts = [f"{n:,}" if n else f"<{LEAST_POOLED}" for n in patients]
     _shaded(occupancy, step, patients, counts)
 
     distances = Chart(
@@ -47,11 +48,11 @@ def som_charts(step: NodeMap, model: Model) -> dict[str, Chart]:
 
     classes = Chart(
         "The cluster of each node",
-        "Each cluster should be one connected area. White nodes hold no patient.",
+        "The cluster that a patient takes on each node. Each should be one connected area.",
     )
     classes.key(Key(model.titles), shown(nodes["cluster"]))
-    fills = ["white" if c == UNASSIGNED else colour(c) for c in nodes["cluster"]]
-    numbers = ["" if c == UNASSIGNED else str(c) for c in nodes["cluster"]]
+    fills = [colour(c) if c <= MOST_CLUSTERS else "white" for c in nodes["cluster"]]
+    numbers = [str(c) if c <= MOST_CLUSTERS else "" for c in nodes["cluster"]]
     _whole(classes, step, fills, numbers, [ink(c) for c in nodes["cluster"]])
     return {
         "som_occupancy": occupancy,
@@ -98,6 +99,9 @@ def _whole(chart: Chart, step: NodeMap, fills: Any, texts: list[str], inks: Sequ
 
 def _hexagons(axes: Axes, step: NodeMap, fills: Any) -> None:
     corners = list(step.positions[:, None] + _HEXAGON)
-    axes.add_collection(PolyCollection(corners, facecolors=fills, edgecolors=FAINT, linewidths=0.5))
+    nodes = PolyCollection(corners, facecolors=fills, edgecolors=FAINT, linewidths=0.5)
+    if len(corners) > _MOST_OUTLINED:
+        nodes.set(rasterized=True, edgecolor="face")
+    axes.add_collection(nodes)
     right, top = step.positions.max(axis=0) + 0.62
     axes.set(xlim=(-0.62, right), ylim=(-0.62, top), aspect="equal")
