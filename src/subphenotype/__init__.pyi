@@ -17,9 +17,9 @@ from .core.table import Table as Table
 from .io.model_file import load as load
 from .io.readers import inspect_table as inspect_table
 from .io.readers import read_table as read_table
-from .mixture.methods import GaussianMixture as GaussianMixture
-from .mixture.methods import LatentClasses as LatentClasses
-from .mixture.methods import MixedMixture as MixedMixture
+from .mixture.gaussian_mixture import GaussianMixture as GaussianMixture
+from .mixture.latent_classes import LatentClasses as LatentClasses
+from .mixture.mixed_mixture import MixedMixture as MixedMixture
 from .robustness.explore import explore as explore
 from .robustness.independence import local_independence as local_independence
 from .robustness.sensitivity import sensitivity as sensitivity

@@ -7,8 +7,11 @@ import numpy as np
 
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import require
+from subphenotype.core.schema import Schema
 from subphenotype.core.stored import Shape
 from subphenotype.mixture.emission import Components, Emission, Expectation
+
+PSEUDO_COUNT = 0.001  # so that no answer is impossible for a new patient
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +31,7 @@ class Categories(Components):
         return len(self) * int((self.levels - 1).sum())
 
     def evaluate(self, values: FloatArray) -> tuple[FloatArray, FloatArray]:
-        emission = CategoricalEmission(values, self.columns, self.levels, pseudo_count=0)
+        emission = CategoricalEmission(values, self.columns, self.levels)
         logs = np.log(self.probabilities)
         peaks = np.maximum.reduceat(logs, emission.firsts, axis=1)[:, emission.item]
         return logs @ emission.answers, 2 * (peaks - logs) @ emission.answers
@@ -47,7 +50,11 @@ class CategoricalEmission(Emission):
     """Unanswered items drop out of the likelihood. ``pseudo_count`` is added to every level."""
 
     def __init__(
-        self, values: FloatArray, columns: IntArray, levels: IntArray, pseudo_count: float
+        self,
+        values: FloatArray,
+        columns: IntArray,
+        levels: IntArray,
+        pseudo_count: float = PSEUDO_COUNT,
     ) -> None:
         self.columns, self.levels, self.pseudo_count = columns, levels, pseudo_count
         self.firsts = np.cumsum(levels) - levels
@@ -62,3 +69,8 @@ class CategoricalEmission(Emission):
 
     def expect(self, components: Categories, k: int) -> Expectation:
         return Expectation(np.log(components.probabilities) @ self.answers)
+
+
+def level_counts(schema: Schema) -> IntArray:
+    """How many levels each column has."""
+    return np.array([len(column.levels) for column in schema])

@@ -69,7 +69,7 @@ class EM:
             total[part.collapsed().reshape(starts, k).any(axis=1)] = -np.inf
         return State(shares, parts, tuple(e.latent for e in expected), joint, memberships, total)
 
-    def converge(self, state: State, *, finalists: int, tolerance: float) -> tuple[State, int]:
+    def converge(self, state: State, finalists: int, tolerance: float) -> tuple[State, int]:
         """The best start at its maximum, and how many starts reached that maximum.
 
         A start has converged when a cycle gains less than ``tolerance`` per patient.
@@ -98,7 +98,7 @@ class EM:
         if not finished:
             raise FitError(
                 "In every start a component collapsed onto too few distinct patients. "
-                "Choose a smaller k or a simpler covariance."
+                "Choose a smaller k or a simpler covariance, or set rounding=True for tied values."
             )
         maxima = np.array([state.log_likelihood[0] for state in finished])
         return finished[maxima.argmax()], int(np.sum(maxima > best - _SAME_MAXIMUM))

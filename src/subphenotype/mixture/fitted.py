@@ -16,6 +16,7 @@ from subphenotype.core.table import Table
 from subphenotype.kernels.posterior import posterior
 from subphenotype.metrics.criteria import information_criteria
 from subphenotype.mixture.categorical import Categories
+from subphenotype.mixture.em import State
 from subphenotype.mixture.emission import Components
 from subphenotype.mixture.gaussian import Gaussians
 from subphenotype.transforms.pipeline import Chain
@@ -31,27 +32,29 @@ class Mixture(Rule):
     ----------
     shares : each component's prior probability.
     parts : the distributions, which are independent within a component.
-    clusters : the cluster (from 0) of each component; several may share one.
     log_likelihood : the maximum on the training patients.
     recurrences : how many starts reached it.
     """
 
     shares: Annotated[FloatArray, Shape("components")]
     parts: tuple[Components, ...]
-    clusters: Annotated[IntArray, Shape("components")]
     log_likelihood: float
     recurrences: int
 
+    @classmethod
+    def from_state(cls, state: State, recurrences: int) -> "Mixture":
+        """The one start that EM has left."""
+        return cls(state.shares[0], state.parts, float(state.log_likelihood[0]), recurrences)
+
     def check(self) -> None:
         require(
-            all(len(part) == len(self.shares) for part in self.parts)
-            and np.array_equal(np.unique(self.clusters), np.arange(self.k)),
+            all(len(part) == self.k for part in self.parts),
             "The mixture's parts do not have the same components.",
         )
 
     @property
     def k(self) -> int:
-        return int(self.clusters.max()) + 1
+        return len(self.shares)
 
     @property
     def parameters(self) -> int:
@@ -69,7 +72,7 @@ class Mixture(Rule):
 
     def probabilities(self, values: FloatArray) -> FloatArray:
         """(patients, clusters) posterior probabilities."""
-        return self._joined(self.evaluate(values)[0])
+        return self.evaluate(values)[0].T
 
     def simulate(self, like: Table, rng: np.random.Generator) -> Table:
         """A cohort drawn from the mixture, with the size and the gaps of ``like``."""
@@ -94,15 +97,14 @@ class Mixture(Rule):
     def place(self, data: Table) -> Placement:
         """The distance is the root of the deviance, scaled up for the features not observed."""
         memberships, deviance = self.evaluate(data.values)
-        joined = self._joined(memberships)
-        own = np.where(self.clusters[:, None] == joined.argmax(axis=1), deviance, np.inf)
+        own = deviance[memberships.argmax(axis=0), np.arange(len(data))]
         observed = np.maximum(1 - np.isnan(data.values).mean(axis=1), 1e-12)
-        return Placement.likeliest(joined, np.sqrt(own.min(axis=0) / observed))
+        return Placement.likeliest(memberships.T, np.sqrt(own / observed))
 
     def measure(self, data: Table, labels: IntArray) -> dict[str, float]:
-        joined = self.probabilities(data.values)
-        n, entropy = len(data), float(entr(joined).sum())
-        sure = joined.max(axis=1)
+        probabilities = self.probabilities(data.values)
+        n, entropy = len(data), float(entr(probabilities).sum())
+        sure = probabilities.max(axis=1)
         by_class = [sure[labels == label].mean() for label in np.unique(labels)]
         return {
             "log_likelihood": self.log_likelihood,
@@ -122,9 +124,6 @@ class Mixture(Rule):
         if self.is_categorical:
             cells = min(cells, prod(len(column.levels) for column in data.schema))
         return cells - 1
-
-    def _joined(self, memberships: FloatArray) -> FloatArray:
-        return np.minimum(memberships.T @ np.eye(self.k)[self.clusters], 1.0)
 
 
 def mixture_of(model: Model) -> Mixture | None:

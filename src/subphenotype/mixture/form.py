@@ -31,7 +31,7 @@ def choose_form(table: Table, covariance: Covariance, rounding: bool, tails: flo
     if not diagonal:
         # EM carries a gap's blur forward, so only the observed share of it is added each step.
         blur *= 1 - np.isnan(scores).mean(axis=0)
-    if diagonal or complete.sum() <= p:
+    if diagonal or not 0 < p < complete.sum():
         variances = np.nansum(scores**2, axis=0) / n
     else:
         variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(scores[complete].T)))

@@ -124,28 +124,27 @@ class Conditional:
         self.scores = np.ascontiguousarray(np.where(missing, 0.0, scores))
         self.cells = np.flatnonzero(missing)
         self.cell_columns = self.cells % scores.shape[1]
-        self.missing = missing
         self.gaps = find_gaps(missing)
 
     def estimate(
         self, weights: FloatArray, trusted: FloatArray, gaps: list[Any] | None, shared: bool
     ) -> tuple[FloatArray, FloatArray]:
         starts, _, n = weights.shape
-        if gaps is None:  # the first step: columns are taken as independent within a gap
-            return self._first_estimate(weights, shared)
         weights, trusted = weights.reshape(-1, n), trusted.reshape(-1, n)
         means = np.empty((len(weights), self.scores.shape[1]))
         scatter = np.empty((*means.shape, means.shape[1]))
         filled = self.scores.copy()
-        for c, (cells, covariances) in enumerate(gaps):
-            filled.ravel()[self.cells] = cells
+        for c in range(len(weights)):
+            if gaps:
+                filled.ravel()[self.cells] = gaps[c][0]
             rows = np.flatnonzero(trusted[c] > 1e-6 * trusted[c].max())
             members, mass = filled[rows], trusted[c, rows]
             means[c] = mass @ members / mass.sum()
             members -= means[c]
             members *= np.sqrt(mass)[:, None]
             scatter[c] = members.T @ members
-            add_covariances(self.gaps, covariances, weights[c], scatter[c])
+            if gaps:
+                add_covariances(self.gaps, gaps[c][1], weights[c], scatter[c])
         sizes = _pool(weights.sum(axis=1), starts, shared)
         return means, _pool(scatter, starts, shared) / (sizes[:, None, None] + _TINY)
 
@@ -170,12 +169,3 @@ class Conditional:
             blurred[c] = np.diagonal(precision) @ blur
             gaps.append((deviations.ravel()[self.cells] + mean[self.cell_columns], conditional))
         return distances, log_determinants, blurred, gaps
-
-    def _first_estimate(self, weights: FloatArray, shared: bool) -> tuple[FloatArray, FloatArray]:
-        scores = np.where(self.missing, np.nan, self.scores)
-        means, variances = Diagonal(scores).estimate(weights, weights, None, shared=False)
-        gaps = [
-            (mean[self.cell_columns], condition(np.diag(1 / (variance[0] + 0.01)), self.gaps)[0])
-            for mean, variance in zip(means, variances, strict=True)
-        ]
-        return self.estimate(weights, weights, gaps, shared)

@@ -3,15 +3,18 @@
 import numpy as np
 
 from subphenotype.cluster.kmeans import too_few_distinct
-from subphenotype.core.arrays import FloatArray
+from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.table import Table
 from subphenotype.kernels.kmeans import by_column, kmeans
 from subphenotype.transforms.prepare import prepared_points
+from subphenotype.transforms.regression import filled_by_regression
+from subphenotype.transforms.scaling import mean_and_sd
 from subphenotype.transforms.spectrum import spectrum
 
 _DOUBT = 1e-3  # membership left to the other components, so that none starts collapsed
 _TOLERANCE = 0.002
 _LONGEST_AXES = (np.inf, 1.0, 0.02)  # as they are; shrunk to the mean variance; whitened
+_NOISE = 0.3
 _TRIES = 3  # k-means runs for each start kept
 
 
@@ -38,3 +41,19 @@ def random_starts(patients: int, k: int, starts: int, rng: np.random.Generator) 
     """Memberships drawn at random."""
     draws = rng.random((starts, k, patients)) ** 4 + _DOUBT
     return draws / draws.sum(axis=1, keepdims=True)
+
+
+def roughly_filled(values: FloatArray, columns: IntArray, rng: np.random.Generator) -> FloatArray:
+    """``values`` with the gaps in ``columns`` guessed at; the same array if there are none.
+
+    A little noise keeps the patients who share a gap off the plane of its regression.
+    """
+    missing = np.isnan(values[:, columns])
+    if not missing.any():
+        return values
+    mean, sd = mean_and_sd(values[:, columns])
+    scores = filled_by_regression((values[:, columns] - mean) / sd)
+    scores[missing] += rng.normal(0, _NOISE, missing.sum())
+    filled = values.copy()
+    filled[:, columns] = mean + sd * scores
+    return filled

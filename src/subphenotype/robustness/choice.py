@@ -18,8 +18,6 @@ from subphenotype.robustness.advice import representation
 from subphenotype.robustness.candidates import Candidate, fit_candidates
 from subphenotype.robustness.stability import stability
 from subphenotype.robustness.verdict.gaps import Gaps, Terrain
-from subphenotype.robustness.verdict.search import SPACES
-from subphenotype.robustness.verdict.structure import Evidence
 
 LEAST_SHARE = 0.03
 LEAST_SIZE = 10
@@ -53,12 +51,11 @@ class Contest:
         self,
         families: Sequence[Family],
         cohort: Table,
-        evidence: Evidence,
+        terrain: Terrain,
         seed: int,
         jobs: int | None,
     ) -> None:
-        self.cohort, self.evidence, self.seed, self.jobs = cohort, evidence, seed, jobs
-        self.terrain = Terrain(cohort, seed, without=evidence.derived)
+        self.cohort, self.terrain, self.seed, self.jobs = cohort, terrain, seed, jobs
         self._gaps = cache(lambda at: self.terrain.gaps(self.model(at).labels))
         self._family = [family for family in families for _ in family.methods]
         methods = [method for family in families for method in family.methods]
@@ -130,7 +127,7 @@ class Contest:
         elif self.gaps(at).all_separated:
             merit = "has the most clusters with gaps between all of them"
         else:
-            merit = "has the fewest clusters that pack the patients about as well as any number"
+            merit = "has the most compact clusters"
         title = self.model(at).method.title
         if self.is_sound(at):
             return f"Of the stable {title} candidates with no very small cluster, it {merit}."
@@ -164,16 +161,6 @@ class Contest:
                 return has_small_cluster(model), metrics.get("score", metrics["bic"])
             separated = model.k * self.gaps(at).all_separated
             blur = metrics["overlap"] + metrics.get("noise", 0)
-            return has_small_cluster(model), -separated, model.k not in tight, model.k, blur
+            return has_small_cluster(model), -separated, -metrics.get("silhouette", 0), blur
 
-        tight = self._tight_ks({self.model(at).k for at in group})
         return sorted(group, key=key)
-
-    def _tight_ks(self, ks: set[int]) -> set[int]:
-        """Those whose excess over the null is within one null SD of the largest."""
-        table = self.evidence.table
-        table = table[(table["space"] == SPACES[0]) & table["k"].isin(ks)]
-        if table.empty:
-            return ks
-        best = table.loc[table["excess"].idxmax()]
-        return set(table.loc[table["excess"] >= best["excess"] - best["null_sd"], "k"])

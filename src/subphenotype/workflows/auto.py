@@ -6,7 +6,7 @@ from dataclasses import replace
 from subphenotype.core.method import Method
 from subphenotype.core.schema import CATEGORICAL
 from subphenotype.core.table import Table
-from subphenotype.mixture.methods import MixedMixture
+from subphenotype.mixture.mixed_mixture import MixedMixture
 from subphenotype.robustness.candidates import grid
 from subphenotype.robustness.choice import Family
 from subphenotype.transforms.indicators import Indicators

@@ -32,7 +32,7 @@ from subphenotype.workflows.study import Solution, Study
 
 SOLUTIONS = 3  # or one for each method that was named, if that is more
 SEARCH_PATIENTS = 5000  # auto's candidates compete on a sample; the chosen are refitted to all
-_REPEATS = {2000: 100, 5000: 50, 50_000: 20}  # by the most patients; 10 beyond
+_REPEATS = {3000: 50, 50_000: 20}  # by the most patients; 10 beyond
 _BOOTSTRAPS = 99
 _GAP_DRAWS = 20
 
@@ -73,11 +73,12 @@ def discover(
 
     with serial_blas():
         evidence = weigh_evidence(usable, draws=options.null_draws, seed=seed, jobs=jobs)
-        contest = Contest(families, searched, evidence, seed, jobs)
+        terrain = Terrain(searched, seed, without=evidence.derived)
+        contest = Contest(families, searched, terrain, seed, jobs)
         chosen = contest.shortlist(
             max(SOLUTIONS, len(options.method)), leaders=max(2, len(options.method))
         )
-        models, terrain = [contest.model(at) for at in chosen], contest.terrain
+        models = [contest.model(at) for at in chosen]
         if searched is not table:
             models = run(
                 lambda m: m.method.fit(table, seed), models, jobs=jobs, title="Fitting everyone"
@@ -115,7 +116,8 @@ def structure_test(
         if not evidence.significant:
             return StructureTest(evidence, Gaps((), ()))
         sample = table.take(sample_rows(len(table), SEARCH_PATIENTS, np.random.default_rng(seed)))
-        contest = Contest(auto.families(sample, DEFAULT_KS)[:1], sample, evidence, seed, jobs)
+        terrain = Terrain(sample, seed, without=evidence.derived)
+        contest = Contest(auto.families(sample, DEFAULT_KS)[:1], sample, terrain, seed, jobs)
         return StructureTest(evidence, contest.gaps(contest.rankings[0][0]))
 
 

@@ -17,7 +17,8 @@ from subphenotype.core.method import Method
 from subphenotype.core.schema import Kind
 from subphenotype.core.table import Table
 from subphenotype.metrics.validity import distance_indices
-from subphenotype.mixture.methods import GaussianMixture, LatentClasses
+from subphenotype.mixture.gaussian_mixture import GaussianMixture
+from subphenotype.mixture.latent_classes import LatentClasses
 from subphenotype.transforms.distances import pairwise
 from subphenotype.transforms.pipeline import Pipeline
 

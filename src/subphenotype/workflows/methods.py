@@ -9,7 +9,9 @@ from subphenotype.cluster.kmeans import KMeans
 from subphenotype.cluster.pam import PAM
 from subphenotype.core.errors import InputError, listing, suggestion
 from subphenotype.core.method import Method
-from subphenotype.mixture.methods import GaussianMixture, LatentClasses, MixedMixture
+from subphenotype.mixture.gaussian_mixture import GaussianMixture
+from subphenotype.mixture.latent_classes import LatentClasses
+from subphenotype.mixture.mixed_mixture import MixedMixture
 from subphenotype.transforms.distances import Gower
 from subphenotype.transforms.pipeline import Pipeline
 from subphenotype.transforms.reduce import FAMD, MCA, PCA

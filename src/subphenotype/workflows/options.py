@@ -49,7 +49,7 @@ class Options(Keywords):
     missing : str
         Whether to use incomplete patients (the default), or drop them and leave them unassigned.
     repeats : int, optional
-        Subsamples for stability. By default 100, and fewer for a large cohort.
+        Subsamples for stability. By default 50, and fewer for a large cohort.
     null_draws : int
         Cohorts drawn from the null population for the structure test. By default 199.
     checks : tuple of str
