@@ -1,0 +1,61 @@
+# Times one job in R. Usage: Rscript peers.R JOB DATA.csv
+# Prints the seconds, then the answer.
+args <- commandArgs(TRUE)
+data <- read.csv(args[2], stringsAsFactors = TRUE)
+load <- function(...) for (name in c(...)) suppressMessages(library(name, character.only = TRUE))
+numbers <- function() scale(as.matrix(data))
+components <- function() {
+  pca <- prcomp(numbers())
+  kept <- which(cumsum(pca$sdev^2) / sum(pca$sdev^2) >= 0.85)[1]
+  scale(pca$x[, 1:kept])
+}
+nodes <- function() som(numbers(), somgrid(5, 5, "hexagonal"), rlen = 100)
+mixture <- function(x, model = "EEI") Mclust(x, 4, model, verbose = FALSE)$classification
+
+packages <- list(
+  "mclust-grid" = "mclust", "polca-grid" = "poLCA", "famd-kmeans" = "FactoMineR",
+  "gmm" = "mclust", "pca-gmm" = "mclust", "mca-gmm" = c("FactoMineR", "mclust"),
+  "som-gmm" = c("kohonen", "mclust"), "lca" = "poLCA", "gower-pam" = "cluster",
+  "hdbscan" = "dbscan", "som-hdbscan" = c("kohonen", "dbscan")
+)
+classes <- function(k) {
+  items <- as.formula(paste0("cbind(", paste(names(data), collapse = ","), ") ~ 1"))
+  poLCA(items, data, nclass = k, nrep = 10, verbose = FALSE, calc.se = FALSE)
+}
+jobs <- list(
+  # These two give log-likelihoods; the others give labels.
+  "mclust-grid" = function() {
+    x <- numbers()
+    bic <- mclustBIC(x, G = 2:10, modelNames = c("VVI", "EEE", "VVV"), verbose = FALSE)
+    size <- outer(2:10, colnames(bic), Vectorize(function(k, m) nMclustParams(m, ncol(x), k)))
+    (unclass(bic)[, ] + size * log(nrow(x))) / 2
+  },
+  "polca-grid" = function() sapply(2:6, function(k) classes(k)$llik),
+  "kmeans" = function() kmeans(numbers(), 4, 100, nstart = 10)$cluster,
+  "pca-kmeans" = function() kmeans(components(), 4, 100, nstart = 10)$cluster,
+  "famd-kmeans" = function() {
+    famd <- FAMD(data, ncp = 100, graph = FALSE)
+    kmeans(famd$ind$coord[, 1:which(famd$eig[, 3] >= 85)[1]], 4, 100, nstart = 10)$cluster
+  },
+  "gmm" = function() mixture(numbers()),
+  "pca-gmm" = function() mixture(components()),
+  "mca-gmm" = function() {
+    mca <- MCA(data, ncp = 100, graph = FALSE)
+    mixture(mca$ind$coord[, 1:which(mca$eig[, 3] >= 75)[1]])
+  },
+  "som-gmm" = function() { map <- nodes(); mixture(getCodes(map))[map$unit.classif] },
+  "lca" = function() classes(4)$predclass,
+  "gower-pam" = function() pam(daisy(data, "gower"), 4, variant = "faster", cluster.only = TRUE),
+  "hdbscan" = function() hdbscan(numbers(), minPts = 10)$cluster,
+  "som-hdbscan" = function() { map <- nodes(); hdbscan(getCodes(map), 2)$cluster[map$unit.classif] }
+)
+load(packages[[args[1]]])
+timed <- function() {
+  set.seed(1)
+  start <- Sys.time()
+  answer <<- suppressWarnings(jobs[[args[1]]]())
+  as.numeric(Sys.time() - start, units = "secs")
+}
+seconds <- timed()
+if (seconds < 1) seconds <- min(seconds, timed(), timed())
+cat(seconds, as.numeric(answer), "\n")
