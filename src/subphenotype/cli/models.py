@@ -11,9 +11,9 @@ import pandas as pd
 from subphenotype.cli.terminal import say
 from subphenotype.core.arrays import NOISE
 from subphenotype.core.assignment import FITS, Assignment
-from subphenotype.core.cells import distinct_texts
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.names import input_heading
+from subphenotype.core.parsing.cells import distinct_texts
 from subphenotype.core.table import Table
 from subphenotype.io.csv_writer import with_exact_ids, write_csv
 from subphenotype.io.model_file import load

@@ -8,8 +8,8 @@ import pandas as pd
 
 from subphenotype.core.arrays import BoolArray, FloatArray
 from subphenotype.core.errors import listing
+from subphenotype.core.parsing.sentinels import rounded_span
 from subphenotype.core.schema import MEASURED, Schema
-from subphenotype.core.sentinels import rounded_span
 
 _NAMES_SHOWN = 20
 

@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
-from subphenotype.core.cast import Cast
-from subphenotype.core.cells import Cells
-from subphenotype.core.conforming import read_by_schema
 from subphenotype.core.data import Data
-from subphenotype.core.encoding import decode_freely
 from subphenotype.core.errors import InputError
-from subphenotype.core.features import read
-from subphenotype.core.reading import MissingCodes, Reading
+from subphenotype.core.parsing.cast import Cast
+from subphenotype.core.parsing.cells import Cells
+from subphenotype.core.parsing.conforming import read_by_schema
+from subphenotype.core.parsing.encoding import decode_freely
+from subphenotype.core.parsing.features import read
+from subphenotype.core.parsing.reading import MissingCodes, Reading
+from subphenotype.core.parsing.source import Source
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Schema
-from subphenotype.core.source import Source
 from subphenotype.core.summary import summarise
 
 _COLUMNS_SHOWN = 40

@@ -20,8 +20,8 @@ from pyarrow import csv as arrow_csv
 from subphenotype.core.arrays import IntArray
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.limits import require_size
-from subphenotype.core.source import Raw
-from subphenotype.core.spelling import DecimalMark
+from subphenotype.core.parsing.source import Raw
+from subphenotype.core.parsing.spelling import DecimalMark
 from subphenotype.io.layout import HEAD_ROWS, Grid, find_header
 
 # A tie goes to the first: commas also occur inside numbers.

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from subphenotype.core.errors import InputError, require, suggestion
 from subphenotype.core.limits import require_size
-from subphenotype.core.source import Source
+from subphenotype.core.parsing.source import Source
 from subphenotype.io.delimited import read_delimited
 from subphenotype.io.layout import trimmed
 from subphenotype.io.workbook import read_workbook

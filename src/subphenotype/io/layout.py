@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from subphenotype.core.arrays import BoolArray, IntArray
 from subphenotype.core.errors import listing, require
-from subphenotype.core.source import Raw, Source, column_names
-from subphenotype.core.spelling import DecimalMark, fold, tidy, to_number
+from subphenotype.core.parsing.source import Raw, Source, column_names
+from subphenotype.core.parsing.spelling import DecimalMark, fold, tidy, to_number
 
 # The header is looked for in this many rows.
 HEAD_ROWS = 60

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from subphenotype.core.codebook import Declaration
-from subphenotype.core.conforming import read_by_schema
-from subphenotype.core.features import read
-from subphenotype.core.patients import filtered
-from subphenotype.core.reading import MissingCodes
+from subphenotype.core.parsing.codebook import Declaration
+from subphenotype.core.parsing.conforming import read_by_schema
+from subphenotype.core.parsing.features import read
+from subphenotype.core.parsing.patients import filtered
+from subphenotype.core.parsing.reading import MissingCodes
 from subphenotype.core.result import Result
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Schema

@@ -7,8 +7,8 @@ import numpy as np
 
 from subphenotype.core.errors import InputError, quoted, require, suggestion
 from subphenotype.core.limits import require_size
-from subphenotype.core.source import as_text
-from subphenotype.core.spelling import fold, spell
+from subphenotype.core.parsing.source import as_text
+from subphenotype.core.parsing.spelling import fold, spell
 from subphenotype.io.layout import HEAD_ROWS, Grid, find_header
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from subphenotype.core.errors import InputError
+from subphenotype.core.parsing.screening import IDENTIFIER
 from subphenotype.core.privacy import LEAST_POOLED
-from subphenotype.core.screening import IDENTIFIER
 from subphenotype.core.table import Table
 from subphenotype.io.results_folder import PATIENT_LEVEL, STUDY
 from subphenotype.workflows.options import Options

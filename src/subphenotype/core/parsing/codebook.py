@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
 
-from subphenotype.core.cells import distinct_texts
 from subphenotype.core.errors import InputError, listing, require, suggestion
+from subphenotype.core.parsing.cells import distinct_texts
+from subphenotype.core.parsing.source import Source
+from subphenotype.core.parsing.spelling import fold, key, tidy
 from subphenotype.core.schema import Kind
-from subphenotype.core.source import Source
-from subphenotype.core.spelling import fold, key, tidy
 
 # None leaves the kind to be inferred: such types say how values are stored, not how they compare.
 _TYPES: dict[str, Kind | None] = {

@@ -8,9 +8,9 @@ import re
 import numpy as np
 
 from subphenotype.core.arrays import FloatArray
-from subphenotype.core.cells import Cells
-from subphenotype.core.source import UNNAMED
-from subphenotype.core.spelling import name_words
+from subphenotype.core.parsing.cells import Cells
+from subphenotype.core.parsing.source import UNNAMED
+from subphenotype.core.parsing.spelling import name_words
 
 MOST_MISSING = 0.5
 IDENTIFIER = "looks like an identifier"

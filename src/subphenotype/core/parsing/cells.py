@@ -10,8 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
-from subphenotype.core.source import Raw, Source
-from subphenotype.core.spelling import LARGEST, DecimalMark, fold, key, spell, tidy, to_number
+from subphenotype.core.parsing.source import Raw, Source
+from subphenotype.core.parsing.spelling import (
+    LARGEST,
+    DecimalMark,
+    fold,
+    key,
+    spell,
+    tidy,
+    to_number,
+)
 
 # How spreadsheets, R, SAS, SPSS, SQL and pandas write a gap.
 _GAPS = frozenset(

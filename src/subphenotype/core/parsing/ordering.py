@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
-from subphenotype.core.spelling import fold
+from subphenotype.core.parsing.spelling import fold
 
 # Steps are separated by "<", and words for one step by "|".
 _SCALES = (

@@ -7,14 +7,14 @@ import numpy as np
 
 from subphenotype.core import sentinels
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.cast import Cast, split_setting
-from subphenotype.core.cells import Cells
-from subphenotype.core.encoding import suspected, unreadable
 from subphenotype.core.errors import InputError, quoted, require
-from subphenotype.core.patients import identify, nest
+from subphenotype.core.parsing.cast import Cast, split_setting
+from subphenotype.core.parsing.cells import Cells
+from subphenotype.core.parsing.encoding import suspected, unreadable
+from subphenotype.core.parsing.patients import identify, nest
+from subphenotype.core.parsing.source import Source
+from subphenotype.core.parsing.spelling import fold, spell
 from subphenotype.core.schema import Schema
-from subphenotype.core.source import Source
-from subphenotype.core.spelling import fold, spell
 
 _PROBLEMS_SHOWN = 8
 _TRUTHS = {"false": 0, "0": 0, "true": 1, "1": 1}

@@ -12,7 +12,7 @@ import pyarrow as pa
 from subphenotype.core.arrays import BoolArray, IntArray
 from subphenotype.core.errors import InputError, listing, require, suggestion
 from subphenotype.core.limits import require_size
-from subphenotype.core.spelling import DecimalMark, fold, spell, tidy
+from subphenotype.core.parsing.spelling import DecimalMark, fold, spell, tidy
 
 # A NumPy array of numbers, a pandas Categorical, or an Arrow array of text.
 Raw = Any

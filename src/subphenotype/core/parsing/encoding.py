@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import FloatArray
-from subphenotype.core.cells import Cells
-from subphenotype.core.codebook import Declaration
 from subphenotype.core.errors import quoted
-from subphenotype.core.inference import level_counts
-from subphenotype.core.ordering import alphabetical
+from subphenotype.core.parsing.cells import Cells
+from subphenotype.core.parsing.codebook import Declaration
+from subphenotype.core.parsing.inference import level_counts
+from subphenotype.core.parsing.ordering import alphabetical
+from subphenotype.core.parsing.source import Source
+from subphenotype.core.parsing.spelling import key, spell, to_number
 from subphenotype.core.schema import Column
-from subphenotype.core.source import Source
-from subphenotype.core.spelling import key, spell, to_number
 
 # pandas turns a Boolean column with gaps into 0 and 1.
 _BOOLEANS = {"false": "0", "true": "1", "0": "false", "1": "true"}

@@ -6,13 +6,13 @@ from collections import Counter
 import numpy as np
 
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.cells import Cells
-from subphenotype.core.codebook import Declaration
 from subphenotype.core.errors import InputError, quoted, require
-from subphenotype.core.ordering import alphabetical, known_order
+from subphenotype.core.parsing.cells import Cells
+from subphenotype.core.parsing.codebook import Declaration
+from subphenotype.core.parsing.ordering import alphabetical, known_order
+from subphenotype.core.parsing.screening import are_whole
+from subphenotype.core.parsing.spelling import LARGEST, key, name_words, to_number
 from subphenotype.core.schema import CATEGORICAL, MEASURED, Kind
-from subphenotype.core.screening import are_whole
-from subphenotype.core.spelling import LARGEST, key, name_words, to_number
 
 # Likert items, stages and grades have at most seven steps, on a grid with few holes.
 MOST_STEPS = 7

@@ -6,19 +6,19 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core import screening, sentinels
-from subphenotype.core.cast import Cast
-from subphenotype.core.cells import Cells
-from subphenotype.core.codebook import Declaration, read_codebook
-from subphenotype.core.encoding import encode
 from subphenotype.core.errors import quoted, require
-from subphenotype.core.inference import arrange, holds_numbers, level_counts, numeric_kind
 from subphenotype.core.limits import MOST_LEVELS
-from subphenotype.core.patients import filtered
-from subphenotype.core.reading import MissingCodes, Reading
+from subphenotype.core.parsing.cast import Cast
+from subphenotype.core.parsing.cells import Cells
+from subphenotype.core.parsing.codebook import Declaration, read_codebook
+from subphenotype.core.parsing.encoding import encode
+from subphenotype.core.parsing.inference import arrange, holds_numbers, level_counts, numeric_kind
+from subphenotype.core.parsing.patients import filtered
+from subphenotype.core.parsing.reading import MissingCodes, Reading
+from subphenotype.core.parsing.source import Source
+from subphenotype.core.parsing.spelling import key, spell, tidy
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import MEASURED, Column, Kind, Schema
-from subphenotype.core.source import Source
-from subphenotype.core.spelling import key, spell, tidy
 
 _UNDECLARED = Declaration()
 

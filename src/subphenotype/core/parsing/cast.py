@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from fnmatch import translate
 
 from subphenotype.core.errors import InputError, require
+from subphenotype.core.parsing.source import Source
+from subphenotype.core.parsing.spelling import fold, tidy, to_number
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Kind
-from subphenotype.core.source import Source
-from subphenotype.core.spelling import fold, tidy, to_number
 
 # A column, and what followed its "=" ("" if nothing did).
 Setting = tuple[str, str]

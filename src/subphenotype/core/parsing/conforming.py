@@ -3,14 +3,14 @@
 import numpy as np
 
 from subphenotype.core.arrays import FloatArray
-from subphenotype.core.cells import Cells
-from subphenotype.core.encoding import encode
 from subphenotype.core.errors import InputError, quoted, suggestion
-from subphenotype.core.reading import MissingCodes, Reading
+from subphenotype.core.parsing.cells import Cells
+from subphenotype.core.parsing.encoding import encode
+from subphenotype.core.parsing.reading import MissingCodes, Reading
+from subphenotype.core.parsing.sentinels import outside_span
+from subphenotype.core.parsing.source import Source
+from subphenotype.core.parsing.spelling import to_number
 from subphenotype.core.schema import Column, Schema
-from subphenotype.core.sentinels import outside_span
-from subphenotype.core.source import Source
-from subphenotype.core.spelling import to_number
 
 
 def read_by_schema(

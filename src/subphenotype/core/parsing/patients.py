@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import BoolArray, IntArray
-from subphenotype.core.cast import settings
-from subphenotype.core.cells import Cells, distinct_texts
-from subphenotype.core.codebook import Declaration
 from subphenotype.core.errors import InputError, quoted, require
-from subphenotype.core.source import Source
-from subphenotype.core.spelling import key, to_number
+from subphenotype.core.parsing.cast import settings
+from subphenotype.core.parsing.cells import Cells, distinct_texts
+from subphenotype.core.parsing.codebook import Declaration
+from subphenotype.core.parsing.source import Source
+from subphenotype.core.parsing.spelling import key, to_number
 
 _BLANK_IDS = frozenset({"", "NA", "N/A", "#N/A", "NaN", "nan", "NULL"})
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")

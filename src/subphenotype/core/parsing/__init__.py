@@ -1,0 +1,1 @@
+"""From cells as users type them to features with a schema."""
