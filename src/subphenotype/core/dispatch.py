@@ -1,4 +1,4 @@
-"""The one way up the import layers, for ``.plot()``, ``.save()`` and ``.write()``."""
+"""The one way up the import layers, as for ``.plot()``, ``.save()`` and ``.write()``."""
 
 from collections.abc import Callable
 from pkgutil import resolve_name
@@ -6,6 +6,7 @@ from typing import Any
 
 _TARGETS = {
     "plot": "subphenotype.report.figures:plot",
+    "read": "subphenotype.io.files:read_source",
     "save": "subphenotype.io.model_file:save",
     "write": "subphenotype.report.publish:write",
 }

@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import Any
 
+from subphenotype.core.dispatch import upward
 from subphenotype.core.errors import InputError, listing, require, suggestion
 from subphenotype.core.parsing.cells import distinct_texts
 from subphenotype.core.parsing.source import Source
@@ -39,7 +39,7 @@ def read_codebook(codebook: Any, data: Source) -> dict[str, Declaration]:
     if codebook is None:
         return {}
     if isinstance(codebook, str):
-        codebook = resolve_name("subphenotype.io.files:read_source")(codebook)
+        codebook = upward("read")(codebook)
     book = Source.of(codebook, name="The codebook")
     book.require("Variable", "a codebook has a row per variable")
     fields = {re.sub(r"[\W_]|s$", "", fold(name)): name for name in book.columns}

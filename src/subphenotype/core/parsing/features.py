@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from subphenotype.core import screening, sentinels
 from subphenotype.core.errors import quoted, require
 from subphenotype.core.limits import MOST_LEVELS
+from subphenotype.core.parsing import screening, sentinels
 from subphenotype.core.parsing.cast import Cast
 from subphenotype.core.parsing.cells import Cells
 from subphenotype.core.parsing.codebook import Declaration, read_codebook

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from subphenotype.core import sentinels
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.parsing import sentinels
 from subphenotype.core.parsing.cast import Cast, split_setting
 from subphenotype.core.parsing.cells import Cells
 from subphenotype.core.parsing.encoding import suspected, unreadable
