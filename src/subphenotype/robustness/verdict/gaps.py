@@ -13,6 +13,7 @@ from scipy.special import bdtr
 
 from subphenotype.core.arrays import (
     NOISE,
+    BoolArray,
     FloatArray,
     IntArray,
     cluster_sizes,
@@ -20,6 +21,7 @@ from subphenotype.core.arrays import (
 )
 from subphenotype.core.schema import MEASURED
 from subphenotype.core.table import Table
+from subphenotype.kernels.kmeans import by_column, kmeans
 from subphenotype.robustness.verdict.discriminant import FOLDS, Discriminant, between_centres
 from subphenotype.robustness.verdict.margins import FEW_VALUES
 from subphenotype.transforms.indicators import Indicators
@@ -36,6 +38,11 @@ _VALLEYS = np.linspace(2 * WINDOW, 1 - 2 * WINDOW, 7)
 _POINT_MASS = 0.1  # a column with this share of its values tied is treated as discrete
 _MOST_PATIENTS = 5000
 _MOST_COLUMNS = 200
+_PIECES = (2, 4)
+_LEAST_PIECE = 25
+_SLICES = 3.5  # SDs; halves of a flat density are 3.46 apart
+_FLAT = 0.75
+_ELONGATED = 0.65  # cutting a round group leaves more of its variance than this
 
 
 class Dip(NamedTuple):
@@ -52,9 +59,8 @@ class Dip(NamedTuple):
     def p_value(self) -> float:
         return float(bdtr(self.valley, self.valley + self.peak, 0.5))
 
-    @property
-    def is_gap(self) -> bool:
-        return self.p_value <= LEVEL and self.depth <= DEPTH
+    def is_gap(self, level: float) -> bool:
+        return self.p_value <= level and self.depth <= DEPTH
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +127,8 @@ class Terrain:
         own = labels[self.rows]
         tested = self._without_small_groups(own)
         large = np.unique(tested[tested > NOISE])
-        pairs = tuple(self._pair(tested, int(a), int(b)) for a, b in combinations(large, 2))
+        level = LEVEL / max(len(large) - 1, 1)  # a chain of clusters could break at any link
+        pairs = tuple(self._pair(tested, int(a), int(b), level) for a, b in combinations(large, 2))
         joined = np.eye(max(labels.max(), NOISE) + 1)
         for pair in pairs:
             joined[pair.a, pair.b] = not pair.gap
@@ -160,16 +167,16 @@ class Terrain:
         tested[strays] = large[cdist(self.points[strays], centres).argmin(axis=1)]
         return tested
 
-    def _pair(self, labels: IntArray, a: int, b: int) -> Pair:
+    def _pair(self, labels: IntArray, a: int, b: int, level: float) -> Pair:
         discriminant = self._discriminant(labels, a, b)
         positions, folds = discriminant.positions(), discriminant.folds
         dip = _dip(positions, folds)
-        finding = "gap" if dip.is_gap else "no gap"
-        if dip.is_gap and _bends(discriminant, positions):
+        finding = "gap" if dip.is_gap(level) else "no gap"
+        if dip.is_gap(level) and _touching(discriminant.points, discriminant.second):
             finding = "joined round a bend"
-        elif dip.is_gap:
+        elif dip.is_gap(level):
             without = (_dip(discriminant.positions(drop), folds) for drop in self.discrete)
-            if not all(dip.is_gap for dip in without):
+            if not all(dip.is_gap(level) for dip in without):
                 finding = "gap rests on one discrete column"
         return Pair(a, b, dip, discriminant.separation(positions), positions, finding)
 
@@ -188,25 +195,33 @@ def _dip(positions: FloatArray, folds: IntArray) -> Dip:
     return Dip(int(counts[np.arange(FOLDS), deepest].sum()), int(peak))
 
 
-def _bends(discriminant: Discriminant, positions: FloatArray) -> bool:
-    """Whether the groups are two arms of one curve, which look apart only from the side.
+def _touching(points: FloatArray, second: BoolArray) -> bool:
+    """Whether the groups are arms of one curve, which look apart only from the side.
 
-    The patients in the valley then lie off to one side, and near them the dip vanishes.
+    Each group is cut into pieces. The ends that meet are slices of a continuum, with no dip.
     """
-    points, second, folds = discriminant.points, discriminant.second, discriminant.folds
-    valley = np.abs(positions - 0.5) <= WINDOW
-    if valley.sum() < 3:
-        return False
-    line = np.column_stack([np.ones(len(points)), positions])
-    aside = points - line @ np.linalg.lstsq(line, points)[0]
-    # Each patient is left out of the valley's mean, or they would seem near it by construction.
-    toward = aside @ aside[valley].sum(axis=0) - valley * np.einsum("ij,ij->i", aside, aside)
-    if np.median(toward[valley]) < np.quantile(toward, 0.75):
-        return False
-    near = toward > np.quantile(toward, 0.6)
-    if min(np.sum(near & second), np.sum(near & ~second)) < FOLDS:
-        return False
-    return _dip(between_centres(positions[near], second[near]), folds[near]).depth > DEPTH
+    for count in _PIECES:
+        ours, theirs = _pieces(points[~second], count), _pieces(points[second], count)
+        centres = [[piece.mean(axis=0) for piece in side] for side in (ours, theirs)]
+        a, b = np.unravel_index(cdist(*centres).argmin(), (len(ours), len(theirs)))
+        sides = np.repeat([False, True], [len(ours[a]), len(theirs[b])])
+        local = Discriminant(np.vstack([ours[a], theirs[b]]), sides)
+        positions = local.positions()
+        if local.separation(positions) < _SLICES and _dip(positions, local.folds).depth > _FLAT:
+            return True
+    return False
+
+
+def _pieces(points: FloatArray, most: int) -> list[FloatArray]:
+    """Up to ``most`` k-means pieces, as long as each cut is across a long axis."""
+    count = min(most, len(points) // _LEAST_PIECE)
+    if count < 2:
+        return [points]
+    labels, wss = kmeans(by_column(points), count, 3, np.random.default_rng(0))
+    if wss.min() > _ELONGATED * len(points) * points.var(axis=0).sum():
+        return [points]
+    pieces = [points[labels[wss.argmin()] == c] for c in range(count)]
+    return [piece for piece in pieces if len(piece) >= LEAST_GROUP] or [points]
 
 
 def _graininess(scores: FloatArray) -> tuple[float, bool]:

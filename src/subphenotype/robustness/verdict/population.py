@@ -19,6 +19,7 @@ from subphenotype.transforms.spectrum import spectrum
 MATCHING_ROUNDS = 12
 MATCHING_PATIENTS = 6000
 NOMINAL_CAP = 0.9  # on canonical correlations; above it the null would reproduce real classes
+FEW_GAPS = 0.05
 MOSTLY_OBSERVED = 0.75  # columns that may predict where the gaps fall
 
 
@@ -38,6 +39,9 @@ class Population:
         scores = self._encoding.scores(table.values)
         self._fit_gaps(scores)
         self.wide = scores.shape[1] >= len(table)
+        # Draws with exactly the cohort's correlations make a sharper test, and in wide data the
+        # only useful one. Their sampling error is kept where the copula is a rougher fit.
+        self._rotated = self.wide or (not self._discrete.any() and self._missing.mean() < FEW_GAPS)
         if self.wide:
             self.loadings = _low_rank_loadings(scores)
             self._main_axis = np.eye(len(self.loadings))[0]
@@ -58,8 +62,7 @@ class Population:
             normals += np.outer(planted - along, self._main_axis)
         if self._skew:
             normals = self._skew.apply(normals)
-        if self.wide:
-            # Sampling error on top of the cohort's own would swamp any structure: only rotate.
+        if self._rotated:
             normals = _orthonormal(normals)
         spacings = rng.standard_exponential((len(self._margins), n))
         spacings[self._discrete] = 1.0
@@ -192,6 +195,7 @@ def _low_rank_loadings(scores: FloatArray) -> FloatArray:
 
 
 def _orthonormal(normals: FloatArray) -> FloatArray:
-    """Columns with mean 0, variance 1 and no correlation at all; the first keeps its shape."""
-    q, r = np.linalg.qr(normals - normals.mean(axis=0))
-    return q * np.sign(np.diagonal(r)) * np.sqrt(len(normals))
+    """The nearest columns with mean 0, variance 1 and no correlation at all."""
+    centred = normals - normals.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    return centred @ (axes / np.sqrt(variances.clip(1e-12)) @ axes.T)
