@@ -21,10 +21,11 @@ from subphenotype.robustness.verdict.gaps import Gaps, Terrain
 
 LEAST_SHARE = 0.03
 LEAST_SIZE = 10
-STABLE = 0.7  # the least reproducibility of a solution that comes first
+STABLE = 0.7  # the reproducibility below which a solution is called unstable
 OVERLAP_COST = 5.0  # at which two equal groups about 4 SDs apart are worth as much as one
 
-_SCREENING_REPEATS = 10
+_SCREENING_REPEATS = 16
+_SCREENED = 0.8  # asked of a quick estimate, so that the full one seldom falls below STABLE
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class Contest:
             self.model(at), self.cohort, _SCREENING_REPEATS, self.seed, self.jobs
         )
         self.candidates[at] = replace(self.candidates[at], stability=screened)
-        return screened.reproducibility * screened.success_rate >= STABLE
+        return screened.reproducibility * screened.success_rate >= _SCREENED
 
     def reason(self, at: int) -> str:
         """Why a family's leader leads, in plain words."""

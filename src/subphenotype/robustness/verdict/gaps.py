@@ -38,11 +38,11 @@ _VALLEYS = np.linspace(2 * WINDOW, 1 - 2 * WINDOW, 7)
 _POINT_MASS = 0.1  # a column with this share of its values tied is treated as discrete
 _MOST_PATIENTS = 5000
 _MOST_COLUMNS = 200
-_PIECES = (2, 4)
+_PIECES = (2, 3, 5)
 _LEAST_PIECE = 25
-_SLICES = 3.5  # SDs; halves of a flat density are 3.46 apart
-_FLAT = 0.75
-_ELONGATED = 0.65  # cutting a round group leaves more of its variance than this
+_SLICES = 4.2  # SDs; halves of a flat density are 3.46 apart, give or take
+_FLAT = 0.7
+_ELONGATED = 0.6  # cutting a round group leaves more of its variance than this
 
 
 class Dip(NamedTuple):
