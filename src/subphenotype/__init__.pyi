@@ -1,6 +1,8 @@
 from . import datasets as datasets
+from .clinical.confounding.confounds import confounds as confounds
 from .clinical.profiles import profile as profile
 from .cluster.hdbscan import HDBSCAN as HDBSCAN
+from .cluster.hierarchical import Hierarchical as Hierarchical
 from .cluster.kmeans import KMeans as KMeans
 from .cluster.pam import PAM as PAM
 from .core.errors import FitError as FitError
@@ -20,6 +22,10 @@ from .io.readers import read_table as read_table
 from .mixture.gaussian_mixture import GaussianMixture as GaussianMixture
 from .mixture.latent_classes import LatentClasses as LatentClasses
 from .mixture.mixed_mixture import MixedMixture as MixedMixture
+from .robustness.agreement import agreement as agreement
+from .robustness.consensus.method import Consensus as Consensus
+from .robustness.consensus_analysis import consensus as consensus
+from .robustness.corroboration import corroborate as corroborate
 from .robustness.explore import explore as explore
 from .robustness.independence import local_independence as local_independence
 from .robustness.sensitivity import sensitivity as sensitivity
@@ -34,6 +40,7 @@ from .transforms.prepare import Tame as Tame
 from .transforms.reduce import FAMD as FAMD
 from .transforms.reduce import MCA as MCA
 from .transforms.reduce import PCA as PCA
+from .transforms.residualize import Residualize as Residualize
 from .transforms.scaling import Standardize as Standardize
 from .transforms.som import SOM as SOM
 from .workflows.discover import discover as discover

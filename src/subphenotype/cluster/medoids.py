@@ -26,6 +26,18 @@ def as_pairwise(data: Table | Pairwise) -> Pairwise:
     return data if isinstance(data, Pairwise) else pairwise(data, "euclidean")
 
 
+def validity(pairs: Pairwise, labels: IntArray) -> dict[str, float]:
+    """The validity indices that these distances allow."""
+
+    def among(rows: IntArray) -> DistanceRows:
+        return pairs.take(rows).to(pairs.positions[rows]).__getitem__
+
+    if isinstance(pairs.distance, NumericDistance) and pairs.distance.metric == "euclidean":
+        points = pairs.points.values * np.sqrt(pairs.distance.schema.weights)
+        return centroid_indices(points, labels)
+    return distance_indices(among, labels)
+
+
 @dataclass(frozen=True, eq=False)
 class NearestExemplar(Rule):
     """One exemplar per cluster, found among ``fitted_on`` patients."""
@@ -43,21 +55,11 @@ class NearestExemplar(Rule):
         return self.distances(data).argmin(axis=1) + 1
 
     def measure(self, data: Table | Pairwise, labels: IntArray) -> dict[str, float]:
-        pairs = as_pairwise(data)
         nearest = self.distances(data).min(axis=1)
-
-        def among(rows: IntArray) -> DistanceRows:
-            return lambda part: pairs.take(rows[part]).to(pairs.positions[rows])
-
-        if isinstance(pairs.distance, NumericDistance) and pairs.distance.metric == "euclidean":
-            points = pairs.points.values * np.sqrt(pairs.distance.schema.weights)
-            indices = centroid_indices(points, labels)
-        else:
-            indices = distance_indices(among, labels)
         return {
             "cost": float(nearest.sum()),
             "medoid_distance": float(nearest.mean()),
-            **indices,
+            **validity(as_pairwise(data), labels),
             "fitted_on": self.fitted_on,
         }
 
@@ -81,18 +83,10 @@ class MedoidRows(NearestExemplar):
         return True
 
     def distances(self, data: Table | Pairwise) -> FloatArray:
-        return np.vstack([self.distance.compare(part, self.medoids) for part in _blocks(data)])
+        return np.vstack([self.distance.compare(part, self.medoids) for part in value_blocks(data)])
 
     def without_patients(self, data: Table | Pairwise, labels: IntArray) -> "AveragePatients":
-        values = Indicators.of(self.distance.schema).expand(_values(data))
-        cohort_mean = mean_and_sd(values)[0]
-        means = []
-        for cluster, distance in enumerate(self.distances(data).T, start=1):
-            members = labels == cluster
-            # A tiny cluster borrows the nearest outsiders.
-            pool = np.lexsort((distance, ~members))[: max(members.sum(), LEAST_POOLED)]
-            means.append(pooled_mean(values[pool], cohort_mean))
-        return AveragePatients(self.fitted_on, self.distance, np.array(means))
+        return AveragePatients.of(self.distance, data, labels, self.medoids, self.fitted_on)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +96,25 @@ class AveragePatients(NearestExemplar):
     distance: TableDistance
     means: Annotated[FloatArray, Shape("k", "p")]
 
+    @classmethod
+    def of(
+        cls,
+        distance: TableDistance,
+        data: Table | Pairwise,
+        labels: IntArray,
+        exemplars: FloatArray,
+        fitted_on: int,
+    ) -> Self:
+        """A tiny cluster borrows the outsiders nearest to its row of ``exemplars``."""
+        values = Indicators.of(distance.schema).expand(_values(data))
+        cohort_mean = mean_and_sd(values)[0]
+        means = []
+        for cluster, gaps in enumerate(MedoidRows(0, distance, exemplars).distances(data).T, 1):
+            members = labels == cluster
+            pool = np.lexsort((gaps, ~members))[: max(members.sum(), LEAST_POOLED)]
+            means.append(pooled_mean(values[pool], cohort_mean))
+        return cls(fitted_on, distance, np.array(means))
+
     def check(self) -> None:
         require_width(self.means, len(Indicators.of(self.distance.schema).source))
 
@@ -110,7 +123,7 @@ class AveragePatients(NearestExemplar):
         return len(self.means)
 
     def distances(self, data: Table | Pairwise) -> FloatArray:
-        return np.vstack([self.distance.to_means(part, self.means) for part in _blocks(data)])
+        return np.vstack([self.distance.to_means(part, self.means) for part in value_blocks(data)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,20 +158,26 @@ class MedoidColumns(NearestExemplar):
         return len(self.columns)
 
     def distances(self, data: Pairwise | DistancesToTraining) -> FloatArray:
+        self.require_own(data)
+        return (
+            data.to(self.positions) if isinstance(data, Pairwise) else data.matrix[:, self.columns]
+        )
+
+    def require_own(self, data: Pairwise | DistancesToTraining) -> None:
+        """Refuse distances to any patients but the training ones."""
         advice = (
             "This model was fitted on a matrix of distances. To assign patients, give it their "
             f"distances to its {self.n_training:,} training patients, in order, one row each."
         )
         if isinstance(data, DistancesToTraining):
             require(data.matrix.shape[1] == self.n_training, advice)
-            return data.matrix[:, self.columns]
+            return
         require(
             isinstance(data, Pairwise)
             and self.positions.max() < data.cohort_size
             and np.isclose(data.checksum(self.positions), self.checksum, rtol=1e-9, atol=0),
             advice,
         )
-        return data.to(self.positions)
 
 
 def _values(data: Table | Pairwise) -> FloatArray:
@@ -167,6 +186,7 @@ def _values(data: Table | Pairwise) -> FloatArray:
     return table.values
 
 
-def _blocks(data: Table | Pairwise) -> list[FloatArray]:
+def value_blocks(data: Table | Pairwise, others: int = 0) -> list[FloatArray]:
+    """The patients' values, in blocks small enough to compare with so many ``others``."""
     values = _values(data)
-    return [values[rows] for rows in row_blocks(*values.shape)]
+    return [values[rows] for rows in row_blocks(len(values), max(values.shape[1], others))]

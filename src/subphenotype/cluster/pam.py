@@ -9,6 +9,8 @@ from subphenotype.cluster.medoids import MedoidColumns, MedoidRows, as_pairwise
 from subphenotype.core.arrays import FloatArray, IntArray, sample_rows
 from subphenotype.core.method import require_count
 from subphenotype.core.pairwise import Pairwise
+from subphenotype.core.rule import Rule
+from subphenotype.core.sweep import Ks, Sweep
 from subphenotype.core.table import Table
 from subphenotype.kernels.pam import swap_medoids
 from subphenotype.transforms.distances import TableDistance
@@ -42,18 +44,30 @@ class PAM(Clusterer):
         require_count("starts", self.starts)
         require_count("most_patients", self.most_patients, at_least=self.k)
 
-    def partition(self, data: Table | Pairwise, seed: int) -> MedoidRows | MedoidColumns:
+    def partition(self, data: Table | Pairwise, seed: int) -> Rule:
+        return self.partitions(data, [None], seed).rule(None, seed)
+
+    def partitions(self, data: Table | Pairwise, ks: Ks, seed: int) -> Sweep:
         pairs = as_pairwise(data)
-        rng = np.random.default_rng(seed)
-        rows = sample_rows(len(pairs), self.most_patients, rng)
-        sample = pairs.take(rows)
-        medoids = rows[self._best_medoids(sample.to(sample.positions, np.float32), rng)]
-        if isinstance(pairs.distance, TableDistance):
-            return MedoidRows(len(rows), pairs.distance, pairs.take(medoids).points.values)
-        return MedoidColumns.of(pairs, medoids, fitted_on=len(rows))
+        rows = sample_rows(len(pairs), self.most_patients, np.random.default_rng(seed))
+        square = pairs.take(rows).to(pairs.positions[rows], np.float32)
+        np.fill_diagonal(square, 0)
+
+        def medoids(k: int | None, seed: int) -> IntArray:
+            return rows[self.at(k)._best_medoids(square, np.random.default_rng(seed))]
+
+        def rule(k: int | None, seed: int) -> Rule:
+            found = medoids(k, seed)
+            if isinstance(pairs.distance, TableDistance):
+                return MedoidRows(len(rows), pairs.distance, pairs.take(found).points.values)
+            return MedoidColumns.of(pairs, found, fitted_on=len(rows))
+
+        def labels(k: int | None, seed: int) -> IntArray:
+            return pairs.take(medoids(k, seed)).to(pairs.positions).argmin(axis=0) + 1
+
+        return Sweep(rule, labels)
 
     def _best_medoids(self, square: FloatArray, rng: np.random.Generator) -> IntArray:
-        np.fill_diagonal(square, 0)
         fits = []
         for _ in range(self.starts):
             medoids = _spread_out(square, self.k, rng)

@@ -22,6 +22,7 @@ Value = TypeVar("Value")
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 
 progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
+_lent: ContextVar[int | None] = ContextVar("lent", default=None)  # the workers of a lone task
 _worker = threading.local()
 
 
@@ -59,10 +60,17 @@ def run(
     """``[task(item) for item in items]`` on ``jobs`` threads (``None``: every core).
 
     Items carry their own seeds, so the result does not depend on ``jobs``. Only the outermost
-    call is parallel. Ctrl-C drops the tasks not yet started.
+    call with several items is parallel. Ctrl-C drops the tasks not yet started.
     """
     if getattr(_worker, "busy", False):
         return [task(item) for item in items]
+    if len(items) == 1:
+        lent = _lent.set(_workers(jobs))
+        try:
+            with serial_blas():
+                return [task(items[0])]
+        finally:
+            _lent.reset(lent)
     show = progress.get()
     with serial_blas(), show(title, len(items)) if show else nullcontext(lambda: None) as advance:
 
@@ -77,6 +85,11 @@ def run(
             return list(pool.map(work, items))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def jobs_within(memory: float, each: float) -> int:
+    """As many workers as may run, if each task needs ``each`` of ``memory`` bytes."""
+    return int(max(min(_workers(None), memory / each), 1))
 
 
 @contextmanager
@@ -94,6 +107,6 @@ def _blas() -> ThreadpoolController:
 
 def _workers(jobs: int | None) -> int:
     if jobs is None or jobs == -1:
-        return int(import_module("joblib").cpu_count())  # respects container limits
+        return _lent.get() or int(import_module("joblib").cpu_count())  # heeds container limits
     require(jobs >= 1, f"jobs must be 1 or more (or -1 for every core), not {jobs}.")
     return jobs

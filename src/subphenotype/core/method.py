@@ -7,14 +7,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.arrays import UNASSIGNED, IntArray
+from subphenotype.core.arrays import UNASSIGNED, BoolArray, IntArray
 from subphenotype.core.data import Data
 from subphenotype.core.eligibility import Missing, placeable
 from subphenotype.core.errors import FitError, InputError, listing, require, suggestion
-from subphenotype.core.executor import serial_blas, spawn
+from subphenotype.core.executor import Failure, run, serial_blas, spawn, tolerant
 from subphenotype.core.model import Model
 from subphenotype.core.rule import Rule
 from subphenotype.core.stored import Stored
+from subphenotype.core.sweep import Ks, Sweep
 from subphenotype.core.table import Table
 
 
@@ -45,6 +46,28 @@ class Method(Stored, ABC):
         self.require_settings(settings)
         return replace(self, **settings)
 
+    @property
+    def k_setting(self) -> int | None:
+        """The number of clusters asked for, if the method takes one."""
+        return self.settings.get("k")
+
+    def at(self, k: int | None) -> Self:
+        """A copy that asks for ``k`` clusters; for ``None``, the method itself."""
+        return self if k is None else self.with_settings(k=k)
+
+    @property
+    def shares_work(self) -> bool:
+        """Whether :meth:`fit_each` costs much less than a fit for each k."""
+        return False
+
+    def sweep(self, data: Any, ks: Ks, seed: int) -> Sweep:
+        """Do the part of :meth:`learn` that is the same for all of ``ks``."""
+        return Sweep.of(lambda k, seed: self.at(k).learn(data, seed), data)
+
+    def can_place(self, data: Data) -> BoolArray:
+        """Whether each patient has enough values."""
+        return placeable(data, self.missing_values)
+
     def require_settings(self, names: dict[str, Any]) -> None:
         """Raise for a setting that the method lacks."""
         for name in names:
@@ -60,22 +83,33 @@ class Method(Stored, ABC):
         with serial_blas():
             return Model.from_rule(self, self._learn_placeable(cohort, seed), cohort, seed)
 
+    def fit_each(self, data: Data, ks: Ks, seed: int) -> list[Model | Failure]:
+        """What :meth:`fit` gives at each of ``ks``, with their common work done once."""
+        own = spawn(seed, 1)[0]
+        with serial_blas():
+            sweep = self.sweep(self._placeable(data), ks, own)
+        fit = tolerant(lambda k: Model.from_rule(self.at(k), sweep.rule(k, own), data, seed))
+        return run(fit, ks, jobs=None, title="Fitting")
+
     def fit_labels(self, training: Data, everyone: Data, seed: int) -> IntArray:
         """Learn from ``training`` and label ``everyone``, without the cost of a whole model."""
         rule = self._learn_placeable(training, seed)
-        usable = placeable(everyone, self.missing_values)
+        usable = self.can_place(everyone)
         labels = np.full(len(everyone), UNASSIGNED)
         labels[usable] = rule.label(everyone if usable.all() else everyone.take(usable))
         return labels
 
     def _learn_placeable(self, data: Data, seed: int) -> Rule:
-        usable = placeable(data, self.missing_values)
+        return self.learn(self._placeable(data), spawn(seed, 1)[0])
+
+    def _placeable(self, data: Data) -> Data:
+        usable = self.can_place(data)
         if usable.sum() < 2:
             raise FitError(
                 f"{usable.sum()} of {len(data)} patients have enough values to be used. "
                 "Leave out the emptiest features, and do not drop incomplete patients."
             )
-        return self.learn(data if usable.all() else data.take(usable), spawn(seed, 1)[0])
+        return data if usable.all() else data.take(usable)
 
 
 def require_count(name: str, value: object, at_least: int = 1) -> None:

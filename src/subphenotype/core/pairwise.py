@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError, require
+from subphenotype.core.memory import require_memory
 from subphenotype.core.schema import Schema
 from subphenotype.kernels.distances import gather
 
@@ -88,13 +89,23 @@ class Pairwise(Data):
     def condensed(self) -> FloatArray:
         """The distances above the diagonal, row by row, as ``scipy.spatial.distance.pdist``."""
         n = len(self)
-        condensed = _allocate((condensed_index(n, n - 1, n),), float)
+        condensed = allocate((condensed_index(n, n - 1, n),), float)
         for rows in row_blocks(n, n):
             block = self.take(np.arange(n)[rows]).to(self.positions[rows.start :])
             for offset, row in enumerate(block):
                 start = condensed_index(n, rows.start + offset, rows.start + offset + 1)
                 condensed[start : start + len(row) - offset - 1] = row[offset + 1 :]
         return condensed
+
+    def kept(self) -> Self:
+        """These patients, with their distances computed once, in single precision."""
+        if self._matrix is not None:
+            return self
+        pairs = copy(self)
+        if not self._is_whole:
+            pairs._cohort, pairs.positions = self.points, np.arange(len(self), dtype=np.int64)
+        pairs._matrix = _frozen(self.to(self.positions, np.float32))
+        return pairs
 
     def to(self, positions: IntArray, dtype: DTypeLike = float) -> FloatArray:
         """The distances from these patients to those at ``positions`` in the whole cohort."""
@@ -103,7 +114,7 @@ class Pairwise(Data):
             ((columns >= 0) & (columns < self.cohort_size)).all(),
             f"These distances are between {self.cohort_size:,} patients only.",
         )
-        out = _allocate((len(self), len(columns)), dtype)
+        out = allocate((len(self), len(columns)), dtype)
         if self._matrix is not None:
             gather(self._matrix, self.positions, columns, out)
         elif self.distance is not None:
@@ -160,14 +171,10 @@ def row_blocks(n: int, width: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(n, 1), step))
 
 
-def _allocate(shape: tuple[int, ...], dtype: DTypeLike) -> FloatArray:
-    try:
-        return np.empty(shape, dtype)
-    except MemoryError:
-        size = np.prod(shape, dtype=float) * np.dtype(dtype).itemsize / 1e9
-        raise InputError(
-            f"These distances would need {size:,.0f} GB of memory. Take a sample of the patients."
-        ) from None
+def allocate(shape: tuple[int, ...], dtype: DTypeLike, name: str = "These distances") -> FloatArray:
+    """An empty array, or a refusal if there is no room for it."""
+    require_memory(np.prod(shape, dtype=float) * np.dtype(dtype).itemsize, name)
+    return np.empty(shape, dtype)
 
 
 def _frozen(matrix: FloatArray) -> FloatArray:

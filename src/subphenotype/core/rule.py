@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.runs import Runs
 from subphenotype.core.stored import Stored
 
 # A patient is uncertain below this probability, or when the second centre is within this share
@@ -64,6 +65,14 @@ class Rule(Stored, ABC):
     def diagnostics(self, data: Any, labels: IntArray) -> dict[str, np.ndarray]:
         """Further per-patient columns for ``assign``, given the ``labels`` that they got."""
         return {}
+
+    def remarks(self, data: Any) -> list[np.ndarray]:
+        """For each step that has any: per patient, what it could not do for them, or ""."""
+        return []
+
+    def own_refits(self, training: IntArray) -> Runs | None:
+        """The fits to subsamples that learning made, if any, given the ``training`` labels."""
+        return None
 
     @property
     def chosen(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The labels from many fits to one cohort."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -34,7 +34,8 @@ class Runs:
     Attributes
     ----------
     names : what each run is called, such as its number or the variable it left out.
-    labels : (runs, patients); each fit assigns everyone, and a failed run's row is all -1.
+    labels : (runs, patients); a refit assigns everyone, a run of a consensus only its sample,
+        and a failed run's row is all -1.
     sampled_bits : (runs, patients / 8) the patients that each run was fitted on.
     failures : the reason for each failed run, by position.
     """
@@ -55,6 +56,13 @@ class Runs:
             np.stack([run.sampled for run in runs]),
             {at: run.reason for at, run in enumerate(outcomes) if isinstance(run, Failure)},
         )
+
+    def among(self, rows: IntArray, patients: int) -> Self:
+        """These runs, whose patients are the ``rows`` of a larger cohort."""
+        labels = np.full((len(self), patients), UNASSIGNED, self.labels.dtype)
+        sampled = np.zeros(labels.shape, dtype=bool)
+        labels[:, rows], sampled[:, rows] = self.labels, self.in_sample != NOT_SAMPLED
+        return replace(self, labels=labels, sampled_bits=np.packbits(sampled, axis=1))
 
     def __len__(self) -> int:
         return len(self.names)

@@ -18,7 +18,7 @@ from subphenotype.core.errors import InputError, require
 from subphenotype.core.method import Method
 from subphenotype.core.stored import Shape, Stored
 
-_PACKAGES = ("subphenotype.transforms", "subphenotype.cluster", "subphenotype.mixture")
+_PACKAGES = ("transforms", "cluster", "mixture", "robustness.consensus")
 
 # The lengths that an object's named axes have shown so far.
 Axes = dict[str, int]
@@ -115,7 +115,7 @@ class Decoder:
 
 @cache
 def _import_classes() -> None:
-    for package in map(import_module, _PACKAGES):
+    for package in (import_module(f"subphenotype.{name}") for name in _PACKAGES):
         for module in walk_packages(package.__path__, f"{package.__name__}."):
             import_module(module.name)
 

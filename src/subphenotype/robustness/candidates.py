@@ -66,8 +66,28 @@ def fit_candidates(
     methods: Sequence[Method], data: Data, seed: int, jobs: int | None
 ) -> list[Candidate]:
     """Fit each method; one that fails does not stop the rest."""
-    outcomes = run(tolerant(lambda m: m.fit(data, seed)), methods, jobs=jobs, title="Fitting")
-    return [
-        Candidate(method, None, out.reason) if isinstance(out, Failure) else Candidate(method, out)
-        for method, out in zip(methods, outcomes, strict=True)
-    ]
+    batches = _batches(methods)
+
+    def fit(batch: list[int]) -> Sequence[Model | Failure]:
+        first = methods[batch[0]]
+        if len(batch) == 1:
+            return [first.fit(data, seed)]
+        return first.fit_each(data, [methods[at].k_setting for at in batch], seed)
+
+    fitted = run(tolerant(fit), batches, jobs=jobs, title="Fitting")
+    candidates = {}
+    for batch, fits in zip(batches, fitted, strict=True):
+        for place, at in enumerate(batch):
+            out = fits if isinstance(fits, Failure) else fits[place]
+            model, reason = (None, out.reason) if isinstance(out, Failure) else (out, "")
+            candidates[at] = Candidate(methods[at], model, reason)
+    return [candidates[at] for at in range(len(methods))]
+
+
+def _batches(methods: Sequence[Method]) -> list[list[int]]:
+    """The methods' positions. Those that differ only in k and can share work are together."""
+    batches: dict[object, list[int]] = {}
+    for at, method in enumerate(methods):
+        shared = method.shares_work and method.k_setting
+        batches.setdefault((method.title, repr(method.at(1))) if shared else at, []).append(at)
+    return list(batches.values())

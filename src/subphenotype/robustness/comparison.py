@@ -28,6 +28,7 @@ class Reference:
     data: Data
     labels: IntArray
     k: int
+    own_refits: Runs | None = None
 
     @classmethod
     def of(cls, subject: Method | Model, cohort: Data | pd.DataFrame, seed: int) -> Self:
@@ -39,12 +40,15 @@ class Reference:
         if isinstance(subject, Method):
             data = cohort if isinstance(cohort, Data) else Table(cohort)
             model = subject.fit(data, seed)
-            return cls(subject, data, model.labels, model.k)
+            return cls(subject, data, model.labels, model.k, model.rule.own_refits(model.labels))
         if subject.schema is None:
             data = cohort if isinstance(cohort, Data) else Pairwise(cohort)
         else:
             data = cohort if isinstance(cohort, Pairwise) else Table.conform(cohort, subject.schema)
-        return cls(subject.method, data, subject.assign(data).labels, subject.k)
+        labels = subject.assign(data).labels
+        is_training = subject.training is not None and np.array_equal(labels, subject.training)
+        own = subject.rule.own_refits(labels) if is_training else None
+        return cls(subject.method, data, labels, subject.k, own)
 
     @cached_property
     def is_split(self) -> bool:

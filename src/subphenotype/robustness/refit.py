@@ -1,13 +1,14 @@
 """Perturb something, refit everything, keep the labels."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from subphenotype.core.arrays import IntArray
+from subphenotype.core.arrays import BoolArray, IntArray
 from subphenotype.core.data import Data
-from subphenotype.core.executor import run, spawn, tolerant
+from subphenotype.core.executor import Failure, run, spawn, tolerant
 from subphenotype.core.method import Method
 from subphenotype.core.runs import Run, Runs
 
@@ -21,11 +22,15 @@ class Trial:
     seed: int
     rows: IntArray | None = None
 
-    def carry_out(self) -> Run:
+    @property
+    def sampled(self) -> BoolArray:
         sampled = np.zeros(len(self.data), dtype=bool)
         sampled[slice(None) if self.rows is None else self.rows] = True
+        return sampled
+
+    def carry_out(self) -> Run:
         training = self.data if self.rows is None else self.data.take(self.rows)
-        return Run.pack(self.method.fit_labels(training, self.data, self.seed), sampled)
+        return Run.pack(self.method.fit_labels(training, self.data, self.seed), self.sampled)
 
 
 class Perturbation(ABC):
@@ -44,12 +49,26 @@ def refit(
     method: Method, data: Data, perturbation: Perturbation, seed: int = 0, jobs: int | None = None
 ) -> Runs:
     """Fit every step of ``method`` anew in each run. A run that fails does not stop the rest."""
+    return refit_each(method, data, perturbation, lambda t: [t.carry_out()], 1, seed, jobs)[0]
+
+
+def refit_each(
+    method: Method,
+    data: Data,
+    perturbation: Perturbation,
+    carry_out: Callable[[Trial], Sequence[Run | Failure]],
+    count: int,
+    seed: int,
+    jobs: int | None,
+) -> list[Runs]:
+    """As :func:`refit`, where each trial gives ``count`` partitions, such as one for each k."""
     names = perturbation.names(data)
     seeds = spawn(seed, len(names))
 
-    def attempt(position: int) -> Run:
-        return perturbation.alter(Trial(method, data, seeds[position]), position).carry_out()
+    def attempt(position: int) -> Sequence[Run | Failure]:
+        return carry_out(perturbation.alter(Trial(method, data, seeds[position]), position))
 
     title = f"Refitting {method.title}"
     outcomes = run(tolerant(attempt), range(len(names)), jobs=jobs, title=title)
-    return Runs.gather(names, outcomes, len(data))
+    rows = [[each] * count if isinstance(each, Failure) else each for each in outcomes]
+    return [Runs.gather(names, column, len(data)) for column in zip(*rows, strict=True)]

@@ -29,6 +29,7 @@ def stability(
 
     The solution is the method's fit to the whole cohort, or the given model's. Slices of one
     smooth population can be stable too: :func:`structure_test` says whether there are subgroups.
+    A consensus over subsamples is not refitted: it is compared with its own runs.
 
     Examples
     --------
@@ -40,7 +41,8 @@ def stability(
     """
     subsample = Subsample(repeats=repeats)
     reference = Reference.of(method_or_model, cohort, seed)
-    return Stability(reference, refit(reference.method, reference.data, subsample, seed, jobs))
+    runs = reference.own_refits or refit(reference.method, reference.data, subsample, seed, jobs)
+    return Stability(reference, runs)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,11 +17,12 @@ from subphenotype.core.model import Model
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.rule import SURE_PROBABILITY, Placement, Rule
 from subphenotype.core.schema import CATEGORICAL, Schema
+from subphenotype.core.sweep import Ks, Sweep
 from subphenotype.core.table import Table
 from subphenotype.transforms.impute import Impute, Imputer
 from subphenotype.transforms.reduce import Projection
-from subphenotype.transforms.scaling import Scaling
-from subphenotype.transforms.som import NodeMap
+from subphenotype.transforms.scaling import Scaling, Standardize
+from subphenotype.transforms.som import SOM, NodeMap
 from subphenotype.transforms.transform import Mapping, Needs, Quantizer, Transform
 
 
@@ -34,8 +35,15 @@ class Clusterer(Method):
     def partition(self, data: Any, seed: int) -> Rule:
         """Find clusters in data that meets ``needs``."""
 
+    def partitions(self, data: Any, ks: Ks, seed: int) -> Sweep:
+        """Do the part of :meth:`partition` that is the same for all of ``ks``."""
+        return Sweep.of(lambda k, seed: self.at(k).partition(data, seed), data)
+
     def learn(self, data: Data, seed: int) -> Rule:
         return Pipeline((), self).learn(data, seed)
+
+    def sweep(self, data: Data, ks: Ks, seed: int) -> Sweep:
+        return Pipeline((), self).sweep(data, ks, seed)
 
 
 @dataclass(frozen=True)
@@ -98,7 +106,23 @@ class Pipeline(Method):
         missing = settings.get("missing", self.missing)
         return replace(self, transforms=transforms, clusterer=clusterer, missing=missing)
 
+    @property
+    def shares_work(self) -> bool:
+        return self.clusterer.shares_work
+
     def learn(self, data: Data, seed: int) -> "Chain":
+        mappings, prepared = self.prepare(data, seed)
+        return Chain(mappings, self.clusterer.partition(prepared, seed))
+
+    def sweep(self, data: Data, ks: Ks, seed: int) -> Sweep:
+        if any(isinstance(step, SOM) for step in self.transforms):  # each seed has its own map
+            return super().sweep(data, ks, seed)
+        mappings, prepared = self.prepare(data, seed)
+        last = self.clusterer.partitions(prepared, ks, seed)
+        return Sweep(lambda k, seed: Chain(mappings, last.rule(k, seed)), last.labels)
+
+    def prepare(self, data: Data, seed: int) -> tuple[tuple[Mapping, ...], Data]:
+        """The fitted transforms, and what they leave for the clusterer to learn from."""
         mappings: list[Mapping] = []
 
         def advance(mapping: Mapping) -> None:
@@ -108,6 +132,8 @@ class Pipeline(Method):
 
         may_have_gaps = self.missing == "use"  # new patients may, even if these have none
         for step in self.steps:
+            if isinstance(step, Standardize) and self.clusterer.needs.unscaled:
+                continue
             require(
                 step.needs.distances or not isinstance(data, Pairwise),
                 f"{type(step).__name__} needs features, not distances. "
@@ -122,7 +148,7 @@ class Pipeline(Method):
             may_have_gaps &= not (step.needs.complete or isinstance(step, Impute))
             if isinstance(step, Transform):
                 advance(step.learn(data, seed))
-        return Chain(tuple(mappings), self.clusterer.partition(data, seed))
+        return tuple(mappings), data
 
     @property
     def steps(self) -> tuple[Any, ...]:
@@ -163,7 +189,8 @@ class Chain(Rule):
 
     @property
     def embeds_patients(self) -> bool:
-        return self.last.embeds_patients and not self._quantized
+        in_steps = any(mapping.embeds_patients for mapping in self.mappings)
+        return in_steps or (self.last.embeds_patients and not self._quantized)
 
     @property
     def chosen(self) -> dict[str, Any]:
@@ -224,7 +251,14 @@ class Chain(Rule):
     def without_patients(self, data: Data, labels: IntArray) -> "Chain":
         if not self.embeds_patients:
             return self
-        return replace(self, last=self.last.without_patients(self.transform(data), labels))
+        last = self.last
+        if last.embeds_patients and not self._quantized:
+            last = last.without_patients(self.transform(data), labels)
+        return Chain(tuple(mapping.without_patients() for mapping in self.mappings), last)
+
+    def remarks(self, data: Data) -> list[np.ndarray]:
+        each = (mapping.remarks(data) for mapping in self.mappings)
+        return [remarks for remarks in each if remarks is not None] + self.last.remarks(data)
 
     @property
     def _quantized(self) -> bool:

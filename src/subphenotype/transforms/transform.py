@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
 
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.data import Data
@@ -23,12 +25,14 @@ class Needs:
     weights : ``"scaled"`` to have weighted columns stretched first, ``"own"`` if the step
         applies or passes on the weights itself, ``"refused"`` if they could have no effect.
     distances : whether the step can take ``Pairwise`` distances in place of a table.
+    unscaled : whether the step scales columns itself, so that ``Standardize`` is passed over.
     """
 
     kinds: frozenset[Kind] = ORDERED
     complete: bool = True
     weights: Literal["scaled", "own", "refused"] = "scaled"
     distances: bool = False
+    unscaled: bool = False
 
 
 class Mapping(Stored, ABC):
@@ -41,6 +45,19 @@ class Mapping(Stored, ABC):
     def describe(self) -> list[str]:
         """What the step does to the data, in sentences for the report."""
         return []
+
+    def remarks(self, data: Any) -> np.ndarray | None:
+        """Per patient of the input: what the step could not do for them, or ""."""
+        return None
+
+    @property
+    def embeds_patients(self) -> bool:
+        """Whether the step holds something of one training patient's own."""
+        return False
+
+    def without_patients(self) -> Self:
+        """The step without that."""
+        return self
 
 
 class Quantizer(Mapping):

@@ -1,0 +1,87 @@
+"""What the clusterers that see only distances between patients have in common."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+
+from subphenotype.cluster.members import members_rule
+from subphenotype.cluster.tree import Tree
+from subphenotype.core.arrays import UNASSIGNED, IntArray, sample_rows
+from subphenotype.core.method import require_choice, require_count
+from subphenotype.core.pairwise import Pairwise
+from subphenotype.core.rule import Rule
+from subphenotype.core.schema import ANY_KIND
+from subphenotype.core.sweep import Ks, Sweep
+from subphenotype.core.table import Table
+from subphenotype.transforms.distances import pairwise
+from subphenotype.transforms.pipeline import Clusterer
+from subphenotype.transforms.transform import Needs
+
+DistanceName = Literal["euclidean", "manhattan", "cosine", "correlation", "gower"]
+
+_FOR_GOWER = Needs(ANY_KIND, complete=False, weights="own", distances=True, unscaled=True)
+
+
+@dataclass(frozen=True)
+class Division:
+    """A sample's ``labels``, as a function of k and a seed, and the ``tree`` behind them if any."""
+
+    labels: Callable[[int | None, int], IntArray]
+    tree: Tree | None = None
+
+
+class ByDistance(Clusterer):
+    """Takes ``Pairwise`` distances, or a table under its ``distance``.
+
+    Past ``most_patients`` it divides a seeded sample of that size, which the metric ``fitted_on``
+    records. The others, and new patients, are placed by the rule of :class:`Members`.
+    """
+
+    distance: DistanceName | None
+    most_patients: int
+
+    needs = Needs(weights="own", distances=True)
+
+    def check(self) -> None:
+        require_choice("distance", self.distance or "euclidean", get_args(DistanceName))
+        require_count("most_patients", self.most_patients, at_least=2)
+        if self.distance == "gower":
+            object.__setattr__(self, "needs", _FOR_GOWER)
+
+    @abstractmethod
+    def divide(self, sample: Pairwise, ks: Ks, seed: int) -> Division:
+        """Do the work that is the same for all of ``ks``."""
+
+    def judge(self, pairs: Pairwise, labels: IntArray) -> dict[str, float]:
+        """The method's own metrics of a partition."""
+        return {}
+
+    @property
+    def shares_work(self) -> bool:
+        return True
+
+    def compared(self, data: Table | Pairwise) -> Pairwise:
+        """The distances between these patients."""
+        return data if isinstance(data, Pairwise) else pairwise(data, self.distance or "euclidean")
+
+    def partition(self, data: Table | Pairwise, seed: int) -> Rule:
+        return self.partitions(data, [None], seed).rule(None, seed)
+
+    def partitions(self, data: Table | Pairwise, ks: Ks, seed: int) -> Sweep:
+        pairs = self.compared(data)
+        rows = sample_rows(len(pairs), self.most_patients, np.random.default_rng(seed))
+        division = self.divide(pairs.take(rows), ks, seed)
+
+        def labels(k: int | None, seed: int) -> IntArray:
+            everyone = np.full(len(pairs), UNASSIGNED)
+            everyone[rows] = division.labels(k, seed)
+            return everyone
+
+        def rule(k: int | None, seed: int) -> Rule:
+            found = labels(k, seed)
+            return members_rule(pairs, found, self.judge(pairs, found), division.tree)
+
+        return Sweep(rule, labels)

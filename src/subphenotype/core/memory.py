@@ -1,0 +1,71 @@
+"""Whether a job fits in memory, asked before it starts."""
+
+import math
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from subphenotype.core.errors import require
+
+_TRIFLE = 2**26  # bytes; less is not worth a look
+# Per version of control groups: the folder, and the files of the limit and of the use.
+_CGROUPS = (
+    ("sys/fs/cgroup", "memory.max", "memory.current"),
+    ("sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes"),
+)
+
+
+def require_memory(size: float, job: str, remedy: str = "Take a sample of the patients.") -> None:
+    """Refuse a ``job`` that needs ``size`` more bytes than this process can have."""
+    if size > _TRIFLE:
+        free = free_memory()
+        require(
+            size <= free,
+            f"{job} would need {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
+            f"{remedy}",
+        )
+
+
+def free_memory(root: Path = Path("/")) -> float:
+    """The bytes left under the tightest limit: the machine's, a container's or the process's."""
+    limits = [*_machine(root), *_containers(root), *_process(root)]
+    return max(min(limits, default=math.inf), 0)
+
+
+def _machine(root: Path) -> Iterator[float]:
+    if kilobytes := _number(root / "proc/meminfo", "MemAvailable:"):
+        yield 1024 * kilobytes
+    else:
+        with suppress(AttributeError, ValueError, OSError):  # Windows has no sysconf
+            yield os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def _containers(root: Path) -> Iterator[float]:
+    """A limit may be set on this process's group or on any above it."""
+    own = map(Path, re.findall(r"^\d+:(?:memory)?:/(.*)$", _text(root / "proc/self/cgroup"), re.M))
+    for group in {Path(), *(above for path in own for above in (path, *path.parents))}:
+        for mount, limit, used in _CGROUPS:
+            folder = root / mount / group
+            if most := _number(folder / limit):
+                cached = _number(folder / "memory.stat", "inactive_file")  # given up on demand
+                yield most - _number(folder / used) + cached
+
+
+def _process(root: Path) -> Iterator[float]:
+    if most := _number(root / "proc/self/limits", "Max address space"):
+        yield most - 1024 * _number(root / "proc/self/status", "VmSize:")
+
+
+def _number(file: Path, key: str = "") -> int:
+    """The number after ``key``; 0 if there is none, as where a limit is "max"."""
+    found = re.search(rf"^{key}\s*(\d+)", _text(file), re.M)
+    return int(found[1]) if found else 0
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text()
+    except OSError:
+        return ""

@@ -1,0 +1,80 @@
+"""Support-vector machines on a precomputed kernel, by dual coordinate descent (Hsieh et al., 2008).
+
+A permutation test fits tens of thousands of small ones, where scikit-learn's overhead would
+dominate. The bias is a constant in the kernel.
+"""
+
+import numpy as np
+
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.kernels.jit import kernel
+
+_TOLERANCE = 0.1  # on the projected gradient, as in LIBLINEAR
+_MOST_PASSES = 100
+
+
+@kernel
+def _machine(
+    gram: FloatArray, signs: FloatArray, caps: FloatArray, weights: FloatArray, scores: FloatArray
+) -> None:
+    """Fit signed dual ``weights`` to the rows whose sign is not 0, and score every row."""
+    n = len(signs)
+    weights[:] = 0
+    scores[:] = 0
+    for _ in range(_MOST_PASSES):
+        worst = 0.0
+        for i in range(n):
+            if signs[i] == 0:
+                continue
+            alpha, slack = weights[i] * signs[i], 1 - signs[i] * scores[i]
+            moved = min(max(alpha + slack / gram[i, i], 0.0), caps[i])
+            if abs(moved - alpha) > 1e-4:
+                worst = max(worst, abs(slack))
+                step = np.float32((moved - alpha) * signs[i])
+                weights[i] += step
+                row = gram[i]
+                for j in range(n):
+                    scores[j] += step * row[j]
+        if worst < _TOLERANCE:
+            break
+
+
+@kernel
+def vote(
+    gram: FloatArray, labelings: IntArray, held: IntArray, k: int, weights: FloatArray
+) -> IntArray:
+    """For each labelling (0 to k - 1), the ``held`` rows' classes by one-against-one machines.
+
+    The two classes of a machine weigh the same. ``weights`` receives the last labelling's, a row
+    per pair of classes.
+    """
+    n = len(gram)
+    predicted = np.zeros((len(labelings), len(held)), dtype=np.int64)
+    signs, caps = np.zeros(n, dtype=np.float32), np.zeros(n, dtype=np.float32)
+    scores, labels = np.zeros(n, dtype=np.float32), np.zeros(n, dtype=np.int64)
+    for at in range(len(labelings)):
+        sizes, votes = np.zeros(k + 1), np.zeros((len(held), k))
+        for i in range(n):
+            labels[i] = labelings[at, i]
+        for i in held:
+            labels[i] = k
+        for i in range(n):
+            sizes[labels[i]] += 1
+        pair = 0
+        for a in range(k):
+            for b in range(a + 1, k):
+                for i in range(n):
+                    signs[i] = (labels[i] == a) - (labels[i] == b)
+                    caps[i] = (sizes[a] + sizes[b]) / (2 * sizes[labels[i]])
+                _machine(gram, signs, caps, weights[pair], scores)
+                pair += 1
+                for t in range(len(held)):
+                    score = scores[held[t]]
+                    votes[t, a if score > 0 else b] += 1 + 1e-4 * abs(score)  # margins break ties
+        for t in range(len(held)):
+            for c in range(k):
+                if sizes[c] and (
+                    votes[t, c] > votes[t, predicted[at, t]] or not sizes[predicted[at, t]]
+                ):
+                    predicted[at, t] = c
+    return predicted

@@ -1,0 +1,1 @@
+"""Consensus clustering: one partition from many runs."""

@@ -1,0 +1,192 @@
+"""Consensus as a method."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from numbers import Real
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+
+from subphenotype.cluster.tree import Agglomerative
+from subphenotype.core.arrays import UNASSIGNED, IntArray, sample_rows
+from subphenotype.core.data import Data
+from subphenotype.core.eligibility import Missing
+from subphenotype.core.errors import FitError, require
+from subphenotype.core.executor import Failure, jobs_within, run, spawn, tolerant
+from subphenotype.core.memory import free_memory, require_memory
+from subphenotype.core.method import Method, require_choice, require_count
+from subphenotype.core.pairwise import Pairwise
+from subphenotype.core.rule import Rule
+from subphenotype.core.runs import Runs
+from subphenotype.core.sweep import Ks, Sweep
+from subphenotype.robustness.consensus.finishing import by_network, by_tree, of_the_clustered
+from subphenotype.robustness.consensus.polling import Poll
+from subphenotype.robustness.consensus.rule import Accord, accord_rule
+from subphenotype.robustness.consensus.votes import Votes
+
+Finish = Literal["tree", "network"]
+
+REFIT_REPEATS = 20  # runs in a consensus that is itself one of many refits
+_FINISHING_MEMORY = 1.3e9  # bytes of consensus matrices at once, unless one alone needs more
+
+
+@dataclass(frozen=True)
+class Consensus(Method):
+    """The partition on which many runs of ``method`` agree.
+
+    Its settings are its own and its methods'. Where its runs are on subsamples, its stability is
+    read from them. New patients join their nearest members, as under :class:`Hierarchical`.
+
+    Parameters
+    ----------
+    method : a method, or several that take turns: other methods, or other settings of one.
+    consensus : ``"tree"`` cuts a tree of 1 - consensus; ``"network"`` finds its communities.
+    fraction : of the patients in each run. With 1, every run has them all.
+    consensus_k : where the tree is cut; by default at the runs' commonest number of clusters.
+    feature_sets : lists of columns, such as modalities, that take turns.
+    consensus_patients : a larger cohort is represented by a seeded sample of this size.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> cohort = sub.datasets.with_subgroups(k=3, separation=12)
+    >>> sub.Consensus(sub.method("kmeans", k=3), repeats=20).fit(cohort.frame).metrics["pac"]
+    0.0
+    """
+
+    method: Method | Sequence[Method]
+    consensus: Finish = "tree"
+    repeats: int = 100
+    fraction: float = 0.8
+    consensus_linkage: Agglomerative = "average"
+    consensus_k: int | None = None
+    feature_sets: Sequence[Sequence[str]] = ()
+    consensus_patients: int = 20_000
+    name: str = field(default="", compare=False)
+
+    def check(self) -> None:
+        if isinstance(self.method, list):
+            object.__setattr__(self, "method", tuple(self.method))
+        require(
+            self.methods and all(isinstance(method, Method) for method in self.methods),
+            f"Pass a method such as method('kmeans'), or a list of them, not {self.method!r}.",
+        )
+        require_choice("consensus", self.consensus, get_args(Finish))
+        require_choice("consensus_linkage", self.consensus_linkage, get_args(Agglomerative))
+        require_count("repeats", self.repeats)
+        require_count("consensus_patients", self.consensus_patients, at_least=2)
+        require(
+            isinstance(self.fraction, Real) and 0 < self.fraction <= 1,
+            f"fraction must be above 0 and at most 1, not {self.fraction!r}.",
+        )
+        if self.consensus_k is not None:
+            require_count("consensus_k", self.consensus_k)
+            require(self.consensus == "tree", 'consensus_k needs consensus="tree".')
+        require(
+            isinstance(self.feature_sets, list | tuple),
+            'feature_sets takes lists of columns, as in [["bili", "albumin"], ["age"]].',
+        )
+        sets = tuple((s,) if isinstance(s, str) else tuple(s) for s in self.feature_sets)
+        object.__setattr__(self, "feature_sets", sets)
+
+    @property
+    def methods(self) -> tuple[Method, ...]:
+        return self.method if isinstance(self.method, tuple) else (self.method,)  # type: ignore[return-value]
+
+    @property
+    def title(self) -> str:
+        return self.name or "+".join(dict.fromkeys(m.title for m in self.methods)) + "-consensus"
+
+    @property
+    def missing_values(self) -> Missing:
+        return "drop" if any(m.missing_values == "drop" for m in self.methods) else "use"
+
+    @property
+    def shares_work(self) -> bool:
+        return True
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those that the methods vary are not among them."""
+        each = [method.settings for method in self.methods]
+        values = {name: value for own in each for name, value in own.items()}
+        agreed = {n: v for n, v in values.items() if all(own.get(n, v) == v for own in each)}
+        return agreed | {name: getattr(self, name) for name in OWN_SETTINGS}
+
+    def with_settings(self, **settings: Any) -> Self:
+        self.require_settings(settings)
+        own = {name: settings.pop(name) for name in OWN_SETTINGS if name in settings}
+        methods = [
+            method.with_settings(**{n: v for n, v in settings.items() if n in method.settings})
+            for method in self.methods
+        ]
+        return replace(self, method=methods if len(methods) > 1 else methods[0], **own)
+
+    def at(self, k: int | None) -> Self:
+        """Runs at ``k`` if the methods take one; otherwise their tree is cut there."""
+        if k is None or "k" in self.settings:
+            return super().at(k)
+        return replace(self, consensus_k=k)
+
+    @property
+    def k_setting(self) -> int | None:
+        return self.settings.get("k", self.consensus_k)
+
+    def learn(self, data: Data, seed: int) -> Rule:
+        return self.sweep(data, [None], seed).rule(None, seed)
+
+    def fit_labels(self, training: Data, everyone: Data, seed: int) -> IntArray:
+        lighter = replace(self, repeats=min(self.repeats, REFIT_REPEATS))
+        return Method.fit_labels(lighter, training, everyone, seed)
+
+    def sweep(self, data: Data, ks: Ks, seed: int) -> Sweep:
+        accords = dict(zip(ks, self._accords(data, ks, seed), strict=True))
+
+        def accord(k: int | None) -> Accord:
+            if isinstance(found := accords[k], Failure):
+                raise FitError(found.reason)
+            return found
+
+        return Sweep(
+            lambda k, _: accord_rule(accord(k), self.methods[0], data, seed),
+            lambda k, _: accord(k).everyone,
+        )
+
+    def _accords(self, data: Data, ks: Ks, seed: int) -> list[Accord | Failure]:
+        sampling, polling, finishing = spawn(seed, 3)
+        rows = sample_rows(len(data), self.consensus_patients, np.random.default_rng(sampling))
+        sample, takes_k = data if len(rows) == len(data) else data.take(rows), "k" in self.settings
+        polled = self._runs(sample, ks if takes_k else [None], polling)
+
+        def finish(at: int) -> Accord:
+            runs, cut = (polled[at], None) if takes_k else (polled[0], ks[at])
+            labels = self._finish(runs, cut or self.consensus_k, finishing)
+            return Accord(runs, labels, rows, len(data), resampled=self.fraction < 1)
+
+        jobs = jobs_within(min(_FINISHING_MEMORY, free_memory()), 4 * len(rows) ** 2)
+        return run(tolerant(finish), range(len(ks)), jobs=jobs, title="Finding the consensus")
+
+    def _runs(self, data: Data, ks: Ks, seed: int) -> list[Runs]:
+        n, remedy = len(data), "Set consensus_patients lower, to fit on a sample of them."
+        require_memory(4 * n**2, f"The consensus of {n:,} patients", remedy)
+        if isinstance(data, Pairwise):
+            data = data.kept()
+        compared = min(n, max(method.settings.get("most_patients", 1) for method in self.methods))
+        poll = Poll(self.methods, self.feature_sets, self.fraction, self.repeats)
+        return poll.runs(data, ks, seed, jobs_within(free_memory() / 2, 4 * compared**2))
+
+    def _finish(self, runs: Runs, k: int | None, seed: int) -> IntArray:
+        if not runs.success_rate:
+            commonest = Counter(runs.failures.values()).most_common(1)[0][0]
+            raise FitError(f"All {len(runs):,} runs failed. {commonest}")
+        if self.consensus == "network":
+            return of_the_clustered(Votes(runs.labels), lambda votes: by_network(votes, seed))
+        found = runs.labels.max(axis=1)
+        cut = k or int(np.bincount(found[found != UNASSIGNED]).argmax()) or 1
+        return of_the_clustered(
+            Votes(runs.labels), lambda votes: by_tree(votes, cut, self.consensus_linkage, seed)
+        )
+
+
+OWN_SETTINGS = tuple(f.name for f in fields(Consensus) if f.name not in ("method", "name"))
