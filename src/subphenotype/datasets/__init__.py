@@ -4,6 +4,7 @@ from subphenotype.datasets.cohort import Cohort, breast_cancer
 from subphenotype.datasets.continua import SHAPES, continuum
 from subphenotype.datasets.populations import FAMILIES, without_subgroups
 from subphenotype.datasets.subgroups import latent_classes, with_subgroups
+from subphenotype.datasets.vitals import sepsis_vitals, vitals_without_subgroups
 
 __all__ = [
     "FAMILIES",
@@ -12,6 +13,8 @@ __all__ = [
     "breast_cancer",
     "continuum",
     "latent_classes",
+    "sepsis_vitals",
+    "vitals_without_subgroups",
     "with_subgroups",
     "without_subgroups",
 ]

@@ -20,6 +20,7 @@ class Cohort:
     Attributes
     ----------
     frame : the features alone, with text levels, rounded values and NaN for gaps.
+        Trajectories have a row per patient and time, with columns for both.
     labels : groups 1 to k; all 1 where there are no subgroups.
     """
 
@@ -45,8 +46,9 @@ class Cohort:
         return int(self.labels.max())
 
     def __repr__(self) -> str:
-        patients, features = self.frame.shape
-        return f"<Cohort: {patients:,} patients, {features:,} features, k = {self.k}>"
+        patients, (rows, columns) = len(self.labels), self.frame.shape
+        size = f"{columns:,} features" if rows == patients else f"{rows:,} rows"
+        return f"<Cohort: {patients:,} patients, {size}, k = {self.k}>"
 
 
 def generator(seed: int, n: int, p: int, least_columns: int = 1) -> np.random.Generator:
