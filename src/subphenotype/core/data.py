@@ -9,9 +9,10 @@ from subphenotype.core.arrays import BoolArray, IntArray
 
 
 class Data(ABC):
-    """Patients in input order."""
+    """Patients in input order. ``exclusions`` says why each cannot be placed, or is ""."""
 
     ids: np.ndarray
+    exclusions: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -5,6 +5,8 @@ from pkgutil import resolve_name
 from typing import Any
 
 _TARGETS = {
+    "methods with": "subphenotype.workflows.methods:methods_with",
+    "conform_records": "subphenotype.core.records.conforming:conform",
     "plot": "subphenotype.report.figures:plot",
     "read": "subphenotype.io.files:read_source",
     "save": "subphenotype.io.model_file:save",

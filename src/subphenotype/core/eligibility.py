@@ -19,6 +19,8 @@ def placeable(data: Data, missing: Missing) -> BoolArray:
     """Whether each patient can be placed; this depends on that patient alone."""
     if isinstance(data, Pairwise) and data.schema is not None:
         data = data.points
+    if data.exclusions is not None:
+        return data.exclusions == ""
     if not isinstance(data, Table) or not np.isnan(data.values).any():
         return np.ones(len(data), dtype=bool)
     observed = 1 - np.isnan(data.values).mean(axis=1)
@@ -27,6 +29,8 @@ def placeable(data: Data, missing: Missing) -> BoolArray:
 
 def reasons_unplaced(table: Table, missing: Missing) -> list[str]:
     """Why each patient of ``table``, none of them placeable, has no cluster."""
+    if table.exclusions is not None:
+        return list(table.exclusions)
     cause = "incomplete patients are dropped" if missing == "drop" else "too few values"
     return [
         f"{cause}: {observed} of {len(table.schema)} features observed"

@@ -33,9 +33,9 @@ class Extrapolation:
     above: BoolArray
 
     @classmethod
-    def of(cls, values: FloatArray, schema: Schema) -> Self:
+    def of(cls, extremes: tuple[FloatArray, FloatArray], schema: Schema) -> Self:
         low, high = np.array([column.span or (-np.inf, np.inf) for column in schema]).T
-        return cls(schema, values < low, values > high)
+        return cls(schema, extremes[0] < low, extremes[1] > high)
 
     def by_patient(self) -> dict[str, np.ndarray]:
         """How many of each patient's features are outside, and their names."""

@@ -9,17 +9,20 @@ import pandas as pd
 
 from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, cluster_sizes
 from subphenotype.core.assignment import FITS, Assignment, with_ids
+from subphenotype.core.channels import Channels
 from subphenotype.core.data import Data
 from subphenotype.core.dispatch import upward
 from subphenotype.core.eligibility import placeable, reasons_unplaced
 from subphenotype.core.errors import FitError, require
 from subphenotype.core.extrapolation import Extrapolation, with_spans
+from subphenotype.core.matrices import TrainingMatrix
 from subphenotype.core.names import Naming, read_names, require_usable, titles_of
 from subphenotype.core.pairwise import DistancesToTraining, Pairwise
 from subphenotype.core.rule import Rule
 from subphenotype.core.schema import Schema
 from subphenotype.core.stored import Shape, Stored
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,6 +47,7 @@ class Model(Stored):
     distances : every fifth percentile of the training patients' distances to their clusters.
     training : the training patients' labels. They are never saved.
     noise : how many training patients are noise.
+    matrix : for a model of a bare matrix, how to read new patients' rows of it.
     names : the name given to each cluster, or ""; empty until :meth:`rename` gives one.
     """
 
@@ -58,6 +62,7 @@ class Model(Stored):
     training: IntArray | None = field(default=None, metadata={"saved": False})
     names: tuple[str, ...] = ()
     noise: int = 0
+    matrix: TrainingMatrix | None = None
 
     @classmethod
     def from_rule(cls, method: "Method", rule: Rule, data: Data, seed: int) -> "Model":
@@ -73,10 +78,11 @@ class Model(Stored):
         labels = np.full(len(data), UNASSIGNED)
         labels[usable] = np.r_[NOISE, numbers][placement.labels]
         table = patients.points if isinstance(patients, Pairwise) else patients
+        described = isinstance(table, Table | Trajectories)
         return cls(
             method=method,
             seed=int(seed),
-            schema=with_spans(table.schema, table.values) if isinstance(table, Table) else None,
+            schema=with_spans(table.schema, table.values) if described else None,
             rule=rule,
             numbers=numbers,
             sizes=sizes[order],
@@ -84,6 +90,7 @@ class Model(Stored):
             metrics=rule.measure(patients, placement.labels),
             training=labels,
             noise=int(np.sum(labels == NOISE)),
+            matrix=TrainingMatrix.of(data) if table is None else None,
         )
 
     def check(self) -> None:
@@ -111,24 +118,34 @@ class Model(Stored):
             raise AttributeError("A saved model holds no training labels. Use assign().")
         return self.training
 
-    def assign(self, data: pd.DataFrame | Data, keep_columns: bool = False) -> Assignment:
+    @property
+    def takes(self) -> Any:
+        """The kind of data that the model assigns: ``Table`` or ``Trajectories``."""
+        return Trajectories if isinstance(self.schema, Channels) else Table
+
+    def assign(
+        self, data: pd.DataFrame | Data, keep_columns: bool = False, until: float | None = None
+    ) -> Assignment:
         """Place new patients. Nothing is learned from them, so each is placed as if alone.
 
-        With ``keep_columns``, the table also holds every column of ``data``.
+        With ``keep_columns``, the table also holds every column of ``data``. With ``until``,
+        trajectories are judged on that much time from their start, such as the first 4 hours.
         """
         cohort = self._read(data)
+        if until is not None:
+            require(self.takes is Trajectories, "until needs a model of trajectories.")
+            cohort = cohort.until(until)
         usable = placeable(cohort, self.method.missing_values)
         table = self._place(cohort.take(usable)).set_axis(np.flatnonzero(usable))
         table = table.reindex(range(len(cohort)))
-        outside = self.schema and Extrapolation.of(cohort.values, self.schema)
+        outside = self.schema and Extrapolation.of(cohort.extremes, self.schema)
         if outside:
             table = table.assign(**outside.by_patient())
         reasons = np.full(len(cohort), "", dtype=object)
         if not usable.all():
             reasons[~usable] = reasons_unplaced(cohort.take(~usable), self.method.missing_values)
         table["reason"] = reasons
-        remarks = getattr(cohort, "remarks", None)
-        table["note"] = "" if remarks is None else remarks
+        table["note"] = _joined([getattr(cohort, "remarks", None), *self.rule.remarks(cohort)])
         ids = pd.Series(cohort.ids, name=getattr(cohort, "id_column", None) or "row")
         assignment = Assignment(
             with_ids(ids, table),
@@ -176,11 +193,13 @@ class Model(Stored):
 
     def _read(self, data: Any) -> Any:
         if self.schema is None:
-            return data if isinstance(data, Data) else DistancesToTraining(data)
+            if isinstance(data, Data) or self.matrix is None:
+                return data
+            return DistancesToTraining(data, self.matrix)
         if isinstance(data, Pairwise):
             require(data.schema, "This model assigns patients from their features.")
             data = data.points
-        return Table.conform(data, self.schema)
+        return self.takes.conform(data, self.schema)
 
     def _place(self, patients: Data) -> pd.DataFrame:
         placement = self.rule.place(patients)
@@ -198,3 +217,10 @@ class Model(Stored):
         for name, values in self.rule.diagnostics(patients, placement.labels).items():
             columns[name] = pd.array(values, "Int64") if values.dtype.kind == "i" else values
         return pd.DataFrame({name: v for name, v in columns.items() if v is not None})
+
+
+def _joined(remarks: list[np.ndarray | None]) -> np.ndarray | str:
+    notes: Any = ""
+    for more in (each for each in remarks if each is not None):
+        notes = np.where((notes != "") & (more != ""), notes + ("; " + more), notes + more)
+    return notes

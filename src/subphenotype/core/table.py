@@ -1,6 +1,7 @@
 """A cohort with one row per patient."""
 
 from collections import Counter
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from html import escape
@@ -12,9 +13,11 @@ import pandas as pd
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError
-from subphenotype.core.parsing.cast import Cast
-from subphenotype.core.parsing.cells import Cells
+from subphenotype.core.parsing.cast import Cast, matches
+from subphenotype.core.parsing.cells import Cells, distinct_texts
+from subphenotype.core.parsing.codebook import Declaration
 from subphenotype.core.parsing.conforming import read_by_schema
+from subphenotype.core.parsing.covariates import declarations, read_covariates
 from subphenotype.core.parsing.encoding import decode_freely
 from subphenotype.core.parsing.features import read
 from subphenotype.core.parsing.reading import MissingCodes, Reading
@@ -68,6 +71,7 @@ class Table(Data):
     _positions: IntArray | None = None
     _codes = MissingCodes()
     _as_read = False
+    _book: dict[str, Declaration] | None = None
 
     def __init__(self, frame: pd.DataFrame | np.ndarray | Source, **roles: Any) -> None:
         given = Roles.from_keywords(roles)
@@ -90,6 +94,7 @@ class Table(Data):
             self.values = np.stack(reading.values, axis=1)
         self.values.flags.writeable = False
         self._source, self._codes, self._as_read = reading.source, reading.codes, True
+        self._book = reading.book
 
     @classmethod
     def from_values(cls, values: FloatArray, schema: Schema | None = None) -> Self:
@@ -113,7 +118,7 @@ class Table(Data):
         reading = read_by_schema(source, schema, data._codes, identify=not named)
         if named:
             reading.ids, reading.id = data.ids, data.id_column
-        reading.groups, reading.cast = data.groups, data.cast
+        reading.groups, reading.cast, reading.book = data.groups, data.cast, data._book or {}
         return cls.from_reading(reading.checked())
 
     def _source_for(self, schema: Schema) -> Source:
@@ -165,14 +170,70 @@ class Table(Data):
 
         It is float if every value is a number, and otherwise categorical.
         """
-        if self._source is None:
-            raise InputError(f'This table was made from bare values; it has no column "{name}".')
-        name = self._source.require(name, "asked of the table")
-        values = self._codes.apply(Cells.read(self._source, name), name)
+        source = self._whole_source(name)
+        name = source.require(name, "asked of the table")
+        values = self._codes.apply(Cells.read(source, name), name)
         column = pd.Series(decode_freely(values), name=name, copy=True)
         if self._positions is None:
             return column
         return column.iloc[self._positions].reset_index(drop=True)
+
+    def typed(self, name: str) -> pd.Series:
+        """Any column of these patients as categorical text, spelled as it was typed."""
+        source = self._cells([self._whole_source(name).require(name, "asked of the table")])
+        [(name, raw)] = source.columns.items()
+        texts, at = distinct_texts(raw)
+        codes, distinct = pd.factorize(np.array([text.strip() for text in texts], dtype=object))
+        gaps = self._codes.apply(Cells.read(source, name), name).is_gap
+        return pd.Series(pd.Categorical.from_codes(np.r_[codes, -1][at], distinct)).mask(gaps)
+
+    def matching(self, patterns: Sequence[str], option: str) -> list[str]:
+        """The columns, features or not, that the names and globs of an ``option`` stand for."""
+        return matches(self._whole_source(patterns[0]), patterns, option) if patterns else []
+
+    def covariates(self, names: Sequence[str]) -> "Table":
+        """Any columns of these patients, each as a measurement or as unordered levels."""
+        source = self._cells(self.matching(names, "asked of the table"))
+        declared = declarations(source, self._book or {}, self.cast)
+        return Table.from_reading(read_covariates(source, self._codes, declared).checked())
+
+    def covariates_as(self, schema: Schema) -> FloatArray:
+        """The covariates of ``schema``, read by it. A table of bare values has them missing."""
+        if self._source is None or not len(schema):
+            return np.full((len(self), len(schema)), np.nan)
+        source = self._cells([self._source.require(n, "the model needs it") for n in schema.names])
+        return np.column_stack(read_by_schema(source, schema, self._codes).checked().values)
+
+    def without(self, names: Sequence[str], reason: str) -> Self:
+        """The table in which none of these columns is a feature, for the given ``reason``."""
+        kept = np.array([name not in names for name in self.schema.names], dtype=bool)
+        table = copy(self) if kept.all() else self.select(kept)
+        table.left_out = self.left_out | {n: reason for n in names if n in self.schema.names}
+        return table
+
+    def _whole_source(self, name: str) -> Source:
+        if self._source is None:
+            raise InputError(f'This table was made from bare values; it has no column "{name}".')
+        return self._source
+
+    def _cells(self, names: Sequence[str]) -> Source:
+        whole = self._whole_source(names[0])
+        source = replace(whole, columns={name: whole.columns[name] for name in names})
+        return source if self._positions is None else source.take(self._positions)
+
+    @property
+    def as_given(self) -> pd.DataFrame:
+        """Every column of these patients as text, exactly as it was typed."""
+        if self._source is None:
+            return self.frame
+        rows = slice(None) if self._positions is None else self._positions
+        texts = {name: distinct_texts(raw) for name, raw in self._source.columns.items()}
+        return pd.DataFrame({n: np.array([*t, ""], object)[at[rows]] for n, (t, at) in texts.items()})
+
+    @property
+    def extremes(self) -> tuple[FloatArray, FloatArray]:
+        """Each patient's lowest and highest value per feature, which here are the same."""
+        return self.values, self.values
 
     @property
     def summary(self) -> pd.DataFrame:

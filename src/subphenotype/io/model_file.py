@@ -9,7 +9,6 @@ import numpy as np
 
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.model import Model
-from subphenotype.core.table import Table
 from subphenotype.io.atomic import atomic_write
 from subphenotype.io.model_archive import pack, unpack
 from subphenotype.io.model_codec import Decoder, UnknownPartError, encode
@@ -71,5 +70,5 @@ def _try_out(model: Model) -> None:
         return
     values = np.array([[0.0 if column.levels else 1.0 for column in model.schema]])
     with np.errstate(all="ignore"):
-        placed = model.assign(Table.from_values(values, model.schema)).table
+        placed = model.assign(model.takes.from_values(values, model.schema)).table
     require(placed["distance"].notna().all(), "It cannot place a patient.")

@@ -19,6 +19,7 @@ from subphenotype.core.rule import SURE_PROBABILITY, Placement, Rule
 from subphenotype.core.schema import CATEGORICAL, Schema
 from subphenotype.core.sweep import Ks, Sweep
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.transforms.impute import Impute, Imputer
 from subphenotype.transforms.reduce import Projection
 from subphenotype.transforms.scaling import Scaling, Standardize
@@ -139,6 +140,7 @@ class Pipeline(Method):
                 f"{type(step).__name__} needs features, not distances. "
                 "PAM can use distances, as in the method gower-pam.",
             )
+            self._require_form(data, step.needs)
             if isinstance(data, Table):
                 self._require_usable(data.schema, step.needs)
                 if step.needs.complete and may_have_gaps:
@@ -159,6 +161,20 @@ class Pipeline(Method):
     def _shared_settings(self) -> set[str]:
         counts = Counter(f.name for step in self.steps for f in fields(step))
         return {name for name, count in counts.items() if count > 1}
+
+    def _require_form(self, data: Data, needs: Needs) -> None:
+        if isinstance(data, Trajectories):
+            require(
+                needs.trajectories != "never",
+                f"{self.title} takes one row per patient. For trajectories use dtw-pam, dtw-hc, "
+                "gbtm or growth-mixture.",
+            )
+            require(self.missing == "use", "For trajectories, use --min-complete, not --missing.")
+        else:
+            require(
+                needs.trajectories != "only",
+                f"{self.title} needs repeated measures. Name their time column with --time.",
+            )
 
     def _require_usable(self, schema: Schema, needs: Needs) -> None:
         if not schema.kinds <= needs.kinds:

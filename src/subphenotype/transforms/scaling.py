@@ -13,6 +13,7 @@ from subphenotype.core.table import Table
 from subphenotype.transforms.transform import Mapping, Needs, Transform
 
 _NORMAL_IQR = 1.349
+_ONE_UNIT = 10  # the most that SDs may differ, as a ratio, and means, in typical SDs
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +44,23 @@ class Scaling(Mapping):
 
 @dataclass(frozen=True)
 class Standardize(Transform):
-    """Put columns on one scale: z-scores (sample SD), median and IQR, or ``"none"``."""
+    """Put columns on one scale: z-scores (sample SD), median and IQR, or ``"none"``.
 
-    scaling: Literal["z", "robust", "none"] = "z"
+    ``"auto"`` leaves columns as they are if they seem to share a unit, and otherwise takes z-scores.
+    """
 
-    needs = Needs(complete=False, weights="own")
+    scaling: Literal["z", "robust", "none", "auto"] = "z"
+
+    needs = Needs(complete=False, weights="own", trajectories="also")
 
     def check(self) -> None:
-        require_choice("scaling", self.scaling, ("z", "robust", "none"))
+        require_choice("scaling", self.scaling, ("z", "robust", "none", "auto"))
 
     def learn(self, data: Table, seed: int) -> Scaling:
         schema = Schema(tuple(Column(c.name, label=c.label, weight=c.weight) for c in data.schema))
         centre, scale = mean_and_sd(data.values)
         scaling = Scaling(centre, scale, schema, "Columns were standardised to mean 0 and SD 1.")
-        if self.scaling == "none":
+        if self.scaling == "none" or (self.scaling == "auto" and _share_a_unit(centre, scale)):
             unit = np.ones_like(scale)
             return Scaling(0 * unit, unit, schema, "Columns were left in their own units.")
         if self.scaling == "robust":
@@ -68,6 +72,12 @@ class Standardize(Transform):
                 description="Columns were centred on their medians and scaled by their IQRs.",
             )
         return scaling
+
+
+def _share_a_unit(means: FloatArray, sds: FloatArray) -> bool:
+    """Judged without the most unusual 1% of columns at either end."""
+    low, high = np.quantile([means, sds], [0.01, 0.99], axis=1, method="nearest")
+    return bool(high[1] <= _ONE_UNIT * low[1] and high[0] - low[0] <= _ONE_UNIT * np.median(sds))
 
 
 def mean_and_sd(values: FloatArray) -> tuple[FloatArray, FloatArray]:

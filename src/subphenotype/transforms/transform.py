@@ -26,6 +26,7 @@ class Needs:
         applies or passes on the weights itself, ``"refused"`` if they could have no effect.
     distances : whether the step can take ``Pairwise`` distances in place of a table.
     unscaled : whether the step scales columns itself, so that ``Standardize`` is passed over.
+    trajectories : whether the step takes ``Trajectories``: ``"never"``, ``"also"`` or ``"only"``.
     """
 
     kinds: frozenset[Kind] = ORDERED
@@ -33,6 +34,7 @@ class Needs:
     weights: Literal["scaled", "own", "refused"] = "scaled"
     distances: bool = False
     unscaled: bool = False
+    trajectories: Literal["never", "also", "only"] = "never"
 
 
 class Mapping(Stored, ABC):

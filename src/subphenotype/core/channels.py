@@ -1,0 +1,84 @@
+"""What is measured over time, and how raw records become trajectories."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.errors import require
+from subphenotype.core.schema import Schema
+from subphenotype.core.stored import Stored
+
+MOST_STEPS = 5_000
+# Exact times are viewed at every distinct time if there are this few, else on a coarser grid.
+_EXACT_STEPS = 50
+_GRID_STEPS = 12
+
+
+@dataclass(frozen=True)
+class Preparation(Stored):
+    """The steps from raw records to trajectories. A model repeats them on new patients.
+
+    Attributes
+    ----------
+    time, variable, value, origin : the columns that were read, and where time is counted from.
+    window : the times kept, from the first up to but not including the second; empty keeps all.
+    bin : the width over which readings are averaged; ``None`` keeps exact times.
+    limits : (channel, lowest, highest) plausible values.
+    min_complete : how many times with every channel a patient needs. Each needs every channel once.
+    """
+
+    time: str | None = None
+    variable: str | None = None
+    value: str | None = None
+    origin: str | None = None
+    window: tuple[float, ...] = ()
+    bin: float | None = None
+    limits: tuple[tuple[str, float, float], ...] = ()
+    min_complete: int = 0
+
+    def check(self) -> None:
+        require(
+            not self.window or (len(self.window) == 2 and self.window[0] < self.window[1]),
+            "The window is a start and a later end, as in --window 0:8.",
+        )
+        require(self.bin is None or 0 < self.bin < np.inf, "--bin must be a width above 0.")
+        require(self.min_complete >= 0, "--min-complete must be 0 or more.")
+
+
+@dataclass(frozen=True)
+class Channels(Schema):
+    """The schema of trajectories: a column per channel, and the ``steps`` of their dense view."""
+
+    steps: tuple[float, ...] = (0.0,)
+    preparation: Preparation = field(default_factory=Preparation)
+
+    def check(self) -> None:
+        require(
+            0 < len(self.steps) <= MOST_STEPS and all(a < b for a, b in pairwise(self.steps)),
+            f"Trajectories have 1 to {MOST_STEPS:,} steps, at rising times.",
+        )
+
+    @property
+    def is_binned(self) -> bool:
+        """Whether every observation lies on a step."""
+        return self.preparation.bin is not None
+
+    def step_of(self, times: FloatArray) -> IntArray:
+        """The position of the step nearest to each time."""
+        steps = np.array(self.steps)
+        return np.searchsorted((steps[1:] + steps[:-1]) / 2, times, side="right")
+
+
+def viewing_steps(times: FloatArray) -> tuple[float, ...]:
+    """Times at which to draw and average observations that keep their exact times."""
+    distinct = np.unique(times)
+    if len(distinct) <= _EXACT_STEPS:
+        return tuple(distinct.tolist()) or (0.0,)
+    low, high = np.quantile(times, [0.005, 0.995])
+    low, high = (low, high) if low < high else distinct[[0, -1]]
+    rough = (high - low) / _GRID_STEPS
+    round_widths = 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 2.5, 5, 10])
+    width = round_widths[np.abs(np.log(round_widths / rough)).argmin()]
+    return tuple((np.arange(round(low / width), round(high / width) + 1) * width).tolist())
