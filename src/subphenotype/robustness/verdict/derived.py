@@ -18,7 +18,8 @@ UNEXPLAINED = 0.01  # the share of variance that rounding may leave
 AGREEING = 0.98  # the share of patients for whom a rule must hold
 _LEAST_PATIENTS = 30
 _PATIENTS_PER_TERM = 5
-_MOST_FACTORS = 30  # columns whose pairwise products are tried
+_MOST_TERMS = 40
+_RELATED = 0.15  # a recoding is more correlated than this with its source
 
 
 def derived_columns(table: Table) -> dict[str, str]:
@@ -36,10 +37,11 @@ def derived_columns(table: Table) -> dict[str, str]:
     ]
     filled = [filled_by_regression(scores) for scores, _ in formulas]
     orders = np.argsort(values, axis=0).T
+    related = np.abs(filled[0].T @ filled[0]) > _RELATED * len(values)
 
     def explain(j: int, others: BoolArray) -> tuple[str, IntArray] | None:
-        for source in np.flatnonzero(others):
-            if _recodes(values[orders[source]][:, [source, j]], nominal[source] or nominal[j]):
+        for source in np.flatnonzero(others & (related[j] | nominal | nominal[j])):
+            if _recodes(values[:, [source, j]][orders[source]], nominal[source] or nominal[j]):
                 return "a recoding of", np.array([source])
         if nominal[j]:
             return None
@@ -104,6 +106,7 @@ def _formula(
     design = filled[:, sources]
     ridged = design.T @ design + 1e-3 * len(design) * np.eye(len(sources))
     sources = sources[np.argsort(-np.abs(np.linalg.solve(ridged, design.T @ filled[:, j])))]
+    sources = sources[:_MOST_TERMS]
     # Take the strongest predictors, as many as leave enough patients with all of them observed.
     complete = np.logical_and.accumulate(~np.isnan(scores[:, [j, *sources]]), axis=1)[:, 1:]
     needed = _LEAST_PATIENTS + _PATIENTS_PER_TERM * np.arange(len(sources))
@@ -118,7 +121,7 @@ def _formula(
     main = sources[np.abs(weights) >= 0.2 * np.abs(weights).max()]
     if _negligible(residual, y):
         return np.sort(main)
-    a, b = np.triu_indices(min(count, _MOST_FACTORS))
+    a, b = np.triu_indices(min(count, _MOST_TERMS // 2))
     raw = values[rows][:, sources]
     products = np.hstack([x[:, a] * x[:, b], np.abs(raw[:, a] - raw[:, b])])
     products -= basis @ (basis.T @ products)

@@ -22,7 +22,7 @@ from subphenotype.core.arrays import (
 from subphenotype.core.schema import MEASURED
 from subphenotype.core.table import Table
 from subphenotype.kernels.kmeans import by_column, kmeans
-from subphenotype.robustness.verdict.discriminant import FOLDS, Discriminant, between_centres
+from subphenotype.robustness.verdict.discriminant import FOLDS, Discriminant
 from subphenotype.robustness.verdict.margins import FEW_VALUES
 from subphenotype.transforms.indicators import Indicators
 from subphenotype.transforms.prepare import Encode, Tame
@@ -172,6 +172,8 @@ class Terrain:
         positions, folds = discriminant.positions(), discriminant.folds
         dip = _dip(positions, folds)
         finding = "gap" if dip.is_gap(level) else "no gap"
+        if finding != "gap" and dip.p_value <= level:
+            finding = "shallow dip"
         if dip.is_gap(level) and _touching(discriminant.points, discriminant.second):
             finding = "joined round a bend"
         elif dip.is_gap(level):

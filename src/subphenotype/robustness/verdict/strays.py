@@ -13,6 +13,7 @@ from subphenotype.transforms.spectrum import spectrum
 _TAIL = 0.001
 _NEIGHBOUR = 4  # five patients close together are a small group, not strays
 _ISOLATED = 1.5  # times the usual distance to that neighbour
+_ALONE = 0.65  # times the distance to the centre; a small, far group is nearer to itself
 _MOST_SHARE = 0.05
 _RIDGE = 0.05
 
@@ -32,6 +33,7 @@ def strays(tamed: Table) -> BoolArray:
     far = np.flatnonzero(radii > np.median(radii) * chdtri(freedom, _TAIL) / chdtri(freedom, 0.5))
     usual = np.arange(0, len(white), -(-len(white) // 200))
     reach = np.partition(cdist(white[np.r_[far, usual]], white), _NEIGHBOUR)[:, _NEIGHBOUR]
-    lonely = far[reach[: len(far)] > _ISOLATED * np.median(reach[len(far) :])]
+    bar = np.maximum(_ISOLATED * np.median(reach[len(far) :]), _ALONE * np.sqrt(radii[far]))
+    lonely = far[reach[: len(far)] > bar]
     found[lonely[np.argsort(-radii[lonely])][: int(_MOST_SHARE * len(tamed))]] = True
     return found
