@@ -4,7 +4,9 @@ from .clinical.profiles import profile as profile
 from .cluster.hdbscan import HDBSCAN as HDBSCAN
 from .cluster.hierarchical import Hierarchical as Hierarchical
 from .cluster.kmeans import KMeans as KMeans
+from .cluster.louvain import Louvain as Louvain
 from .cluster.pam import PAM as PAM
+from .cluster.spectral import Spectral as Spectral
 from .core.errors import FitError as FitError
 from .core.errors import InputError as InputError
 from .core.errors import SubphenotypeError as SubphenotypeError
@@ -16,6 +18,8 @@ from .core.schema import Column as Column
 from .core.schema import Kind as Kind
 from .core.schema import Schema as Schema
 from .core.table import Table as Table
+from .core.trajectories import Trajectories as Trajectories
+from .io.matrix_file import read_matrix as read_matrix
 from .io.model_file import load as load
 from .io.readers import inspect_table as inspect_table
 from .io.readers import read_table as read_table
@@ -46,6 +50,7 @@ from .transforms.som import SOM as SOM
 from .workflows.discover import discover as discover
 from .workflows.discover import structure_test as structure_test
 from .workflows.estimator import Estimator as Estimator
+from .workflows.evaluate import evaluate as evaluate
 from .workflows.methods import method as method
 from .workflows.options import Options as Options
 from .workflows.study import Study as Study

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from subphenotype.cli.terminal import say
 from subphenotype.core.arrays import NOISE
 from subphenotype.core.assignment import FITS, Assignment
+from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError, require
-from subphenotype.core.names import input_heading
-from subphenotype.core.parsing.cells import distinct_texts
+from subphenotype.core.model import Model
 from subphenotype.core.table import Table
 from subphenotype.io.csv_writer import with_exact_ids, write_csv
+from subphenotype.io.matrix_file import read_new_rows
 from subphenotype.io.model_file import load
 from subphenotype.io.readers import read_for
 from subphenotype.io.results_folder import STUDY, model_files
@@ -36,19 +36,18 @@ def assign_command(
     file, target = model_files(model)[0], Path(out).expanduser()
     _require_free(target, overwrite, inputs=[file, Path(data).expanduser()])
     fitted = load(file)
-    if fitted.schema is None:
-        raise InputError(f"{file} was fitted on a distance matrix. Assign with it from Python.")
-    cohort = read_for(data, fitted.schema, **roles)
-    assignment = fitted.assign(cohort)
-    table = with_exact_ids(assignment.table)
-    write_csv(_beside_input(table, cohort) if keep_columns else table, target)
+    cohort = _new_patients(data, fitted, keep_columns, **roles)
+    assignment = fitted.assign(cohort, keep_columns=keep_columns)
+    write_csv(with_exact_ids(assignment.table), target)
     say(*_account(assignment))
     if "agreement" in fitted.metrics:
         say(
             "This is the shareable imitation of a model. It agreed with the exact one for "
             f"{fitted.metrics['agreement']:.1%} of the training patients."
         )
-    say(*cohort.notes, *(f"Warning: {text}" for text in cohort.warnings), f"Wrote {out}")
+    if isinstance(cohort, Table):
+        say(*cohort.notes, *(f"Warning: {text}" for text in cohort.warnings))
+    say(f"Wrote {out}")
 
 
 def rename_command(model: str, naming: list[str]) -> None:
@@ -62,6 +61,23 @@ def rename_command(model: str, naming: list[str]) -> None:
         names = ",".join(f"{at}={name}" for at, name in enumerate(named.names, 1) if name)
         again = ["subphenotype", "run", str(study), f"--names={names or '1='}", "--out", "DIR"]
         say("To put the first solution's names in the report too:", f"  {shlex.join(again)}")
+
+
+def _new_patients(
+    data: str, model: Model, keep_columns: bool, matrix: str | None = None, **roles: Any
+) -> Data:
+    if model.schema is not None:
+        require(not matrix, "This model was fitted on features. Give those, without --matrix.")
+        return read_for(data, model.schema, **roles)
+    kind = model.matrix and model.matrix.kind
+    if model.matrix is None or matrix != kind:
+        raise InputError(
+            f"This model was fitted on a {kind} matrix. Pass --matrix {kind}, and a file with a "
+            "row for each new patient and a column for each training patient."
+        )
+    sheet = roles.pop("sheet", None)
+    require(not roles and not keep_columns, "A matrix has no columns to choose or to keep.")
+    return read_new_rows(data, model.matrix, sheet)
 
 
 def _require_free(out: Path, overwrite: bool, inputs: list[Path]) -> None:
@@ -83,16 +99,6 @@ def _require_free(out: Path, overwrite: bool, inputs: list[Path]) -> None:
     )
 
 
-def _beside_input(table: pd.DataFrame, cohort: Table) -> pd.DataFrame:
-    """The results, then the file's other columns as they were typed."""
-    columns = dict(table.items())
-    for name, raw in cohort._source.columns.items() if cohort._source else ():
-        if name != cohort.id_column:
-            texts, at = distinct_texts(raw)
-            columns[input_heading(name, columns)] = np.array([*texts, ""], dtype=object)[at]
-    return pd.DataFrame(columns)
-
-
 def _account(assignment: Assignment) -> list[str]:
     table, labels = assignment.table, assignment.labels
     fits = table["fit"].value_counts()
@@ -107,4 +113,8 @@ def _account(assignment: Assignment) -> list[str]:
         lines.append(f"Fit: {', '.join(f'{fits.get(f, 0) / fits.sum():.0%} {f}' for f in FITS)}.")
     if unplaced := len(table) - fits.sum():
         lines.append(f"Warning: {unplaced:,} could not be assigned; the reason column says why.")
+    if noted := np.count_nonzero(table["note"] != ""):
+        lines.append(
+            f"Warning: {noted:,} have a value that could not be used; see the note column."
+        )
     return lines

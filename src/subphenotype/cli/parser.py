@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from subphenotype import __version__
 from subphenotype.core.errors import InputError, require, suggestion
 from subphenotype.core.roles import Roles
-from subphenotype.workflows.options import Options
+from subphenotype.workflows.options import EVALUATE, Options
 from subphenotype.workflows.settings import Settings
 
 DEMO_FOLDER = "subphenotype-demo"
@@ -24,10 +24,10 @@ _HELP = {
     )
 }
 _PLACEHOLDERS = {
-    **dict.fromkeys(["id", "group", "site", "outcome", "treatment"], "COL"),
+    **dict.fromkeys(["id", "labels", "group", "site", "outcome", "treatment"], "COL"),
     **dict.fromkeys(["repeats", "null_draws", "seed", "jobs"], "N"),
     **dict.fromkeys(["features", "exclude", "continuous", "categorical", "ordinal"], "COLS"),
-    **dict.fromkeys(["adjust", "confounders"], "COLS"),
+    **dict.fromkeys(["adjust", "confounders", "residualize", "match"], "COLS"),
     "weights": "COL=W",
     "codebook": "FILE",
     "missing_codes": "CODES",
@@ -35,10 +35,13 @@ _PLACEHOLDERS = {
     "survival": "TIME:STATUS",
     "set": "NAME=VALUE",
     "missing": "use|drop",
+    "matrix": "distance|similarity",
 }
-_KEPT_OUT = ("outcome", "survival", "treatment", "site")
-_RECORDED = ("adjust", "confounders")
-_COLUMNS = [f.name for f in fields(Roles) if f.name not in _KEPT_OUT + _RECORDED] + ["sheet"]
+_KEPT_OUT = ("outcome", "survival", "treatment")
+_RECORDED = ("adjust",)
+_CONFOUNDS = ("site", "confounders")
+_APART = ("labels", *_KEPT_OUT, *_RECORDED, *_CONFOUNDS)
+_COLUMNS = [f.name for f in fields(Roles) if f.name not in _APART] + ["sheet", "transpose"]
 _SEARCH = [field.name for field in fields(Options)]
 _NEGATIVE = re.compile(r"-[\d.]")
 _MODEL = "A model's .zip file, or a results folder for its first solution."
@@ -57,16 +60,15 @@ class _Parser(argparse.ArgumentParser):
     def add_settings(self, title: str, names: Iterable[str], note: str | None = None) -> None:
         group = self.add_argument_group(title, note)
         for name in names:
-            group.add_argument(
-                _flag(name),
-                action="append",
-                metavar=_PLACEHOLDERS.get(name),
-                help=_HELP.get(name, "").replace("%", "%%"),
-            )
+            form: dict[str, Any] = {"action": "append", "metavar": _PLACEHOLDERS.get(name)}
+            if _FIELDS[name].type == bool | None:
+                form = {"action": argparse.BooleanOptionalAction}
+            group.add_argument(_flag(name), help=_HELP.get(name, "").replace("%", "%%"), **form)
 
     def add_roles(self) -> None:
         lists = "Lists are comma-separated, may be repeated, and take globs such as Var*."
         self.add_settings("columns", _COLUMNS, lists)
+        self.add_settings("confounds", _CONFOUNDS)
         self.add_settings(
             "outcomes and design",
             _KEPT_OUT,
@@ -93,7 +95,8 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     if parser is program:
         program.error(f"give a command: {', '.join(commands)}")
     for name in given.keys() & _FIELDS.keys() - {"data"}:
-        given[name] = _joined(name, given[name])
+        if isinstance(given[name], list):
+            given[name] = _joined(name, given[name])
     return given.pop("function"), given
 
 
@@ -133,7 +136,24 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     discover.add_argument("data", metavar="DATA", help=_HELP.get("data"))
     discover.add_output("DIR", "The results folder.", required=True)
     discover.add_roles()
+    discover.add_settings("your own matrix", ["matrix"])
     discover.add_settings("search", [*_SEARCH, "names"])
+
+    evaluate = command(
+        "evaluate",
+        "studies",
+        "DATA --labels COL --out DIR [options]",
+        "Judge and describe groups made anywhere else.",
+    )
+    evaluate.add_argument("data", metavar="DATA", help=_HELP.get("data"))
+    evaluate.add_output("DIR", "The results folder.", required=True)
+    evaluate.add_settings(
+        "groups", ["labels"], "The verdict, profiles and classifier also need --features."
+    )
+    evaluate.add_roles()
+    evaluate.add_settings(
+        "checks", EVALUATE, "--method names the one that made the groups; k-means stands in for it."
+    )
 
     assign = command(
         "assign",
@@ -147,9 +167,12 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     assign.add_argument(
         "--keep-columns", action="store_true", help="Copy DATA's columns beside the clusters."
     )
-    roles = ("id", "sheet", "where", "missing_codes")
+    roles = ("id", "sheet", "transpose", "where", "missing_codes")
     assign.add_settings(
         "columns", roles, "The model knows the features, its id and its missing codes."
+    )
+    assign.add_settings(
+        "your own matrix", ["matrix"], "A row per new patient, and a column per training patient."
     )
 
     rename = command("rename", "models", "MODEL NUMBER=NAME ...", "Name a model's clusters.")

@@ -101,6 +101,11 @@ def patient_map(cohort: Table, labels: IntArray, seed: int = 0) -> PatientMap:
     most = int(np.clip(_MOST_CELLS // len(cohort.schema), _FEW_PATIENTS, _MOST_PATIENTS))
     rows = rows[sample_rows(len(rows), most, np.random.default_rng(seed))]
     sample, labels = cohort.take(rows), labels[rows]
+    if cohort.matrix_kind:  # its columns are principal axes already, and not to be rescaled
+        view = View(
+            ("Principal coordinate 1", "Principal coordinate 2"), sample.values[:, :2], labels
+        )
+        return PatientMap(view, (), _discriminant(sample.values, view))
     tamed = Tame().learn(sample, seed).apply(sample)
     points = prepared_points(tamed)
     scores, variances = spectrum(np.pad(points, ((0, 0), (0, points.shape[1] < 2))))

@@ -9,11 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from subphenotype.clinical import wording
+from subphenotype.clinical.averaging import subject_means
 from subphenotype.clinical.summaries import Strata, Summaries
 from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.errors import require
 from subphenotype.core.executor import spawn
 from subphenotype.core.method import require_choice
+from subphenotype.core.nesting import is_nested, units_of
 from subphenotype.core.result import Result
 from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
@@ -30,7 +32,8 @@ def profile(
 ) -> "Profile":
     """Describe each cluster in the variables' own units.
 
-    Unassigned patients (-1) are left out, and noise (0) is described as one more group.
+    Unassigned patients (-1) are left out, and noise (0) is described as one more group. Rows
+    nested in subjects are first averaged within each subject and cluster.
 
     Parameters
     ----------
@@ -46,12 +49,17 @@ def profile(
         f"There are {len(numbers):,} labels for {len(table):,} patients. Give one for each.",
     )
     require((numbers != UNASSIGNED).any(), "No patient has a cluster: every label is -1.")
-    strata, ranked = Strata.of(table, numbers), summary == "median"
+    rows = np.bincount(numbers[numbers != UNASSIGNED])
+    if nested := is_nested(units_of(table)):
+        table, numbers = subject_means(table, numbers)
+    strata, ranked = Strata.of(numbers), summary == "median"
     summaries = Summaries.of(table, strata, ranked, spawn(seed, 1)[0])
     sizes = pd.DataFrame(
-        {"cluster": strata.clusters, "n": strata.sizes, "suppressed": ~strata.shown}
+        {"cluster": strata.clusters, "n": rows[strata.clusters], "suppressed": ~strata.shown}
     )
-    return Profile(table.schema, sizes, summaries, ranked)
+    if nested:
+        sizes["subjects"] = strata.sizes
+    return Profile(table.schema, sizes, summaries, ranked, in_words=not table.matrix_kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,6 +70,7 @@ class Profile(Result):
     sizes: pd.DataFrame
     summaries: Summaries
     ranked: bool
+    in_words: bool = True  # false where the columns are only coordinates
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -90,8 +99,18 @@ class Profile(Result):
         plain = np.where(sizes["suppressed"], wording.TOO_SMALL, wording.UNREMARKABLE)
         return sizes[["cluster", "n"]].assign(
             share=sizes["n"] / sizes["n"].sum(),
-            description=np.where(traits.isna(), plain, traits.to_numpy(dtype=object)),
+            description=np.where(traits.isna(), plain, traits.to_numpy(dtype=object))
+            if self.in_words
+            else "",
         )
+
+    @property
+    def counts(self) -> dict[int, str]:
+        """Per cluster, how many patients or subjects its figures rest on, for a heading."""
+        sizes = self.sizes.set_index("cluster")
+        if "subjects" in sizes:
+            return {cluster: f"{n:,} subjects" for cluster, n in sizes["subjects"].items()}
+        return {cluster: f"n = {n:,}" for cluster, n in sizes["n"].items()}
 
     @cached_property
     def display(self) -> pd.DataFrame:
@@ -100,8 +119,7 @@ class Profile(Result):
         items = cells.iloc[::k]
         measured = "median (IQR)" if self.ranked else "mean (SD)"
         headings = [
-            f"{wording.cluster_title(cluster)} (n = {n:,})"
-            for cluster, n in zip(self.sizes["cluster"], self.sizes["n"], strict=True)
+            f"{wording.cluster_title(cluster)} ({count})" for cluster, count in self.counts.items()
         ]
         entries = np.array(wording.entries(cells, self.ranked), dtype=object).reshape(-1, k)
         display = pd.DataFrame(

@@ -27,10 +27,11 @@ _FOR_GOWER = Needs(ANY_KIND, complete=False, weights="own", distances=True, unsc
 
 @dataclass(frozen=True)
 class Division:
-    """A sample's ``labels``, as a function of k and a seed, and the ``tree`` behind them if any."""
+    """A sample's ``labels`` for a k and a seed, the ``tree`` behind them, and their ``metrics``."""
 
     labels: Callable[[int | None, int], IntArray]
     tree: Tree | None = None
+    metrics: Callable[[IntArray], dict[str, float]] = lambda _: {}
 
 
 class ByDistance(Clusterer):
@@ -41,13 +42,13 @@ class ByDistance(Clusterer):
     """
 
     distance: DistanceName | None
-    most_patients: int
+    most_patients: int | None
 
     needs = Needs(weights="own", distances=True)
 
     def check(self) -> None:
         require_choice("distance", self.distance or "euclidean", get_args(DistanceName))
-        require_count("most_patients", self.most_patients, at_least=2)
+        require_count("most_patients", self.sample_size, at_least=2)
         if self.distance == "gower":
             object.__setattr__(self, "needs", _FOR_GOWER)
 
@@ -56,8 +57,12 @@ class ByDistance(Clusterer):
         """Do the work that is the same for all of ``ks``."""
 
     def judge(self, pairs: Pairwise, labels: IntArray) -> dict[str, float]:
-        """The method's own metrics of a partition."""
+        """The method's own metrics of a partition made by other means, such as consensus."""
         return {}
+
+    @property
+    def sample_size(self) -> int:
+        return self.most_patients or 0
 
     @property
     def shares_work(self) -> bool:
@@ -72,7 +77,7 @@ class ByDistance(Clusterer):
 
     def partitions(self, data: Table | Pairwise, ks: Ks, seed: int) -> Sweep:
         pairs = self.compared(data)
-        rows = sample_rows(len(pairs), self.most_patients, np.random.default_rng(seed))
+        rows = sample_rows(len(pairs), self.sample_size, np.random.default_rng(seed))
         division = self.divide(pairs.take(rows), ks, seed)
 
         def labels(k: int | None, seed: int) -> IntArray:
@@ -82,6 +87,6 @@ class ByDistance(Clusterer):
 
         def rule(k: int | None, seed: int) -> Rule:
             found = labels(k, seed)
-            return members_rule(pairs, found, self.judge(pairs, found), division.tree)
+            return members_rule(pairs, found, division.metrics(found[rows]), division.tree)
 
         return Sweep(rule, labels)

@@ -17,6 +17,11 @@ class Data(ABC):
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def for_methods(self) -> "Data":
+        """What is clustered and assigned: the data itself, unless it stands for something else."""
+        return self
+
     @abstractmethod
     def take(self, rows: IntArray | BoolArray) -> Self:
         """The given patients, in the given order."""

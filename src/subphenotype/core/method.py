@@ -1,6 +1,7 @@
 """A way to find clusters, as a frozen value."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import fields, replace
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from subphenotype.core.arrays import UNASSIGNED, BoolArray, IntArray
 from subphenotype.core.data import Data
+from subphenotype.core.dispatch import upward
 from subphenotype.core.eligibility import Missing, placeable
 from subphenotype.core.errors import FitError, InputError, listing, require, suggestion
 from subphenotype.core.executor import Failure, run, serial_blas, spawn, tolerant
@@ -68,24 +70,27 @@ class Method(Stored, ABC):
         """Whether each patient has enough values."""
         return placeable(data, self.missing_values)
 
-    def require_settings(self, names: dict[str, Any]) -> None:
-        """Raise for a setting that the method lacks."""
+    def require_settings(self, names: Iterable[str]) -> None:
+        """Raise for a setting that the method lacks, naming the methods that have it."""
         for name in names:
             if name not in self.settings:
+                owners = upward("methods with")(name)
                 raise InputError(
                     f'{self.title} has no setting "{name}".{suggestion(name, self.settings)} '
                     f"Its settings are {listing(self.settings, most=20)}."
+                    + f' Methods with "{name}": {listing(owners)}.'
+                    * bool(owners)
                 )
 
     def fit(self, data: Data | pd.DataFrame, seed: int = 0) -> Model:
         """Find clusters in ``data`` and return a model that can assign new patients."""
-        cohort = data if isinstance(data, Data) else Table(data)
+        cohort = data.for_methods if isinstance(data, Data) else Table(data)
         with serial_blas():
             return Model.from_rule(self, self._learn_placeable(cohort, seed), cohort, seed)
 
     def fit_each(self, data: Data, ks: Ks, seed: int) -> list[Model | Failure]:
         """What :meth:`fit` gives at each of ``ks``, with their common work done once."""
-        own = spawn(seed, 1)[0]
+        data, own = data.for_methods, spawn(seed, 1)[0]
         with serial_blas():
             sweep = self.sweep(self._placeable(data), ks, own)
         fit = tolerant(lambda k: Model.from_rule(self.at(k), sweep.rule(k, own), data, seed))
@@ -93,7 +98,7 @@ class Method(Stored, ABC):
 
     def fit_labels(self, training: Data, everyone: Data, seed: int) -> IntArray:
         """Learn from ``training`` and label ``everyone``, without the cost of a whole model."""
-        rule = self._learn_placeable(training, seed)
+        rule, everyone = self._learn_placeable(training.for_methods, seed), everyone.for_methods
         usable = self.can_place(everyone)
         labels = np.full(len(everyone), UNASSIGNED)
         labels[usable] = rule.label(everyone if usable.all() else everyone.take(usable))

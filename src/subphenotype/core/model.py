@@ -194,7 +194,7 @@ class Model(Stored):
     def _read(self, data: Any) -> Any:
         if self.schema is None:
             if isinstance(data, Data) or self.matrix is None:
-                return data
+                return getattr(data, "for_methods", data)
             return DistancesToTraining(data, self.matrix)
         if isinstance(data, Pairwise):
             require(data.schema, "This model assigns patients from their features.")

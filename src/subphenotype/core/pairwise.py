@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.data import Data
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import require
+from subphenotype.core.matrices import MatrixKind, TrainingMatrix, checked_square, row_names
 from subphenotype.core.memory import require_memory
 from subphenotype.core.schema import Schema
 from subphenotype.kernels.distances import gather
 
 _BLOCK_CELLS = 2**20
-_ROUNDING = 1e-6  # of the largest distance: the asymmetry that single precision can leave
 
 
 class Dissimilarity(Protocol):
@@ -32,22 +32,27 @@ class Pairwise(Data):
     Parameters
     ----------
     matrix : square, or condensed in SciPy's order. A DataFrame's index gives the ids.
+    kind : whether it holds each pair's ``"distance"`` or ``"similarity"``.
 
     Attributes
     ----------
     positions : each patient's row in the whole cohort, which every subset shares.
     distance : the fitted distance; ``None`` for a bare matrix.
+    ceiling : where the distances are ``ceiling`` minus a similarity, as 1 minus a correlation.
     """
 
     positions: IntArray
     distance: Dissimilarity | None = None
+    ceiling: float | None = None
     groups: IntArray | None = None
+    id_column: str | None = None
     _cohort: Any = None
     _matrix: FloatArray | None = None
 
-    def __init__(self, matrix: ArrayLike | pd.DataFrame) -> None:
-        self._matrix = _checked_square(matrix)
-        self.ids = _row_names(matrix, len(self._matrix))
+    def __init__(self, matrix: ArrayLike | pd.DataFrame, kind: MatrixKind = "distance") -> None:
+        square, self.ceiling = checked_square(matrix, kind)
+        self._matrix = _frozen(square)
+        self.ids, self.id_column = row_names(matrix, len(square))
         self.positions = np.arange(len(self._matrix), dtype=np.int64)
 
     @classmethod
@@ -55,6 +60,8 @@ class Pairwise(Data):
         """The patients of ``points`` under a fitted distance."""
         pairs = cls.__new__(cls)
         pairs._cohort, pairs.distance, pairs.ids = points, distance, points.ids
+        pairs.ceiling = getattr(distance, "ceiling", None)
+        pairs.id_column = getattr(points, "id_column", None)
         pairs.groups = getattr(points, "groups", None)
         pairs.positions = np.arange(len(points), dtype=np.int64)
         return pairs
@@ -147,11 +154,11 @@ class Pairwise(Data):
 
 
 class DistancesToTraining(Data):
-    """New patients for a model of a bare matrix: a (new, training) matrix of distances."""
+    """New patients for a model of a bare matrix: a (new, training) matrix of the same kind."""
 
-    def __init__(self, matrix: ArrayLike | pd.DataFrame) -> None:
-        self.matrix = _checked_distances(_numbers(matrix))
-        self.ids = _row_names(matrix, len(self.matrix))
+    def __init__(self, matrix: ArrayLike | pd.DataFrame, training: TrainingMatrix) -> None:
+        self.matrix = training.distances(matrix)
+        self.ids, self.id_column = row_names(matrix, len(self.matrix))
 
     def take(self, rows: IntArray | BoolArray) -> Self:
         subset = copy(self)
@@ -181,52 +188,3 @@ def _frozen(matrix: FloatArray) -> FloatArray:
     view = np.ascontiguousarray(matrix).view()
     view.flags.writeable = False
     return view
-
-
-def _row_names(matrix: object, n: int) -> np.ndarray:
-    if isinstance(matrix, pd.DataFrame) and not isinstance(matrix.index, pd.RangeIndex):
-        return matrix.index.to_numpy()
-    return np.arange(1, n + 1)
-
-
-def _numbers(matrix: ArrayLike) -> FloatArray:
-    try:
-        values = np.asarray(matrix)
-        return values if values.dtype == np.float32 else values.astype(float, copy=False)
-    except (TypeError, ValueError):
-        raise InputError("A matrix of distances must hold numbers only.") from None
-
-
-def _checked_distances(matrix: FloatArray) -> FloatArray:
-    require(matrix.ndim == 2, "A matrix of distances needs one row per patient.")
-    if matrix.size and not (matrix.min() >= 0 and np.isfinite(matrix.max())):
-        i, j = np.unravel_index(np.argmin(np.isfinite(matrix) & (matrix >= 0)), matrix.shape)
-        raise InputError(
-            f"The distance in row {i + 1}, column {j + 1} is {matrix[i, j]}. "
-            "Distances must be finite and 0 or more."
-        )
-    return matrix
-
-
-def _checked_square(given: ArrayLike) -> FloatArray:
-    matrix = _numbers(given)
-    if matrix.ndim == 1:
-        from scipy.spatial.distance import is_valid_y, squareform
-
-        require(is_valid_y(matrix), f"{len(matrix):,} distances are not those of every pair.")
-        matrix = squareform(matrix)
-    n, width = _checked_distances(matrix).shape
-    require(n == width, f"A matrix of distances must be square, not {n:,} x {width:,}.")
-    tolerance = _ROUNDING * matrix.max(initial=0)
-    for i in np.flatnonzero(matrix.diagonal() > tolerance)[:1]:
-        raise InputError(
-            f"Row {i + 1}, column {i + 1} is {matrix[i, i]:g}, but a patient's distance to "
-            "themselves is 0. If these are similarities, convert them to distances."
-        )
-    for rows in row_blocks(n, n):
-        for i, j in np.argwhere(np.abs(matrix[rows] - matrix[:, rows].T) > tolerance)[:1]:
-            raise InputError(
-                f"Row {rows.start + i + 1}, column {j + 1} differs from its mirror image. "
-                "A matrix of distances must be symmetric."
-            )
-    return _frozen(matrix)

@@ -13,6 +13,7 @@ import pandas as pd
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError
+from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.parsing.cast import Cast, matches
 from subphenotype.core.parsing.cells import Cells, distinct_texts
 from subphenotype.core.parsing.codebook import Declaration
@@ -21,7 +22,7 @@ from subphenotype.core.parsing.covariates import declarations, read_covariates
 from subphenotype.core.parsing.encoding import decode_freely
 from subphenotype.core.parsing.features import read
 from subphenotype.core.parsing.reading import MissingCodes, Reading
-from subphenotype.core.parsing.source import Source
+from subphenotype.core.parsing.source import Raw, Source
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Schema
 from subphenotype.core.summary import summarise
@@ -48,6 +49,7 @@ class Table(Data):
     groups : per patient, a code for the subject or family it is nested in, if any.
     id_column : the column that the ids came from, if any.
     cast : the roles, matched to the columns: which are outcomes, the site, and so on.
+    pairs : the user's own distances between these patients, which methods see in place of the table.
 
     Examples
     --------
@@ -65,6 +67,7 @@ class Table(Data):
     groups: IntArray | None = None
     id_column: str | None = None
     cast: Cast | None = None
+    pairs: Pairwise | None = None
 
     # Every subset shares the source, and keeps only its own rows' positions in it.
     _source: Source | None = None
@@ -141,14 +144,32 @@ class Table(Data):
         table = copy(self)
         table.values = np.ascontiguousarray(values, dtype=float)
         table.values.flags.writeable = False
-        table._as_read = False
+        table._as_read, table.pairs = False, None
         if schema is not None:
             table.schema = schema
         return table
 
+    def with_pairs(self, pairs: Pairwise) -> Self:
+        """The same table, to be clustered by these distances."""
+        table = copy(self)
+        table.pairs = pairs
+        return table
+
+    @property
+    def for_methods(self) -> Data:
+        return self if self.pairs is None else self.pairs
+
+    @property
+    def matrix_kind(self) -> str:
+        """What a bare matrix holds, if the columns are only its coordinates; otherwise ""."""
+        if self.pairs is None or self.pairs.schema is not None:
+            return ""
+        return "distance" if self.pairs.ceiling is None else "similarity"
+
     def take(self, rows: IntArray | BoolArray) -> Self:
         table = self.with_values(self.values[rows])
         table.ids = self.ids[rows]
+        table.pairs = None if self.pairs is None else self.pairs.take(rows)
         table.remarks = None if self.remarks is None else self.remarks[rows]
         table.groups = None if self.groups is None else self.groups[rows]
         table._as_read = self._as_read
@@ -223,12 +244,18 @@ class Table(Data):
 
     @property
     def as_given(self) -> pd.DataFrame:
-        """Every column of these patients as text, exactly as it was typed."""
+        """Every column of these patients as it was given, so that 007 stays 007."""
         if self._source is None:
             return self.frame
         rows = slice(None) if self._positions is None else self._positions
-        texts = {name: distinct_texts(raw) for name, raw in self._source.columns.items()}
-        return pd.DataFrame({n: np.array([*t, ""], object)[at[rows]] for n, (t, at) in texts.items()})
+
+        def typed(raw: Raw) -> np.ndarray:
+            if isinstance(raw, np.ndarray):
+                return raw[rows]
+            texts, at = distinct_texts(raw)
+            return np.array([*texts, ""], dtype=object)[at[rows]]
+
+        return pd.DataFrame({name: typed(raw) for name, raw in self._source.columns.items()})
 
     @property
     def extremes(self) -> tuple[FloatArray, FloatArray]:
@@ -251,6 +278,8 @@ class Table(Data):
 
     def headline(self) -> str:
         """The table's size and make-up in plain words."""
+        if self.matrix_kind:
+            return f"{len(self):,} patients, known only by a {self.matrix_kind} matrix."
         kinds = Counter(column.kind for column in self.schema)
         text = f"{len(self):,} patients, {len(self.schema):,} features"
         if kinds:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.random import Generator
+from scipy.sparse import eye_array
 
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import require
@@ -20,6 +21,8 @@ from subphenotype.datasets.margins import (
     sign,
     with_wild_rows,
 )
+
+_MOST_ROTATED = 1000  # columns; past this the groups' axes are the columns themselves
 
 
 def with_subgroups(
@@ -69,13 +72,15 @@ def with_subgroups(
     _require_between(0, 1, outliers=outliers, missing=missing)
     labels = _labels(n, k, shares, rng)
 
-    rotation = np.linalg.qr(rng.standard_normal((p, p)))[0]
-    axes = np.geomspace(1, elongation, p)[:, None] * rotation
-    severity_axis = severity * rng.uniform(0.7, 1.3, p) * np.linalg.norm(axes, axis=0)
-    axes = np.vstack([axes, severity_axis])
+    lengths = np.geomspace(1, elongation, p)
+    rotation = np.linalg.qr(rng.standard_normal((p, p)))[0] if p <= _MOST_ROTATED else eye_array(p)
+    severity_axis = severity * rng.uniform(0.7, 1.3, p) * np.sqrt(lengths**2 @ rotation**2)
     spreads = rng.permutation(np.geomspace(1, spread_ratio, k))
-    centres = separation * _unit_centres(axes, spreads, rng)
-    values = centres[labels - 1] + spreads[labels - 1, None] * rng.normal(size=(n, p + 1)) @ axes
+    centres = separation * _unit_centres(lengths, rotation, severity_axis, spreads, rng)
+    normal = spreads[labels - 1, None] * rng.normal(size=(n, p + 1))
+    values = (
+        centres[labels - 1] + normal[:, :p] * lengths @ rotation + normal[:, p:] * severity_axis
+    )
 
     traits = (values - values.mean(axis=0)) / values.std(axis=0)
     traits = np.hstack([traits, rng.standard_normal((n, noise_columns))])
@@ -127,14 +132,21 @@ def _labels(n: int, k: int, shares: Sequence[float] | None, rng: Generator) -> I
     return rng.permutation(np.repeat(np.arange(1, k + 1), sizes))
 
 
-def _unit_centres(axes: FloatArray, spreads: FloatArray, rng: Generator) -> FloatArray:
-    """Random centres, level on the last axis (severity), whose nearest two are 1 SD apart."""
-    centres = rng.standard_normal((len(spreads), axes.shape[1]))
-    if axes[-1].any():
-        centres -= np.outer(centres @ axes[-1], axes[-1]) / (axes[-1] @ axes[-1])
+def _unit_centres(
+    lengths: FloatArray,
+    rotation: FloatArray,
+    severity: FloatArray,
+    spreads: FloatArray,
+    rng: Generator,
+) -> FloatArray:
+    """Random centres, level on the axis of ``severity``, whose nearest two are 1 SD apart."""
+    centres = rng.standard_normal((len(spreads), len(lengths)))
+    if severity.any():
+        centres -= np.outer(centres @ severity, severity) / (severity @ severity)
     a, b = np.triu_indices(len(spreads), 1)
-    steps = centres[a] - centres[b]
-    squared = np.einsum("ij,ji->i", steps, np.linalg.solve(axes.T @ axes, steps.T))
+    steps, shared = ((x @ rotation.T) / lengths for x in (centres[a] - centres[b], severity))
+    # Mahalanobis distances, by Sherman and Morrison's formula.
+    squared = np.sum(steps**2, axis=1) - (steps @ shared) ** 2 / (1 + shared @ shared)
     return centres / np.sqrt(np.min(squared / ((spreads[a] ** 2 + spreads[b] ** 2) / 2)))
 
 

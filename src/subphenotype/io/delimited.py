@@ -20,6 +20,7 @@ from pyarrow import csv as arrow_csv
 from subphenotype.core.arrays import IntArray
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.limits import require_size
+from subphenotype.core.memory import require_memory
 from subphenotype.core.parsing.source import Raw
 from subphenotype.core.parsing.spelling import DecimalMark
 from subphenotype.io.layout import HEAD_ROWS, Grid, find_header
@@ -29,6 +30,7 @@ _SEPARATORS = "\t;|,"
 _BLOCK = 1 << 24
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _SAMPLE_CELLS = 500_000
+_COPIES = 4  # of a matrix's text, at most, while it is turned into numbers
 # In a comma-separated file, a few cells like "1,2" may be lists of answers.
 _DECIMALS_AMONG_COMMAS = 10
 _HOW_TO_SAVE = 'In Excel, choose Save As and "CSV UTF-8", or use the workbook itself.'
@@ -36,6 +38,28 @@ _HOW_TO_SAVE = 'In Excel, choose Save As and "CSV UTF-8", or use the workbook it
 
 def read_delimited(file: Path) -> Grid:
     """The cells of a CSV, TSV or similar file, which may be gzipped."""
+    data, separator, head, ends = _opened(file)
+    at, titles = find_header(head, file.name)
+    header = _padded(head[at], head[at + 1 :])
+    columns, rows = _body(data, ends[at], separator, len(header), at + 2, file.name)
+    spaced = b"\n\n" in data or b"\r\r" in data or b"\n\r\n" in data
+    decimal = _decimal(columns, separator, file.name)
+    return Grid(file.name, header, columns, rows, titles, decimal, spaced)
+
+
+def read_cells(file: Path) -> tuple[list[str], list[Raw], DecimalMark]:
+    """A file that may have no header: its first row, the columns below, and its decimal mark."""
+    data, separator, head, ends = _opened(file)
+    require_memory(_COPIES * len(data), f"Reading {file.name}", "Save it as .npy.")
+    require(head and head[0], f"{file.name} is empty, or starts with a blank line.")
+    data = data.rstrip(b"\r\n")
+    width = len(head[0]) + (len(head) > 1 and len(head[1]) == len(head[0]) + 1)
+    columns = _body(data, min(ends[0], len(data)), separator, width, 2, file.name)[0]
+    return [cell.strip() for cell in head[0]], columns, _decimal(columns, separator, file.name)
+
+
+def _opened(file: Path) -> tuple[bytes, str, list[list[str]], list[int]]:
+    """The file's bytes, its separator, its first rows and where each of those ends."""
     data = _read_bytes(file)
     try:
         binary = "\0\0" in data.decode("utf-8")[:4096] or data[1:4:2] == b"\0\0"
@@ -52,12 +76,7 @@ def read_delimited(file: Path) -> Grid:
     except csv.Error as error:
         raise InputError(f"{file.name} is not a table, or has a quote left open.") from error
     require_size(file.name, columns=max(map(len, head), default=0))
-    at, titles = find_header(head, file.name)
-    header = _padded(head[at], head[at + 1 :])
-    columns, rows = _body(data, ends[at], separator, len(header), at + 2, file.name)
-    spaced = b"\n\n" in data or b"\r\r" in data or b"\n\r\n" in data
-    decimal = _decimal(columns, separator, file.name)
-    return Grid(file.name, header, columns, rows, titles, decimal, spaced)
+    return data, separator, head, ends
 
 
 def _read_bytes(file: Path) -> bytes:

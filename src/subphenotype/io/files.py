@@ -8,17 +8,21 @@ import pyarrow as pa
 from subphenotype.core.errors import InputError, require, suggestion
 from subphenotype.core.limits import require_size
 from subphenotype.core.parsing.source import Source
+from subphenotype.io.arrays import ARRAYS, read_features
 from subphenotype.io.delimited import read_delimited
 from subphenotype.io.layout import trimmed
 from subphenotype.io.workbook import read_workbook
 
-_TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", "")
+TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", "")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
+PARQUET = (".parquet", ".pq")
 
 
 def read_source(
-    path: str | PathLike[str], sheet: str | int | None = None, keep_blank_unless: str | None = None
+    path: str | PathLike[str],
+    sheet: str | int | None = None,
+    keep_blank_unless: str | None = None,
+    transpose: bool | None = None,
 ) -> Source:
     """The cells of the table in a file.
 
@@ -31,12 +35,17 @@ def read_source(
     )
     file = Path(path).expanduser()
     try:
-        suffix = _format(file)
+        suffix = file_format(file)
+        if suffix in ARRAYS:
+            return read_features(file, sheet, transpose)
+        require(
+            not transpose, f"--transpose is for .npy and .mat files. Turn {file.name} yourself."
+        )
         require(
             sheet is None or suffix in _WORKBOOKS,
             f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet.",
         )
-        if suffix in _PARQUET:
+        if suffix in PARQUET:
             source = _read_parquet(file)
         else:
             grid = read_workbook(file, sheet) if suffix in _WORKBOOKS else read_delimited(file)
@@ -47,7 +56,8 @@ def read_source(
     return source
 
 
-def _format(file: Path) -> str:
+def file_format(file: Path) -> str:
+    """The suffix that says how to read a file, which must exist."""
     require(not file.is_dir(), f"{file} is a folder. Give the path of a data file.")
     if not file.exists():
         beside = (other.name for other in file.parent.glob("*"))
@@ -55,9 +65,9 @@ def _format(file: Path) -> str:
     name = file.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     require(
-        suffix in _TEXT or (suffix in _WORKBOOKS + _PARQUET and not name.endswith(".gz")),
+        suffix in TEXT or (suffix in _WORKBOOKS + PARQUET + ARRAYS and not name.endswith(".gz")),
         f"{file.name}: this format is not supported. Save the table as CSV or TSV "
-        "(which may be gzipped), Excel or Parquet.",
+        "(which may be gzipped), Excel, Parquet, .npy or .mat.",
     )
     return suffix
 

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from subphenotype.core.errors import require
 from subphenotype.core.parsing.codebook import Declaration
 from subphenotype.core.parsing.conforming import read_by_schema
 from subphenotype.core.parsing.features import read
@@ -16,20 +18,28 @@ from subphenotype.core.result import Result
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
+from subphenotype.io.arrays import ARRAYS
 from subphenotype.io.files import read_source
 
 
-def read_table(path: str | PathLike[str], sheet: str | int | None = None, **roles: Any) -> Table:
+def read_table(
+    path: str | PathLike[str],
+    sheet: str | int | None = None,
+    transpose: bool | None = None,
+    **roles: Any,
+) -> Table:
     """Read a file with a row per patient.
 
     Parameters
     ----------
-    path : a CSV, TSV or text file (also gzipped), an Excel workbook or a Parquet file.
+    path : a CSV, TSV or text file (also gzipped), an Excel workbook, Parquet, .npy or .mat.
     sheet : a workbook's sheet, by name or by position from 1; needed if several hold data.
+        For a .mat file, the variable.
+    transpose : whether an array's patients are its columns.
     **roles : the fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
     """
     given = Roles.from_keywords(roles)
-    return Table(read_source(path, sheet), **given.keywords)
+    return Table(read_source(path, sheet, transpose=transpose), **given.keywords)
 
 
 def read_for(
@@ -39,6 +49,7 @@ def read_for(
     missing_codes: Sequence[str] = (),
     where: Sequence[str] = (),
     id: str | None = None,
+    transpose: bool | None = None,
 ) -> Table:
     """Read new patients by a model's ``schema``, as :meth:`Table.conform` reads a DataFrame.
 
@@ -46,7 +57,14 @@ def read_for(
     """
     roles = Roles(id=id, missing_codes=missing_codes, where=where)  # type: ignore[arg-type]
     # Without ids, results are matched to the file by position, so no row may be skipped.
-    source = read_source(path, sheet, keep_blank_unless=roles.id or schema.id or "")
+    source = read_source(path, sheet, roles.id or schema.id or "", transpose)
+    if transpose is None and Path(path).suffix.lower() in ARRAYS:  # no names show a wrong layout
+        require(
+            len(source.columns) == len(schema),
+            f"{source.name} has {len(source.columns):,} columns, and the model {len(schema):,} "
+            "features. Pass --transpose if the patients are its columns, or --no-transpose if its "
+            "columns are those of the training file.",
+        )
     labels = {source.find(c.name) or "": Declaration(codes=c.codes) for c in schema if c.codes}
     source = filtered(source, roles.where, labels)
     own = schema
@@ -86,11 +104,14 @@ class Inspection(Result):
 
 
 def inspect_table(
-    path: str | PathLike[str], sheet: str | int | None = None, **roles: Any
+    path: str | PathLike[str],
+    sheet: str | int | None = None,
+    transpose: bool | None = None,
+    **roles: Any,
 ) -> Inspection:
     """Show how :func:`read_table` reads a file, listing problems instead of stopping at them."""
     given = Roles.from_keywords(roles)
-    reading = read(read_source(path, sheet), given)
+    reading = read(read_source(path, sheet, transpose=transpose), given)
     table = Table.from_reading(reading)
     columns = table.summary
     columns["problem"] = [reading.flags.get(name, "") for name in columns["column"]]

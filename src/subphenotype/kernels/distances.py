@@ -17,6 +17,23 @@ def gather(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.nd
 
 
 @kernel
+def products_to_squares(
+    out: np.ndarray, a: np.ndarray, b: np.ndarray, a_squares: np.ndarray, b_squares: np.ndarray
+) -> None:
+    """Turn the inner products of rows into squared distances; twins come out at exactly 0."""
+    for i in range(len(a)):
+        row = out[i]
+        for j in range(len(b)):
+            both = a_squares[i] + b_squares[j]
+            square = both - 2 * row[j]
+            if square < 1e-6 * both:  # too many digits have cancelled
+                square = 0.0
+                for c in range(a.shape[1]):
+                    square += (a[i, c] - b[j, c]) ** 2
+            row[j] = square
+
+
+@kernel
 def gower(
     new: np.ndarray, columns: np.ndarray, ranges: np.ndarray, weights: np.ndarray, out: np.ndarray
 ) -> None:

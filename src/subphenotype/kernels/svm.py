@@ -6,7 +6,6 @@ dominate. The bias is a constant in the kernel.
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.kernels.jit import kernel
 
 _TOLERANCE = 0.1  # on the projected gradient, as in LIBLINEAR
@@ -15,7 +14,7 @@ _MOST_PASSES = 100
 
 @kernel
 def _machine(
-    gram: FloatArray, signs: FloatArray, caps: FloatArray, weights: FloatArray, scores: FloatArray
+    gram: np.ndarray, signs: np.ndarray, caps: np.ndarray, weights: np.ndarray, scores: np.ndarray
 ) -> None:
     """Fit signed dual ``weights`` to the rows whose sign is not 0, and score every row."""
     n = len(signs)
@@ -41,8 +40,8 @@ def _machine(
 
 @kernel
 def vote(
-    gram: FloatArray, labelings: IntArray, held: IntArray, k: int, weights: FloatArray
-) -> IntArray:
+    gram: np.ndarray, labelings: np.ndarray, held: np.ndarray, k: int, weights: np.ndarray
+) -> np.ndarray:
     """For each labelling (0 to k - 1), the ``held`` rows' classes by one-against-one machines.
 
     The two classes of a machine weigh the same. ``weights`` receives the last labelling's, a row

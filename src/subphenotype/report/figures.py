@@ -2,8 +2,11 @@
 
 from functools import singledispatch
 
+from subphenotype.clinical.confounding.confounds import Confounds
+from subphenotype.clinical.confounding.matching import Matching
 from subphenotype.clinical.patient_map import PatientMap, patient_map
 from subphenotype.clinical.profiles import Profile
+from subphenotype.clinical.subjects import Subjects
 from subphenotype.core.assignment import Assignment
 from subphenotype.core.model import Model
 from subphenotype.io.readers import Inspection
@@ -11,18 +14,29 @@ from subphenotype.mixture.fitted import mixture_of
 from subphenotype.report.canvas import Chart, styled
 from subphenotype.report.charts import patients
 from subphenotype.report.charts.candidates import candidate_charts
+from subphenotype.report.charts.confounds import confound_charts, matching_charts, subject_charts
+from subphenotype.report.charts.consensus import consensus_charts
+from subphenotype.report.charts.corroboration import agreement_chart, corroboration_charts
 from subphenotype.report.charts.evidence import gap_charts, null_chart
+from subphenotype.report.charts.matrices import similarity_charts
 from subphenotype.report.charts.models import model_charts
 from subphenotype.report.charts.profiles import map_charts, profile_charts
 from subphenotype.report.charts.refits import sensitivity_charts, stability_charts
 from subphenotype.report.key import Key
+from subphenotype.robustness.agreement import Agreement
+from subphenotype.robustness.consensus_analysis import ConsensusAnalysis
+from subphenotype.robustness.corroboration import Corroboration
 from subphenotype.robustness.explore import Exploration
+from subphenotype.robustness.residualised import residualised
 from subphenotype.robustness.sensitivity import Sensitivity
 from subphenotype.robustness.stability import Stability
 from subphenotype.robustness.verdict.test import StructureTest
+from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.study import Study
 
 Charts = dict[str, Chart]
+
+_MOST_CROSSED = 6
 
 
 class Figures(Charts):
@@ -44,22 +58,45 @@ def charts(result: object) -> Charts:
     raise TypeError(f"There are no figures for a {type(result).__name__}.")
 
 
-def map_of(study: Study) -> PatientMap:
-    """The map of the first solution."""
-    return patient_map(study.cohort, study.solutions[0].labels, study.options.seed)
+def map_of(study: Study | Evaluation) -> PatientMap | None:
+    """The map of the first solution, among the features as they were clustered, if any."""
+    if not study.solutions[0].profile:
+        return None
+    seen = residualised(study.cohort, study.options.residualize, study.options.seed)
+    return patient_map(seen, study.solutions[0].labels, study.options.seed)
 
 
-def sections(study: Study, atlas: PatientMap) -> dict[str, Charts]:
+def sections(study: Study | Evaluation, atlas: PatientMap | None) -> dict[str, Charts]:
     """A study's figures, by section of the report."""
     first = study.solutions[0]
-    key = Key(first.model.titles)
+    key, parts = Key.of(first.partition), {}
+    if first.profile and first.gaps and study.evidence and atlas:
+        parts = {
+            "profiles": {} if study.cohort.matrix_kind else profile_charts(first.profile, key),
+            "map": map_charts(atlas, key),
+            "null": {"null": null_chart(study.evidence)},
+            "gaps": gap_charts(first.gaps, key),
+        }
+    parts |= {name: charts(analysis) for name, analysis in first.analyses.items()}
+    return parts | (_search_sections(study, key) if isinstance(study, Study) else {})
+
+
+def _search_sections(study: Study, key: Key) -> dict[str, Charts]:
+    first = study.solutions[0]
     compared = sum(candidate.model is not None for candidate in study.exploration.candidates) > 1
     return {
-        "profiles": profile_charts(first.profile, key),
-        "map": map_charts(atlas, key),
-        "null": {"null": null_chart(study.evidence)},
-        "gaps": gap_charts(first.gaps, key),
+        "agreement": {
+            f"agreement_{at}": agreement_chart(
+                study.agreements[first.name, s.name], first.name, s.name
+            )
+            for at, s in enumerate(study.solutions[1:_MOST_CROSSED], 2)
+            if first.k and s.k
+        },
         "stability": stability_charts(first.stability, key),
+        "similarity": similarity_charts(first.model, study.cohort),
+        "consensus": consensus_charts(study.consensus, study.consensus.k_of(first.model), key)
+        if study.consensus
+        else {},
         "sensitivity": sensitivity_charts(first.sensitivity) if first.sensitivity else {},
         "candidates": candidate_charts(study.exploration, first.model) if compared else {},
         "model": model_charts(first.model)
@@ -69,7 +106,7 @@ def sections(study: Study, atlas: PatientMap) -> dict[str, Charts]:
 
 
 @charts.register
-def _study(study: Study) -> Charts:
+def _study(study: Study | Evaluation) -> Charts:
     parts = sections(study, map_of(study)).values()
     return {name: chart for part in parts for name, chart in part.items()}
 
@@ -105,5 +142,15 @@ def _inspection(inspection: Inspection) -> Charts:
     return {"missing": patients.missing_chart(inspection.columns, len(inspection.table))}
 
 
+@charts.register
+def _agreement(agreement: Agreement) -> Charts:
+    return {"agreement": agreement_chart(agreement)}
+
+
+charts.register(Confounds, confound_charts)
+charts.register(Matching, matching_charts)
+charts.register(Subjects, subject_charts)
+charts.register(Corroboration, corroboration_charts)
+charts.register(ConsensusAnalysis, consensus_charts)
 charts.register(Sensitivity, sensitivity_charts)
 charts.register(Exploration, candidate_charts)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from subphenotype import __version__
+from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.study import Solution, Study
 
 
-def summary_text(study: Study, models: list[tuple[str, str]], files: list[str]) -> str:
+def summary_text(study: Study | Evaluation, models: list[tuple[str, str]], files: list[str]) -> str:
     """Strict JSON. ``models`` holds the paths of each solution's exact and shareable model."""
     evidence = study.evidence
     summary = {
@@ -19,23 +20,44 @@ def summary_text(study: Study, models: list[tuple[str, str]], files: list[str]) 
         "headline": study.headline(),
         "n_rows": len(study.cohort),
         "n_assigned": study.n_assigned,
-        "features": study.cohort.schema.names,
+        "features": () if study.cohort.matrix_kind else study.cohort.schema.names,
         "left_out": study.cohort.left_out,
         "warnings": study.warnings,
-        "evidence": {
+        "evidence": evidence
+        and {
             "p_value": evidence.p_value,
             "null_draws": evidence.draws,
             "patients_tested": evidence.patients,
             "detectable_separation": evidence.detectable,
             "derived_columns": evidence.derived,
         },
-        "choice": study.choice,
-        "solutions": [_described(s, *at) for s, at in zip(study.solutions, models, strict=True)],
+        "residualized": study.options.residualize,
+        **(_found(study, models) if isinstance(study, Study) else {"solutions": [_given(study)]}),
         "seed": study.options.seed,
         "version": __version__,
         "files": files,
     }
     return json.dumps(_strict(summary), indent=2, allow_nan=False) + "\n"
+
+
+def _found(study: Study, models: list[tuple[str, str]]) -> dict[str, Any]:
+    solutions = [_described(s, *at) for s, at in zip(study.solutions, models, strict=True)]
+    return {"choice": study.choice, "solutions": solutions}
+
+
+def _given(groups: Evaluation) -> dict[str, Any]:
+    return {
+        "name": groups.name,
+        "method": "given",
+        "k": groups.k,
+        "labels": groups.partition.own,
+        "sizes": groups.partition.sizes,
+        "verdict": groups.verdict,
+        "stability": None,
+        "column": "cluster",
+        "model": None,
+        "metrics": {},
+    }
 
 
 def _described(solution: Solution, model: str, shareable: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.robustness import choice
 
 # Hennig's (2007, 2008) bands for the mean Jaccard index of a cluster with its resampled matches.
@@ -25,6 +26,8 @@ METRICS = {
     "bic": Metric("BIC", "↓", 0),
     "icl": Metric("ICL", "↓", 0),
     "silhouette": Metric("Silhouette", "↑"),
+    "modularity": Metric("Modularity", "↑", 3),
+    "pac": Metric("Ambiguous pairs", "↓"),
     "persistence": Metric("Persistence", "↑"),
     "noise": Metric("Share of noise", "↓"),
     "reproducibility": Metric("Reproducibility", "↑"),
@@ -59,7 +62,9 @@ def _word(score: float, *lower: tuple[float, str]) -> str:
 
 def settings_text(settings: Mapping[str, object]) -> str:
     """The settings that have a value, as ``--set`` takes them."""
-    return ", ".join(f"{name}={value}" for name, value in settings.items() if value is not None)
+    return ", ".join(
+        f"{name}={value}" for name, value in settings.items() if value not in (None, ())
+    )
 
 
 def number(value: float, places: int = 2) -> str:
@@ -72,6 +77,11 @@ def percent(share: float) -> str:
     if 0 < share < 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def pooled(count: int) -> str:
+    """A count of patients that does not single out a few."""
+    return f"<{LEAST_POOLED}" if 0 < count < LEAST_POOLED else f"{count:,}"
 
 
 def p_value(p: float) -> str:

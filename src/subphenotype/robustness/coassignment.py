@@ -17,7 +17,6 @@ def binned_coassignment(reference: IntArray, rank: FloatArray, runs: IntArray) -
     """
     members = _bins(reference, rank)
     sizes = np.array([len(rows) for rows in members], dtype=np.intp)
-    clusters = np.array([reference[rows[0]] for rows in members], dtype=np.intp)
     patients = np.concatenate([np.empty(0, dtype=np.intp), *members])
     bins = np.repeat(np.arange(len(members)), sizes)
 
@@ -30,7 +29,24 @@ def binned_coassignment(reference: IntArray, rank: FloatArray, runs: IntArray) -
         together += _pairs(placed[:, 1:])
         compared += _pairs(placed.sum(axis=1, keepdims=True))
 
-    a, b = np.indices(together.shape).reshape(2, -1)
+    probability = together / np.where(compared > 0, compared, np.nan)
+    return _pairs_of_bins(members, reference).assign(probability=probability.ravel())
+
+
+def binned_means(reference: IntArray, rank: FloatArray, square: FloatArray) -> pd.DataFrame:
+    """For each pair of such bins, the ``mean`` distance between their patients."""
+    members = _bins(reference, rank)
+    within = np.zeros((len(members), len(reference)))
+    for row, rows in zip(within, members, strict=True):
+        row[rows] = 1
+    means = within @ square @ within.T / _pairs(within.sum(axis=1, keepdims=True))
+    return _pairs_of_bins(members, reference).assign(mean=means.ravel())
+
+
+def _pairs_of_bins(members: list[IntArray], reference: IntArray) -> pd.DataFrame:
+    sizes = np.array([len(rows) for rows in members], dtype=np.intp)
+    clusters = np.array([reference[rows[0]] for rows in members], dtype=np.intp)
+    a, b = np.indices((len(members), len(members))).reshape(2, -1)
     return pd.DataFrame(
         {
             "bin": a + 1,
@@ -38,7 +54,6 @@ def binned_coassignment(reference: IntArray, rank: FloatArray, runs: IntArray) -
             "n": sizes[a],
             "other_bin": b + 1,
             "other_cluster": clusters[b],
-            "probability": (together / np.where(compared > 0, compared, np.nan)).ravel(),
         }
     )
 

@@ -44,6 +44,7 @@ class Reference:
         if subject.schema is None:
             data = cohort if isinstance(cohort, Data) else Pairwise(cohort)
         else:
+            cohort = cohort.for_methods if isinstance(cohort, Data) else cohort
             data = cohort if isinstance(cohort, Pairwise) else Table.conform(cohort, subject.schema)
         labels = subject.assign(data).labels
         is_training = subject.training is not None and np.array_equal(labels, subject.training)

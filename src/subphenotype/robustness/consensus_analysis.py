@@ -67,6 +67,18 @@ def consensus(
     return analysis
 
 
+def analysis_around(
+    model: Model, candidates: Sequence[Candidate], cohort: Data
+) -> "ConsensusAnalysis | None":
+    """If ``model`` is a consensus, it and the ``candidates`` that differ from it only in k."""
+    if not accord_of(model):
+        return None
+    k = model.method.k_setting
+    own = Candidate(model.method, model)
+    peers = [c for c in candidates if k and c.method.k_setting and c.method.at(k) == model.method]
+    return ConsensusAnalysis(cohort, tuple(own if _asked(c) == k else c for c in peers) or (own,))
+
+
 def accord_of(model: Model | None) -> Accord | None:
     """The runs behind a consensus model that has not been saved."""
     return model.rule.accord if model and isinstance(model.rule, Agreed) else None
@@ -86,6 +98,10 @@ class ConsensusAnalysis(Result):
     def models(self) -> dict[int, Model]:
         """By k. Each assigns new patients."""
         return {_asked(c): c.model for c in self.candidates if c.model}
+
+    def k_of(self, model: Model) -> int:
+        """The k under which one of the ``models`` is listed."""
+        return next(k for k, own in self.models.items() if own is model)
 
     @property
     def labels(self) -> dict[int, IntArray]:
@@ -190,7 +206,7 @@ class ConsensusAnalysis(Result):
         return (
             f"Over {runs:,} runs, ambiguous pairs are fewest at k = {self.k_by_pac} "
             f"({pacs[self.k_by_pac]:.1%}){area if self.k_by_area else ''}. "
-            "Runs can agree on slices of one population, so this does not show that subgroups exist."
+            "Runs can agree on slices of one population, so this is no proof of subgroups."
         )
 
     def _accord(self, k: int) -> Accord:

@@ -23,6 +23,7 @@ from subphenotype.robustness.checks import (
     true_labels,
 )
 from subphenotype.robustness.null_gap import cost_of
+from subphenotype.robustness.resolution import flows, resolution_sweep
 
 DEFAULT_KS = range(2, 7)
 
@@ -135,7 +136,8 @@ class Exploration(Result):
         return self.candidates[self._index.idxmax()]
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"candidates": self.table}
+        sweep = resolution_sweep(self.candidates)
+        return {"candidates": self.table, **({"resolution": flows(sweep)} if sweep else {})}
 
     def headline(self) -> str:
         failed = [c.reason for c in self.candidates if not c.model]

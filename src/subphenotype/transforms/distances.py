@@ -15,11 +15,13 @@ from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.schema import ANY_KIND, Kind, Schema
 from subphenotype.core.stored import Shape
 from subphenotype.core.table import Table
-from subphenotype.kernels.distances import gower
+from subphenotype.kernels.distances import gower, products_to_squares
 from subphenotype.transforms.indicators import Indicators
 from subphenotype.transforms.transform import Mapping, Needs, Transform, require_width
 
 Metric = Literal["euclidean", "manhattan", "cosine", "correlation"]
+
+_MANY = 24  # columns and reference patients, from which a matrix product pays
 
 
 def pairwise(data: Table | pd.DataFrame, metric: str = "gower") -> Pairwise:
@@ -146,6 +148,11 @@ class NumericDistance(TableDistance):
     def check(self) -> None:
         require_choice("metric", self.metric, get_args(Metric))
 
+    @property
+    def ceiling(self) -> float | None:
+        """What a similarity is subtracted from to give this distance, if it is one."""
+        return 1.0 if self.metric in ("cosine", "correlation") else None
+
     def require_numbers(self, values: FloatArray) -> None:
         """Refuse gaps and nominal columns."""
         require_width(values, len(self.schema))
@@ -157,8 +164,11 @@ class NumericDistance(TableDistance):
             )
 
     def compare(self, new: FloatArray, reference: FloatArray) -> FloatArray:
-        formula = {"euclidean": "euclidean", "manhattan": "cityblock"}.get(self.metric)
-        return cdist(self._points(new), self._points(reference), formula or "sqeuclidean")
+        a, b = self._points(new), self._points(reference)
+        if self.metric == "manhattan":
+            return cdist(a, b, "cityblock")
+        squares = _by_products(a, b) if min(b.shape) >= _MANY else cdist(a, b, "sqeuclidean")
+        return np.sqrt(squares, out=squares) if self.metric == "euclidean" else squares
 
     def describe(self) -> list[str]:
         return [f"Patients were compared by {self.metric} distance."]
@@ -177,6 +187,15 @@ class NumericDistance(TableDistance):
         # 1 - cosine is half the squared distance between unit vectors.
         points = np.c_[points, ~points.any(axis=1)]
         return points / (np.sqrt(2) * np.linalg.norm(points, axis=1, keepdims=True))
+
+
+def _by_products(a: FloatArray, b: FloatArray) -> FloatArray:
+    """Squared distances by one matrix product, which is far quicker for long rows."""
+    centre = b.mean(axis=0)
+    a, b = np.subtract(a, centre, order="C"), np.subtract(b, centre, order="C")
+    squares = a @ b.T
+    products_to_squares(squares, a, b, np.einsum("ij,ij->i", a, a), np.einsum("ij,ij->i", b, b))
+    return squares
 
 
 def _gower(

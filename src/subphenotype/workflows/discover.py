@@ -12,21 +12,26 @@ from subphenotype.core.arrays import sample_rows
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.executor import run, serial_blas
 from subphenotype.core.model import Model
+from subphenotype.core.pairwise import Pairwise
+from subphenotype.core.partition import Partition
 from subphenotype.core.table import Table
 from subphenotype.metrics.agreement import adjusted_rand
+from subphenotype.robustness.case import Case
 from subphenotype.robustness.checks import check_candidates
 from subphenotype.robustness.choice import Contest
 from subphenotype.robustness.explore import Exploration
+from subphenotype.robustness.residualised import residualised
 from subphenotype.robustness.sensitivity import sensitivity
 from subphenotype.robustness.stability import stability
 from subphenotype.robustness.verdict.gaps import Gaps, Terrain
-from subphenotype.robustness.verdict.judgement import verdict_of
+from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
 from subphenotype.robustness.verdict.sample import require_testable
 from subphenotype.robustness.verdict.structure import Evidence, weigh_evidence
 from subphenotype.robustness.verdict.test import StructureTest
-from subphenotype.workflows import auto
+from subphenotype.transforms.coordinates import as_table
+from subphenotype.workflows.analyses import analyse, warnings_of, with_covariates
 from subphenotype.workflows.cautions import cautions
-from subphenotype.workflows.options import DEFAULT_KS, Options
+from subphenotype.workflows.options import Options
 from subphenotype.workflows.plan import planned_families
 from subphenotype.workflows.study import Solution, Study
 
@@ -38,7 +43,7 @@ _GAP_DRAWS = 20
 
 
 def discover(
-    cohort: Table | pd.DataFrame, options: Options | None = None, **keywords: Any
+    cohort: Table | Pairwise | pd.DataFrame, options: Options | None = None, **keywords: Any
 ) -> Study:
     """Say whether a cohort holds subgroups, and find the best ways to divide it.
 
@@ -46,7 +51,8 @@ def discover(
 
     Parameters
     ----------
-    cohort : a :class:`Table`, or a DataFrame whose usable columns are all features.
+    cohort : a :class:`Table`, or a DataFrame whose usable columns are all features. For a
+        bare :class:`Pairwise` matrix, the verdict and the map rest on its principal coordinates.
     options, **keywords : the fields of :class:`Options`, such as ``method``, ``k`` and ``seed``.
 
     Examples
@@ -57,10 +63,11 @@ def discover(
     >>> study.verdict, study.solutions[0].k
     ('distinct', 3)
     """
-    table = cohort if isinstance(cohort, Table) else Table(cohort)
+    table = as_table(cohort)
     options = Options.from_keywords({**vars(options or Options()), **keywords})
     repeats = next((r for most, r in _REPEATS.items() if len(table) <= most), 10)
     options = replace(options, repeats=options.repeats or repeats)
+    table, options = with_covariates(table, options)
     seed, jobs = options.seed, options.jobs
     usable = table.take(placeable(table, options.missing))
     require_testable(usable)
@@ -72,8 +79,9 @@ def discover(
     families = planned_families(searched, options)
 
     with serial_blas():
-        evidence = weigh_evidence(usable, draws=options.null_draws, seed=seed, jobs=jobs)
-        terrain = Terrain(searched, seed, without=evidence.derived)
+        seen = residualised(usable, options.residualize, seed)
+        evidence = weigh_evidence(seen, draws=options.null_draws, seed=seed, jobs=jobs)
+        terrain = terrain_of(residualised(searched, options.residualize, seed), evidence, seed)
         contest = Contest(families, searched, terrain, seed, jobs)
         chosen = contest.shortlist(
             max(SOLUTIONS, len(options.method)), leaders=max(2, len(options.method))
@@ -83,7 +91,7 @@ def discover(
             models = run(
                 lambda m: m.method.fit(table, seed), models, jobs=jobs, title="Fitting everyone"
             )
-            terrain = Terrain(table, seed, without=evidence.derived)
+            terrain = terrain_of(residualised(table, options.residualize, seed), evidence, seed)
         solutions: list[Solution] = []
         for model in models:
             solutions.append(_solution(model, solutions, table, terrain, evidence, options))
@@ -92,12 +100,17 @@ def discover(
             _exploration(contest, chosen, solutions, options),
         )
     ks = [c.method.settings.get("k", 0) for c in contest.candidates]
-    warnings = tuple(cautions(table, solutions, ks))
+    flagged = warnings_of(solutions[0].analyses, table, options)
+    warnings = (*flagged, *cautions(table, solutions, ks))
     return Study(table, options, evidence, exploration, tuple(solutions), choice, warnings)
 
 
 def structure_test(
-    cohort: Table | pd.DataFrame, seed: int = 0, *, null_draws: int = 199, jobs: int | None = None
+    cohort: Table | Pairwise | pd.DataFrame,
+    seed: int = 0,
+    *,
+    null_draws: int = 199,
+    jobs: int | None = None,
 ) -> StructureTest:
     """The verdict alone: ``none``, ``overlapping`` or ``distinct``.
 
@@ -109,15 +122,16 @@ def structure_test(
     >>> sub.structure_test(sub.datasets.without_subgroups("skewed", n=200).frame).verdict
     'none'
     """
-    table = cohort if isinstance(cohort, Table) else Table(cohort)
+    table = as_table(cohort)
     options = Options(seed=seed, null_draws=null_draws, jobs=jobs)
     with serial_blas():
         evidence = weigh_evidence(table, draws=options.null_draws, seed=seed, jobs=jobs)
         if not evidence.significant:
             return StructureTest(evidence, Gaps((), ()))
         sample = table.take(sample_rows(len(table), SEARCH_PATIENTS, np.random.default_rng(seed)))
-        terrain = Terrain(sample, seed, without=evidence.derived)
-        contest = Contest(auto.families(sample, DEFAULT_KS)[:1], sample, terrain, seed, jobs)
+        families = planned_families(sample, options)[:1]
+        terrain = terrain_of(sample, evidence, seed)
+        contest = Contest(families, sample, terrain, seed, jobs)
         return StructureTest(evidence, contest.gaps(contest.rankings[0][0]))
 
 
@@ -132,6 +146,7 @@ def _solution(
     seed, jobs, position = options.seed, options.jobs, len(earlier) + 1
     name = re.sub(r"\W+", "-", f"{model.method.title}-{model.k}")
     gaps = terrain.gaps(model.labels)
+    case = Case(table, Partition.of(model), model.method, seed=seed, jobs=jobs)
     return Solution(
         name=f"{name}-{position}" if any(s.name == name for s in earlier) else name,
         column=f"cluster_{position}" if earlier else "cluster",
@@ -146,6 +161,7 @@ def _solution(
         sensitivity=sensitivity(model, table, seed=seed, jobs=jobs)
         if "sensitivity" in options.checks
         else None,
+        analyses=analyse(case, options, leading=not earlier),
     )
 
 

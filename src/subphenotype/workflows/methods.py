@@ -1,17 +1,20 @@
 """The methods known by name. A new method needs one line here."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from subphenotype.cluster.hdbscan import HDBSCAN
+from subphenotype.cluster.hierarchical import Hierarchical
 from subphenotype.cluster.kmeans import KMeans
+from subphenotype.cluster.louvain import Louvain
 from subphenotype.cluster.pam import PAM
+from subphenotype.cluster.spectral import Spectral
 from subphenotype.core.errors import InputError, listing, suggestion
-from subphenotype.core.method import Method
+from subphenotype.core.method import Method, require_choice
 from subphenotype.mixture.gaussian_mixture import GaussianMixture
 from subphenotype.mixture.latent_classes import LatentClasses
 from subphenotype.mixture.mixed_mixture import MixedMixture
+from subphenotype.robustness.consensus.method import OWN_SETTINGS, Consensus
 from subphenotype.transforms.distances import Gower
 from subphenotype.transforms.pipeline import Pipeline
 from subphenotype.transforms.reduce import FAMD, MCA, PCA
@@ -32,15 +35,46 @@ METHODS = {
     "gower-pam": Pipeline([Gower()], PAM()),
     "hdbscan": Pipeline([Standardize()], HDBSCAN()),
     "som-hdbscan": Pipeline([Standardize(), SOM()], HDBSCAN(min_points=2)),
+    "hierarchical": Pipeline([Standardize()], Hierarchical()),
+    # Scaling columns changes the correlations between rows, so it is done only for mixed units.
+    "louvain": Pipeline([Standardize("auto")], Louvain()),
+    "spectral": Pipeline([Standardize()], Spectral()),
 }
+# The methods that are a consensus unless told otherwise. Louvain's runs differ in their seeds.
+BY_CONSENSUS: dict[str, dict[str, Any]] = {"louvain": {"consensus": "network", "fraction": 1.0}}
 
 
-def method(name: str, **settings: Any) -> Pipeline:
+def method(name: str, **settings: Any) -> Method:
     """A method by name, which prepares the data as its paper does.
+
+    ``consensus="tree"`` or ``"network"`` makes it a :class:`Consensus`, with that class's settings
+    too; ``"none"`` is a single run.
+    """
+    base = pipeline(name)
+    if base.name in BY_CONSENSUS:
+        return configured(Consensus(base, name=base.name, **BY_CONSENSUS[base.name]), settings)
+    return configured(base, settings)
+
+
+def configured(base: Method, settings: dict[str, Any]) -> Method:
+    """``base`` with these settings, of which ``consensus`` can also wrap or unwrap it."""
+    settings = dict(settings)
+    if "consensus" in settings:
+        require_choice("consensus", settings["consensus"] or "none", ("tree", "network", "none"))
+        if settings["consensus"] in (None, "none"):
+            del settings["consensus"]
+            base = base.methods[0] if isinstance(base, Consensus) else base
+        elif not isinstance(base, Consensus):
+            base = Consensus(base)
+    return base.with_settings(**settings)
+
+
+def pipeline(name: str) -> Pipeline:
+    """The steps of the method called ``name``.
 
     Examples
     --------
-    >>> method("pca-kmeans", k=4, variance=0.9).settings["variance"]
+    >>> pipeline("pca-kmeans").with_settings(variance=0.9).settings["variance"]
     0.9
     """
     key = str(name).strip().casefold()
@@ -51,17 +85,11 @@ def method(name: str, **settings: Any) -> Pipeline:
             f'There is no method "{name}".{suggestion(key, METHODS)} '
             f"The methods are auto, {listing(METHODS, most=len(METHODS))}."
         )
-    pipeline = replace(METHODS[key], name=key)
-    require_settings(pipeline, settings)
-    return pipeline.with_settings(**settings)
+    return replace(METHODS[key], name=key)
 
 
-def require_settings(pipeline: Method, names: Iterable[str]) -> None:
-    """Raise for a setting that ``pipeline`` lacks, naming the methods that have it."""
-    for name in names:
-        try:
-            pipeline.require_settings({name: None})
-        except InputError as error:
-            owners = [key for key, other in METHODS.items() if name in other.settings]
-            advice = f' Methods with "{name}": {listing(owners)}.' if owners else ""
-            raise InputError(f"{error}{advice}") from None
+def methods_with(setting: str) -> list[str]:
+    """The names of the methods that have a setting."""
+    if setting in OWN_SETTINGS:
+        return ["any by name, given consensus=tree or consensus=network"]
+    return [name for name, each in METHODS.items() if setting in each.settings]

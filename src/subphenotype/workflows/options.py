@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from subphenotype.core.errors import InputError, listing, require, suggestion
 from subphenotype.core.keywords import Keywords
+from subphenotype.core.roles import as_texts
 
 if TYPE_CHECKING:
     from subphenotype.core.method import Method
 
-CHECKS = ("sensitivity", "candidates")
+CHECKS = ("corroborate", "sensitivity", "candidates")
+EVALUATE = ("method", "residualize", "match", "null_draws", "seed", "jobs")  # no search needed
 MOST_K = 100
 MOST_REPEATS = 10_000
 MOST_CANDIDATES = 2_000
@@ -45,15 +47,22 @@ class Options(Keywords):
     k : tuple of int
         Numbers of clusters to try, such as 4, 2:6 (inclusive) or 2,4. By default 2:8.
     set : dict
-        Method settings, as NAME=VALUE. NAME=6,10,14 tries each value.
+        Method settings, as NAME=VALUE. NAME=6,10,14 tries each value. Any method takes
+        consensus=tree or consensus=network.
     missing : str
         Whether to use incomplete patients (the default), or drop them and leave them unassigned.
+    residualize : tuple of str
+        Columns, such as site or age, to regress out of the measurements first. They are then no
+        features, and the model needs them of new patients.
+    match : tuple of str
+        Columns on which to match the clusters by propensity, to see how much of them survives.
     repeats : int, optional
-        Subsamples for stability. By default 50, and fewer for a large cohort.
+        Subsamples for stability, and runs of a consensus. By default 50; fewer in a large cohort.
     null_draws : int
         Cohorts drawn from the null population for the structure test. By default 199.
     checks : tuple of str
-        Further checks, or all: sensitivity leaves out each feature in turn; candidates gives every
+        Further checks, or all: corroborate cross-validates a classifier of the clusters;
+        sensitivity leaves out each feature in turn; candidates gives every
         candidate its stability, and its likelihood-ratio test or gap to the null.
     seed : int
         Seed of every random step. By default 0.
@@ -71,6 +80,8 @@ class Options(Keywords):
     k: tuple[int, ...] = ()
     set: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     missing: Literal["use", "drop"] = "use"
+    residualize: tuple[str, ...] = ()
+    match: tuple[str, ...] = ()
     repeats: int | None = None
     null_draws: int = 199
     checks: tuple[str, ...] = ()
@@ -83,6 +94,8 @@ class Options(Keywords):
             "k": _ks(self.k),
             "set": _grid(self.set),
             "missing": _choice("--missing", self.missing, ("use", "drop")),
+            "residualize": as_texts(self.residualize),
+            "match": as_texts(self.match),
             "null_draws": _whole("--null-draws", self.null_draws, LEAST_DRAWS, MOST_DRAWS),
             "checks": () if self.checks is None else _checks(self.checks),
             "seed": _whole("--seed", self.seed, 0, LARGEST_SEED),

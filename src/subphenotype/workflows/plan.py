@@ -1,23 +1,38 @@
 """The candidates that a search's options ask for."""
 
-from subphenotype.core.errors import require
+from dataclasses import replace
+
+from subphenotype.core.errors import InputError, require
 from subphenotype.core.method import Method
+from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.table import Table
 from subphenotype.robustness.candidates import grid
 from subphenotype.robustness.choice import Family
+from subphenotype.robustness.consensus.method import Consensus
+from subphenotype.robustness.residualised import residualising
+from subphenotype.transforms.pipeline import Pipeline
 from subphenotype.workflows import auto
-from subphenotype.workflows.methods import method, require_settings
+from subphenotype.workflows.methods import configured, method
 from subphenotype.workflows.options import DEFAULT_KS, Options
+
+_FOR_DISTANCES = ("gower-pam", "hierarchical")
 
 
 def planned_families(table: Table, options: Options) -> list[Family]:
     """Every family of candidates."""
     families = named_families(options)
+    if table.pairs is not None:
+        return _on_distances(families, table.pairs, options)
     if "auto" in options.method:
         families = auto.families(table, options.k or DEFAULT_KS) + families
     if options.missing == "drop":
         families = [
             Family(tuple(m.with_settings(missing="drop") for m in f.methods), f.by_separation)
+            for f in families
+        ]
+    if options.residualize:
+        families = [
+            Family(tuple(residualising(m, options.residualize) for m in f.methods), f.by_separation)
             for f in families
         ]
     return families
@@ -34,14 +49,52 @@ def named_families(options: Options) -> list[Family]:
         **options.set,
         **({"k": options.k} if options.k and "auto" not in options.method else {}),
     }
+    finishes = [{"consensus": value} for value in asked.pop("consensus", ())] or [{}]
+    forms = [[configured(base, finish) for finish in finishes] for base in named]
     for name in asked:
-        if not any(name in each.settings for each in named):
-            require_settings(named[0], [name])
+        if not any(name in form.settings for each in forms for form in each):
+            forms[0][0].require_settings([name])
 
-    def candidates(base: Method) -> tuple[Method, ...]:
+    def candidates(base: Method, form: Method) -> tuple[Method, ...]:
         # A Method object already has its k; a name leaves it open.
         ks = options.k or (DEFAULT_KS if base not in options.method else ())
         values = {**options.set, **({"k": ks} if ks else {})}
-        return tuple(grid(base, {name: v for name, v in values.items() if name in base.settings}))
+        if options.repeats and (base not in options.method or not isinstance(base, Consensus)):
+            values.setdefault("repeats", (options.repeats,))
+        values.pop("consensus", None)
+        return tuple(grid(form, {name: v for name, v in values.items() if name in form.settings}))
 
-    return [Family(candidates(base)) for base in named]
+    return [
+        Family(candidates(base, form))
+        for base, each in zip(named, forms, strict=True)
+        for form in each
+    ]
+
+
+def _on_distances(named: list[Family], pairs: Pairwise, options: Options) -> list[Family]:
+    """The clusterers alone, since the user has done the comparing."""
+    for name in options.set.keys() & {"distance", "scaling"}:
+        raise InputError(f"These patients are already compared, so leave out --set {name}.")
+    require(
+        not ("sensitivity" in options.checks or options.residualize or options.missing == "drop"),
+        "The sensitivity check, --residualize and --missing drop need features, not distances.",
+    )
+    families = named
+    if "auto" in options.method:
+        usual = named_families(replace(options, method=_FOR_DISTANCES, set={}))
+        network = named_families(replace(options, method=("louvain",), set={}, k=()))
+        families = usual + network * (pairs.ceiling is not None and not options.k) + named
+    return [Family(tuple(map(_bare, family.methods))) for family in families]
+
+
+def _bare(base: Method) -> Method:
+    if isinstance(base, Consensus):
+        return base.around([_bare(each) for each in base.methods])
+    if not isinstance(base, Pipeline):
+        return base
+    require(
+        base.clusterer.needs.distances,
+        f"{base.title} needs features. For a matrix, use gower-pam (which is then plain PAM), "
+        "hierarchical, louvain or spectral.",
+    )
+    return replace(base, transforms=(), name=base.name.removeprefix("gower-"))

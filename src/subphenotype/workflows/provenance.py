@@ -3,13 +3,18 @@
 from dataclasses import fields, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from subphenotype.core.errors import InputError
+from subphenotype.core.matrices import MatrixKind
+from subphenotype.core.names import input_heading
+from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.parsing.screening import IDENTIFIER
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.table import Table
 from subphenotype.io.results_folder import PATIENT_LEVEL, STUDY
+from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.options import Options
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study import Study
@@ -20,16 +25,16 @@ _CODEBOOK = f"{PATIENT_LEVEL}/codebook.parquet"
 _WHERE = f"{PATIENT_LEVEL}/where.toml"
 
 
-def record(study: Study, settings: Settings | None, draft: Path, folder: Path) -> None:
+def record(study: Study | Evaluation, settings: Settings | None, draft: Path, folder: Path) -> None:
     """Write the study file into ``draft``, which is to become ``folder``.
 
     Without ``settings`` no file is known to hold the cohort, so the folder keeps a copy of it.
     """
-    given = settings or _keep_cohort(study.cohort, draft, folder)
+    given = settings or _keep_cohort(study, draft, folder)
     resolved = replace(
         given,
         **{field.name: getattr(study.options, field.name) for field in fields(Options)},
-        names={at: name for at, name in enumerate(study.solutions[0].model.names, 1) if name},
+        names={at: name for at, name in enumerate(study.solutions[0].partition.names, 1) if name},
     )
     private = any(_points_to_patients(condition, study.cohort) for condition in given.where)
     if private:
@@ -38,11 +43,24 @@ def record(study: Study, settings: Settings | None, draft: Path, folder: Path) -
     (draft / STUDY).write_text(text, encoding="utf-8", errors="replace")
 
 
-def _keep_cohort(cohort: Table, draft: Path, folder: Path) -> Settings:
+def _keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Settings:
     """Save the features as they were read, with a codebook that leaves nothing to be inferred."""
+    cohort, options = study.cohort, study.options
+    if cohort.pairs is not None:
+        return _keep_matrix(cohort.pairs, draft, folder)
     schema, frame = cohort.schema, cohort.frame
+    site, confounders = (cohort.cast.site, cohort.cast.confounders) if cohort.cast else (None, ())
     for column in (column for column in schema if column.levels):
         frame[column.name] = frame[column.name].cat.as_ordered()  # or levels are sorted anew
+    if asked := [
+        name for name in (site, *confounders, *options.residualize, *options.match) if name
+    ]:
+        covariates = cohort.covariates(asked).frame
+        frame = covariates.drop(columns=list(frame), errors="ignore").join(frame)
+    labels = study.name if isinstance(study, Evaluation) else None
+    if labels:
+        labels = input_heading(labels, schema.names)
+        frame[labels] = study.assignments["cluster"].astype("string")
     if cohort.id_column:
         frame[cohort.id_column] = cohort.ids
     if schema.group not in (None, cohort.id_column):
@@ -55,10 +73,25 @@ def _keep_cohort(cohort: Table, draft: Path, folder: Path) -> Settings:
         codebook=str(folder / _CODEBOOK),
         id=cohort.id_column,
         group=schema.group,
+        site=site,
+        confounders=confounders,
+        labels=labels,
         features=schema.names,
         weights=tuple(f"{c.name}={c.weight}" for c in schema if c.weight != 1),
         missing_codes=("none",),
     )
+
+
+def _keep_matrix(pairs: Pairwise, draft: Path, folder: Path) -> Settings:
+    matrix = pairs.square if pairs.ceiling is None else pairs.ceiling - pairs.square
+    name = f"{PATIENT_LEVEL}/matrix.{'parquet' if pairs.id_column else 'npy'}"
+    if pairs.id_column:
+        ids = pd.Index(pairs.ids, name=pairs.id_column)
+        pd.DataFrame(matrix, ids, ids.astype(str).rename(None)).to_parquet(draft / name)
+    else:
+        np.save(draft / name, matrix)
+    kind: MatrixKind = "distance" if pairs.ceiling is None else "similarity"
+    return Settings(data=str(folder / name), matrix=kind)
 
 
 def _points_to_patients(condition: str, cohort: Table) -> bool:

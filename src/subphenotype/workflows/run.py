@@ -2,14 +2,23 @@
 
 from subphenotype.core.errors import require
 from subphenotype.core.table import Table
+from subphenotype.io.matrix_file import read_matrix
 from subphenotype.io.readers import read_table
-from subphenotype.robustness.verdict.sample import require_testable
+from subphenotype.robustness.verdict.sample import views_of
+from subphenotype.transforms.coordinates import as_table
+from subphenotype.workflows.analyses import with_covariates
+from subphenotype.workflows.discover import discover
+from subphenotype.workflows.evaluate import Evaluation, case_of, evaluate
 from subphenotype.workflows.plan import named_families
 from subphenotype.workflows.settings import Settings
+from subphenotype.workflows.study import Study
 
 
 def read_cohort(settings: Settings) -> Table:
     """The study's patients, once everything that can be refused without a search has been."""
+    if settings.labels:
+        require(not settings.names, "evaluate keeps your own labels. Leave out --names.")
+        return case_of(_read(settings), settings.labels, settings.options)[0].cohort
     named_families(settings)
     most = max(settings.k, default=None)
     for number in settings.names:
@@ -17,6 +26,19 @@ def read_cohort(settings: Settings) -> Table:
             most is None or number <= most,
             f"--names names cluster {number}, but --k allows at most {most} clusters.",
         )
-    cohort = read_table(settings.data, settings.sheet, **settings.keywords)
-    require_testable(cohort)
+    cohort = with_covariates(_read(settings), settings)[0]
+    views_of(cohort)
     return cohort
+
+
+def _read(settings: Settings) -> Table:
+    if settings.matrix:
+        return as_table(read_matrix(settings.data, settings.matrix, settings.sheet))
+    return read_table(settings.data, settings.sheet, settings.transpose, **settings.keywords)
+
+
+def carry_out(cohort: Table, settings: Settings) -> Study | Evaluation:
+    """Evaluate the groups that the settings name, or else discover some."""
+    if settings.labels:
+        return evaluate(cohort, settings.labels, settings.options)
+    return discover(cohort, settings.options).rename(settings.names)

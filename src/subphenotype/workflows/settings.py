@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field, fields
 from os import fspath
+from typing import Literal
 
+from subphenotype.core.errors import require
 from subphenotype.core.names import read_names
 from subphenotype.core.roles import Roles
 from subphenotype.workflows.options import Options
@@ -17,15 +19,21 @@ class Settings(Roles, Options):
     Parameters
     ----------
     data : str
-        File with a row per patient: CSV or TSV (also gzipped), Excel or Parquet.
+        File with a row per patient: CSV or TSV (also gzipped), Excel, Parquet, .npy or .mat.
     sheet : str, optional
-        A workbook's sheet, by name or by position from 1.
+        A workbook's sheet, by name or by position from 1; or a .mat file's variable.
+    transpose : bool, optional
+        Whether the patients of a .npy or .mat file are its columns.
+    matrix : str, optional
+        DATA holds the distance, or the similarity, between each pair of patients.
     names : dict
         Names for the first solution's clusters, such as 1=Inflamed,2=Quiet.
     """
 
     data: str
     sheet: str | None = None
+    transpose: bool | None = None
+    matrix: Literal["distance", "similarity"] | None = None
     names: dict[int, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -34,6 +42,20 @@ class Settings(Roles, Options):
         object.__setattr__(self, "data", fspath(self.data))
         object.__setattr__(self, "sheet", None if self.sheet is None else str(self.sheet))
         object.__setattr__(self, "names", read_names(self.names))
+        require(
+            isinstance(self.transpose, bool | None),
+            f"transpose takes true or false, not {self.transpose!r}.",
+        )
+        require(
+            self.matrix in (None, "distance", "similarity"),
+            f"--matrix takes distance or similarity, not {self.matrix!r}.",
+        )
+        for name, value in {**self.keywords, "transpose": self.transpose}.items():
+            require(
+                not self.matrix or value in (None, ()),
+                f"A matrix has no columns to choose, so leave out --{name.replace('_', '-')}. "
+                "Its ids go in its first row or column.",
+            )
 
     @property
     def options(self) -> Options:

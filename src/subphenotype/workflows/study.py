@@ -1,9 +1,9 @@
 """What ``discover`` returns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 from os import PathLike
-from typing import Any
 
 import pandas as pd
 
@@ -14,14 +14,19 @@ from subphenotype.core.dispatch import upward
 from subphenotype.core.errors import require
 from subphenotype.core.model import Model
 from subphenotype.core.names import Naming
+from subphenotype.core.partition import Partition
 from subphenotype.core.result import Result
+from subphenotype.core.summary import without_ranges
 from subphenotype.core.table import Table
+from subphenotype.robustness.agreement import Agreement, agreement
+from subphenotype.robustness.consensus_analysis import ConsensusAnalysis, analysis_around
 from subphenotype.robustness.explore import Exploration
 from subphenotype.robustness.sensitivity import Sensitivity
 from subphenotype.robustness.stability import Stability
 from subphenotype.robustness.verdict.gaps import Gaps
 from subphenotype.robustness.verdict.judgement import Verdict, explanation
 from subphenotype.robustness.verdict.structure import Evidence
+from subphenotype.workflows.analyses import Analyses, renamed, stacked
 from subphenotype.workflows.options import Options
 
 
@@ -34,6 +39,7 @@ class Solution:
     column : its column in ``assignments.csv``.
     shareable : ``model``, or its row-free surrogate if ``model`` embeds patients.
     agreement : the adjusted Rand index with the study's first solution.
+    analyses : those of its labels, by name, such as ``confounds`` and ``corroboration``.
     """
 
     name: str
@@ -47,6 +53,7 @@ class Solution:
     assignment: Assignment
     agreement: float
     sensitivity: Sensitivity | None = None
+    analyses: Analyses = field(default_factory=dict)
 
     @property
     def method(self) -> str:
@@ -59,6 +66,14 @@ class Solution:
     @property
     def labels(self) -> IntArray:
         return self.model.labels
+
+    @property
+    def partition(self) -> Partition:
+        return Partition.of(self.model)
+
+    @property
+    def clusters(self) -> pd.DataFrame:
+        return self.profile.clusters
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables that can be shared."""
@@ -83,7 +98,8 @@ class Solution:
         model = self.model.rename(names)
         shareable = replace(self.shareable, names=model.names)
         assignment = self.assignment.named(model.names)
-        return replace(self, model=model, shareable=shareable, assignment=assignment)
+        named = replace(self, model=model, shareable=shareable, assignment=assignment)
+        return replace(named, analyses=renamed(self.analyses, named.partition))
 
     def __repr__(self) -> str:
         return f"<Solution {self.name}: {self.verdict}, sizes {self.model.sizes.tolist()}>"
@@ -129,6 +145,19 @@ class Study(Result):
         return with_ids(ids, table.assign(**clusters))
 
     @cached_property
+    def agreements(self) -> dict[tuple[str, str], Agreement]:
+        """Every pair of solutions, by their names."""
+        return {
+            (a.name, b.name): agreement(a, b, groups=self.cohort.groups, seed=self.options.seed)
+            for a, b in combinations(self.solutions, 2)
+        }
+
+    @cached_property
+    def consensus(self) -> ConsensusAnalysis | None:
+        """If the first solution is a consensus, its diagnostics at every k that was tried."""
+        return analysis_around(self.solutions[0].model, self.exploration.candidates, self.cohort)
+
+    @cached_property
     def overview(self) -> pd.DataFrame:
         """A row per solution."""
         return pd.DataFrame(
@@ -147,21 +176,31 @@ class Study(Result):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table that can be shared; ``assignments`` is not among them."""
-        each = {solution.name: solution.tables() for solution in self.solutions}
-        stacked: dict[str, Any] = {
-            name: pd.concat({s: tables[name] for s, tables in each.items() if name in tables})
-            .rename_axis(["solution", None])
-            .reset_index("solution")
-            .reset_index(drop=True)
-            for name in each[self.solutions[0].name]
-        }
-        return {
+        parts = [(s.name, s.tables()) for s in self.solutions]
+        parts += [(s.name, a.tables()) for s in self.solutions for a in s.analyses.values()]
+        parts += [
+            (a, {"agreement": pair.summary.assign(other=b)[["other", *pair.summary]]})
+            for (a, b), pair in self.agreements.items()
+        ]
+        if self.consensus:
+            parts.append((self.solutions[0].name, self.consensus.tables()))
+        tables = {
             "solutions": self.overview,
-            **stacked,
+            **stacked(parts),
             **self.exploration.tables(),
             "structure": self.evidence.table,
-            "columns": self.cohort.summary,
+            "columns": without_ranges(self.cohort.summary),
         }
+        of_features = ("profiles", "variables", "columns") if self.cohort.matrix_kind else ()
+        return {name: table for name, table in tables.items() if name not in of_features}
+
+    def patient_tables(self) -> dict[str, pd.DataFrame]:
+        """The tables, other than ``assignments``, that may not be shared."""
+        return stacked(
+            (s.name, analysis.patient_tables())
+            for s in self.solutions
+            for analysis in s.analyses.values()
+        )
 
     def headline(self) -> str:
         return explanation(self.evidence, self.solutions[0].gaps)

@@ -8,10 +8,12 @@ from matplotlib.axes import Axes
 
 from subphenotype.core.model import Model
 from subphenotype.report.canvas import INK, LINE, MARGIN, MUTED, WIDTH, Chart
+from subphenotype.report.charts.branches import resolution_charts
 from subphenotype.report.charts.forms import selection, small_panels
 from subphenotype.report.lettering import SMALL, fitted, inches
 from subphenotype.report.wording import METRICS, settings_text
 from subphenotype.robustness.explore import Exploration
+from subphenotype.robustness.resolution import resolution_sweep
 
 _MOST_METHODS = 3
 # Shapes and greys, since colours stand for clusters. Each marker has its glyph for the key.
@@ -59,7 +61,7 @@ def candidate_charts(exploration: Exploration, chosen: Model | None = None) -> d
                 settings = [exploration.candidates[at].method.settings for at in rows.index]
                 asked = pd.DataFrame(settings, rows.index, dtype=object)
                 _curves(chart, method, rows, present[: 6 if len(methods) == 1 else 3], asked)
-    return charts
+    return charts | resolution_charts(resolution_sweep(exploration.candidates, chosen), chosen)
 
 
 def _curves(

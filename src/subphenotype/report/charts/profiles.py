@@ -22,7 +22,7 @@ _LARGE_DIFFERENCE = 2.0  # SDs; the darkest shade
 def profile_charts(profile: Profile, key: Key) -> dict[str, Chart]:
     """The variables that differ most, in their own units and as standardised differences."""
     items, total = _leading_items(profile), len(profile.schema)
-    charts = {"profiles": _in_units(items[:_MOST_PANELS], total, key)}
+    charts = {"profiles": units_chart(profile, key, "The clusters in clinical units")}
     differences = pd.DataFrame([cells["smd"].rename(title) for title, cells in items])
     if differences.notna().any(axis=None):
         charts["differences"] = chart = Chart(
@@ -51,9 +51,11 @@ def _leading_items(profile: Profile) -> list[tuple[str, pd.DataFrame]]:
     return items
 
 
-def _in_units(items: list[tuple[str, pd.DataFrame]], total: int, key: Key) -> Chart:
+def units_chart(profile: Profile, key: Key, heading: str) -> Chart:
+    """The variables that differ most, in their own units."""
+    items, total = _leading_items(profile)[:_MOST_PANELS], len(profile.schema)
     chart = Chart(
-        "The clusters in clinical units",
+        heading,
         "A dot is a cluster's median and its line spans the middle half of the patients; a bar is "
         "a percentage. Where lines overlap, that variable alone does not tell the clusters apart."
         + selection(len(items), total, "variables that differ most"),
@@ -81,14 +83,15 @@ def _in_units(items: list[tuple[str, pd.DataFrame]], total: int, key: Key) -> Ch
 
 def map_charts(atlas: PatientMap, key: Key, patients: bool = False) -> dict[str, Chart]:
     """The map as outlines, or with ``patients`` as a point each, which is not to be shared."""
-    right, up = (", ".join(names) for names in atlas.drivers)
+    sides = zip(("To the right", "Upwards"), atlas.drivers, strict=False)
+    drivers = "".join(f" {side}: {', '.join(names)}." for side, names in sides)
     views = {
         "map": (
             atlas.principal,
             "Map of the patients",
             "The axes are the two directions in which the patients vary most, chosen without "
             "regard to the clusters. Look for empty ground between clusters: slices of one cloud "
-            f"touch. To the right: {right}. Upwards: {up}.",
+            f"touch.{drivers}",
         ),
         "map_discriminant": (
             atlas.discriminant,
@@ -108,7 +111,7 @@ def map_charts(atlas: PatientMap, key: Key, patients: bool = False) -> dict[str,
             chart.y_label(view.axes[1], _MAP_HEIGHT)
             chart.advance(_MAP_HEIGHT)
             chart.x_label(view.axes[0], (_LEFT + RIGHT) / 2)
-            draw(axes, view)
+            draw(axes, view, key)
     return charts
 
 
@@ -118,7 +121,7 @@ _OUTLINES = (
 )
 
 
-def _outlines(axes: Axes, view: View) -> None:
+def _outlines(axes: Axes, view: View, key: Key) -> None:
     corners = []
     badges: list[FloatArray] = []
     for cluster in sorted(shown(np.unique(view.labels))):
@@ -135,7 +138,7 @@ def _outlines(axes: Axes, view: View) -> None:
             corners.append(area.get_paths()[0].vertices)
         if regions and cluster != NOISE:
             badges.append(_free_spot(regions[-1], badges, view.points.std(axis=0) / 3))
-            axes.text(badges[-1][0], badges[-1][1], str(cluster), **badge_style(cluster))
+            axes.text(badges[-1][0], badges[-1][1], key.mark(cluster), **badge_style(cluster))
     if corners:
         low, high = np.vstack(corners).min(axis=0), np.vstack(corners).max(axis=0)
         x, y = np.c_[low - (high - low) / 15, high + (high - low) / 15]
@@ -151,7 +154,7 @@ def _free_spot(region: Region, taken: list[FloatArray], room: FloatArray) -> Flo
     return spots[np.argmax(region.density.ravel() / (1 + 100 * crowding))]
 
 
-def _points(axes: Axes, view: View) -> None:
+def _points(axes: Axes, view: View, key: Key) -> None:
     rows = sample_rows(len(view.labels), _MOST_POINTS, np.random.default_rng(0))
     points, labels = view.points[rows], view.labels[rows]
     size = 4 if len(rows) < 1000 else 2.5

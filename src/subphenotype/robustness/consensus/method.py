@@ -28,6 +28,7 @@ from subphenotype.robustness.consensus.votes import Votes
 Finish = Literal["tree", "network"]
 
 REFIT_REPEATS = 20  # runs in a consensus that is itself one of many refits
+_USUAL_SAMPLE = 5000  # patients whose distances one run may hold, where no setting says
 _FINISHING_MEMORY = 1.3e9  # bytes of consensus matrices at once, unless one alone needs more
 
 
@@ -99,6 +100,11 @@ class Consensus(Method):
         return self.name or "+".join(dict.fromkeys(m.title for m in self.methods)) + "-consensus"
 
     @property
+    def steps(self) -> tuple[Any, ...]:
+        """Those of the first method, which also prepares new patients."""
+        return getattr(self.methods[0], "steps", self.methods[:1])
+
+    @property
     def missing_values(self) -> Missing:
         return "drop" if any(m.missing_values == "drop" for m in self.methods) else "use"
 
@@ -121,7 +127,11 @@ class Consensus(Method):
             method.with_settings(**{n: v for n, v in settings.items() if n in method.settings})
             for method in self.methods
         ]
-        return replace(self, method=methods if len(methods) > 1 else methods[0], **own)
+        return replace(self.around(methods), **own)
+
+    def around(self, methods: Sequence[Method]) -> Self:
+        """The same consensus of other methods."""
+        return replace(self, method=tuple(methods) if len(methods) > 1 else methods[0])
 
     def at(self, k: int | None) -> Self:
         """Runs at ``k`` if the methods take one; otherwise their tree is cut there."""
@@ -172,7 +182,7 @@ class Consensus(Method):
         require_memory(4 * n**2, f"The consensus of {n:,} patients", remedy)
         if isinstance(data, Pairwise):
             data = data.kept()
-        compared = min(n, max(method.settings.get("most_patients", 1) for method in self.methods))
+        compared = min(n, self.settings.get("most_patients") or _USUAL_SAMPLE)
         poll = Poll(self.methods, self.feature_sets, self.fraction, self.repeats)
         return poll.runs(data, ks, seed, jobs_within(free_memory() / 2, 4 * compared**2))
 

@@ -1,0 +1,1 @@
+"""Whether clusters are only site, scanner, age or another confounder."""

@@ -1,0 +1,96 @@
+"""Each confounder against the clusters: a test, an effect size and what to plot."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from subphenotype.clinical.association import independence, kruskal_wallis
+from subphenotype.clinical.confounding.nested import nested_test
+from subphenotype.clinical.moments import Moments
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.limits import MOST_LEVELS
+from subphenotype.core.nesting import is_nested, renumbered, units_of
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.schema import Column, Schema
+from subphenotype.core.table import Table
+
+RARE = "(rare levels)"
+
+
+def read_confounders(cohort: Table, names: list[str]) -> Table:
+    """The columns, with the levels that few patients have pooled, since those could name them."""
+    read = cohort.covariates(names)
+    columns, values = [], read.values.copy()
+    for column, codes in zip(read.schema, values.T, strict=True):
+        known = ~np.isnan(codes)
+        if column.levels:
+            counts = np.bincount(codes[known].astype(int), minlength=len(column.levels))
+            largest = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
+            kept = np.sort(largest[counts[largest] >= LEAST_POOLED])
+            places = np.full(len(counts), len(kept))
+            places[kept] = np.arange(len(kept))
+            codes[known] = places[codes[known].astype(int)]
+            levels = [column.levels[at] for at in kept] + [RARE] * (len(kept) < len(counts))
+            column = replace(column, levels=tuple(_unnamed(levels, codes, cohort)))
+        columns.append(column)
+    return cohort.with_values(values, Schema(tuple(columns)))
+
+
+def association(confounders: Table, labels: IntArray, seed: int) -> pd.DataFrame:
+    """A row of ``tests.csv`` per confounder. Every patient has a label."""
+    units, rows = units_of(confounders), []
+    for column, values in zip(confounders.schema, confounders.values.T, strict=True):
+        known = ~np.isnan(values)
+        own, subjects = renumbered(labels[known]), renumbered(units[known])
+        row = _independent_test(column, values[known], own, seed)
+        if is_nested(subjects) and row["df"]:
+            row |= nested_test(terms_of(column, values[known]), own, subjects, seed)
+        rows.append({"analysis": "confounds", "variable": column.name, **row})
+    return pd.DataFrame(rows)
+
+
+def terms_of(column: Column, values: FloatArray) -> FloatArray:
+    """A measurement's ranks, or an indicator per level."""
+    if column.levels:
+        return (values[:, None] == np.unique(values)).astype(np.float32)
+    return rankdata(values)[:, None]
+
+
+def composition(confounders: Table, labels: IntArray) -> pd.DataFrame:
+    """Per level of each categorical confounder and per cluster: patients, and the level's share."""
+    tables = []
+    for column, values in zip(confounders.schema, confounders.values.T, strict=True):
+        counts = pd.crosstab(values, labels) if column.levels else pd.DataFrame()
+        if not counts.empty:
+            counts.index = pd.Index([column.levels[int(at)] for at in counts.index], name="level")
+            shares = counts.div(counts.sum(axis=1), axis=0)
+            table = pd.DataFrame({"n": counts.stack(), "share": shares.stack()})
+            tables.append(
+                table.reset_index(names=["level", "cluster"]).assign(variable=column.name)
+            )
+    columns = ["variable", "level", "cluster", "n", "share"]
+    return (
+        pd.concat(tables, ignore_index=True)[columns] if tables else pd.DataFrame(columns=columns)
+    )
+
+
+def _independent_test(column: Column, values: FloatArray, labels: IntArray, seed: int) -> dict:
+    k = int(labels.max(initial=0)) + 1
+    if column.levels:
+        width = len(column.levels)
+        counts = np.bincount(labels * width + values.astype(int), minlength=k * width)
+        test = independence([counts.reshape(k, width)], seed)
+    else:
+        ranks = rankdata(values)[:, None] if len(values) else np.full((1, 1), np.nan)
+        parts = [ranks[labels == at] for at in range(k)] if len(values) else [ranks]
+        test = kruskal_wallis(Moments.of(parts))
+    return {**test.iloc[0].to_dict(), "n": len(values)}
+
+
+def _unnamed(levels: list[str], codes: FloatArray, cohort: Table) -> list[str]:
+    """A level that one subject has alone may be their name, however many rows they have."""
+    subjects = pd.Series(units_of(cohort)).groupby(codes).nunique()
+    alone = set(subjects.index[subjects == 1])
+    return [f"(level {at + 1})" if at in alone else level for at, level in enumerate(levels)]

@@ -1,0 +1,104 @@
+"""The clusters found again: within a site or condition, without a site, or on residuals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.core.arrays import BoolArray
+from subphenotype.core.errors import SubphenotypeError, listing
+from subphenotype.core.table import Table
+from subphenotype.metrics.agreement import Contingency
+from subphenotype.robustness.case import Case
+from subphenotype.robustness.perturbations import Subsets
+from subphenotype.robustness.refit import refit
+from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
+from subphenotype.robustness.verdict.sample import LEAST_PATIENTS
+from subphenotype.robustness.verdict.structure import weigh_evidence
+from subphenotype.transforms.residualize import Residualize
+
+MOST_PATIENTS = 5000
+MOST_STRATA = 30  # the largest levels of each confounder
+
+
+def by_stratum(case: Case, confounders: Table, site: str | None) -> pd.DataFrame:
+    """Refit to everyone, ``within`` each level of a confounder, and ``without`` each site."""
+    subsets = {("", "", "everyone"): np.ones(len(confounders), dtype=bool)}
+    for column, codes in zip(confounders.schema, confounders.values.T, strict=True):
+        sizes = pd.Series(codes if column.levels else []).value_counts().head(MOST_STRATA)
+        for code in np.sort(sizes.index) if len(sizes) > 1 else ():
+            level, rows = column.levels[int(code)], codes == code
+            subsets[column.name, level, "within"] = rows
+            if column.name == site:
+                subsets[column.name, level, "without"] = ~rows
+    subsets = {key: rows for key, rows in subsets.items() if rows.sum() >= LEAST_PATIENTS}
+    keys = pd.DataFrame(list(subsets), columns=["variable", "level", "fitted"])
+    if len(keys) < 2:
+        return keys[:0]
+    return keys.join(recovered(case, {str(at): rows for at, rows in enumerate(subsets.values())}))
+
+
+def recovered(case: Case, subsets: Mapping[str, BoolArray]) -> pd.DataFrame:
+    """Per subset that is clustered alone: agreement with the solution there, and elsewhere."""
+    runs = refit(case.method, case.cohort, Subsets(subsets), case.seed, case.jobs)
+    rows = []
+    for fitted, found in zip(subsets.values(), runs.labels, strict=True):
+        own, rest = (Contingency.of(case.labels[part], found[part]) for part in (fitted, ~fitted))
+        rows.append(
+            {
+                "n": int(fitted.sum()),
+                "ari": own.adjusted_rand,
+                "percent_agreement": 100 * own.matched_share,
+                "jaccard_min": np.fmin.reduce(own.jaccard, initial=np.nan),
+                "ari_elsewhere": rest.adjusted_rand,
+            }
+        )
+    return pd.DataFrame(rows).join(runs.status)
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """What is left of a solution once ``names`` are regressed out, or the ``reason`` it is unknown.
+
+    ``ari`` and ``percent_agreement`` compare the solution with its method's fit to the residuals.
+    """
+
+    names: tuple[str, ...]
+    verdict: str = ""
+    p_value: float = np.nan
+    ari: float = np.nan
+    percent_agreement: float = np.nan
+    reason: str = ""
+
+    @classmethod
+    def of(cls, case: Case, names: tuple[str, ...], null_draws: int) -> "Remainder":
+        case = case.residualising(names).sample(MOST_PATIENTS)
+        try:
+            Residualize(names).require_effective(case.cohort)
+            evidence = weigh_evidence(case.seen, draws=null_draws, seed=case.seed, jobs=case.jobs)
+            labels = case.method.fit(case.cohort, case.seed).labels
+        except (SubphenotypeError, np.linalg.LinAlgError) as error:
+            return cls(names, reason=str(error))
+        terrain = terrain_of(case.seen, evidence, case.seed)
+        crossing = Contingency.of(case.labels, labels)
+        verdict = verdict_of(evidence, terrain.gaps(labels))
+        share = 100 * crossing.matched_share
+        return cls(names, verdict, evidence.p_value, crossing.adjusted_rand, share)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        row = {name: value for name, value in vars(self).items() if name != "names"}
+        return pd.DataFrame([{"residualized": ", ".join(self.names), **row}])
+
+    def sentence(self) -> str:
+        if self.reason:
+            return f"What remains without {listing(self.names)} could not be tested. {self.reason}"
+        left = "no evidence of subgroups remains"
+        if self.verdict != "none":
+            left = f"{self.verdict} subgroups remain"
+        return (
+            f"After residualising on {listing(self.names)}, {left} (p = {self.p_value:.2g}), and "
+            f"{self.percent_agreement:.0f}% of patients keep their cluster (adjusted Rand index "
+            f"{self.ari:.2f})."
+        )

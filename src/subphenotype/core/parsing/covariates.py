@@ -1,0 +1,77 @@
+"""Columns that are read beside the features: sites, confounders and other covariates.
+
+Unlike features they are never left out, and may have any number of levels.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from subphenotype.core.parsing import screening, sentinels
+from subphenotype.core.parsing.cast import Cast
+from subphenotype.core.parsing.cells import Cells
+from subphenotype.core.parsing.codebook import Declaration
+from subphenotype.core.parsing.encoding import encode
+from subphenotype.core.parsing.inference import holds_numbers, level_counts, numeric_kind
+from subphenotype.core.parsing.ordering import alphabetical, known_order
+from subphenotype.core.parsing.reading import MissingCodes, Reading
+from subphenotype.core.parsing.source import Source
+from subphenotype.core.parsing.spelling import name_words
+from subphenotype.core.schema import MEASURED, Column, Kind, Schema
+
+# However many numbers such a column holds, they only name things.
+_NAMING = re.compile(
+    r"(.* )?(site|cent(re|er)|hospital|clinic|scanner|batch|plate|condition|cohort)"
+    r"( (id|code|no|nr|num|number))?"
+)
+
+
+def declarations(
+    source: Source, book: Mapping[str, Declaration], cast: Cast | None
+) -> dict[str, Declaration]:
+    """What is known of each column. A site or a subject is a category, however it is written."""
+    kinds = {}
+    if cast:
+        kinds = cast.kinds | dict.fromkeys(filter(None, (cast.site, cast.group)), Kind.NOMINAL)
+    entries = {name: book.get(name, Declaration()) for name in source.columns}
+    for name, raw in source.columns.items():
+        stored = Kind.NOMINAL if isinstance(raw, pd.Categorical) else None
+        entries[name] = replace(entries[name], kind=kinds.get(name) or entries[name].kind or stored)
+    return entries
+
+
+def read_covariates(
+    source: Source, codes: MissingCodes, declared: Mapping[str, Declaration]
+) -> Reading:
+    """Every column of ``source``, as a measurement or as unordered levels."""
+    reading, columns, suspects = Reading(source, codes), [], {}
+    reading.identify(None, None)
+    for name in source.columns:
+        entry, cells = declared[name], codes.apply(Cells.read(source, name), name)
+        column = Column(name, label=entry.label, missing_codes=codes.own.get(name, ()))
+        if numeric := holds_numbers(cells, entry):
+            cells = reading.numbers(name, cells, " If it is no measurement, use --categorical.")
+        if numeric and _is_measured(name, cells, entry):
+            column = replace(column, span=sentinels.rounded_span(cells.tally[0]))
+        else:
+            levels = list(level_counts(cells, entry))
+            ordered = tuple(known_order(levels) or alphabetical(levels)) if levels else ()
+            column = replace(column, kind=Kind.NOMINAL, levels=ordered, codes=entry.codes)
+        named = entry.kind not in (None, *MEASURED) or codes.keeps_sentinels(name)
+        if numeric and not named and (found := sentinels.standing_apart(*cells.tally)):
+            suspects[name] = found
+        columns.append(column)
+        reading.values.append(encode(cells, column))
+    reading.suspect(suspects, "stand apart from the rest of their column")
+    reading.schema = Schema(tuple(columns))
+    return reading
+
+
+def _is_measured(name: str, cells: Cells, entry: Declaration) -> bool:
+    if cells.n_distinct < 2 or entry.kind or entry.codes:
+        return cells.n_distinct > 1 and entry.kind in MEASURED
+    if _NAMING.fullmatch(name_words(name)) and screening.are_whole(cells.tally[0]):
+        return False
+    return numeric_kind(name, *cells.tally) in MEASURED

@@ -1,0 +1,43 @@
+"""The tables of the analyses of labels, as text."""
+
+import pandas as pd
+
+from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
+from subphenotype.report.wording import number, p_value
+
+_TESTS = {
+    "chi_square": "chi-square",
+    "fisher": "Fisher",
+    "fisher_simulated": "Fisher, simulated",
+    "kruskal_wallis": "Kruskal-Wallis",
+    "subject_permutation": "subjects' shares, permuted",
+    "subject_sign_flip": "within subjects, by sign flips",
+}
+
+
+def confounders(tests: pd.DataFrame, solution: str) -> Listing:
+    """One solution's rows of ``tests.csv`` for its confounders, the closest first."""
+    own = tests[(tests["solution"] == solution) & (tests["analysis"] == "confounds")]
+    rows: list[Row] = [
+        [
+            Cell(row.variable, note=row.finding),
+            _TESTS.get(row.test, row.test.replace("_", " ")),
+            f"{row.n:,}",
+            number(row.effect_size),
+            p_value(row.p_value),
+            p_value(row.p_adjusted),
+        ]
+        for row in own.sort_values("effect_size", ascending=False).head(MOST_ROWS).itertuples()
+    ]
+    headings = ["Confounder", "Test", "n", "Effect size", "p", "Adjusted p"]
+    return Listing(headings, rows, len(own), "tests", (0, 1))
+
+
+def agreements(pairs: pd.DataFrame) -> Listing:
+    """Every pair of a study's solutions."""
+    rows: list[Row] = [
+        [r.solution, r.other, number(r.percent_agreement, 0), number(r.ari), p_value(r.p_value)]
+        for r in pairs.head(MOST_ROWS).itertuples()
+    ]
+    headings = ["Solution", "and", "Agree (%)", "Adjusted Rand index", "p"]
+    return Listing(headings, rows, len(pairs), "agreement", (0, 1))

@@ -1,0 +1,79 @@
+"""How well a classifier learns the clusters, and how far two solutions agree."""
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.core.partition import Partition
+from subphenotype.metrics.agreement import Contingency
+from subphenotype.report.canvas import FAINT, INK, LINE, MUTED, WIDTH, Chart
+from subphenotype.report.charts.forms import NEUTRAL, RIGHT, bars, heat_map, selection
+from subphenotype.report.key import Key, shown
+from subphenotype.report.lettering import SMALL, fitted
+from subphenotype.report.wording import pooled
+from subphenotype.robustness.agreement import Agreement
+from subphenotype.robustness.corroboration import Corroboration
+
+_MOST_FEATURES = 15
+_HEIGHT = 1.3
+
+
+def corroboration_charts(found: Corroboration) -> dict[str, Chart]:
+    """The confusion matrix, the two nulls and the features that matter."""
+    confusion = Chart(
+        "Where the classifier puts held-out patients",
+        "A row is a cluster, shaded by the share of its patients that each column receives. "
+        "Counts off the diagonal show which clusters are mistaken for each other.",
+    )
+    _crossing(confusion, found.crossing, found.partition, found.partition, "Predicted")
+    top = found.importance.head(_MOST_FEATURES).set_index("title")["importance"]
+    importance = Chart(
+        "The features that the classifier leans on",
+        "Each feature's share of the classifier's sensitivity to small changes. Features that "
+        "repeat each other split their share."
+        + selection(len(top), len(found.importance), "features that matter most"),
+    )
+    bars(importance, 100 * top, "Importance (%)")
+    return {"confusion": confusion, "classifier_null": _nulls(found), "importance": importance}
+
+
+def agreement_chart(agreement: Agreement, first: str = "first", second: str = "second") -> Chart:
+    """Patients by their cluster in each of two solutions."""
+    chart = Chart(
+        f"Where the patients go in the {second} solution",
+        f"A row is a cluster of the {first} solution, shaded by the share of its patients that "
+        f"each column receives. {agreement.headline()}",
+    )
+    _crossing(chart, agreement.crossing, agreement.first, agreement.second, f"In {second}")
+    return chart
+
+
+def _crossing(chart: Chart, crossing: Contingency, a: Partition, b: Partition, over: str) -> None:
+    rows, columns = shown(a.clusters), shown(b.clusters)
+    counts = pd.DataFrame(crossing.counts).reindex(rows, columns=columns, fill_value=0)
+    counts = counts.rename(index=Key.of(a).title)
+    chart.write(WIDTH - 0.1, LINE / 2, fitted(over, WIDTH / 2), ha="right", color=MUTED)
+    chart.advance(LINE)
+    shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
+    heat_map(chart, shares, 1.0, Key.of(b), signed=False, texts=counts.map(pooled))
+
+
+def _nulls(found: Corroboration) -> Chart:
+    chart = Chart(
+        "The classifier against shuffled labels and against no subgroups",
+        "The pale hump is what shuffled labels reach; nearly any clustering beats it. Each ring "
+        "is a simulated cohort without subgroups, clustered and classified in the same way. Only "
+        "a line well to the right of the rings says more than that the cohort was cut.",
+    )
+    chart.advance(LINE)
+    axes = chart.panel(0.25, RIGHT - 0.25, _HEIGHT, ticks="x")
+    heights, edges = np.histogram(100 * found.permuted[1:], np.linspace(0, 100, 81))
+    axes.stairs(heights / heights.max(), edges, fill=True, color=FAINT, ec=MUTED, linewidth=0.5)
+    null, own = 100 * found.null["balanced_accuracy"], 100 * found.balanced_accuracy
+    axes.plot(null, np.linspace(0.1, 0.6, len(null)), "o", mfc="none", mec=NEUTRAL, clip_on=False)
+    axes.vlines(own, 0, 1.15, color=INK, linewidth=1.6, clip_on=False)
+    side = "right" if own > 20 else "left"
+    axes.text(own, 1.2, f"These clusters: {own:.1f}%", ha=side, size=SMALL)
+    axes.set(xlim=(0, 100), ylim=(0, 1.15))
+    chart.advance(_HEIGHT)
+    chart.x_label("Balanced accuracy (%)")
+    return chart

@@ -1,0 +1,37 @@
+"""Cohorts and methods with covariates taken out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from subphenotype.core.errors import InputError
+from subphenotype.core.method import Method
+from subphenotype.core.table import Table
+from subphenotype.robustness.consensus.method import Consensus
+from subphenotype.transforms.pipeline import Clusterer, Pipeline
+from subphenotype.transforms.residualize import Residualize
+
+
+def covariates_of(method: Method) -> tuple[str, ...]:
+    """The columns that ``method`` residualises on."""
+    return tuple(method.settings.get("covariates", ()))
+
+
+def residualising(method: Method, names: Sequence[str]) -> Method:
+    """``method``, made to take ``names`` out of the features first, in every fit."""
+    if not names:
+        return method
+    if already := covariates_of(method):
+        return method.with_settings(covariates=tuple(dict.fromkeys([*already, *names])))
+    if isinstance(method, Consensus):
+        each = [residualising(inner, names) for inner in method.methods]
+        return replace(method, method=each if len(each) > 1 else each[0])
+    pipeline = Pipeline((), method) if isinstance(method, Clusterer) else method
+    if not isinstance(pipeline, Pipeline):
+        raise InputError(f"{method.title} cannot be residualised. Use a method for tables.")
+    steps = (Residualize(names), *pipeline.transforms)
+    return replace(pipeline, transforms=steps, name=method.title)
+
+
+def residualised(cohort: Table, names: Sequence[str], seed: int = 0) -> Table:
+    """The cohort with ``names`` taken out, for the tests and maps that keep no model."""
+    return Residualize(names).learn(cohort, seed).apply(cohort) if names else cohort

@@ -1,0 +1,182 @@
+"""Taking the effects of site, age or other covariates out of the features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.core.arrays import FloatArray, sample_rows
+from subphenotype.core.errors import listing, quoted, require
+from subphenotype.core.nesting import units_of
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.schema import ANY_KIND, Column, Kind, Schema
+from subphenotype.core.stored import Shape
+from subphenotype.core.table import Table
+from subphenotype.transforms.adjustment import Adjustment, adjustable
+from subphenotype.transforms.indicators import Indicators
+from subphenotype.transforms.scaling import mean_and_sd
+from subphenotype.transforms.transform import Mapping, Needs, Transform, require_width
+
+MOST_TERMS = 500  # measurements and levels among the covariates
+
+_MOST_PATIENTS = 50_000
+_ROWS_AT_ONCE = 20_000
+_REACH = 6.0  # SDs; a covariate further out is taken as this far, so a slip cannot run away
+_UNKNOWN = "unseen or missing, so not adjusted for"
+
+
+@dataclass(frozen=True)
+class Residualize(Transform):
+    """Give each measurement the value that it would have with average ``covariates``.
+
+    The covariates are columns of the cohort that are not features. New patients' are read from
+    their own table; one that is missing, or a level not seen in training, counts as average.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> frame = sub.datasets.with_subgroups(n=100, p=3).frame.assign(site=["a", "b"] * 50)
+    >>> method = sub.Pipeline([sub.Residualize("site"), sub.Standardize()], sub.KMeans(k=3))
+    >>> method.fit(sub.Table(frame, site="site")).assign(frame[:1].assign(site="c")).table.note[0]
+    'site: unseen or missing, so not adjusted for'
+    """
+
+    covariates: Sequence[str]
+
+    needs = Needs(kinds=ANY_KIND, complete=False, weights="own")
+
+    def check(self) -> None:
+        names = [self.covariates] if isinstance(self.covariates, str) else self.covariates
+        object.__setattr__(self, "covariates", tuple(names))
+        require(self.covariates, 'Residualize needs a column, as in Residualize(["site"]).')
+
+    def learn(self, data: Table, seed: int) -> "Residuals":
+        data = data.take(sample_rows(len(data), _MOST_PATIENTS, np.random.default_rng(seed)))
+        schema, private = self._defined(data)
+        layout = Indicators.of(schema)
+        require(
+            len(layout.source) <= MOST_TERMS,
+            f"{quoted(schema.names)} have {len(layout.source):,} levels to residualise on; the "
+            f"limit is {MOST_TERMS}. Merge some, or use --continuous for a measurement.",
+        )
+        terms = layout.expand(data.covariates_as(schema))
+        centre, scale = mean_and_sd(terms)
+        scale[layout.is_indicator] = 1.0
+        adjustment = Adjustment.fit(data, _design(terms, centre, scale))
+        shifted = zip(data.schema, adjustable(data), strict=True)
+        columns = (replace(c, kind=Kind.CONTINUOUS) if moved else c for c, moved in shifted)
+        output = replace(data.schema, columns=tuple(columns))
+        return Residuals(schema, centre, scale, adjustment, output, private)
+
+    def unadjusted(self, cohort: Table) -> int:
+        """How many of the cohort lack a covariate, or have a level too rare to be adjusted for."""
+        return int(np.isnan(cohort.covariates_as(self._defined(cohort)[0])).any(axis=1).sum())
+
+    def _defined(self, data: Table) -> tuple[Schema, tuple[str, ...]]:
+        """The covariates that vary, and those of them with a level that is one subject's alone."""
+        read = data.covariates(self.covariates)
+        both = [name for name in read.schema.names if name in data.schema.names]
+        require(not both, f"{quoted(both)} is residualised on, so exclude it from the features.")
+        defined = [_pooled(c, v, data) for c, v in zip(read.schema, read.values.T, strict=True)]
+        private = tuple(column.name for column, personal in defined if column and personal)
+        return Schema(tuple(column for column, _ in defined if column)), private
+
+    def require_effective(self, cohort: Table) -> None:
+        """Refuse a request that could change nothing. In a refit that is no fault."""
+        require(
+            adjustable(cohort).any(),
+            "Only measurements can be residualised, and every feature is a category or has few "
+            "values. Use --confounders or --match instead.",
+        )
+        usable = self._defined(cohort)[0].names
+        for name in cohort.matching(self.covariates, "--residualize"):
+            require(
+                name in usable,
+                f'"{name}" cannot be residualised on: that needs a measurement that varies, '
+                f"or two levels with {LEAST_POOLED} patients each. Choose another column.",
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals(Mapping):
+    """How to read and scale the ``covariates``, and the ``adjustment`` that they call for.
+
+    Attributes
+    ----------
+    private : the covariates that have a level belonging to one subject alone.
+    """
+
+    covariates: Schema
+    centre: Annotated[FloatArray, Shape("q")]
+    scale: Annotated[FloatArray, Shape("q")]
+    adjustment: Adjustment
+    output: Schema
+    private: tuple[str, ...] = ()
+
+    def check(self) -> None:
+        terms = len(Indicators.of(self.covariates).source)
+        require(
+            self.adjustment.slopes.shape == (terms, len(self.output)) and len(self.centre) == terms,
+            "The residualisation does not fit its columns.",
+        )
+
+    def apply(self, data: Table) -> Table:
+        require_width(data.values, len(self.output))
+        covariates, layout = data.covariates_as(self.covariates), Indicators.of(self.covariates)
+        values = np.empty(data.values.shape)
+        for at in range(0, len(data), _ROWS_AT_ONCE):
+            rows = slice(at, at + _ROWS_AT_ONCE)
+            design = _design(layout.expand(covariates[rows]), self.centre, self.scale)
+            values[rows] = self.adjustment.apply(data.values[rows], design)
+        return data.with_values(values, self.output)
+
+    def remarks(self, data: Table) -> np.ndarray:
+        unknown = np.isnan(data.covariates_as(self.covariates))
+        names = np.array(self.covariates.names, dtype=object)
+        remarks, rows = np.full(len(data), "", dtype=object), unknown.any(axis=1)
+        remarks[rows] = [f"{', '.join(names[row])}: {_UNKNOWN}" for row in unknown[rows]]
+        return remarks
+
+    def describe(self) -> list[str]:
+        return [
+            f"The effects of {listing(c.title for c in self.covariates)} were regressed out of "
+            "the measurements. A patient whose value is missing, or whose level has fewer than "
+            f"{LEAST_POOLED} training patients, is not adjusted for it."
+        ]
+
+    @property
+    def embeds_patients(self) -> bool:
+        return bool(self.private)
+
+    def without_patients(self) -> Self:
+        """Without the covariates that name subjects, whose rows then go unadjusted."""
+        shared = np.array([name not in self.private for name in self.covariates.names], dtype=bool)
+        kept = shared[Indicators.of(self.covariates).source]
+        return replace(
+            self,
+            covariates=Schema(tuple(c for c in self.covariates if c.name not in self.private)),
+            centre=self.centre[kept],
+            scale=self.scale[kept],
+            adjustment=replace(self.adjustment, slopes=self.adjustment.slopes[kept]),
+            private=(),
+        )
+
+
+def _design(terms: FloatArray, centre: FloatArray, scale: FloatArray) -> FloatArray:
+    return np.nan_to_num((terms - centre) / scale).clip(-_REACH, _REACH)
+
+
+def _pooled(column: Column, values: FloatArray, data: Table) -> tuple[Column | None, bool]:
+    """The column without rare levels, whose offsets would be their patients' own values.
+
+    It is ``None`` if nothing is left to compare. Also, whether a level is one subject's alone.
+    """
+    if column.kind is not Kind.NOMINAL:
+        return column, False
+    levels = pd.Series(units_of(data)).groupby(values).agg(["size", "nunique"])
+    levels = levels[levels["size"] >= LEAST_POOLED]
+    kept = tuple(column.levels[int(at)] for at in levels.index)
+    personal = bool((levels["nunique"] == 1).any())
+    return replace(column, levels=kept) if len(kept) > 1 else None, personal
