@@ -12,7 +12,6 @@ from subphenotype.core.errors import require
 from subphenotype.core.model import Model
 from subphenotype.core.rule import Placement, Rule
 from subphenotype.core.stored import Shape
-from subphenotype.core.table import Table
 from subphenotype.kernels.posterior import posterior
 from subphenotype.metrics.criteria import information_criteria
 from subphenotype.mixture.categorical import Categories
@@ -74,7 +73,7 @@ class Mixture(Rule):
         """(patients, clusters) posterior probabilities."""
         return self.evaluate(values)[0].T
 
-    def simulate(self, like: Table, rng: np.random.Generator) -> Table:
+    def simulate(self, like: Any, rng: np.random.Generator) -> Any:
         """A cohort drawn from the mixture, with the size and the gaps of ``like``."""
         components = rng.choice(len(self.shares), len(like), p=self.shares)
         values = like.values.copy()
@@ -94,15 +93,21 @@ class Mixture(Rule):
                 deviance[:, at : at + step] += part_deviance
         return posterior(joint[None])[0][0], deviance
 
-    def place(self, data: Table) -> Placement:
-        """The distance is the root of the deviance, scaled up for the features not observed."""
-        memberships, deviance = self.evaluate(data.values)
-        own = deviance[memberships.argmax(axis=0), np.arange(len(data))]
-        observed = np.maximum(1 - np.isnan(data.values).mean(axis=1), 1e-12)
-        return Placement.likeliest(memberships.T, np.sqrt(own / observed))
+    def rows(self, data: Any) -> FloatArray:
+        """A row per patient, as the parts evaluate them."""
+        return data.values
 
-    def measure(self, data: Table, labels: IntArray) -> dict[str, float]:
-        probabilities = self.probabilities(data.values)
+    def distance(self, deviance: FloatArray, data: Any) -> FloatArray:
+        """The root of each patient's deviance, scaled up for the features not observed."""
+        return np.sqrt(deviance / np.maximum(1 - np.isnan(data.values).mean(axis=1), 1e-12))
+
+    def place(self, data: Any) -> Placement:
+        memberships, deviance = self.evaluate(self.rows(data))
+        own = deviance[memberships.argmax(axis=0), np.arange(len(data))]
+        return Placement.likeliest(memberships.T, self.distance(own, data))
+
+    def measure(self, data: Any, labels: IntArray) -> dict[str, float]:
+        probabilities = self.probabilities(self.rows(data))
         n, entropy = len(data), float(entr(probabilities).sum())
         sure = probabilities.max(axis=1)
         by_class = [sure[labels == label].mean() for label in np.unique(labels)]
@@ -118,7 +123,7 @@ class Mixture(Rule):
             "recurrences": self.recurrences,
         }
 
-    def _most_parameters(self, data: Table) -> int:
+    def _most_parameters(self, data: Any) -> int:
         """One per row; and a table of items has one free share fewer than it has cells."""
         cells = len(data) + 1
         if self.is_categorical:

@@ -33,7 +33,12 @@ def kmeans_starts(data: Table, k: int, starts: int, rng: np.random.Generator) ->
         if np.isinf(wss).all():
             raise too_few_distinct(k)
         kept.append(labels[np.unique(wss.astype(np.float32), return_index=True)[1][:count]])
-    members = np.vstack(kept)[:, None] == np.arange(k)[:, None]
+    return softened(np.vstack(kept), k)
+
+
+def softened(labels: IntArray, k: int) -> FloatArray:
+    """Memberships from (starts, patients) labels 0 to k - 1."""
+    members = labels[:, None] == np.arange(k)[:, None]
     return members * (1 - _DOUBT) + _DOUBT / k
 
 

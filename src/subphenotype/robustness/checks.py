@@ -21,6 +21,7 @@ from subphenotype.robustness.candidates import Candidate
 from subphenotype.robustness.independence import largest_residual
 from subphenotype.robustness.likelihood_ratio import likelihood_ratio_test
 from subphenotype.robustness.null_gap import cost_of, null_gap, null_population
+from subphenotype.robustness.residualised import covariates_of, residualised
 from subphenotype.robustness.stability import Stability, stability
 
 Check = Callable[[], Stability | dict[str, float]]
@@ -57,11 +58,12 @@ def check_candidates(
             tasks.append((at, partial(stability, model, cohort, repeats, seed)))
         if mixture_of(model) and isinstance(cohort, Table):
             tasks.append((at, partial(largest_residual, model, cohort)))
-            if bootstraps:
-                tasks.append((at, partial(likelihood_ratio_test, model, cohort, bootstraps, seed)))
+        if mixture_of(model) and bootstraps:
+            tasks.append((at, partial(likelihood_ratio_test, model, cohort, bootstraps, seed)))
     compact = {at: model for at, model in models.items() if cost_of(model)}
     if null_draws and compact and isinstance(cohort, Table):
-        null = null_population(cohort, seed)
+        covariates = covariates_of(next(iter(compact.values())).method)
+        null = null_population(residualised(cohort, covariates, seed), seed)
         tasks += [(at, partial(null_gap, m, null, null_draws, seed)) for at, m in compact.items()]
 
     tasks.reverse()  # the largest k, which takes longest, usually comes last

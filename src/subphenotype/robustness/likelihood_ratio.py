@@ -4,9 +4,9 @@ from typing import cast
 
 import numpy as np
 
+from subphenotype.core.data import Data
 from subphenotype.core.executor import Failure, spawn, tolerant
 from subphenotype.core.model import Model
-from subphenotype.core.table import Table
 from subphenotype.mixture.fitted import Mixture, mixture_of
 from subphenotype.transforms.pipeline import Clusterer, Pipeline, clusterers_view
 
@@ -14,7 +14,7 @@ ALPHA = 0.05
 
 
 def likelihood_ratio_test(
-    model: Model, training: Table, bootstraps: int, seed: int
+    model: Model, training: Data, bootstraps: int, seed: int
 ) -> dict[str, float]:
     """Test k components against k - 1 by the parametric bootstrap (McLachlan, 1987).
 
@@ -53,5 +53,5 @@ def likelihood_ratio_test(
     return {"blrt": observed, "blrt_p_value": p_value if drawn else np.nan, "bootstraps": drawn}
 
 
-def _fit(clusterer: Clusterer, table: Table, seed: int) -> Mixture:
-    return cast(Mixture, clusterer.partition(table, seed))
+def _fit(clusterer: Clusterer, data: Data, seed: int) -> Mixture:
+    return cast(Mixture, clusterer.partition(data, seed))

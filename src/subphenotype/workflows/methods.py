@@ -13,6 +13,7 @@ from subphenotype.core.errors import InputError, listing, suggestion
 from subphenotype.core.method import Method, require_choice
 from subphenotype.mixture.gaussian_mixture import GaussianMixture
 from subphenotype.mixture.latent_classes import LatentClasses
+from subphenotype.mixture.longitudinal.methods import GBTM, GrowthMixture
 from subphenotype.mixture.mixed_mixture import MixedMixture
 from subphenotype.robustness.consensus.method import OWN_SETTINGS, Consensus
 from subphenotype.transforms.distances import Gower
@@ -39,6 +40,8 @@ METHODS = {
     # Scaling columns changes the correlations between rows, so it is done only for mixed units.
     "louvain": Pipeline([Standardize("auto")], Louvain()),
     "spectral": Pipeline([Standardize()], Spectral()),
+    "gbtm": Pipeline([], GBTM()),
+    "growth-mixture": Pipeline([], GrowthMixture()),
 }
 # The methods that are a consensus unless told otherwise. Louvain's runs differ in their seeds.
 BY_CONSENSUS: dict[str, dict[str, Any]] = {"louvain": {"consensus": "network", "fraction": 1.0}}

@@ -1,36 +1,100 @@
-"""Trajectories as the table on which the verdict and the patient map work."""
+"""Trajectories as the table on which the verdict and the patient map work.
+
+The binned values themselves would mislead the null population. Neighbouring bins all but repeat
+each other, and gaps filled with expected values pack patients together, which passes for
+structure. So each channel is summed up by a few nearly uncorrelated terms, after its gaps are
+drawn from one population: that can hide subgroups, but it cannot make them.
+"""
+
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray
+from subphenotype.core.arrays import FloatArray, sample_rows
+from subphenotype.core.executor import serial_blas, spawn
 from subphenotype.core.schema import Column, Schema
 from subphenotype.core.table import Table
-from subphenotype.core.trajectories import Trajectories, means_by
+from subphenotype.core.trajectories import Trajectories
+from subphenotype.mixture.em import EM
+from subphenotype.mixture.longitudinal.design import Covariates, Design
+from subphenotype.mixture.longitudinal.growth import GrowthCurves, GrowthEmission
+from subphenotype.transforms.scaling import mean_and_sd
 
-COLUMNS = 16  # shared among the channels
-LEAST_PERIODS = 3  # enough for a level, a trend and a bend
+TERMS = ("level", "slope", "curvature", "cubic term", "quartic term", "quintic term")
+LEAST_TERMS = 3
+COLUMNS = 12  # a few channels get more terms each
+
+_TAIL = 0.001  # wilder readings are pulled in
+_FITTED_PATIENTS = 2000
+_FITTED_READINGS = 20_000
+_TOLERANCE = 1e-4
 
 
-def as_table(trajectories: Trajectories) -> Table:
-    """A row per patient, in order, of each channel's mean in a few consecutive periods."""
-    n, schema = len(trajectories), trajectories.schema
-    starts = _period_starts(trajectories.times, max(COLUMNS // len(schema), LEAST_PERIODS))
-    periods = np.searchsorted(starts, trajectories.times, side="right") - 1
-    means = means_by(
-        trajectories.owners * len(starts) + periods, trajectories.values, n * len(starts)
-    )
-    values = means.reshape(n, len(starts), -1).mT.reshape(n, -1)
+def as_table(trajectories: Trajectories, seed: int = 0) -> Table:
+    """A row per patient, in order: each channel's level, slope and curvature over the steps.
+
+    The row of a patient whom the inclusion rule leaves out is blank.
+    """
+    schema, included = trajectories.schema, trajectories.exclusions == ""
+    data = trajectories.take(included)
+    most = min(len(TERMS), len(schema.steps), len(np.unique(data.times)))
+    terms = max(min(max(COLUMNS // len(schema), LEAST_TERMS), most), 1)
+    values = np.full((len(trajectories), len(schema), terms), np.nan)
+    with serial_blas():
+        for j, own in enumerate(spawn(seed, len(schema)) if len(data) else ()):
+            rng = np.random.default_rng(own)
+            scores = _symmetric(data.values[:, j], rng)[:, None]
+            channel = data.with_values(scores, replace(schema, columns=schema.columns[j : j + 1]))
+            values[included, j] = _summaries(channel, terms, rng)
     columns = (
-        Column(f"{c.name} from {start:g}", label=f"{c.title} from {start:g}")
+        Column(f"{c.name} {term}", label=f"{c.title}, {term}")
         for c in schema
-        for start in starts
+        for term in TERMS[:terms]
     )
-    table = Table.from_values(values, Schema(tuple(columns)))
+    table = Table.from_values(values.reshape(len(values), -1), Schema(tuple(columns)))
     table.ids, table.id_column = trajectories.ids, trajectories.id_column
     table.groups = trajectories.groups
     return table
 
 
-def _period_starts(times: FloatArray, periods: int) -> FloatArray:
-    """Periods hold about equally many observations."""
-    return np.unique(np.quantile(times, np.arange(periods) / periods, method="nearest"))
+def _symmetric(readings: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """One power transform for all of a channel, or patients with high levels would swing more."""
+    from scipy.stats import boxcox, boxcox_normmax, yeojohnson, yeojohnson_normmax
+
+    seen = ~np.isnan(readings)
+    x = np.clip(readings[seen], *np.quantile(readings[seen], [_TAIL, 1 - _TAIL]))
+    rows = sample_rows(len(x), _FITTED_READINGS, rng)
+    if np.ptp(x[rows]) > 0 and x.min() > 0:
+        x /= np.median(x)
+        x = boxcox(x, boxcox_normmax(x[rows], method="mle"))
+    elif np.ptp(x[rows]) > 0:
+        x = (x - np.median(x)) / x.std()
+        x = yeojohnson(x, yeojohnson_normmax(x[rows]))
+    centre, scale = mean_and_sd(x[:, None])
+    scores = readings.copy()
+    scores[seen] = (x - centre) / scale
+    return scores
+
+
+def _summaries(channel: Trajectories, terms: int, rng: np.random.Generator) -> FloatArray:
+    """(patients, terms) coefficients of polynomials that are orthogonal over the steps."""
+    design = Design.learn(channel, terms - 1, 0, Covariates.learn(channel, ()))
+    basis, binned = design.basis(channel.step_times), channel.binned[:, :, 0]
+    if (gaps := np.isnan(binned)).any():
+        binned[gaps] = _drawn(channel, design, rng)[gaps]
+    axes, triangle = np.linalg.qr(basis)
+    return binned @ axes * np.sign(np.diag(triangle)) / np.sqrt(len(basis))
+
+
+def _drawn(channel: Trajectories, design: Design, rng: np.random.Generator) -> FloatArray:
+    """(patients, steps) readings that each patient might have had, by one mixed model."""
+    grams = design.grams(channel)
+    rows = sample_rows(len(channel), _FITTED_PATIENTS, rng)
+    em = EM([GrowthEmission(grams.take(rows, axis=3), design, design.own)])
+    state, _ = em.converge(em.step(np.ones((1, 1, len(rows)))), 1, _TOLERANCE)
+    curves = cast(GrowthCurves, state.parts[0])
+    own = curves.emission(grams).draw_patients(curves, rng)[:, 0]
+    courses = own @ design.basis(channel.step_times).T
+    scores = rng.normal(courses, np.sqrt(curves.variances[0, 0]))
+    return design.centre + design.scale * scores

@@ -1,0 +1,1 @@
+"""Mixtures of trajectories: each group has a mean curve per channel."""

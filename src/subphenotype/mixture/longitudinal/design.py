@@ -1,0 +1,152 @@
+"""The regression behind every curve, and each patient's sufficient statistics for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+
+from subphenotype.core.arrays import BoolArray, FloatArray
+from subphenotype.core.errors import quoted, require
+from subphenotype.core.memory import require_memory
+from subphenotype.core.schema import Schema
+from subphenotype.core.stored import Shape, Stored
+from subphenotype.core.trajectories import Trajectories
+from subphenotype.transforms.indicators import Indicators
+from subphenotype.transforms.scaling import mean_and_sd
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates(Stored):
+    """Per-patient columns as standardised terms; a category's first level is its reference."""
+
+    schema: Schema
+    centre: Annotated[FloatArray, Shape("terms")]
+    scale: Annotated[FloatArray, Shape("terms")]
+
+    @classmethod
+    def learn(cls, data: Trajectories, names: Sequence[str]) -> "Covariates":
+        if not names:
+            return cls(Schema(()), np.empty(0), np.empty(0))
+        require(data.patients is not None, _absent(names))
+        assert data.patients is not None
+        table = data.patients.covariates(names)
+        terms = _terms(table.values, table.schema)
+        centre, scale = mean_and_sd(terms)
+        scores = np.nan_to_num((terms - centre) / scale)
+        require(
+            len(centre) and np.linalg.matrix_rank(scores) == len(centre) < len(data) / 2,
+            f"The effects of {quoted(table.schema.names)} cannot be told apart: one is constant, "
+            "follows from the others or has too many levels. Leave it out of covariates.",
+        )
+        return cls(table.schema, centre, scale)
+
+    def check(self) -> None:
+        require(len(self.centre) == len(self.names), "The covariates do not match their terms.")
+
+    @property
+    def names(self) -> list[str]:
+        """What each term is called."""
+        each = (
+            [f"{c.name} = {x}" for x in c.levels[1:]] if c.levels else [c.name] for c in self.schema
+        )
+        return [name for names in each for name in names]
+
+    def scores(self, data: Trajectories) -> FloatArray:
+        """(patients, terms); an unknown value counts as the training cohort's average."""
+        return np.nan_to_num((_terms(self._values(data), self.schema) - self.centre) / self.scale)
+
+    def unknown(self, data: Trajectories) -> BoolArray:
+        """(patients, covariates): which are blank, or a level not seen in training."""
+        return np.isnan(self._values(data))
+
+    def _values(self, data: Trajectories) -> FloatArray:
+        if not len(self.schema) or not len(data):
+            return np.empty((len(data), len(self.schema)))
+        require(data.patients is not None, _absent(self.schema.names))
+        assert data.patients is not None
+        return data.patients.covariates_as(self.schema)
+
+
+@dataclass(frozen=True, eq=False)
+class Design(Stored):
+    """What is fixed before fitting. Parameters refer to ``(values - centre) / scale``.
+
+    Attributes
+    ----------
+    span : the first and last training time. Curves are held level beyond them.
+    knots : the times at which a spline's polynomial pieces join.
+    """
+
+    span: tuple[float, float]
+    degree: int
+    knots: tuple[float, ...]
+    covariates: Covariates
+    centre: Annotated[FloatArray, Shape("channels")]
+    scale: Annotated[FloatArray, Shape("channels")]
+
+    @classmethod
+    def learn(cls, data: Trajectories, degree: int, knots: int, covariates: Covariates) -> "Design":
+        """Knots lie at equally spaced quantiles of the distinct times."""
+        times = np.unique(data.times)
+        require(
+            degree + knots < len(times),
+            f"A curve of degree {degree} with {knots} knots needs {degree + knots + 1} distinct "
+            f"times, and there are {len(times)}. Lower degree or knots, or widen --window.",
+        )
+        at = tuple(np.quantile(times, np.linspace(0, 1, knots + 2)[1:-1]).tolist())
+        span = (float(times[0]), float(times[-1]))
+        return cls(span, degree, at, covariates, *mean_and_sd(data.values))
+
+    def check(self) -> None:
+        require(self.degree >= 0 and self.span[0] <= self.span[1], "The curves have no shape.")
+
+    @property
+    def own(self) -> int:
+        """The terms of a group's curve. The covariates' terms follow them."""
+        return self.degree + 1 + len(self.knots)
+
+    @property
+    def terms(self) -> int:
+        return self.own + len(self.covariates.centre)
+
+    def basis(self, times: FloatArray) -> FloatArray:
+        """(times, own terms): Legendre polynomials, then a truncated power for each knot."""
+        middle, half = np.mean(self.span), np.ptp(self.span) / 2 or 1.0
+        times = np.clip(times, *self.span)
+        powers = (np.maximum(times[:, None] - np.array(self.knots), 0) / half) ** self.degree
+        return np.hstack([legvander((times - middle) / half, self.degree), powers])
+
+    def regressors(self, data: Trajectories) -> FloatArray:
+        """(observations, terms)."""
+        return np.hstack([self.basis(data.times), self.covariates.scores(data)[data.owners]])
+
+    def grams(self, data: Trajectories) -> FloatArray:
+        """(channels, terms + 1, terms + 1, patients) sums of products of ``[regressors, value]``.
+
+        They are all that the likelihood needs, however many readings there are and whenever
+        they were taken. Entry ``[0, 0]`` counts the readings.
+        """
+        size, owners = self.terms + 1, data.owners
+        shape = (len(self.centre), size, size, len(data))
+        require_memory(16 * np.prod(shape, dtype=float), "A mixture of these trajectories")
+        grams, regressors = np.empty(shape), self.regressors(data).T
+        for gram, scores in zip(grams, ((data.values - self.centre) / self.scale).T, strict=True):
+            seen = np.flatnonzero(~np.isnan(scores))
+            rows, whose = [*regressors.take(seen, axis=1), scores[seen]], owners[seen]
+            for a, b in zip(*np.triu_indices(size), strict=True):
+                gram[a, b] = gram[b, a] = np.bincount(whose, rows[a] * rows[b], len(data))
+        return grams
+
+
+def _terms(values: FloatArray, schema: Schema) -> FloatArray:
+    layout = Indicators.of(schema)
+    return layout.expand(values)[:, layout.level != 0]
+
+
+def _absent(names: Sequence[str]) -> str:
+    return (
+        f"The covariates {quoted(names)} need one value per patient. Give them in --patients, or "
+        "as columns that are constant within each patient and are not among --features."
+    )

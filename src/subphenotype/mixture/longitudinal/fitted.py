@@ -1,0 +1,199 @@
+"""A fitted mixture of trajectories, and the tables that describe it."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from subphenotype.core.arrays import FloatArray, IntArray, cluster_sizes
+from subphenotype.core.errors import InputError, listing, require
+from subphenotype.core.model import Model
+from subphenotype.core.stored import Shape, Stored
+from subphenotype.core.trajectories import Trajectories
+from subphenotype.mixture.fitted import Mixture, mixture_of
+from subphenotype.mixture.longitudinal.curves import Curves
+
+_Z = 1.959964  # for 95% confidence
+_POINTS = 50
+_SUREST = 1 - 1e-6  # keeps the odds finite
+
+
+@dataclass(frozen=True, eq=False)
+class Yardstick(Stored):
+    """Puts the deviances of patients with few and with many readings on one scale.
+
+    The cube root of a mean square is nearly normal, with mean ``1 - v`` and variance
+    ``v = 2 / (9 df)`` (Wilson and Hilferty, 1931). Readings that are alike within a patient count
+    for less than one each: ``1 / df = dependence + (1 - dependence) / readings``.
+    """
+
+    dependence: float
+    usual_readings: float
+
+    @classmethod
+    def learn(cls, deviance: FloatArray, readings: FloatArray) -> "Yardstick":
+        """The dependence that explains the training patients' spread."""
+        observed, independent = 4.5 * np.cbrt(deviance / readings).var(), np.mean(1 / readings)
+        dependence = np.clip((observed - independent) / max(1 - independent, 1e-9), 0, 1)
+        return cls(float(dependence), float(np.median(readings)))
+
+    def distance(self, deviance: FloatArray, readings: FloatArray) -> FloatArray:
+        """The root mean square that would be as unusual with the usual number of readings."""
+        own, usual = self._variance(readings), self._variance(self.usual_readings)
+        score = (np.cbrt(deviance / readings) - 1 + own) / np.sqrt(own)
+        return np.maximum(1 - usual + score * np.sqrt(usual), 0) ** 1.5
+
+    def _variance(self, readings: Any) -> Any:
+        return 2 / 9 * (self.dependence + (1 - self.dependence) / readings)
+
+
+@dataclass(frozen=True, eq=False)
+class CurveMixture(Mixture):
+    """A patient's posterior uses the readings that they have, however few.
+
+    Attributes
+    ----------
+    covariances : of each curve's coefficients.
+    sureness : per component, the mean posterior of the training patients assigned to it.
+    """
+
+    covariances: Annotated[FloatArray, Shape("components", "channels", "terms", "terms")]
+    sureness: Annotated[FloatArray, Shape("components")]
+    yardstick: Yardstick
+
+    def check(self) -> None:
+        super().check()
+        require(
+            len(self.parts) == 1
+            and isinstance(self.parts[0], Curves)
+            and self.covariances.shape[:3] == self.curves.coefficients.shape,
+            "The mixture does not hold curves and their covariances.",
+        )
+
+    @property
+    def curves(self) -> Curves:
+        return cast(Curves, self.parts[0])
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        form = {"covariance": "EEI" if self.curves.shared else "VVI"}
+        return {"degree": self.curves.design.degree} | (form if type(self.curves) is Curves else {})
+
+    @property
+    def odds(self) -> FloatArray:
+        """Each component's odds of correct classification; Nagin (2005) asks for more than 5."""
+        sure, share = np.minimum([self.sureness, self.shares], _SUREST)
+        return sure / (1 - sure) * (1 - share) / share
+
+    def rows(self, data: Trajectories) -> FloatArray:
+        grams = self.curves.design.grams(data)
+        return grams.reshape(np.prod(grams.shape[:3]), len(data)).T
+
+    def distance(self, deviance: FloatArray, data: Trajectories) -> FloatArray:
+        return self.yardstick.distance(deviance, count_readings(data))
+
+    def simulate(self, like: Trajectories, rng: np.random.Generator) -> Trajectories:
+        """A cohort drawn from the mixture, with the times, gaps and covariates of ``like``."""
+        curves, design, owners = self.curves, self.curves.design, like.owners
+        components = rng.choice(self.k, len(like), p=self.shares)
+        own = curves.sample(components, rng)[owners]
+        errors = np.sqrt(curves.variances[components[owners]]) * rng.standard_normal(own.shape[:2])
+        scores = np.einsum("oct,ot->oc", own, design.regressors(like)) + errors
+        values = design.centre + design.scale * scores
+        return like.with_values(np.where(np.isnan(like.values), np.nan, values))
+
+    def measure(self, data: Trajectories, labels: IntArray) -> dict[str, float]:
+        return super().measure(data, labels) | {"odds_min": float(self.odds.min())}
+
+    def remarks(self, data: Trajectories) -> list[np.ndarray]:
+        design = self.curves.design
+        beyond, guessed = np.full((2, len(data)), "", dtype=object)
+        outside = (data.times < design.span[0]) | (data.times > design.span[1])
+        beyond[data.owners[outside]] = "readings beyond the training times: curves held level"
+        unknown, names = design.covariates.unknown(data), np.array(design.covariates.schema.names)
+        for row in np.flatnonzero(unknown.any(axis=1)):
+            guessed[row] = f"{listing(names[unknown[row]])} unknown: taken as average"
+        return [beyond, guessed]
+
+    def _most_parameters(self, data: Trajectories) -> int:
+        return int(count_readings(data).sum())
+
+
+def count_readings(data: Trajectories) -> FloatArray:
+    """Per patient, over all channels."""
+    return np.bincount(data.owners, (~np.isnan(data.values)).sum(axis=1), len(data))
+
+
+def mean_posteriors(posterior: FloatArray) -> FloatArray:
+    """From (k, patients) probabilities: each component's mean among the patients that it wins."""
+    winners, k = posterior.argmax(axis=0), len(posterior)
+    sizes = np.maximum(cluster_sizes(winners + 1, k), 1)
+    return np.bincount(winners, posterior.max(axis=0), k) / sizes
+
+
+def has_curves(model: Model) -> bool:
+    """Whether the model is a mixture of trajectories, which the functions below describe."""
+    return isinstance(mixture_of(model), CurveMixture)
+
+
+def fitted_curves(model: Model, times: ArrayLike | None = None) -> pd.DataFrame:
+    """Each cluster's ``mean`` per ``channel`` and ``time``, in the data's units.
+
+    ``lower`` and ``upper`` are its pointwise 95% confidence band. Covariates are at their
+    average, and the times by default span the training data.
+    """
+    mixture, order, channels = _opened(model)
+    design, own = mixture.curves.design, mixture.curves.design.own
+    at = np.linspace(*design.span, _POINTS) if times is None else np.ravel(times).astype(float)
+    basis, scale = design.basis(at), design.scale[:, None]
+    means = design.centre[:, None] + scale * (mixture.curves.coefficients[order, :, :own] @ basis.T)
+    variances = np.einsum(
+        "ts,kcsu,tu->kct", basis, mixture.covariances[order, :, :own, :own], basis
+    )
+    keys = {"cluster": range(1, model.k + 1), "channel": channels, "time": at}
+    return _with_limits(keys, "mean", means, scale * np.sqrt(np.maximum(variances, 0)))
+
+
+def covariate_effects(model: Model) -> pd.DataFrame:
+    """The change in each ``channel`` per unit of each ``term``, with its 95% confidence limits."""
+    mixture, _, channels = _opened(model)
+    design = mixture.curves.design
+    units = design.scale[:, None] / design.covariates.scale
+    effects = mixture.curves.coefficients[0, :, design.own :]
+    variances = np.diagonal(mixture.covariances[0], axis1=1, axis2=2)[:, design.own :]
+    keys = {"channel": channels, "term": design.covariates.names}
+    return _with_limits(
+        keys, "estimate", units * effects, units * np.sqrt(np.maximum(variances, 0))
+    )
+
+
+def classification(model: Model) -> pd.DataFrame:
+    """Per cluster: its fitted and assigned shares, and how surely patients were assigned."""
+    mixture, order, _ = _opened(model)
+    return pd.DataFrame(
+        {
+            "cluster": np.arange(1, model.k + 1),
+            "fitted_share": mixture.shares[order],
+            "assigned_share": model.sizes / model.sizes.sum(),
+            "mean_posterior": mixture.sureness[order],
+            "odds_of_correct_classification": mixture.odds[order],
+        }
+    )
+
+
+def _opened(model: Model) -> tuple[CurveMixture, IntArray, tuple[str, ...]]:
+    """The mixture, the component behind each cluster, and the channels' names."""
+    mixture = mixture_of(model)
+    if not isinstance(mixture, CurveMixture) or model.schema is None:
+        raise InputError(f"{model.method.title} fits no curves. Use gbtm or growth-mixture.")
+    return mixture, np.argsort(model.numbers), model.schema.names
+
+
+def _with_limits(
+    keys: dict[str, Any], name: str, estimates: FloatArray, errors: FloatArray
+) -> pd.DataFrame:
+    table = pd.MultiIndex.from_product(list(keys.values()), names=list(keys)).to_frame(index=False)
+    middle, reach = estimates.ravel(), _Z * errors.ravel()
+    return table.assign(**{name: middle}, lower=middle - reach, upper=middle + reach)

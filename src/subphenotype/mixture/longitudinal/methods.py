@@ -1,0 +1,181 @@
+"""Group-based trajectory models and growth mixtures."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from subphenotype.core.arrays import FloatArray, sample_rows
+from subphenotype.core.errors import FitError, require
+from subphenotype.core.executor import Failure, tolerant
+from subphenotype.core.method import require_choice, require_count
+from subphenotype.core.trajectories import Trajectories
+from subphenotype.mixture.em import EM
+from subphenotype.mixture.fitted import Mixture
+from subphenotype.mixture.longitudinal.curves import CurveEmission
+from subphenotype.mixture.longitudinal.design import Covariates, Design
+from subphenotype.mixture.longitudinal.fitted import (
+    CurveMixture,
+    Yardstick,
+    count_readings,
+    mean_posteriors,
+)
+from subphenotype.mixture.longitudinal.growth import GrowthEmission
+from subphenotype.mixture.longitudinal.starts import curve_starts
+from subphenotype.mixture.longitudinal.uncertainty import coefficient_covariances
+from subphenotype.transforms.pipeline import Clusterer
+from subphenotype.transforms.transform import Needs
+
+DEGREES = (1, 2, 3)  # tried when none is given
+MOST_TERMS = 16  # of one curve; beyond, polynomials and truncated powers lose their precision
+MOST_EFFECTS = 40  # random ones, over all channels; a step costs their cube
+
+_SEARCH_PATIENTS = 2000
+
+
+@dataclass(frozen=True)
+class CurveClusterer(Clusterer):
+    """What the two models share: curves, starts, and the choice of degree by BIC."""
+
+    k: int = 2
+    degree: int | None = None
+    knots: int = 0
+    starts: int = 10
+    tolerance: float = 1e-7
+
+    needs = Needs(complete=False, weights="refused", unscaled=True, trajectories="only")
+    finalists: ClassVar[int] = 3
+
+    def check(self) -> None:
+        require_count("k", self.k)
+        require_count("starts", self.starts)
+        require_count("knots", self.knots, at_least=0)
+        if self.degree is not None:
+            require_count("degree", self.degree, at_least=int(self.knots > 0))
+        require(
+            (self.degree or DEGREES[-1]) + self.knots < MOST_TERMS,
+            f"degree and knots may add up to {MOST_TERMS - 1} at most.",
+        )
+        require(self.tolerance > 0, "tolerance must be positive.")
+
+    @abstractmethod
+    def emission(self, grams: FloatArray, design: Design) -> CurveEmission:
+        """The distribution of a patient's readings within a group."""
+
+    def search(
+        self, data: Trajectories, seed: int, covariates: Covariates, least_degree: int = 0
+    ) -> CurveMixture:
+        """The best by BIC of the degrees that the data's times allow."""
+        most = min(len(np.unique(data.times)) - 1 - self.knots, DEGREES[-1])
+        degrees = [d for d in DEGREES if least_degree <= d <= most]
+        degrees = [self.degree] if self.degree is not None else degrees
+        fit = tolerant(
+            lambda d: self._fit(data, Design.learn(data, d, self.knots, covariates), seed)
+        )
+        fits = [fit(d) for d in degrees or [max(least_degree, self.knots > 0)]]
+        if isinstance(fits[0], Failure) and all(isinstance(fit, Failure) for fit in fits):
+            raise FitError(fits[0].reason)
+        return min(
+            (fit for fit in fits if isinstance(fit, CurveMixture)),
+            key=lambda fit: fit.parameters * np.log(len(data)) - 2 * fit.log_likelihood,
+        )
+
+    def _fit(self, data: Trajectories, design: Design, seed: int) -> CurveMixture:
+        """The starts compete on a sample; the winner meets everyone."""
+        rng, grams = np.random.default_rng(seed), design.grams(data)
+        rows = sample_rows(len(data), _SEARCH_PATIENTS, rng)
+        emission = self.emission(grams.take(rows, axis=3), design)
+        em = EM([emission])
+        first = em.step(curve_starts(emission, self.k, self.starts, rng))
+        state, recurrences = em.converge(first, self.finalists, self.tolerance)
+        if len(rows) < len(data):
+            em = EM([emission := self.emission(grams, design)])
+            state, _ = em.converge(em.expect(state.shares, state.parts), 1, self.tolerance)
+        mixture, posterior = Mixture.from_state(state, recurrences), state.posterior[0]
+        [curves] = mixture.parts
+        deviances = np.maximum(emission.geometry(curves, self.k)[0], 0)
+        own = deviances[posterior.argmax(axis=0), np.arange(len(data))]
+        return CurveMixture(
+            **vars(mixture),
+            covariances=coefficient_covariances(emission, curves, mixture.shares, posterior),
+            sureness=mean_posteriors(posterior),
+            yardstick=Yardstick.learn(own, count_readings(data)),
+        )
+
+
+@dataclass(frozen=True)
+class GBTM(CurveClusterer):
+    """A group-based trajectory model (Nagin, 2005): a mean curve per group and channel.
+
+    Errors are independent. Only the readings taken are used, each at its own time.
+
+    Parameters
+    ----------
+    degree : of the polynomials; unset, the best of 1 to 3 by BIC.
+    knots : how many joins make the curves splines of that degree.
+    tolerance : EM stops when a cycle gains less log-likelihood than this per patient.
+    covariance : ``"VVI"`` gives each group its own error variance per channel; with ``"EEI"`` the
+        groups share them. Unset, it is ``"VVI"`` unless a group then collapses onto tied values.
+    """
+
+    covariance: Literal["EEI", "VVI"] | None = None
+
+    def check(self) -> None:
+        super().check()
+        require_choice("covariance", self.covariance, ("EEI", "VVI", None))
+
+    def emission(self, grams: FloatArray, design: Design) -> CurveEmission:
+        return CurveEmission(grams, design, shared=self.covariance == "EEI")
+
+    def partition(self, data: Trajectories, seed: int) -> CurveMixture:
+        try:
+            return self.search(data, seed, Covariates.learn(data, ()))
+        except FitError:
+            if self.covariance:
+                raise
+            return replace(self, covariance="EEI").partition(data, seed)
+
+
+@dataclass(frozen=True)
+class GrowthMixture(CurveClusterer):
+    """Curves as in :class:`GBTM`, from which each patient departs by random effects.
+
+    For one channel this is lcmm's ``hlme`` (Proust-Lima, Philipps and Liquet, 2017). The effects
+    are correlated across channels. Their covariance and the error variances are the same in
+    every group.
+
+    Parameters
+    ----------
+    random_degree : 0 gives each patient a level of their own, 1 also a slope, 2 also a bend.
+    covariates : per-patient columns that shift every group alike, as in ``"age+sex"``.
+    """
+
+    random_degree: int = 1
+    covariates: str = ""
+
+    def check(self) -> None:
+        super().check()
+        require_count("random_degree", self.random_degree, at_least=0)
+        require(
+            self.random_degree <= (DEGREES[-1] if self.degree is None else self.degree),
+            f"random_degree ({self.random_degree}) cannot exceed degree. Change one of them.",
+        )
+        if not isinstance(self.covariates, str):
+            names = (
+                self.covariates if isinstance(self.covariates, list | tuple) else [self.covariates]
+            )
+            object.__setattr__(self, "covariates", "+".join(str(n) for n in names if n is not None))
+
+    def emission(self, grams: FloatArray, design: Design) -> GrowthEmission:
+        return GrowthEmission(grams, design, self.random_degree + 1)
+
+    def partition(self, data: Trajectories, seed: int) -> CurveMixture:
+        effects = len(data.schema) * (self.random_degree + 1)
+        require(
+            effects <= MOST_EFFECTS,
+            f"{len(data.schema)} channels make {effects} random effects, and the limit is "
+            f"{MOST_EFFECTS}. Name fewer --features, lower random_degree, or use gbtm.",
+        )
+        names = [name.strip() for name in self.covariates.split("+") if name.strip()]
+        return self.search(data, seed, Covariates.learn(data, names), self.random_degree)
