@@ -10,14 +10,18 @@ import numpy as np
 from subphenotype.cli.terminal import say
 from subphenotype.core.arrays import NOISE
 from subphenotype.core.assignment import FITS, Assignment
+from subphenotype.core.channels import Channels
 from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.model import Model
 from subphenotype.core.table import Table
+from subphenotype.core.timing import number
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.io.csv_writer import with_exact_ids, write_csv
 from subphenotype.io.matrix_file import read_new_rows
 from subphenotype.io.model_file import load
 from subphenotype.io.readers import read_for
+from subphenotype.io.records import read_records_for
 from subphenotype.io.results_folder import STUDY, model_files
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".tsv", ".gz", ".zip")
@@ -30,14 +34,17 @@ def assign_command(
     overwrite: bool = False,
     keep_columns: bool = False,
     quiet: bool = False,
+    until: str | None = None,
     **roles: Any,
 ) -> None:
     """Write each patient's cluster, and say how well the patients fit."""
     file, target = model_files(model)[0], Path(out).expanduser()
-    _require_free(target, overwrite, inputs=[file, Path(data).expanduser()])
+    read = filter(None, [data, roles.get("patients")])
+    span = None if until is None else number("--until", until)
+    _require_free(target, overwrite, inputs=[file, *(Path(p).expanduser() for p in read)])
     fitted = load(file)
     cohort = _new_patients(data, fitted, keep_columns, **roles)
-    assignment = fitted.assign(cohort, keep_columns=keep_columns)
+    assignment = fitted.assign(cohort, keep_columns=keep_columns, until=span)
     write_csv(with_exact_ids(assignment.table), target)
     say(*_account(assignment))
     if "agreement" in fitted.metrics:
@@ -45,7 +52,7 @@ def assign_command(
             "This is the shareable imitation of a model. It agreed with the exact one for "
             f"{fitted.metrics['agreement']:.1%} of the training patients."
         )
-    if isinstance(cohort, Table):
+    if isinstance(cohort, Table | Trajectories):
         say(*cohort.notes, *(f"Warning: {text}" for text in cohort.warnings))
     say(f"Wrote {out}")
 
@@ -66,6 +73,10 @@ def rename_command(model: str, naming: list[str]) -> None:
 def _new_patients(
     data: str, model: Model, keep_columns: bool, matrix: str | None = None, **roles: Any
 ) -> Data:
+    if isinstance(model.schema, Channels):
+        require(not matrix and "transpose" not in roles, "This model takes records over time.")
+        return read_records_for(data, model.schema, **roles)
+    require("patients" not in roles, "--patients is for a model of trajectories.")
     if model.schema is not None:
         require(not matrix, "This model was fitted on features. Give those, without --matrix.")
         return read_for(data, model.schema, **roles)

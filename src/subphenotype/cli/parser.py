@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from subphenotype import __version__
 from subphenotype.core.errors import InputError, require, suggestion
 from subphenotype.core.roles import Roles
+from subphenotype.core.timing import Timing
 from subphenotype.workflows.options import EVALUATE, Options
 from subphenotype.workflows.settings import Settings
 
@@ -18,7 +19,7 @@ DEMO_FOLDER = "subphenotype-demo"
 _FIELDS = {field.name: field for field in fields(Settings)}
 _HELP = {
     name: " ".join(text.split())
-    for owner in (Roles, Options, Settings)
+    for owner in (Roles, Timing, Options, Settings)
     for name, text in re.findall(
         r"^(\w+) : .*\n((?:    .*\n?)+)", inspect.getdoc(owner) or "", re.M
     )
@@ -29,7 +30,11 @@ _PLACEHOLDERS = {
     **dict.fromkeys(["features", "exclude", "continuous", "categorical", "ordinal"], "COLS"),
     **dict.fromkeys(["adjust", "confounders", "residualize", "match"], "COLS"),
     "weights": "COL=W",
-    "codebook": "FILE",
+    **dict.fromkeys(["codebook", "limits", "patients"], "FILE"),
+    **dict.fromkeys(["time", "variable", "value"], "COL"),
+    "window": "START:END",
+    "bin": "WIDTH",
+    "min_complete": "N",
     "missing_codes": "CODES",
     "where": "COL=VALUE",
     "survival": "TIME:STATUS",
@@ -68,6 +73,7 @@ class _Parser(argparse.ArgumentParser):
     def add_roles(self) -> None:
         lists = "Lists are comma-separated, may be repeated, and take globs such as Var*."
         self.add_settings("columns", _COLUMNS, lists)
+        self.add_settings("repeated measures", [field.name for field in fields(Timing)])
         self.add_settings("confounds", _CONFOUNDS)
         self.add_settings(
             "outcomes and design",
@@ -172,6 +178,12 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
         "columns", roles, "The model knows the features, its id and its missing codes."
     )
     assign.add_settings(
+        "repeated measures", ["patients"], "The model knows the window, bins and limits."
+    )
+    assign.add_argument(
+        "--until", metavar="TIME", help="Use only the start of each trajectory, such as 4 hours."
+    )
+    assign.add_settings(
         "your own matrix", ["matrix"], "A row per new patient, and a column per training patient."
     )
 
@@ -208,7 +220,7 @@ def _with_negatives_attached(arguments: Sequence[str]) -> list[str]:
 
 def _joined(name: str, values: list[str]) -> str:
     """A repeated list option adds to the list. Any other may not contradict itself."""
-    if re.match("tuple|dict", str(_FIELDS[name].type)):
+    if name != "window" and re.match("tuple|dict", str(_FIELDS[name].type)):
         return ",".join(values)
     require(len(set(values)) == 1, f"{_flag(name)} is given twice, but takes one value. Keep one.")
     return values[0]

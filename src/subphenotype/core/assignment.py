@@ -10,6 +10,7 @@ from subphenotype.core.errors import require
 from subphenotype.core.names import input_heading, titles_of
 from subphenotype.core.result import Result
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 
 FITS = ("good", "uncertain", "poor", "novel")
 
@@ -128,9 +129,10 @@ class Assignment(Result):
 
 
 def _input_columns(data: object) -> pd.DataFrame:
+    if isinstance(data, Trajectories):  # only what is known once fits in a row per patient
+        data = pd.DataFrame(index=range(len(data))) if data.patients is None else data.patients
     if isinstance(data, Table):
-        others = (data.source_column(name) for name in data.left_out if name != data.id_column)
-        return pd.concat([data.frame, *others], axis=1)
+        return data.as_given.drop(columns=data.id_column or [], errors="ignore")
     require(isinstance(data, pd.DataFrame), "keep_columns needs a DataFrame or a Table.")
     return pd.DataFrame(data)
 

@@ -27,6 +27,7 @@ class Preparation(Stored):
     bin : the width over which readings are averaged; ``None`` keeps exact times.
     limits : (channel, lowest, highest) plausible values.
     min_complete : how many times with every channel a patient needs. Each needs every channel once.
+    stamps : whether the times were timestamps, which are counted in hours.
     """
 
     time: str | None = None
@@ -37,6 +38,7 @@ class Preparation(Stored):
     bin: float | None = None
     limits: tuple[tuple[str, float, float], ...] = ()
     min_complete: int = 0
+    stamps: bool = False
 
     def check(self) -> None:
         require(

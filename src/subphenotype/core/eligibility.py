@@ -17,10 +17,10 @@ LEAST_OBSERVED = 0.2
 
 def placeable(data: Data, missing: Missing) -> BoolArray:
     """Whether each patient can be placed; this depends on that patient alone."""
-    if isinstance(data, Pairwise) and data.schema is not None:
-        data = data.points
     if data.exclusions is not None:
         return data.exclusions == ""
+    if isinstance(data, Pairwise) and data.schema is not None:
+        data = data.points
     if not isinstance(data, Table) or not np.isnan(data.values).any():
         return np.ones(len(data), dtype=bool)
     observed = 1 - np.isnan(data.values).mean(axis=1)

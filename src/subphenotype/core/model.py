@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, cluster_sizes
+from subphenotype.core.arrays import NOISE, UNASSIGNED, BoolArray, FloatArray, IntArray, cluster_sizes
 from subphenotype.core.assignment import FITS, Assignment, with_ids
 from subphenotype.core.channels import Channels
 from subphenotype.core.data import Data
@@ -35,6 +35,25 @@ _PERCENTILES = np.arange(0, 101, 5)
 _TIE = 1e-7
 
 
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The ``patients`` of a cohort that are ``usable``, and how a model reads more like them."""
+
+    usable: BoolArray
+    patients: Data
+    schema: Schema | None
+    matrix: TrainingMatrix | None
+
+    @classmethod
+    def of(cls, method: "Method", data: Data) -> "Training":
+        usable = method.can_place(data)
+        patients = method.usable_part(data)
+        table = patients.points if isinstance(patients, Pairwise) else patients
+        described = isinstance(table, Table) or isinstance(patients, Trajectories)
+        schema = with_spans(table.schema, table.values) if described else None
+        return cls(usable, patients, schema, None if described else TrainingMatrix.of(patients))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Stored):
     """Assigns patients to the clusters that a method found, numbered by falling size.
@@ -48,6 +67,7 @@ class Model(Stored):
     training : the training patients' labels. They are never saved.
     noise : how many training patients are noise.
     matrix : for a model of a bare matrix, how to read new patients' rows of it.
+    placed : the sizes that :meth:`assign` gives the training patients, if it relabels any.
     names : the name given to each cluster, or ""; empty until :meth:`rename` gives one.
     """
 
@@ -63,34 +83,34 @@ class Model(Stored):
     names: tuple[str, ...] = ()
     noise: int = 0
     matrix: TrainingMatrix | None = None
+    placed: Annotated[IntArray | None, Shape("k")] = None
 
     @classmethod
-    def from_rule(cls, method: "Method", rule: Rule, data: Data, seed: int) -> "Model":
-        """Number and measure the clusters that ``rule`` makes of its training ``data``."""
-        usable = placeable(data, method.missing_values)
-        patients = data.take(usable)
+    def from_rule(cls, method: "Method", rule: Rule, training: Training, seed: int) -> "Model":
+        """Number and measure the clusters that ``rule`` makes of its training patients."""
+        usable, patients = training.usable, training.patients
         placement = rule.place(patients)
-        sizes = cluster_sizes(placement.labels, rule.k)
+        found = rule.training_labels(placement.labels)
+        sizes, placed = (cluster_sizes(each, rule.k) for each in (found, placement.labels))
         if not sizes.all():
             raise FitError(f"Only {np.count_nonzero(sizes)} of {rule.k} clusters hold a patient.")
         order = np.argsort(-sizes, kind="stable")
         numbers = np.argsort(order) + 1
-        labels = np.full(len(data), UNASSIGNED)
-        labels[usable] = np.r_[NOISE, numbers][placement.labels]
-        table = patients.points if isinstance(patients, Pairwise) else patients
-        described = isinstance(table, Table | Trajectories)
+        labels = np.full(len(usable), UNASSIGNED)
+        labels[usable] = np.r_[NOISE, numbers][found]
         return cls(
             method=method,
             seed=int(seed),
-            schema=with_spans(table.schema, table.values) if described else None,
+            schema=training.schema,
             rule=rule,
             numbers=numbers,
             sizes=sizes[order],
             distances=np.percentile(placement.distance, _PERCENTILES),
-            metrics=rule.measure(patients, placement.labels),
+            metrics=rule.measure(patients, found),
             training=labels,
             noise=int(np.sum(labels == NOISE)),
-            matrix=TrainingMatrix.of(data) if table is None else None,
+            matrix=training.matrix,
+            placed=None if np.array_equal(found, placement.labels) else placed[order],
         )
 
     def check(self) -> None:
@@ -149,12 +169,27 @@ class Model(Stored):
         ids = pd.Series(cohort.ids, name=getattr(cohort, "id_column", None) or "row")
         assignment = Assignment(
             with_ids(ids, table),
-            self.sizes,
+            self.sizes if self.placed is None else self.placed,
             training_noise=self.noise,
             training_nodes=self.rule.node_sizes,
             outside=outside.by_feature() if outside else None,
         ).named(self.names)
-        return assignment.beside(data) if keep_columns else assignment
+        if not keep_columns:
+            return assignment
+        return assignment.beside(cohort if isinstance(cohort, Trajectories) else data)
+
+    def assign_training(self, training: Data) -> Assignment:
+        """As :meth:`assign` for the cohort that was fitted, whose clusters are :attr:`labels`."""
+        assignment = self.assign(training)
+        if self.placed is None:
+            return assignment
+        table, moved = assignment.table.copy(), assignment.labels != self.labels
+        notes = np.where(moved, "nearer the mean of cluster " + table["cluster"].astype(str), "")
+        table["note"] = _joined([table["note"].to_numpy(object), notes.astype(object)])
+        table.loc[moved, "cluster"] = self.labels[moved]
+        doubted = {"good": "uncertain", "poor": "novel"}
+        table.loc[moved, "fit"] = table["fit"][moved].replace(doubted)
+        return replace(assignment, table=table, training_sizes=self.sizes).named(self.names)
 
     def rename(self, names: Naming) -> "Model":
         """A copy whose clusters are named, as in ``{1: "Inflamed"}``; the others keep theirs."""

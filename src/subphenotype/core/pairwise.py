@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,15 @@ class Dissimilarity(Protocol):
 
     def between(self, new: Any, reference: Any) -> FloatArray:
         """(new, reference) distances."""
+
+
+@runtime_checkable
+class Wholesale(Protocol):
+    """A distance that has its own quicker way to every pair, in single precision."""
+
+    def square(self, data: Any) -> FloatArray: ...
+
+    def condensed(self, data: Any) -> FloatArray: ...
 
 
 class Pairwise(Data):
@@ -56,13 +65,14 @@ class Pairwise(Data):
         self.positions = np.arange(len(self._matrix), dtype=np.int64)
 
     @classmethod
-    def of(cls, points: Data, distance: Dissimilarity) -> Self:
-        """The patients of ``points`` under a fitted distance."""
+    def of(cls, points: Data, distance: Dissimilarity, square: FloatArray | None = None) -> Self:
+        """The patients of ``points`` under a fitted distance, with their ``square`` if known."""
         pairs = cls.__new__(cls)
+        pairs._matrix = None if square is None else _frozen(square)
         pairs._cohort, pairs.distance, pairs.ids = points, distance, points.ids
         pairs.ceiling = getattr(distance, "ceiling", None)
         pairs.id_column = getattr(points, "id_column", None)
-        pairs.groups = getattr(points, "groups", None)
+        pairs.groups, pairs.exclusions = getattr(points, "groups", None), points.exclusions
         pairs.positions = np.arange(len(points), dtype=np.int64)
         return pairs
 
@@ -89,12 +99,14 @@ class Pairwise(Data):
         if not self._is_whole:
             return self.to(self.positions)
         if self._matrix is None:
-            self._matrix = _frozen(self.to(self.positions))
+            self._matrix = self._computed(float)
         return self._matrix
 
     @property
     def condensed(self) -> FloatArray:
         """The distances above the diagonal, row by row, as ``scipy.spatial.distance.pdist``."""
+        if self._matrix is None and isinstance(self.distance, Wholesale):
+            return self.distance.condensed(self.points)
         n = len(self)
         condensed = allocate((condensed_index(n, n - 1, n),), float)
         for rows in row_blocks(n, n):
@@ -111,7 +123,7 @@ class Pairwise(Data):
         pairs = copy(self)
         if not self._is_whole:
             pairs._cohort, pairs.positions = self.points, np.arange(len(self), dtype=np.int64)
-        pairs._matrix = _frozen(self.to(self.positions, np.float32))
+        pairs._matrix = self._computed(np.float32)
         return pairs
 
     def to(self, positions: IntArray, dtype: DTypeLike = float) -> FloatArray:
@@ -132,16 +144,24 @@ class Pairwise(Data):
                 out[rows][own[:, None] == columns] = 0
         return out
 
+    def _computed(self, dtype: DTypeLike) -> FloatArray:
+        if isinstance(self.distance, Wholesale):
+            return _frozen(self.distance.square(self.points))
+        return _frozen(self.to(self.positions, dtype))
+
     def checksum(self, positions: IntArray) -> float:
         """A number that tells cohorts apart, from everyone's distances to ``positions``."""
         everyone = copy(self)
         everyone.ids = everyone.positions = np.arange(self.cohort_size, dtype=np.int64)
+        if (reasons := getattr(self._cohort, "exclusions", None)) is not None:
+            everyone.ids = everyone.positions = everyone.positions[reasons == ""]
         return float((everyone.positions + 1) @ everyone.to(positions).sum(axis=1))
 
     def take(self, rows: IntArray | BoolArray) -> Self:
         subset = copy(self)
         subset.ids, subset.positions = self.ids[rows], self.positions[rows]
         subset.groups = None if self.groups is None else self.groups[rows]
+        subset.exclusions = None if self.exclusions is None else self.exclusions[rows]
         return subset
 
     def __repr__(self) -> str:

@@ -62,6 +62,10 @@ class Rule(Stored, ABC):
         """The clusters alone, for resampling; override where that is quicker."""
         return self.place(data).labels
 
+    def training_labels(self, placed: IntArray) -> IntArray:
+        """The training patients' clusters, given where the rule has ``placed`` them."""
+        return placed
+
     def diagnostics(self, data: Any, labels: IntArray) -> dict[str, np.ndarray]:
         """Further per-patient columns for ``assign``, given the ``labels`` that they got."""
         return {}

@@ -34,6 +34,8 @@ class Trajectories(Data):
     exclusions : per patient, why the inclusion rule leaves them unassigned, or "".
     patients : outcomes and covariates, a row per patient in the same order, if any were given.
     flow : the readings and patients left after each step of preparation.
+    memo : the last DTW matrix that a method made of them, which every subset shares.
+    seen_until : the span that :meth:`until` cut them to, if it did.
     left_out, notes, warnings, id_column : as for a :class:`Table`.
 
     Examples
@@ -48,6 +50,7 @@ class Trajectories(Data):
     warnings: tuple[str, ...] = ()
     id_column: str | None = None
     groups: IntArray | None = None
+    seen_until: float | None = None
 
     def __init__(
         self,
@@ -60,6 +63,7 @@ class Trajectories(Data):
         self.ids, self.offsets, self.schema = ids, offsets, schema
         self.times, self.values = _frozen(times), _frozen(values)
         self.left_out: dict[str, str] = {}
+        self.memo: dict[object, FloatArray] = {}
         self.exclusions = self._excluded()
         kept = int((~np.isnan(values))[self.exclusions[self.owners] == ""].sum())
         rows = [("given", int((~np.isnan(values)).sum()), len(ids))]
@@ -161,6 +165,14 @@ class Trajectories(Data):
         return carried(dense.reshape(-1, dense.shape[2]), offsets).reshape(dense.shape)
 
     @property
+    def sequences(self) -> tuple[FloatArray, IntArray]:
+        """Filled values and their offsets: every step if binned, else each patient's own times."""
+        if not self.schema.is_binned:
+            return carried(self.values, self.offsets), self.offsets
+        offsets = np.arange(len(self) + 1) * len(self.schema.steps)
+        return self.filled.reshape(-1, len(self.schema)), offsets
+
+    @property
     def extremes(self) -> tuple[FloatArray, FloatArray]:
         """Each patient's lowest and highest value per channel."""
         low, high = np.full((2, len(self), len(self.schema)), np.nan)
@@ -184,6 +196,7 @@ class Trajectories(Data):
         part = self.with_values(self.values[kept])
         part.ids, part.offsets, part.times = self.ids[rows], offsets, _frozen(self.times[kept])
         part.exclusions = self.exclusions[rows]
+        part.groups = None if self.groups is None else self.groups[rows]
         part.patients = None if self.patients is None else self.patients.take(rows)
         return part
 
@@ -207,7 +220,7 @@ class Trajectories(Data):
         seen = self.times + lag < starts + span
         early = self.with_values(self.values[seen])
         early.offsets = np.r_[0, np.cumsum(np.bincount(owners[seen], minlength=len(self)))]
-        early.times, early.schema = _frozen(self.times[seen]), schema
+        early.times, early.schema, early.seen_until = _frozen(self.times[seen]), schema, span
         early.exclusions = np.where(self.lengths > 0, early._excluded(), self.exclusions)
         return early
 
@@ -239,7 +252,8 @@ class Trajectories(Data):
     @property
     def summary(self) -> pd.DataFrame:
         """A row per column: its role, range, and count of observations that lack it."""
-        return summarise(self.schema, self.values, self.left_out, {})
+        summary = summarise(self.schema, self.values, self.left_out, {})
+        return summary.assign(missing=summary["missing"].astype("Int64")[: len(self.schema)])
 
     def headline(self) -> str:
         """The cohort's size and make-up in plain words."""
@@ -273,6 +287,8 @@ def means_by(cells: IntArray, values: FloatArray, size: int) -> FloatArray:
 
 def carried(values: FloatArray, offsets: IntArray) -> FloatArray:
     """Each patient's gaps filled with their last reading, or else with their next."""
+    if not np.isnan(values).any():
+        return values
     owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     return pd.DataFrame(values).groupby(owners).ffill().groupby(owners).bfill().to_numpy(float)
 

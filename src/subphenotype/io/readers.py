@@ -18,6 +18,7 @@ from subphenotype.core.result import Result
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.io.arrays import ARRAYS
 from subphenotype.io.files import read_source
 
@@ -89,12 +90,13 @@ class Inspection(Result):
     """
 
     name: str
-    table: Table
+    table: Table | Trajectories
     columns: pd.DataFrame
     problems: tuple[str, ...]
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"columns": self.columns}
+        flow = {"flow": self.table.flow} if isinstance(self.table, Trajectories) else {}
+        return {"columns": self.columns, **flow}
 
     def headline(self) -> str:
         lines = [f"{self.name}: {self.table.headline()}", *self.table.notes, *self.table.warnings]

@@ -15,20 +15,28 @@ from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.schema import ANY_KIND, Kind, Schema
 from subphenotype.core.stored import Shape
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.kernels.distances import gower, products_to_squares
 from subphenotype.transforms.indicators import Indicators
 from subphenotype.transforms.transform import Mapping, Needs, Transform, require_width
+from subphenotype.transforms.warping import Step, Warping
 
 Metric = Literal["euclidean", "manhattan", "cosine", "correlation"]
 
 _MANY = 24  # columns and reference patients, from which a matrix product pays
 
 
-def pairwise(data: Table | pd.DataFrame, metric: str = "gower") -> Pairwise:
+def pairwise(
+    data: Table | Trajectories | pd.DataFrame,
+    metric: str | None = None,
+    step: Step = "symmetric2",
+    band: int | None = None,
+) -> Pairwise:
     """The distances between a cohort's patients, computed when first needed.
 
-    ``metric`` is ``"gower"``, ``"euclidean"``, ``"manhattan"``, ``"cosine"`` or
+    ``metric`` is ``"gower"`` (the default), ``"euclidean"``, ``"manhattan"``, ``"cosine"`` or
     ``"correlation"``. Only Gower's scales the columns, and only it takes gaps and nominal columns.
+    For trajectories it is ``"dtw"``, with the ``step`` and ``band`` of :class:`Warping`.
 
     Examples
     --------
@@ -36,10 +44,18 @@ def pairwise(data: Table | pd.DataFrame, metric: str = "gower") -> Pairwise:
     >>> sub.pairwise(sub.Table.from_values(np.array([[0.0], [1.0], [4.0]]))).condensed
     array([0.25, 1.  , 0.75])
     """
+    if isinstance(data, Trajectories):
+        require_choice("For trajectories, metric", metric or "dtw", ("dtw",))
+        return Pairwise.of(data, Warping(step, band))
+    require(
+        metric != "dtw" and Warping(step, band) == Warping(),
+        "DTW needs trajectories, from read_trajectories() or Trajectories.from_array().",
+    )
+    metric = metric or "gower"
     require_choice("metric", metric, ("gower", *get_args(Metric)))
     table = data if isinstance(data, Table) else Table(data)
-    step = Gower() if metric == "gower" else Distance(metric)  # type: ignore[arg-type]
-    return step.learn(table, seed=0).apply(table)
+    transform = Gower() if metric == "gower" else Distance(metric)  # type: ignore[arg-type]
+    return transform.learn(table, seed=0).apply(table)
 
 
 @dataclass(frozen=True, eq=False)

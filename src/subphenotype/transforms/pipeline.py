@@ -111,12 +111,17 @@ class Pipeline(Method):
     def shares_work(self) -> bool:
         return self.clusterer.shares_work
 
+    @property
+    def quantizes(self) -> bool:
+        """Whether the clusterer learns from a map's nodes, and not from the patients."""
+        return any(isinstance(step, SOM) for step in self.transforms)
+
     def learn(self, data: Data, seed: int) -> "Chain":
         mappings, prepared = self.prepare(data, seed)
         return Chain(mappings, self.clusterer.partition(prepared, seed))
 
     def sweep(self, data: Data, ks: Ks, seed: int) -> Sweep:
-        if any(isinstance(step, SOM) for step in self.transforms):  # each seed has its own map
+        if self.quantizes:  # each seed has its own map
             return super().sweep(data, ks, seed)
         mappings, prepared = self.prepare(data, seed)
         last = self.clusterer.partitions(prepared, ks, seed)
@@ -251,6 +256,9 @@ class Chain(Rule):
                 rest = Chain(self.mappings[at + 1 :], self.last)
                 return _with_agreement(placement, gapped, mapping, rest)
         return placement
+
+    def training_labels(self, placed: IntArray) -> IntArray:
+        return self.last.training_labels(placed)
 
     def diagnostics(self, data: Any, labels: IntArray) -> dict[str, np.ndarray]:
         columns = {}

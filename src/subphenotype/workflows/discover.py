@@ -38,6 +38,7 @@ from subphenotype.workflows.study import Solution, Study
 SOLUTIONS = 3  # or one for each method that was named, if that is more
 SEARCH_PATIENTS = 5000  # auto's candidates compete on a sample; the chosen are refitted to all
 _REPEATS = {3000: 50, 50_000: 20}  # by the most patients; 10 beyond
+_USUAL_WIDTH = 500  # columns; a wider table counts as more patients
 _BOOTSTRAPS = 99
 _GAP_DRAWS = 20
 
@@ -65,7 +66,8 @@ def discover(
     """
     table = as_table(cohort)
     options = Options.from_keywords({**vars(options or Options()), **keywords})
-    repeats = next((r for most, r in _REPEATS.items() if len(table) <= most), 10)
+    size = max(len(table), table.values.size // _USUAL_WIDTH)
+    repeats = next((r for most, r in _REPEATS.items() if size <= most), 10)
     options = replace(options, repeats=options.repeats or repeats)
     table, options = with_covariates(table, options)
     seed, jobs = options.seed, options.jobs
@@ -156,7 +158,7 @@ def _solution(
         gaps=gaps,
         stability=stability(model, table, options.repeats or 1, seed, jobs),
         profile=profile(table, model.labels, seed=seed),
-        assignment=model.assign(table),
+        assignment=model.assign_training(table),
         agreement=adjusted_rand(earlier[0].labels, model.labels) if earlier else 1.0,
         sensitivity=sensitivity(model, table, seed=seed, jobs=jobs)
         if "sensitivity" in options.checks

@@ -9,6 +9,7 @@ from subphenotype.cluster.kmeans import KMeans
 from subphenotype.cluster.louvain import Louvain
 from subphenotype.cluster.pam import PAM
 from subphenotype.cluster.spectral import Spectral
+from subphenotype.cluster.warped import WarpedHierarchical, WarpedPAM
 from subphenotype.core.errors import InputError, listing, suggestion
 from subphenotype.core.method import Method, require_choice
 from subphenotype.mixture.gaussian_mixture import GaussianMixture
@@ -40,11 +41,17 @@ METHODS = {
     # Scaling columns changes the correlations between rows, so it is done only for mixed units.
     "louvain": Pipeline([Standardize("auto")], Louvain()),
     "spectral": Pipeline([Standardize()], Spectral()),
+    "dtw-hc": Pipeline([Standardize()], WarpedHierarchical()),
+    "dtw-pam": Pipeline([Standardize()], WarpedPAM()),
     "gbtm": Pipeline([], GBTM()),
     "growth-mixture": Pipeline([], GrowthMixture()),
 }
 # The methods that are a consensus unless told otherwise. Louvain's runs differ in their seeds.
-BY_CONSENSUS: dict[str, dict[str, Any]] = {"louvain": {"consensus": "network", "fraction": 1.0}}
+BY_CONSENSUS: dict[str, dict[str, Any]] = {
+    "louvain": {"consensus": "network", "fraction": 1.0},
+    "dtw-hc": {},
+    "dtw-pam": {},
+}
 
 
 def method(name: str, **settings: Any) -> Method:

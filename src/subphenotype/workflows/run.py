@@ -4,6 +4,7 @@ from subphenotype.core.errors import require
 from subphenotype.core.table import Table
 from subphenotype.io.matrix_file import read_matrix
 from subphenotype.io.readers import read_table
+from subphenotype.io.records import read_trajectories
 from subphenotype.robustness.verdict.sample import views_of
 from subphenotype.transforms.coordinates import as_table
 from subphenotype.workflows.analyses import with_covariates
@@ -34,6 +35,10 @@ def read_cohort(settings: Settings) -> Table:
 def _read(settings: Settings) -> Table:
     if settings.matrix:
         return as_table(read_matrix(settings.data, settings.matrix, settings.sheet))
+    if settings.time:
+        return read_trajectories(
+            settings.data, settings.sheet, **settings.keywords, **settings.timing
+        )
     return read_table(settings.data, settings.sheet, settings.transpose, **settings.keywords)
 
 

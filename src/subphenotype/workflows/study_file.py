@@ -11,14 +11,15 @@ import tomli_w
 from subphenotype import __version__
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.roles import Roles
-from subphenotype.workflows.settings import FILE_OPTIONS, Settings
+from subphenotype.workflows.settings import FILE_OPTIONS, Settings, names_a_file
 
 # The key that stands in for ``where`` when its conditions point to patients.
 WHERE_FILE = "where_file"
 
 _FROM_PYTHON = "python: "
 _TEXT_LISTS = frozenset(field.name for field in fields(Roles) if field.default == ())
-_TEXTS = frozenset(field.name for field in fields(Roles)) - _TEXT_LISTS | {"data"}
+_TEXT_LISTS |= {"residualize", "match"}
+_TEXTS = frozenset(field.name for field in fields(Roles)) - _TEXT_LISTS | {*FILE_OPTIONS}
 
 
 def read_study(path: str | os.PathLike[str]) -> Settings:
@@ -28,7 +29,8 @@ def read_study(path: str | os.PathLike[str]) -> Settings:
     try:
         _require_types(keys)
         for name in keys.keys() & {*FILE_OPTIONS, WHERE_FILE}:
-            keys[name] = file.parent / Path(keys[name]).expanduser()
+            if names_a_file(name, keys[name]):
+                keys[name] = file.parent / Path(keys[name]).expanduser()
         if WHERE_FILE in keys:
             require("where" not in keys, f"Keep only one of where and {WHERE_FILE}.")
             keys["where"] = _read_where(keys.pop(WHERE_FILE))

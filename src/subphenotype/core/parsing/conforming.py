@@ -17,7 +17,7 @@ def read_by_schema(
     source: Source, schema: Schema, codes: MissingCodes | None = None, identify: bool = True
 ) -> Reading:
     """Encode the features of ``schema``, with its missing codes and any further ``codes``."""
-    names = _find_features(source, schema)
+    names = find_features(source, schema)
     codes = codes or MissingCodes()
     codes = MissingCodes((*schema.missing_codes, *codes.shared), codes.own)
     codes = codes.adding({name: c.missing_codes for name, c in zip(names, schema, strict=True)})
@@ -49,7 +49,7 @@ def read_by_schema(
     return reading
 
 
-def _find_features(source: Source, schema: Schema) -> list[str]:
+def find_features(source: Source, schema: Schema) -> list[str]:
     """Each feature's column; one that differs in case serves unless it is another feature."""
     own = set(schema.names)
     found = {name: source.find(name) for name in schema.names}

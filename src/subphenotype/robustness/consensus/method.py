@@ -9,6 +9,7 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 
 from subphenotype.cluster.tree import Agglomerative
+from subphenotype.cluster.warped import ByWarping
 from subphenotype.core.arrays import UNASSIGNED, IntArray, sample_rows
 from subphenotype.core.data import Data
 from subphenotype.core.eligibility import Missing
@@ -20,10 +21,12 @@ from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.rule import Rule
 from subphenotype.core.runs import Runs
 from subphenotype.core.sweep import Ks, Sweep
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.consensus.finishing import by_network, by_tree, of_the_clustered
 from subphenotype.robustness.consensus.polling import Poll
 from subphenotype.robustness.consensus.rule import Accord, accord_rule
 from subphenotype.robustness.consensus.votes import Votes
+from subphenotype.transforms.pipeline import Pipeline
 
 Finish = Literal["tree", "network"]
 
@@ -163,9 +166,17 @@ class Consensus(Method):
             lambda k, _: accord(k).everyone,
         )
 
+    @property
+    def _warped(self) -> ByWarping | None:
+        last = self.steps[-1]
+        return last if len(self.methods) == 1 and isinstance(last, ByWarping) else None
+
     def _accords(self, data: Data, ks: Ks, seed: int) -> list[Accord | Failure]:
         sampling, polling, finishing = spawn(seed, 3)
-        rows = sample_rows(len(data), self.consensus_patients, np.random.default_rng(sampling))
+        most = self.consensus_patients
+        if self._warped and isinstance(data, Trajectories):
+            most = min(most, self._warped.affordable(data))
+        rows = sample_rows(len(data), most, np.random.default_rng(sampling))
         sample, takes_k = data if len(rows) == len(data) else data.take(rows), "k" in self.settings
         polled = self._runs(sample, ks if takes_k else [None], polling)
 
@@ -180,10 +191,14 @@ class Consensus(Method):
     def _runs(self, data: Data, ks: Ks, seed: int) -> list[Runs]:
         n, remedy = len(data), "Set consensus_patients lower, to fit on a sample of them."
         require_memory(4 * n**2, f"The consensus of {n:,} patients", remedy)
+        methods = self.only_for(data).methods
+        if self._warped:  # as in the sepsis paper, the runs share one scaling and one matrix
+            scaled: Any = Pipeline(self.steps[:-1], self._warped).prepare(data, seed)[1]
+            data, methods = self._warped.compared(scaled), (self._warped.on_distances,)
         if isinstance(data, Pairwise):
             data = data.kept()
         compared = min(n, self.settings.get("most_patients") or _USUAL_SAMPLE)
-        poll = Poll(self.methods, self.feature_sets, self.fraction, self.repeats)
+        poll = Poll(methods, self.feature_sets, self.fraction, self.repeats)
         return poll.runs(data, ks, seed, jobs_within(free_memory() / 2, 4 * compared**2))
 
     def _finish(self, runs: Runs, k: int | None, seed: int) -> IntArray:

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from subphenotype.cluster.by_distance import ByDistance
+from subphenotype.cluster.mean_trajectories import MeanTrajectories
 from subphenotype.cluster.members import members_rule
+from subphenotype.cluster.warped import ByWarping
 from subphenotype.core.arrays import UNASSIGNED, IntArray
 from subphenotype.core.data import Data
 from subphenotype.core.errors import require
@@ -16,6 +18,7 @@ from subphenotype.core.method import Method
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.runs import Runs
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.consensus.votes import Tally, Votes
 from subphenotype.transforms.distances import pairwise
 from subphenotype.transforms.pipeline import Chain, Clusterer, Pipeline
@@ -73,7 +76,10 @@ class Agreed(Chain):
 
 
 def accord_rule(accord: Accord, method: Method, data: Data, seed: int) -> Agreed:
-    """Nearest members, among the patients as ``method`` prepares and compares them."""
+    """Nearest members, among the patients as ``method`` prepares and compares them.
+
+    For trajectories it is the nearest mean.
+    """
     pipeline = Pipeline((), method) if isinstance(method, Clusterer) else method
     mappings: tuple[Mapping, ...] = ()
     seen: Any = data
@@ -83,6 +89,9 @@ def accord_rule(accord: Accord, method: Method, data: Data, seed: int) -> Agreed
         mappings = tuple(takewhile(lambda mapping: not isinstance(mapping, Quantizer), learned))
     for mapping in mappings:
         seen = mapping.apply(seen)
+    if isinstance(seen, Trajectories):
+        judged = clusterer.judge(seen, accord.everyone) if isinstance(clusterer, ByWarping) else {}
+        return Agreed(mappings, MeanTrajectories.of(seen, accord.everyone, judged), accord)
     pairs, labels = _compared(seen, clusterer), accord.everyone
     metrics = clusterer.judge(pairs, labels) if isinstance(clusterer, ByDistance) else {}
     return Agreed(mappings, members_rule(pairs, labels, metrics), accord)

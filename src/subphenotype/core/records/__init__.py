@@ -1,0 +1,1 @@
+"""From time-stamped records to trajectories."""

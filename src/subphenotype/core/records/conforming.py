@@ -1,0 +1,81 @@
+"""New patients' records, prepared as the training patients' were. Nothing is learned."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from subphenotype.core.channels import Channels
+from subphenotype.core.errors import InputError, require
+from subphenotype.core.parsing.conforming import find_features
+from subphenotype.core.parsing.reading import MissingCodes, Reading
+from subphenotype.core.parsing.sentinels import outside_span
+from subphenotype.core.parsing.source import Source
+from subphenotype.core.records.columns import Columns
+from subphenotype.core.records.preparing import Readings, prepare
+from subphenotype.core.records.reading import assemble, suspect_codes
+from subphenotype.core.records.roster import Roster
+from subphenotype.core.records.shapes import lay_out
+from subphenotype.core.roles import Roles
+from subphenotype.core.trajectories import Trajectories
+
+
+def conform(data: Any, schema: Channels) -> Trajectories:
+    """From raw records, from an array laid out as in training, or from other trajectories."""
+    if isinstance(data, np.ndarray):
+        require(
+            data.ndim > 1 and data.shape[1] == len(schema.steps),
+            f"The model takes patients x {len(schema.steps)} steps x {len(schema)} channels, not "
+            f"the shape {data.shape}. Fill the steps that were not seen with NaN.",
+        )
+        data = Trajectories.from_array(data, schema.steps, schema.names)
+    if isinstance(data, Trajectories):
+        return _prepared_again(data, schema)
+    require(
+        hasattr(data, "columns"),
+        f"This model assigns trajectories or a DataFrame of records, not {type(data).__name__}.",
+    )
+    return read_by_channels(Source.of(data, index=(schema.id, schema.preparation.time)), schema)
+
+
+def read_by_channels(
+    source: Source, schema: Channels, roles: Roles | None = None, patients: Source | None = None
+) -> Trajectories:
+    """Of ``roles``, the id replaces the schema's, and missing codes add to its own."""
+    roles, trained = roles or Roles(), schema.preparation
+    roles = replace(roles, id=roles.id or schema.id or source.find("id"))
+    roster = Roster.of(source, roles.id, patients, roles.where)
+    columns = Columns(lay_out(roster, replace(trained, time=trained.time or "time")), roles)
+    kinds = ("numbers", "timestamps")
+    require(
+        columns.records.plan.stamps == trained.stamps,
+        f"{source.name} has {kinds[not trained.stamps]} for times, but the model was trained on "
+        f"{kinds[trained.stamps]}. Write the times as the training file did.",
+    )
+    names = find_features(replace(source, columns=dict.fromkeys(columns.records.channels)), schema)
+    codes = MissingCodes((*schema.missing_codes, *columns.codes.shared), columns.codes.own)
+    own = {name: column.missing_codes for name, column in zip(names, schema, strict=True)}
+    account = Reading(source, codes.adding(own))
+    readings = columns.readings(names, account)
+    suspect_codes(schema, readings, account, lambda c, cells: outside_span(cells.tally[0], c.span))
+    return assemble(columns, names, readings, schema, account.checked())
+
+
+def _prepared_again(data: Trajectories, schema: Channels) -> Trajectories:
+    own, wanted = data.schema.preparation, schema.preparation
+    early = replace(own, min_complete=wanted.min_complete) == wanted
+    if early and data.schema.columns == schema.columns and data.seen_until is not None:
+        return data
+    if own.bin and (wanted.bin or 0) < own.bin and not np.isin(data.times, schema.steps).all():
+        raise InputError(
+            f"These trajectories are in bins of {own.bin:g}, which the model's steps are not. "
+            "Give the model the raw records."
+        )
+    columns = Source("The cohort", dict.fromkeys(data.schema.names), np.arange(0))
+    values = data.values[:, [data.schema.names.index(n) for n in find_features(columns, schema)]]
+    rows, channels = np.nonzero(~np.isnan(values))
+    readings = Readings(data.owners[rows], data.times[rows], channels, values[rows, channels])
+    cohort = prepare(data.ids, readings, schema, "The cohort")
+    cohort.id_column, cohort.patients, cohort.groups = data.id_column, data.patients, data.groups
+    cohort.exclusions = np.where(data.lengths > 0, cohort.exclusions, data.exclusions)
+    return cohort
