@@ -90,7 +90,7 @@ class Agreement(Result):
     def headline(self) -> str:
         return (
             f"The solutions agree on {self.percent:.0f}% of patients once clusters are matched "
-            f"(adjusted Rand index {self.ari:.2f}, p = {self.p_value:.2g})."
+            f"(adjusted Rand index {self.ari:z.2f}, p = {self.p_value:.2g})."
         )
 
 

@@ -174,7 +174,7 @@ def _pooled(column: Column, values: FloatArray, data: Table) -> tuple[Column | N
     It is ``None`` if nothing is left to compare. Also, whether a level is one subject's alone.
     """
     if column.kind is not Kind.NOMINAL:
-        return column, False
+        return column if column.span else None, False
     levels = pd.Series(units_of(data)).groupby(values).agg(["size", "nunique"])
     levels = levels[levels["size"] >= LEAST_POOLED]
     kept = tuple(column.levels[int(at)] for at in levels.index)

@@ -70,7 +70,7 @@ def _keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Settin
     pd.DataFrame(codebook, columns=["Variable", "Label", "Type"]).to_parquet(draft / _CODEBOOK)
     return Settings(
         data=str(folder / COHORT),
-        codebook=str(folder / _CODEBOOK),
+        codebook=str(folder / _CODEBOOK) if codebook else None,
         id=cohort.id_column,
         group=schema.group,
         site=site,

@@ -92,7 +92,7 @@ def confounds_of(
     everyone = read_confounders(placed.cohort, names)
     tests = as_tests(association(everyone, placed.labels, case.seed))
     tests["finding"] = _findings(tests)
-    measured = everyone.select(everyone.schema.of_kind(MEASURED))
+    measured = everyone.select(everyone.schema.of_kind(MEASURED) & (tests["df"] > 0).to_numpy())
 
     sample = case.sample(MOST_PATIENTS)
     sampled = read_confounders(sample.cohort, names)

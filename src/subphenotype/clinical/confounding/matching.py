@@ -78,7 +78,7 @@ class Matching(Analysis):
         if not np.isnan(row["ari"]):
             text += (
                 f" Clustered afresh, {row['percent_agreement']:.0f}% of them keep their cluster "
-                f"(adjusted Rand index {row['ari']:.2f})."
+                f"(adjusted Rand index {row['ari']:z.2f})."
             )
         return text
 

@@ -76,7 +76,9 @@ class Remainder:
         case = case.residualising(names).sample(MOST_PATIENTS)
         try:
             Residualize(names).require_effective(case.cohort)
-            evidence = weigh_evidence(case.seen, draws=null_draws, seed=case.seed, jobs=case.jobs)
+            evidence = weigh_evidence(
+                case.seen, draws=null_draws, seed=case.seed, jobs=case.jobs, power=False
+            )
             labels = case.method.fit(case.cohort, case.seed).labels
         except (SubphenotypeError, np.linalg.LinAlgError) as error:
             return cls(names, reason=str(error))
@@ -100,5 +102,5 @@ class Remainder:
         return (
             f"After residualising on {listing(self.names)}, {left} (p = {self.p_value:.2g}), and "
             f"{self.percent_agreement:.0f}% of patients keep their cluster (adjusted Rand index "
-            f"{self.ari:.2f})."
+            f"{self.ari:z.2f})."
         )

@@ -55,9 +55,8 @@ def read_covariates(
             cells = reading.numbers(name, cells, " If it is no measurement, use --categorical.")
         if numeric and _is_measured(name, cells, entry):
             column = replace(column, span=sentinels.rounded_span(cells.tally[0]))
-        else:
-            levels = list(level_counts(cells, entry))
-            ordered = tuple(known_order(levels) or alphabetical(levels)) if levels else ()
+        elif levels := list(level_counts(cells, entry)):
+            ordered = tuple(known_order(levels) or alphabetical(levels))
             column = replace(column, kind=Kind.NOMINAL, levels=ordered, codes=entry.codes)
         named = entry.kind not in (None, *MEASURED) or codes.keeps_sentinels(name)
         if numeric and not named and (found := sentinels.standing_apart(*cells.tally)):

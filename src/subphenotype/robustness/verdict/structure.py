@@ -6,21 +6,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.arrays import FloatArray
+from subphenotype.core.arrays import FloatArray, sample_rows
 from subphenotype.core.executor import run, spawn
 from subphenotype.core.method import require_count
 from subphenotype.core.table import Table
+from subphenotype.robustness.verdict.bare import ALLOWANCE, leading_coordinates
 from subphenotype.robustness.verdict.population import Population
-from subphenotype.robustness.verdict.sample import prepare_sample
+from subphenotype.robustness.verdict.sample import prepare_sample, views_of
 from subphenotype.robustness.verdict.search import KS, SPACES, Search
 from subphenotype.robustness.verdict.skew import Skew
 from subphenotype.transforms.prepare import prepared_points
 
 ALPHA = 0.05
 DRAWS = 199
+# Estimated values are only roughly a copula, and without a margin raise false alarms at the full
+# level or a little above it. Settled by simulating trajectories.
+MARGIN = 0.5
 
 _BATCH = 40  # draws between looks at whether the answer is settled
 _SEPARATIONS = (2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0)
+_MOST_COLUMNS = 2500  # more than the patients that are ever tested
 _PLANTED = 10
 _POWER = 0.8
 
@@ -36,12 +41,20 @@ class Evidence:
     derived : the columns left out, and how each follows from the others.
     detectable : when nothing was found, the least separation in SDs at which two equal groups
         along the main axis would be found 4 times in 5; infinite if 8 SDs would not do.
+    within : whether rows were tested as deviations from their subjects' means.
+    looks : 2 if the cohort was tested both between and within subjects, which doubles the p-value.
+    allowance : by how much the cohort's ``log_wss`` must beat the null's before it counts.
+    margin : a further allowance, in SDs of the null.
     """
 
     log_wss: FloatArray
     patients: int
     derived: dict[str, str]
     detectable: float | None = None
+    within: bool = False
+    looks: int = 1
+    allowance: float = 0.0
+    margin: float = 0.0
 
     @property
     def draws(self) -> int:
@@ -50,7 +63,9 @@ class Evidence:
     @property
     def scores(self) -> FloatArray:
         """``log_wss`` standardised over the cohort and the draws together."""
-        return (self.log_wss - self.log_wss.mean(axis=0)) / (self.log_wss.std(axis=0) + 1e-9)
+        handicap = self.allowance + self.margin * self.log_wss[1:].std(axis=0)
+        log_wss = np.vstack([self.log_wss[:1] + handicap, self.log_wss[1:]])
+        return (log_wss - log_wss.mean(axis=0)) / (log_wss.std(axis=0) + 1e-9)
 
     @property
     def statistics(self) -> FloatArray:
@@ -59,7 +74,7 @@ class Evidence:
 
     @property
     def p_value(self) -> float:
-        return float(np.mean(self.statistics <= self.statistics[0] + 1e-9))
+        return min(self.looks * float(np.mean(self.statistics <= self.statistics[0] + 1e-9)), 1.0)
 
     @property
     def significant(self) -> bool:
@@ -86,27 +101,49 @@ class Evidence:
         )
 
 
-def weigh_evidence(cohort: Table, *, draws: int, seed: int, jobs: int | None) -> Evidence:
+def weigh_evidence(
+    cohort: Table, *, draws: int, seed: int, jobs: int | None, power: bool = True
+) -> Evidence:
     """Compare the cohort with up to ``draws`` cohorts from its null population.
 
-    A skewed severity is structure to a Gaussian copula, but it is no subgroup. So a cohort that
-    beats the copula and has skewed traits must also beat a population with those traits; the
-    larger p-value stands.
+    Nested rows are tested one per subject, and within subjects if those have many rows each.
+    Without ``power``, the costly estimate of what could have been detected is skipped.
     """
     require_count("The number of null draws", draws, at_least=round(1 / ALPHA) - 1)
+    views = views_of(cohort)
+    draws = len(views) * (draws + 1) - 1  # so that a doubled p-value can be as small
+    found = [
+        replace(_weigh(view, draws, len(views), seed, jobs, power), within=view is not cohort)
+        for view in views
+    ]
+    return min(found, key=lambda evidence: evidence.p_value)
+
+
+def _weigh(
+    cohort: Table, draws: int, looks: int, seed: int, jobs: int | None, power: bool
+) -> Evidence:
+    """A skewed severity is structure to a Gaussian copula, but it is no subgroup.
+
+    So a cohort that beats the copula and has skewed traits must also beat a population with those
+    traits; the larger p-value stands.
+    """
     own, planted, *seeds = spawn(seed, draws + 2)
     rng = np.random.default_rng(own)
+    cohort, allowance = (leading_coordinates(cohort), ALLOWANCE) if cohort.matrix_kind else (cohort, 0.0)
     tamed, derived = prepare_sample(cohort, rng)
     points = prepared_points(tamed)
     search = Search.of(points)
-    start = Evidence(search.log_wss(points, rng)[None], len(tamed), derived)
+    start = Evidence(search.log_wss(points, rng)[None], len(tamed), derived, looks=looks, allowance=allowance)
+    start = replace(start, margin=MARGIN * cohort.estimated)
 
-    null = _Null(Population(tamed, rng), search, jobs)
+    # A wide draw is given the cohort's spectrum, so a sample of the columns serves as well as all.
+    columns = sample_rows(len(tamed.schema), _MOST_COLUMNS, rng)
+    null = _Null(Population(tamed.select(columns), rng), search, jobs)
     evidence = null.weigh(start, seeds)
     if evidence.significant and not null.population.wide and (skew := Skew.of(points)):
         null = _Null(Population(tamed, rng, skew), search, jobs)
         evidence = max(null.weigh(start, seeds), evidence, key=lambda e: e.p_value)
-    if evidence.significant:
+    if evidence.significant or not power:
         return evidence
     return replace(evidence, detectable=null.detectable(evidence, planted))
 
