@@ -13,6 +13,7 @@ nodes <- function() som(numbers(), somgrid(5, 5, "hexagonal"), rlen = 100)
 mixture <- function(x, model = "EEI") Mclust(x, 4, model, verbose = FALSE)$classification
 
 packages <- list(
+  "flexmix" = "flexmix",
   "mclust-grid" = "mclust", "polca-grid" = "poLCA", "famd-kmeans" = "FactoMineR",
   "gmm" = "mclust", "pca-gmm" = "mclust", "mca-gmm" = c("FactoMineR", "mclust"),
   "som-gmm" = c("kohonen", "mclust"), "lca" = "poLCA", "gower-pam" = "cluster",
@@ -23,7 +24,13 @@ classes <- function(k) {
   poLCA(items, data, nclass = k, nrep = 10, verbose = FALSE, calc.se = FALSE)
 }
 jobs <- list(
-  # These two give log-likelihoods; the others give labels.
+  # These three give log-likelihoods; the others give labels.
+  "flexmix" = function() {
+    channels <- lapply(names(data)[-(1:2)], function(y) FLXMRglm(as.formula(paste(y, "~ ."))))
+    logLik(stepFlexmix(
+      . ~ hour + I(hour^2) | patient, data = data, model = channels, k = 4, nrep = 10, verbose = FALSE
+    ))
+  },
   "mclust-grid" = function() {
     x <- numbers()
     bic <- mclustBIC(x, G = 2:10, modelNames = c("VVI", "EEE", "VVV"), verbose = FALSE)

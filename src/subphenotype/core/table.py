@@ -48,6 +48,7 @@ class Table(Data):
     remarks : per patient, what could not be used (an unseen level), or "".
     groups : per patient, a code for the subject or family it is nested in, if any.
     id_column : the column that the ids came from, if any.
+    estimated : whether the values are a model's summaries of each patient, not measurements.
     cast : the roles, matched to the columns: which are outcomes, the site, and so on.
     pairs : the user's own distances between these patients, which methods see in place of the table.
 
@@ -67,6 +68,7 @@ class Table(Data):
     groups: IntArray | None = None
     id_column: str | None = None
     cast: Cast | None = None
+    estimated: bool = False
     pairs: Pairwise | None = None
 
     # Every subset shares the source, and keeps only its own rows' positions in it.

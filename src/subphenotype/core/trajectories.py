@@ -124,7 +124,7 @@ class Trajectories(Data):
         rows = np.repeat(values, steps, axis=0)
         offsets, times = np.arange(n + 1) * steps, np.tile(schema.steps, n)
         made = cls(np.arange(1, n + 1), offsets, times, rows, replace(schema, preparation=plan))
-        made.schema = schema
+        made.schema, made.patients = schema, Table.from_values(values[:, :0])
         return made
 
     @classmethod
@@ -180,6 +180,11 @@ class Trajectories(Data):
         low[seen] = np.fmin.reduceat(self.values, self.offsets[:-1][seen])
         high[seen] = np.fmax.reduceat(self.values, self.offsets[:-1][seen])
         return low, high
+
+    @property
+    def has_every_channel(self) -> BoolArray:
+        """Whether each patient has a reading of every channel."""
+        return np.isnan(self.extremes[0]).sum(axis=1) == 0
 
     def with_values(self, values: FloatArray, schema: Schema | None = None) -> Self:
         """The same observations with other values, under the columns of ``schema``."""

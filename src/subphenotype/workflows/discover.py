@@ -15,6 +15,7 @@ from subphenotype.core.model import Model
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.partition import Partition
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.metrics.agreement import adjusted_rand
 from subphenotype.robustness.case import Case
 from subphenotype.robustness.checks import check_candidates
@@ -28,6 +29,7 @@ from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
 from subphenotype.robustness.verdict.sample import require_testable
 from subphenotype.robustness.verdict.structure import Evidence, weigh_evidence
 from subphenotype.robustness.verdict.test import StructureTest
+from subphenotype.robustness.verdict.trajectories import as_table as summarised
 from subphenotype.transforms.coordinates import as_table
 from subphenotype.workflows.analyses import analyse, warnings_of, with_covariates
 from subphenotype.workflows.cautions import cautions
@@ -108,7 +110,7 @@ def discover(
 
 
 def structure_test(
-    cohort: Table | Pairwise | pd.DataFrame,
+    cohort: Table | Trajectories | Pairwise | pd.DataFrame,
     seed: int = 0,
     *,
     null_draws: int = 199,
@@ -124,7 +126,7 @@ def structure_test(
     >>> sub.structure_test(sub.datasets.without_subgroups("skewed", n=200).frame).verdict
     'none'
     """
-    table = as_table(cohort)
+    table = summarised(cohort, seed) if isinstance(cohort, Trajectories) else as_table(cohort)
     options = Options(seed=seed, null_draws=null_draws, jobs=jobs)
     with serial_blas():
         evidence = weigh_evidence(table, draws=options.null_draws, seed=seed, jobs=jobs)

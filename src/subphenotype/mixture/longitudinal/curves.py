@@ -14,7 +14,7 @@ from subphenotype.mixture.longitudinal.design import Design
 
 LEAST_VARIANCE = 1e-6  # in units of the channel's own
 RIDGE = 1e-8  # keeps a curve finite where its group has no readings
-_COLLAPSED = 100  # a variance at its floor, while another group's is this many times larger
+_COARSE = 0.002  # with a finer grain than this, a group that reaches it has collapsed
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +47,8 @@ class Curves(Components):
         return contrasts(self.coefficients)
 
     def collapsed(self) -> BoolArray:
-        floored = (self.variances <= LEAST_VARIANCE) & (not self.shared)
-        return (floored & (self.variances.max(axis=0) > _COLLAPSED * LEAST_VARIANCE)).any(axis=1)
+        floors = np.maximum(self.design.grain, LEAST_VARIANCE)
+        return ((self.variances <= floors) & (floors < _COARSE)).any(axis=1) & (not self.shared)
 
     def emission(self, grams: FloatArray) -> "CurveEmission":
         """The emission that these components are parameters of, for some patients."""
@@ -86,7 +86,8 @@ class CurveEmission(Emission):
         totals = np.stack([squares, normal[..., 0, 0]])
         if self.shared:
             totals = np.repeat(totals.reshape(2, starts, k, -1).sum(axis=2), k, axis=1)
-        variances = np.maximum(totals[0] / totals[1], LEAST_VARIANCE)
+        floors = np.maximum(0 if self.shared else self.design.grain, LEAST_VARIANCE)
+        variances = np.maximum(totals[0] / totals[1], floors)
         return Curves(self.columns, self.design, coefficients, variances, self.shared)
 
     def expect(self, components: Curves, k: int) -> Expectation:

@@ -13,6 +13,7 @@ from subphenotype.core.memory import require_memory
 from subphenotype.core.schema import Schema
 from subphenotype.core.stored import Shape, Stored
 from subphenotype.core.trajectories import Trajectories
+from subphenotype.mixture.form import rounding_variance
 from subphenotype.transforms.indicators import Indicators
 from subphenotype.transforms.scaling import mean_and_sd
 
@@ -77,6 +78,7 @@ class Design(Stored):
     ----------
     span : the first and last training time. Curves are held level beyond them.
     knots : the times at which a spline's polynomial pieces join.
+    grain : each channel's variance from rounding and ties, below which no group's own may fall.
     """
 
     span: tuple[float, float]
@@ -85,6 +87,7 @@ class Design(Stored):
     covariates: Covariates
     centre: Annotated[FloatArray, Shape("channels")]
     scale: Annotated[FloatArray, Shape("channels")]
+    grain: Annotated[FloatArray, Shape("channels")]
 
     @classmethod
     def learn(cls, data: Trajectories, degree: int, knots: int, covariates: Covariates) -> "Design":
@@ -97,7 +100,10 @@ class Design(Stored):
         )
         at = tuple(np.quantile(times, np.linspace(0, 1, knots + 2)[1:-1]).tolist())
         span = (float(times[0]), float(times[-1]))
-        return cls(span, degree, at, covariates, *mean_and_sd(data.values))
+        centre, scale = mean_and_sd(data.values)
+        # A constant channel has no grain, and any common variance serves for it.
+        grain = [rounding_variance(scores) or 1.0 for scores in ((data.values - centre) / scale).T]
+        return cls(span, degree, at, covariates, centre, scale, np.array(grain))
 
     def check(self) -> None:
         require(self.degree >= 0 and self.span[0] <= self.span[1], "The curves have no shape.")

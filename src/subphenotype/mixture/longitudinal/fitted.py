@@ -123,7 +123,7 @@ class CurveMixture(Mixture):
 
 def count_readings(data: Trajectories) -> FloatArray:
     """Per patient, over all channels."""
-    return np.bincount(data.owners, (~np.isnan(data.values)).sum(axis=1), len(data))
+    return np.bincount(data.owners, (~np.isnan(data.values)).sum(axis=1), len(data)).astype(float)
 
 
 def mean_posteriors(posterior: FloatArray) -> FloatArray:

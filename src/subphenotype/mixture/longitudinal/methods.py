@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from functools import partial
+from typing import Literal, cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from subphenotype.core.method import require_choice, require_count
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.mixture.em import EM
 from subphenotype.mixture.fitted import Mixture
-from subphenotype.mixture.longitudinal.curves import CurveEmission
+from subphenotype.mixture.longitudinal.curves import CurveEmission, Curves
 from subphenotype.mixture.longitudinal.design import Covariates, Design
 from subphenotype.mixture.longitudinal.fitted import (
     CurveMixture,
@@ -32,6 +33,7 @@ MOST_TERMS = 16  # of one curve; beyond, polynomials and truncated powers lose t
 MOST_EFFECTS = 40  # random ones, over all channels; a step costs their cube
 
 _SEARCH_PATIENTS = 2000
+_FINALISTS = 3
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,6 @@ class CurveClusterer(Clusterer):
     tolerance: float = 1e-7
 
     needs = Needs(complete=False, weights="refused", unscaled=True, trajectories="only")
-    finalists: ClassVar[int] = 3
 
     def check(self) -> None:
         require_count("k", self.k)
@@ -67,13 +68,12 @@ class CurveClusterer(Clusterer):
         self, data: Trajectories, seed: int, covariates: Covariates, least_degree: int = 0
     ) -> CurveMixture:
         """The best by BIC of the degrees that the data's times allow."""
-        most = min(len(np.unique(data.times)) - 1 - self.knots, DEGREES[-1])
+        most = len(np.unique(data.times)) - 1 - self.knots
         degrees = [d for d in DEGREES if least_degree <= d <= most]
-        degrees = [self.degree] if self.degree is not None else degrees
-        fit = tolerant(
-            lambda d: self._fit(data, Design.learn(data, d, self.knots, covariates), seed)
-        )
-        fits = [fit(d) for d in degrees or [max(least_degree, self.knots > 0)]]
+        if self.degree is not None or not degrees:
+            degrees = [self.degree or max(least_degree, min(self.knots, 1))]
+        designs = [Design.learn(data, degree, self.knots, covariates) for degree in degrees]
+        fits = list(map(tolerant(partial(self._fit, data, seed)), designs))
         if isinstance(fits[0], Failure) and all(isinstance(fit, Failure) for fit in fits):
             raise FitError(fits[0].reason)
         return min(
@@ -81,19 +81,19 @@ class CurveClusterer(Clusterer):
             key=lambda fit: fit.parameters * np.log(len(data)) - 2 * fit.log_likelihood,
         )
 
-    def _fit(self, data: Trajectories, design: Design, seed: int) -> CurveMixture:
+    def _fit(self, data: Trajectories, seed: int, design: Design) -> CurveMixture:
         """The starts compete on a sample; the winner meets everyone."""
         rng, grams = np.random.default_rng(seed), design.grams(data)
         rows = sample_rows(len(data), _SEARCH_PATIENTS, rng)
         emission = self.emission(grams.take(rows, axis=3), design)
         em = EM([emission])
         first = em.step(curve_starts(emission, self.k, self.starts, rng))
-        state, recurrences = em.converge(first, self.finalists, self.tolerance)
+        state, recurrences = em.converge(first, _FINALISTS, self.tolerance)
         if len(rows) < len(data):
             em = EM([emission := self.emission(grams, design)])
             state, _ = em.converge(em.expect(state.shares, state.parts), 1, self.tolerance)
         mixture, posterior = Mixture.from_state(state, recurrences), state.posterior[0]
-        [curves] = mixture.parts
+        curves = cast(Curves, mixture.parts[0])
         deviances = np.maximum(emission.geometry(curves, self.k)[0], 0)
         own = deviances[posterior.argmax(axis=0), np.arange(len(data))]
         return CurveMixture(
@@ -116,7 +116,7 @@ class GBTM(CurveClusterer):
     knots : how many joins make the curves splines of that degree.
     tolerance : EM stops when a cycle gains less log-likelihood than this per patient.
     covariance : ``"VVI"`` gives each group its own error variance per channel; with ``"EEI"`` the
-        groups share them. Unset, it is ``"VVI"`` unless a group then collapses onto tied values.
+        groups share them. Unset, it is ``"VVI"`` unless a group then collapses in every start.
     """
 
     covariance: Literal["EEI", "VVI"] | None = None

@@ -6,12 +6,12 @@ structure. So each channel is summed up by a few nearly uncorrelated terms, afte
 drawn from one population: that can hide subgroups, but it cannot make them.
 """
 
-from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
 from subphenotype.core.arrays import FloatArray, sample_rows
+from subphenotype.core.errors import require
 from subphenotype.core.executor import serial_blas, spawn
 from subphenotype.core.schema import Column, Schema
 from subphenotype.core.table import Table
@@ -25,6 +25,7 @@ TERMS = ("level", "slope", "curvature", "cubic term", "quartic term", "quintic t
 LEAST_TERMS = 3
 COLUMNS = 12  # a few channels get more terms each
 
+_PILE = 0.05  # the share of readings at one end that marks a floor or ceiling
 _TAIL = 0.001  # wilder readings are pulled in
 _FITTED_PATIENTS = 2000
 _FITTED_READINGS = 20_000
@@ -38,24 +39,45 @@ def as_table(trajectories: Trajectories, seed: int = 0) -> Table:
     """
     schema, included = trajectories.schema, trajectories.exclusions == ""
     data = trajectories.take(included)
+    require(len(data), "No patient has enough readings. Widen --window, or name fewer --features.")
     most = min(len(TERMS), len(schema.steps), len(np.unique(data.times)))
-    terms = max(min(max(COLUMNS // len(schema), LEAST_TERMS), most), 1)
-    values = np.full((len(trajectories), len(schema), terms), np.nan)
+    terms = min(max(COLUMNS // len(schema), LEAST_TERMS), most)
+    columns, values = [], np.full((len(trajectories), len(schema) * terms), np.nan)
     with serial_blas():
-        for j, own in enumerate(spawn(seed, len(schema)) if len(data) else ()):
-            rng = np.random.default_rng(own)
-            scores = _symmetric(data.values[:, j], rng)[:, None]
-            channel = data.with_values(scores, replace(schema, columns=schema.columns[j : j + 1]))
-            values[included, j] = _summaries(channel, terms, rng)
-    columns = (
-        Column(f"{c.name} {term}", label=f"{c.title}, {term}")
-        for c in schema
-        for term in TERMS[:terms]
-    )
-    table = Table.from_values(values.reshape(len(values), -1), Schema(tuple(columns)))
+        for j, (column, own) in enumerate(zip(schema, spawn(seed, len(schema)), strict=True)):
+            channel = data.with_values(data.values[:, [j]], Schema((column,)))
+            for name, summary in _summaries(channel, terms, np.random.default_rng(own)).items():
+                values[included, len(columns)] = summary
+                columns.append(Column(f"{column.name} {name}", label=f"{column.title}, {name}"))
+    table = Table.from_values(values[:, : len(columns)], Schema(tuple(columns)))
     table.ids, table.id_column = trajectories.ids, trajectories.id_column
-    table.groups = trajectories.groups
+    table.groups, table.estimated = trajectories.groups, True
     return table
+
+
+def _summaries(
+    channel: Trajectories, terms: int, rng: np.random.Generator
+) -> dict[str, FloatArray]:
+    """Coefficients of polynomials that are orthogonal over the steps.
+
+    Patients at a floor or ceiling have no slope, a dependence that the null cannot copy. It can
+    copy a pile in a margin, so such a channel is summed up by its mean in a few periods.
+    """
+    readings = channel.values[:, 0]
+    ends = np.nanmin(readings), np.nanmax(readings)
+    piled = max(np.sum(readings == end) for end in ends) >= _PILE * np.sum(~np.isnan(readings))
+    if not piled:
+        channel = channel.with_values(_symmetric(readings, rng)[:, None])
+    design = Design.learn(channel, terms - 1, 0, Covariates.learn(channel, ()))
+    binned = channel.binned[:, :, 0]
+    if (gaps := np.isnan(binned)).any():
+        binned[gaps] = _drawn(channel, design, rng)[gaps]
+    if piled:
+        periods = np.array_split(binned.clip(*ends), min(terms, LEAST_TERMS), axis=1)
+        return {f"period {at}": part.mean(axis=1) for at, part in enumerate(periods, 1)}
+    axes, triangle = np.linalg.qr(design.basis(channel.step_times))
+    coefficients = binned @ axes * np.sign(np.diag(triangle)) / np.sqrt(len(axes))
+    return dict(zip(TERMS, coefficients.T, strict=False))
 
 
 def _symmetric(readings: FloatArray, rng: np.random.Generator) -> FloatArray:
@@ -75,16 +97,6 @@ def _symmetric(readings: FloatArray, rng: np.random.Generator) -> FloatArray:
     scores = readings.copy()
     scores[seen] = (x - centre) / scale
     return scores
-
-
-def _summaries(channel: Trajectories, terms: int, rng: np.random.Generator) -> FloatArray:
-    """(patients, terms) coefficients of polynomials that are orthogonal over the steps."""
-    design = Design.learn(channel, terms - 1, 0, Covariates.learn(channel, ()))
-    basis, binned = design.basis(channel.step_times), channel.binned[:, :, 0]
-    if (gaps := np.isnan(binned)).any():
-        binned[gaps] = _drawn(channel, design, rng)[gaps]
-    axes, triangle = np.linalg.qr(basis)
-    return binned @ axes * np.sign(np.diag(triangle)) / np.sqrt(len(basis))
 
 
 def _drawn(channel: Trajectories, design: Design, rng: np.random.Generator) -> FloatArray:
