@@ -65,4 +65,5 @@ timed <- function() {
 }
 seconds <- timed()
 if (seconds < 1) seconds <- min(seconds, timed(), timed())
+options(digits = 12)
 cat(seconds, as.numeric(answer), "\n")

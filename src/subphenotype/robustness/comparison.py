@@ -45,7 +45,8 @@ class Reference:
             data = cohort if isinstance(cohort, Data) else Pairwise(cohort)
         else:
             cohort = cohort.for_methods if isinstance(cohort, Data) else cohort
-            data = cohort if isinstance(cohort, Pairwise) else Table.conform(cohort, subject.schema)
+            conform = subject.takes.conform
+            data = cohort if isinstance(cohort, Pairwise) else conform(cohort, subject.schema)
         labels = subject.assign(data).labels
         is_training = subject.training is not None and np.array_equal(labels, subject.training)
         own = subject.rule.own_refits(labels) if is_training else None
