@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from .clinical.confounding.confounds import confounds as confounds
+from .clinical.courses.comparison import compare_methods as compare_methods
 from .clinical.profiles import profile as profile
 from .cluster.hdbscan import HDBSCAN as HDBSCAN
 from .cluster.hierarchical import Hierarchical as Hierarchical

@@ -12,6 +12,7 @@ from subphenotype.clinical import wording
 from subphenotype.clinical.averaging import subject_means
 from subphenotype.clinical.summaries import Strata, Summaries
 from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.dispatch import upward
 from subphenotype.core.errors import require
 from subphenotype.core.executor import spawn
 from subphenotype.core.method import require_choice
@@ -19,13 +20,14 @@ from subphenotype.core.nesting import is_nested, units_of
 from subphenotype.core.result import Result
 from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.metrics.agreement import as_labels
 
 _FIGURES = ["n", "missing", "mean", "sd", "median", "q1", "q3", "count", "percent", "smd"]
 
 
 def profile(
-    cohort: Table | pd.DataFrame,
+    cohort: Table | Trajectories | pd.DataFrame,
     labels: ArrayLike,
     summary: Literal["median", "mean"] = "median",
     seed: int = 0,
@@ -42,7 +44,10 @@ def profile(
     seed : for Fisher's test on sparse tables too large for an exact p-value.
     """
     require_choice("summary", summary, ("median", "mean"))
-    table = cohort if isinstance(cohort, Table) else Table(cohort)
+    seen = getattr(cohort, "for_methods", None)
+    if isinstance(seen, Trajectories):
+        return upward("profile courses")(seen, labels, summary, seed)
+    table = cohort if isinstance(cohort, Table) else Table(cohort)  # type: ignore[arg-type]
     numbers = as_labels(labels)
     require(
         len(numbers) == len(table),
@@ -95,7 +100,7 @@ class Profile(Result):
     def clusters(self) -> pd.DataFrame:
         """A row per cluster: its size, and its most distinctive variables in words."""
         sizes = self.sizes
-        traits = wording.descriptions(self._cells).reindex(sizes["cluster"])
+        traits = self._traits.reindex(sizes["cluster"])
         plain = np.where(sizes["suppressed"], wording.TOO_SMALL, wording.UNREMARKABLE)
         return sizes[["cluster", "n"]].assign(
             share=sizes["n"] / sizes["n"].sum(),
@@ -142,11 +147,19 @@ class Profile(Result):
             "clusters": self.clusters,
         }
 
+    def further_tables(self) -> dict[str, pd.DataFrame]:
+        """Those that only some kinds of data have."""
+        return {}
+
     def headline(self) -> str:
         return " ".join(
             f"{wording.cluster_title(row.cluster)} (n = {row.n:,}): {row.description}."
             for row in self.clusters.itertuples()
         )
+
+    @cached_property
+    def _traits(self) -> pd.Series:
+        return wording.descriptions(self._cells)
 
     @cached_property
     def _names(self) -> pd.DataFrame:

@@ -6,11 +6,14 @@ import pandas as pd
 from subphenotype.clinical.parameters import chain_of
 from subphenotype.cluster.kmeans import Centres
 from subphenotype.cluster.medoids import NearestExemplar, as_pairwise
-from subphenotype.core.arrays import NOISE, sample_rows
+from subphenotype.cluster.members import MemberRows, Members
+from subphenotype.core.arrays import NOISE, IntArray, sample_rows
 from subphenotype.core.model import Model
+from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.table import Table
 from subphenotype.metrics.pooling import pooled_bands
 from subphenotype.metrics.validity import silhouette_widths
+from subphenotype.robustness.coassignment import binned_means
 from subphenotype.transforms.distances import pairwise
 
 MOST_PATIENTS = 1500
@@ -19,14 +22,37 @@ _FEW_PATIENTS = 300
 
 
 def silhouette_bands(model: Model, cohort: Table) -> pd.DataFrame:
-    """Pooled silhouette widths of the training cohort; none unless the rule is a nearest centre."""
-    chain = chain_of(model)
-    if not isinstance(chain.last, Centres | NearestExemplar):
+    """Pooled silhouette widths of the training cohort; none unless the rule goes by distance."""
+    if not isinstance(chain_of(model).last, Centres | NearestExemplar | Members):
         return pd.DataFrame()
-    rows = np.flatnonzero(model.labels > NOISE)
+    pairs, labels = _sample(model, cohort)
+    return pooled_bands(silhouette_widths(pairs.square, labels), labels)
+
+
+def ordered_matrix(model: Model, cohort: Table) -> pd.DataFrame:
+    """The mean ``distance`` or ``similarity`` of bins of patients, by cluster and silhouette.
+
+    There is none unless the method clustered those.
+    """
+    if not isinstance(chain_of(model).last, NearestExemplar | Members):
+        return pd.DataFrame()
+    pairs, labels = _sample(model, cohort)
+    square = pairs.square
+    table = binned_means(labels, silhouette_widths(square, labels), square)
+    means = table.pop("mean")
+    if pairs.ceiling is None:
+        return table.assign(distance=means)
+    return table.assign(similarity=pairs.ceiling - means)
+
+
+def _sample(model: Model, cohort: Table) -> tuple[Pairwise, IntArray]:
+    """Some clustered patients as the method compares them, and their labels."""
+    chain, rows = chain_of(model), np.flatnonzero(model.labels > NOISE)
     most = int(np.clip(_MOST_CELLS // len(cohort.schema), _FEW_PATIENTS, MOST_PATIENTS))
     rows = rows[sample_rows(len(rows), most, np.random.default_rng(model.seed))]
-    seen, labels = chain.transform(cohort.take(rows)), model.labels[rows]
+    seen = chain.transform(cohort.take(rows).for_methods)
     if isinstance(chain.last, Centres):
         seen = pairwise(seen, chain.last.distance)
-    return pooled_bands(silhouette_widths(as_pairwise(seen).square, labels), labels)
+    elif isinstance(chain.last, MemberRows) and isinstance(seen, Table):
+        seen = chain.last.distance.apply(seen)
+    return as_pairwise(seen), model.labels[rows]

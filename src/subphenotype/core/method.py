@@ -14,7 +14,7 @@ from subphenotype.core.dispatch import upward
 from subphenotype.core.eligibility import Missing, placeable
 from subphenotype.core.errors import FitError, InputError, listing, require, suggestion
 from subphenotype.core.executor import Failure, run, serial_blas, spawn, tolerant
-from subphenotype.core.model import Model
+from subphenotype.core.model import Model, Training
 from subphenotype.core.rule import Rule
 from subphenotype.core.stored import Stored
 from subphenotype.core.sweep import Ks, Sweep
@@ -86,28 +86,36 @@ class Method(Stored, ABC):
         """Find clusters in ``data`` and return a model that can assign new patients."""
         cohort = data.for_methods if isinstance(data, Data) else Table(data)
         with serial_blas():
-            return Model.from_rule(self, self._learn_placeable(cohort, seed), cohort, seed)
+            training = Training.of(self, cohort)
+            rule = self.learn(training.patients, spawn(seed, 1)[0])
+            return Model.from_rule(self, rule, training, seed)
 
     def fit_each(self, data: Data, ks: Ks, seed: int) -> list[Model | Failure]:
         """What :meth:`fit` gives at each of ``ks``, with their common work done once."""
-        data, own = data.for_methods, spawn(seed, 1)[0]
+        training, own = Training.of(self, data.for_methods), spawn(seed, 1)[0]
         with serial_blas():
-            sweep = self.sweep(self._placeable(data), ks, own)
-        fit = tolerant(lambda k: Model.from_rule(self.at(k), sweep.rule(k, own), data, seed))
+            sweep = self.sweep(training.patients, ks, own)
+        fit = tolerant(lambda k: Model.from_rule(self.at(k), sweep.rule(k, own), training, seed))
         return run(fit, ks, jobs=None, title="Fitting")
 
     def fit_labels(self, training: Data, everyone: Data, seed: int) -> IntArray:
         """Learn from ``training`` and label ``everyone``, without the cost of a whole model."""
-        rule, everyone = self._learn_placeable(training.for_methods, seed), everyone.for_methods
+        training, everyone = self.usable_part(training.for_methods), everyone.for_methods
+        rule = self.only_for(training, everyone).learn(training, spawn(seed, 1)[0])
         usable = self.can_place(everyone)
         labels = np.full(len(everyone), UNASSIGNED)
         labels[usable] = rule.label(everyone if usable.all() else everyone.take(usable))
         return labels
 
-    def _learn_placeable(self, data: Data, seed: int) -> Rule:
-        return self.learn(self._placeable(data), spawn(seed, 1)[0])
+    def only_for(self, *cohorts: Data) -> Self:
+        """For a fit that meets no other patients: if these are complete, it needs no imputer."""
+        complete = all(isinstance(c, Table) and not np.isnan(c.values).any() for c in cohorts)
+        return (
+            self.with_settings(missing="drop") if complete and "missing" in self.settings else self
+        )
 
-    def _placeable(self, data: Data) -> Data:
+    def usable_part(self, data: Data) -> Data:
+        """The patients that can be learned from."""
         usable = self.can_place(data)
         if usable.sum() < 2:
             raise FitError(

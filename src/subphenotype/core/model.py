@@ -1,5 +1,6 @@
 """A fitted method."""
 
+import re
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,7 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.arrays import NOISE, UNASSIGNED, BoolArray, FloatArray, IntArray, cluster_sizes
+from subphenotype.core.arrays import (
+    NOISE,
+    UNASSIGNED,
+    BoolArray,
+    FloatArray,
+    IntArray,
+    cluster_sizes,
+)
 from subphenotype.core.assignment import FITS, Assignment, with_ids
 from subphenotype.core.channels import Channels
 from subphenotype.core.data import Data
@@ -48,7 +56,7 @@ class Training:
     def of(cls, method: "Method", data: Data) -> "Training":
         usable = method.can_place(data)
         patients = method.usable_part(data)
-        table = patients.points if isinstance(patients, Pairwise) else patients
+        table: Any = patients.points if isinstance(patients, Pairwise) else patients
         described = isinstance(table, Table) or isinstance(patients, Trajectories)
         schema = with_spans(table.schema, table.values) if described else None
         return cls(usable, patients, schema, None if described else TrainingMatrix.of(patients))
@@ -65,6 +73,7 @@ class Model(Stored):
     sizes : training patients per cluster.
     distances : every fifth percentile of the training patients' distances to their clusters.
     training : the training patients' labels. They are never saved.
+    relabelled : the labels that :meth:`assign` gives them, if others; never saved either.
     noise : how many training patients are noise.
     matrix : for a model of a bare matrix, how to read new patients' rows of it.
     placed : the sizes that :meth:`assign` gives the training patients, if it relabels any.
@@ -80,6 +89,7 @@ class Model(Stored):
     distances: Annotated[FloatArray, Shape("percentiles")]
     metrics: dict[str, float]
     training: IntArray | None = field(default=None, metadata={"saved": False})
+    relabelled: IntArray | None = field(default=None, metadata={"saved": False})
     names: tuple[str, ...] = ()
     noise: int = 0
     matrix: TrainingMatrix | None = None
@@ -96,8 +106,9 @@ class Model(Stored):
             raise FitError(f"Only {np.count_nonzero(sizes)} of {rule.k} clusters hold a patient.")
         order = np.argsort(-sizes, kind="stable")
         numbers = np.argsort(order) + 1
-        labels = np.full(len(usable), UNASSIGNED)
-        labels[usable] = np.r_[NOISE, numbers][found]
+        labels, relabelled = np.full((2, len(usable)), UNASSIGNED)
+        labels[usable], relabelled[usable] = np.r_[NOISE, numbers][np.c_[found, placement.labels].T]
+        exact = np.array_equal(labels, relabelled)
         return cls(
             method=method,
             seed=int(seed),
@@ -108,9 +119,10 @@ class Model(Stored):
             distances=np.percentile(placement.distance, _PERCENTILES),
             metrics=rule.measure(patients, found),
             training=labels,
+            relabelled=None if exact else relabelled,
             noise=int(np.sum(labels == NOISE)),
             matrix=training.matrix,
-            placed=None if np.array_equal(found, placement.labels) else placed[order],
+            placed=None if exact else placed[order],
         )
 
     def check(self) -> None:
@@ -125,6 +137,11 @@ class Model(Stored):
     @property
     def k(self) -> int:
         return len(self.sizes)
+
+    @property
+    def name(self) -> str:
+        """The method and its number of clusters, as in ``kmeans-3``."""
+        return re.sub(r"\W+", "-", f"{self.method.title}-{self.k}")
 
     @property
     def titles(self) -> tuple[str, ...]:
@@ -178,6 +195,12 @@ class Model(Stored):
             return assignment
         return assignment.beside(cohort if isinstance(cohort, Trajectories) else data)
 
+    def labels_of(self, data: pd.DataFrame | Data) -> IntArray:
+        """The clusters as they were found if these are the training patients, else as assigned."""
+        assigned = self.assign(data).labels
+        is_training = self.relabelled is not None and np.array_equal(assigned, self.relabelled)
+        return self.labels if is_training else assigned
+
     def assign_training(self, training: Data) -> Assignment:
         """As :meth:`assign` for the cohort that was fitted, whose clusters are :attr:`labels`."""
         assignment = self.assign(training)
@@ -204,7 +227,7 @@ class Model(Stored):
 
     def without_patients(self, training: Data) -> "Model":
         """A model safe to share that imitates this one, with its ``agreement`` as a metric."""
-        patients = training.take(self.labels != UNASSIGNED)
+        patients = training.for_methods.take(self.labels != UNASSIGNED)
         labels = self.rule.label(patients)
         rule = self.rule.without_patients(patients, labels)
         placement = rule.place(patients)
@@ -234,6 +257,8 @@ class Model(Stored):
         if isinstance(data, Pairwise):
             require(data.schema, "This model assigns patients from their features.")
             data = data.points
+        if self.takes is Trajectories and isinstance(data, Table):
+            data = data.for_methods
         return self.takes.conform(data, self.schema)
 
     def _place(self, patients: Data) -> pd.DataFrame:

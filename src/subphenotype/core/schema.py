@@ -1,14 +1,17 @@
 """What each column of a table is."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
 from subphenotype.core.arrays import BoolArray, FloatArray
 from subphenotype.core.stored import Stored
+
+T = TypeVar("T")
 
 
 class Kind(StrEnum):
@@ -85,9 +88,27 @@ class Schema(Stored):
 
     @property
     def weights(self) -> FloatArray:
-        return np.array([column.weight for column in self])
+        return self.derive(_weights).copy()
 
     def of_kind(self, kinds: Iterable[Kind]) -> BoolArray:
         """Which columns are of one of ``kinds``."""
-        wanted = frozenset(kinds)
-        return np.array([column.kind in wanted for column in self], dtype=bool)
+        return self.derive(_of_kind, frozenset(kinds)).copy()
+
+    def derive(self, function: Callable[..., T], *arguments: Any) -> T:
+        """``function(self, *arguments)``, worked out once: every refit asks, of every column."""
+        key = function, arguments
+        if key not in self._derived:
+            self._derived[key] = function(self, *arguments)
+        return self._derived[key]
+
+    @cached_property
+    def _derived(self) -> dict[object, Any]:
+        return {}
+
+
+def _weights(schema: Schema) -> FloatArray:
+    return np.array([column.weight for column in schema])
+
+
+def _of_kind(schema: Schema, kinds: frozenset[Kind]) -> BoolArray:
+    return np.array([column.kind in kinds for column in schema], dtype=bool)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from html import escape
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,9 @@ from subphenotype.core.parsing.source import Raw, Source
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Schema
 from subphenotype.core.summary import summarise
+
+if TYPE_CHECKING:
+    from subphenotype.core.trajectories import Trajectories
 
 _COLUMNS_SHOWN = 40
 
@@ -51,6 +54,7 @@ class Table(Data):
     estimated : whether the values are a model's summaries of each patient, not measurements.
     cast : the roles, matched to the columns: which are outcomes, the site, and so on.
     pairs : the user's own distances between these patients, which methods see in place of the table.
+    trajectories : those that the table sums up, which methods likewise see in its place.
 
     Examples
     --------
@@ -70,6 +74,7 @@ class Table(Data):
     cast: Cast | None = None
     estimated: bool = False
     pairs: Pairwise | None = None
+    trajectories: "Trajectories | None" = None
 
     # Every subset shares the source, and keeps only its own rows' positions in it.
     _source: Source | None = None
@@ -146,7 +151,7 @@ class Table(Data):
         table = copy(self)
         table.values = np.ascontiguousarray(values, dtype=float)
         table.values.flags.writeable = False
-        table._as_read, table.pairs = False, None
+        table._as_read, table.pairs, table.trajectories = False, None, None
         if schema is not None:
             table.schema = schema
         return table
@@ -157,9 +162,24 @@ class Table(Data):
         table.pairs = pairs
         return table
 
+    def standing_for(self, trajectories: "Trajectories") -> "Table":
+        """The table of these trajectories' summaries, with what is known of each patient once."""
+        known = self if trajectories.patients is None else trajectories.patients
+        table = known.with_values(self.values, replace(self.schema, group=known.schema.group))
+        table.ids, table.id_column, table.estimated = self.ids, self.id_column, self.estimated
+        table.notes, table.warnings = trajectories.notes, trajectories.warnings
+        table.left_out, table.remarks = trajectories.left_out, None
+        table.trajectories = trajectories
+        return table
+
+    @property
+    def features(self) -> Schema:
+        """The columns that methods see: for trajectories, their channels."""
+        return self.schema if self.trajectories is None else self.trajectories.schema
+
     @property
     def for_methods(self) -> Data:
-        return self if self.pairs is None else self.pairs
+        return next(data for data in (self.trajectories, self.pairs, self) if data is not None)
 
     @property
     def matrix_kind(self) -> str:
@@ -172,6 +192,7 @@ class Table(Data):
         table = self.with_values(self.values[rows])
         table.ids = self.ids[rows]
         table.pairs = None if self.pairs is None else self.pairs.take(rows)
+        table.trajectories = None if self.trajectories is None else self.trajectories.take(rows)
         table.remarks = None if self.remarks is None else self.remarks[rows]
         table.groups = None if self.groups is None else self.groups[rows]
         table._as_read = self._as_read
@@ -267,6 +288,8 @@ class Table(Data):
     @property
     def summary(self) -> pd.DataFrame:
         """A row per column: its role, kind, label, levels or range, and count of gaps."""
+        if self.trajectories is not None:
+            return self.trajectories.summary
         return summarise(self.schema, self.values, self.left_out, self._gaps_left_out())
 
     def _gaps_left_out(self) -> dict[str, int]:
@@ -280,6 +303,8 @@ class Table(Data):
 
     def headline(self) -> str:
         """The table's size and make-up in plain words."""
+        if self.trajectories is not None:
+            return self.trajectories.headline()
         if self.matrix_kind:
             return f"{len(self):,} patients, known only by a {self.matrix_kind} matrix."
         kinds = Counter(column.kind for column in self.schema)

@@ -10,6 +10,7 @@ from subphenotype.core.executor import Failure, run, tolerant
 from subphenotype.core.method import Method
 from subphenotype.core.model import Model
 from subphenotype.robustness.stability import Stability
+from subphenotype.transforms.groundwork import Groundwork, groundwork_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +67,19 @@ def fit_candidates(
     methods: Sequence[Method], data: Data, seed: int, jobs: int | None
 ) -> list[Candidate]:
     """Fit each method; one that fails does not stop the rest."""
-    batches = _batches(methods)
+    batches, keys = _batches(methods), [groundwork_key(method) for method in methods]
+    pipelines: Any = methods  # those with a key are
+    firsts = {key: pipelines[at] for at, key in enumerate(keys) if key}
+    lay = tolerant(lambda pipeline: Groundwork.of(pipeline, data, seed))
+    laid = run(lay, list(firsts.values()), jobs=jobs, title="Preparing") if firsts else []
+    groundworks = dict(zip(firsts, laid, strict=True))
 
-    def fit(batch: list[int]) -> Sequence[Model | Failure]:
-        first = methods[batch[0]]
+    def fit(batch: list[int]) -> Sequence[Model | Failure] | Failure:
+        first, ground = methods[batch[0]], groundworks.get(keys[batch[0]])
+        if isinstance(ground, Groundwork):
+            return ground.fit_each([pipelines[at] for at in batch])
+        if ground:
+            return ground
         if len(batch) == 1:
             return [first.fit(data, seed)]
         return first.fit_each(data, [methods[at].k_setting for at in batch], seed)

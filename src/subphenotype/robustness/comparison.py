@@ -47,7 +47,7 @@ class Reference:
             cohort = cohort.for_methods if isinstance(cohort, Data) else cohort
             conform = subject.takes.conform
             data = cohort if isinstance(cohort, Pairwise) else conform(cohort, subject.schema)
-        labels = subject.assign(data).labels
+        labels = subject.labels_of(data)
         is_training = subject.training is not None and np.array_equal(labels, subject.training)
         own = subject.rule.own_refits(labels) if is_training else None
         return cls(subject.method, data, labels, subject.k, own)

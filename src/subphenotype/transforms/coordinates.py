@@ -10,7 +10,7 @@ from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
 
 MOST_COORDINATES = 10
-# The tests weigh every column alike, and faint coordinates are often bent echoes of the first.
+# The gap test weighs every column alike, and faint coordinates are often bent echoes of the first.
 _LEAST_SHARE = 0.05  # of the first coordinate's variance
 _LANDMARKS = 1500
 

@@ -24,7 +24,10 @@ class Indicators:
 
     @classmethod
     def of(cls, schema: Schema, kinds: Iterable[Kind] = (Kind.NOMINAL,)) -> "Indicators":
-        spread = frozenset(kinds)
+        return schema.derive(cls._laid_out, frozenset(kinds))
+
+    @classmethod
+    def _laid_out(cls, schema: Schema, spread: frozenset[Kind]) -> "Indicators":
         levels = [range(len(c.levels)) if c.kind in spread else (-1,) for c in schema]
         source = np.repeat(np.arange(len(schema)), [len(run) for run in levels])
         return cls(source, np.array([level for run in levels for level in run], dtype=int))

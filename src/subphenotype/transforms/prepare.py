@@ -1,7 +1,6 @@
 """What a careful analyst does before clustering: logs, bounds on outliers, one scale."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -50,11 +49,12 @@ class Tame(Transform):
         values = data.values[sample_rows(len(data), _MOST_PATIENTS, np.random.default_rng(seed))]
         measured = data.schema.of_kind(MEASURED)
         least, low, high = column_quantiles(values, np.array([0.005, 0.01, 0.99]))
-        bulk = np.clip(values, np.maximum(low, 0), high)
-        logged = measured & (least >= 0) & (_skewness(bulk) > SKEWED)
+        logged = measured & (least >= 0)
+        bulk = np.clip(values[:, logged], np.maximum(low, 0)[logged], high[logged])
+        logged[logged] = skewed = _skewness(bulk) > SKEWED
         shifts = np.zeros(len(measured))
-        tried = np.outer(_SHIFTS, mean_and_sd(bulk[:, logged])[0])
-        skewness = [np.abs(_skewness(np.log(bulk[:, logged] + shift))) for shift in tried]
+        tried = np.outer(_SHIFTS, mean_and_sd(bulk[:, skewed])[0])
+        skewness = [np.abs(_skewness(np.log(bulk[:, skewed] + shift))) for shift in tried]
         shifts[logged] = np.take_along_axis(tried, np.argmin(skewness, axis=0)[None], axis=0)[0]
         low, high = _bounds(_logs(values, shifts), self.reach)
         return Taming(
@@ -73,11 +73,7 @@ class Taming(Mapping):
 
     def apply(self, data: Table) -> Table:
         values = np.clip(_logs(data.values, self.shifts), self.low, self.high)
-        return data.with_values(values, self._output)
-
-    @cached_property
-    def _output(self) -> Schema:
-        return Tame.output(self.schema)
+        return data.with_values(values, self.schema.derive(Tame.output))
 
     def describe(self) -> list[str]:
         logged = [c.title for c, shift in zip(self.schema, self.shifts, strict=True) if shift]
@@ -119,12 +115,7 @@ class Encoding(Mapping):
         return (Indicators.of(self.schema).expand(values) - self.centre) / self.scale
 
     def apply(self, data: Table) -> Table:
-        columns = (
-            Column(f"{c.name}{suffix}", label=f"{c.title}{suffix}", weight=c.weight)
-            for c in self.schema
-            for suffix in ([f" = {x}" for x in c.levels] if c.kind is Kind.NOMINAL else [""])
-        )
-        return data.with_values(self.scores(data.values), Schema(tuple(columns)))
+        return data.with_values(self.scores(data.values), self.schema.derive(_encoded))
 
     def describe(self) -> list[str]:
         nominal = ", and each nominal one was spread over its levels"
@@ -134,6 +125,15 @@ class Encoding(Mapping):
 def prepared_points(table: Table) -> FloatArray:
     """Any table as complete, standardised points: for starts, tests and maps, not for models."""
     return filled_by_regression(Encode().learn(table, 0).scores(table.values))
+
+
+def _encoded(schema: Schema) -> Schema:
+    columns = (
+        Column(f"{c.name}{suffix}", label=f"{c.title}{suffix}", weight=c.weight)
+        for c in schema
+        for suffix in ([f" = {x}" for x in c.levels] if c.kind is Kind.NOMINAL else [""])
+    )
+    return Schema(tuple(columns))
 
 
 def _logs(values: FloatArray, shifts: FloatArray) -> FloatArray:

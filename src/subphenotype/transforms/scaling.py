@@ -57,7 +57,7 @@ class Standardize(Transform):
         require_choice("scaling", self.scaling, ("z", "robust", "none", "auto"))
 
     def learn(self, data: Table, seed: int) -> Scaling:
-        schema = Schema(tuple(Column(c.name, label=c.label, weight=c.weight) for c in data.schema))
+        schema = data.schema.derive(_as_continuous)
         centre, scale = mean_and_sd(data.values)
         scaling = Scaling(centre, scale, schema, "Columns were standardised to mean 0 and SD 1.")
         if self.scaling == "none" or (self.scaling == "auto" and _share_a_unit(centre, scale)):
@@ -72,6 +72,10 @@ class Standardize(Transform):
                 description="Columns were centred on their medians and scaled by their IQRs.",
             )
         return scaling
+
+
+def _as_continuous(schema: Schema) -> Schema:
+    return Schema(tuple(Column(c.name, label=c.label, weight=c.weight) for c in schema))
 
 
 def _share_a_unit(means: FloatArray, sds: FloatArray) -> bool:

@@ -14,7 +14,7 @@ from subphenotype.transforms.pipeline import Pipeline
 from subphenotype.transforms.prepare import Encode, Tame
 from subphenotype.transforms.reduce import PCA
 from subphenotype.transforms.transform import Transform
-from subphenotype.workflows.methods import method
+from subphenotype.workflows.methods import pipeline
 
 _PATIENTS_PER_COLUMN = 5  # with fewer, or past _MOST_COLUMNS, leading components stand in
 _MOST_COLUMNS = 100
@@ -41,7 +41,7 @@ def families(table: Table, ks: Sequence[int]) -> list[Family]:
 
     if (table.schema.weights != 1).any():  # a likelihood cannot honour weights
         mixtures = []
-    elif measured == len(table.schema) or wide and measured > len(table.schema) / 2:
+    elif measured == len(table.schema) or (wide and measured > len(table.schema) / 2):
         mixtures = [family(gaussian, covariance=_FORMS, tails=_TAILS)]
     elif measured:
         forms = _DIAGONAL if measured > _MOST_COLUMNS else _FORMS
@@ -51,16 +51,16 @@ def families(table: Table, ks: Sequence[int]) -> list[Family]:
             family(gaussian, covariance=["EEE"]),
         ]
     else:
-        mixtures = [family(method("lca", starts=10, tolerance=1e-6))]
+        mixtures = [family(pipeline("lca").with_settings(starts=10, tolerance=1e-6))]
 
     centres = [family(_prepared("pca-kmeans" if wide else "kmeans", steps))]
     if table.schema.kinds & CATEGORICAL:
         centres.append(
-            family(_prepared("famd-kmeans", [Tame(), *method("famd-kmeans").transforms]))
+            family(_prepared("famd-kmeans", [Tame(), *pipeline("famd-kmeans").transforms]))
         )
-        centres.append(family(_prepared("gower-pam", [Tame(), *method("gower-pam").transforms])))
+        centres.append(family(_prepared("gower-pam", [Tame(), *pipeline("gower-pam").transforms])))
     return mixtures + centres
 
 
 def _prepared(name: str, steps: Sequence[Transform]) -> Pipeline:
-    return replace(method(name), transforms=steps)
+    return replace(pipeline(name), transforms=steps)

@@ -6,12 +6,14 @@ import numpy as np
 
 from subphenotype.core.arrays import NOISE, UNASSIGNED
 from subphenotype.core.errors import listing
+from subphenotype.core.schema import CATEGORICAL
 from subphenotype.core.table import Table
 from subphenotype.robustness.choice import STABLE, has_small_cluster
 from subphenotype.workflows.study import Solution
 
 _SMALL_COHORT = 100
 _GAPS_DIFFER = 0.3  # between two clusters' shares of missing cells
+_RESTATES = 0.65  # the share of a column's variation that the clusters explain
 _DISAGREE = 0.5  # adjusted Rand index
 
 
@@ -21,14 +23,15 @@ def cautions(cohort: Table, solutions: list[Solution], ks: list[int]) -> Iterato
     first, model = solutions[0], solutions[0].model
     if unplaced := int(np.sum(first.labels == UNASSIGNED)):
         yield (
-            f"{unplaced:,} of {len(cohort):,} patients have no cluster because of missing values. "
+            f"{unplaced:,} of {len(cohort):,} patients have no cluster because of "
+            f"{'missing values' if cohort.trajectories is None else 'too few readings'}. "
             "The assignments give each one's reason."
         )
     if len(cohort) < _SMALL_COHORT:
         yield f"With {len(cohort)} patients, only well-separated groups can be found."
     if model.k < 2:
         noise = np.mean(first.labels == NOISE)
-        yield f"The method did not divide the patients: it found {model.k} clusters and {noise:.0%} noise."
+        yield f"The method did not divide the patients: {model.k} clusters, {noise:.0%} noise."
         return
     if not first.stability.reproducibility >= STABLE:
         yield "The first solution is unstable: subsamples of these patients give other clusters."
@@ -36,8 +39,14 @@ def cautions(cohort: Table, solutions: list[Solution], ks: list[int]) -> Iterato
         yield f"{1 - first.stability.success_rate:.0%} of the refits on subsamples failed."
     if has_small_cluster(model):
         yield f"The smallest cluster has only {model.sizes.min():,} patients."
+    if first.verdict != "none" and cohort.matrix_kind:
+        yield (
+            "A matrix cannot show what its gaps are made of: one yes-or-no feature, such as sex, "
+            "can part it. If it was computed from categories, analyse the features themselves."
+        )
     if first.verdict != "none":
         yield from _about_the_choice(solutions, ks)
+    yield from _about_one_column(first)
     yield from _about_gaps(cohort, first)
 
 
@@ -46,12 +55,22 @@ def _about_the_choice(solutions: list[Solution], ks: list[int]) -> Iterator[str]
     if len(set(ks)) > 2 and first.k == max(ks):
         yield f"{first.k} clusters is the most that was tried. Try more with --k."
     if others and first.verdict == "overlapping" and all(s.agreement < _DISAGREE for s in others):
-        yield "The alternative solutions divide the patients differently, so this is one view of several."
+        yield "The other solutions divide the patients differently: this is one view of several."
+
+
+def _about_one_column(solution: Solution) -> Iterator[str]:
+    first, second = solution.profile.variables.iloc[[0, 1]].itertuples()
+    if first.kind in CATEGORICAL and first.effect_size**2 > _RESTATES > 2 * second.effect_size**2:
+        yield (
+            f'The clusters mostly restate the column "{first.title}". To look for groups beyond '
+            "it, exclude it."
+        )
 
 
 def _about_gaps(cohort: Table, solution: Solution) -> Iterator[str]:
-    gaps = np.isnan(cohort.values).mean(axis=1)
+    values = cohort.values if cohort.trajectories is None else cohort.trajectories.binned
+    gaps = np.isnan(values).reshape(len(cohort), -1).mean(axis=1)
     shares = np.array([gaps[solution.labels == c + 1].mean() for c in range(solution.k)])
     if np.ptp(shares) > _GAPS_DIFFER:
         each = listing((f"{share:.0%} in cluster {c + 1}" for c, share in enumerate(shares)), 10)
-        yield f"The clusters differ in how much was measured (missing: {each}). They may reflect that."
+        yield f"The clusters may reflect how much was measured. Missing values: {each}."

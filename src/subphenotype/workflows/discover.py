@@ -1,6 +1,5 @@
 """The main job: find subgroups, judge them and describe them."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -46,7 +45,9 @@ _GAP_DRAWS = 20
 
 
 def discover(
-    cohort: Table | Pairwise | pd.DataFrame, options: Options | None = None, **keywords: Any
+    cohort: Table | Trajectories | Pairwise | pd.DataFrame,
+    options: Options | None = None,
+    **keywords: Any,
 ) -> Study:
     """Say whether a cohort holds subgroups, and find the best ways to divide it.
 
@@ -56,6 +57,7 @@ def discover(
     ----------
     cohort : a :class:`Table`, or a DataFrame whose usable columns are all features. For a
         bare :class:`Pairwise` matrix, the verdict and the map rest on its principal coordinates.
+        :class:`Trajectories` get a solution per method, at the first one's number of clusters.
     options, **keywords : the fields of :class:`Options`, such as ``method``, ``k`` and ``seed``.
 
     Examples
@@ -66,17 +68,17 @@ def discover(
     >>> study.verdict, study.solutions[0].k
     ('distinct', 3)
     """
-    table = as_table(cohort)
     options = Options.from_keywords({**vars(options or Options()), **keywords})
-    size = max(len(table), table.values.size // _USUAL_WIDTH)
-    repeats = next((r for most, r in _REPEATS.items() if size <= most), 10)
-    options = replace(options, repeats=options.repeats or repeats)
+    table = stand_in(cohort, options.seed)
+    records = table.trajectories
+    if records is None:  # a consensus of trajectories keeps its own number of runs
+        options = replace(options, repeats=_repeats(table, options))
     table, options = with_covariates(table, options)
     seed, jobs = options.seed, options.jobs
     usable = table.take(placeable(table, options.missing))
     require_testable(usable)
     searched = table
-    if options.method == ("auto",) and len(usable) > SEARCH_PATIENTS:
+    if options.method == ("auto",) and records is None and len(usable) > SEARCH_PATIENTS:
         searched = usable.take(
             sample_rows(len(usable), SEARCH_PATIENTS, np.random.default_rng(seed))
         )
@@ -87,9 +89,7 @@ def discover(
         evidence = weigh_evidence(seen, draws=options.null_draws, seed=seed, jobs=jobs)
         terrain = terrain_of(residualised(searched, options.residualize, seed), evidence, seed)
         contest = Contest(families, searched, terrain, seed, jobs)
-        chosen = contest.shortlist(
-            max(SOLUTIONS, len(options.method)), leaders=max(2, len(options.method))
-        )
+        chosen = _chosen(contest, options)
         models = [contest.model(at) for at in chosen]
         if searched is not table:
             models = run(
@@ -97,8 +97,9 @@ def discover(
             )
             terrain = terrain_of(residualised(table, options.residualize, seed), evidence, seed)
         solutions: list[Solution] = []
-        for model in models:
-            solutions.append(_solution(model, solutions, table, terrain, evidence, options))
+        for at, model in zip(chosen, models, strict=True):
+            solution = _solution(model, solutions, table, terrain, evidence, options)
+            solutions.append(replace(solution, preferred_k=contest.preferred_k(at)))
         choice, exploration = (
             contest.reason(chosen[0]),
             _exploration(contest, chosen, solutions, options),
@@ -107,6 +108,13 @@ def discover(
     flagged = warnings_of(solutions[0].analyses, table, options)
     warnings = (*flagged, *cautions(table, solutions, ks))
     return Study(table, options, evidence, exploration, tuple(solutions), choice, warnings)
+
+
+def stand_in(cohort: Table | Trajectories | Pairwise | pd.DataFrame, seed: int) -> Table:
+    """The table for the verdict and the map. Methods see the cohort as it was given."""
+    if isinstance(cohort, Trajectories):
+        return summarised(cohort, seed).standing_for(cohort)
+    return as_table(cohort)
 
 
 def structure_test(
@@ -139,6 +147,20 @@ def structure_test(
         return StructureTest(evidence, contest.gaps(contest.rankings[0][0]))
 
 
+def _repeats(table: Table, options: Options) -> int:
+    size = max(len(table), table.values.size // _USUAL_WIDTH)
+    return options.repeats or next((r for most, r in _REPEATS.items() if size <= most), 10)
+
+
+def _chosen(contest: Contest, options: Options) -> list[int]:
+    if (records := contest.cohort.trajectories) is not None:
+        records.memo.clear()  # every method has had the DTW matrix
+        if len(contest.rankings) > 1:
+            return contest.side_by_side()
+    named = len(options.method)
+    return contest.shortlist(max(SOLUTIONS, named), leaders=max(2, named))
+
+
 def _solution(
     model: Model,
     earlier: list[Solution],
@@ -148,7 +170,7 @@ def _solution(
     options: Options,
 ) -> Solution:
     seed, jobs, position = options.seed, options.jobs, len(earlier) + 1
-    name = re.sub(r"\W+", "-", f"{model.method.title}-{model.k}")
+    name = model.name
     gaps = terrain.gaps(model.labels)
     case = Case(table, Partition.of(model), model.method, seed=seed, jobs=jobs)
     return Solution(
@@ -158,7 +180,7 @@ def _solution(
         shareable=model.without_patients(table) if model.rule.embeds_patients else model,
         verdict=verdict_of(evidence, gaps),
         gaps=gaps,
-        stability=stability(model, table, options.repeats or 1, seed, jobs),
+        stability=stability(model, table, _repeats(table, options), seed, jobs),
         profile=profile(table, model.labels, seed=seed),
         assignment=model.assign_training(table),
         agreement=adjusted_rand(earlier[0].labels, model.labels) if earlier else 1.0,

@@ -1,11 +1,14 @@
 """The candidates that a search's options ask for."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.method import Method
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.candidates import grid
 from subphenotype.robustness.choice import Family
 from subphenotype.robustness.consensus.method import Consensus
@@ -15,12 +18,17 @@ from subphenotype.workflows import auto
 from subphenotype.workflows.methods import configured, method
 from subphenotype.workflows.options import DEFAULT_KS, Options
 
+# The methods and the range of Bhavani and others (2023).
+_BY_WARPING, _BY_LIKELIHOOD = ("dtw-hc", "dtw-pam"), ("gbtm",)
+_TRAJECTORY_KS = range(2, 7)
 _FOR_DISTANCES = ("gower-pam", "hierarchical")
 
 
 def planned_families(table: Table, options: Options) -> list[Family]:
     """Every family of candidates."""
-    families = named_families(options)
+    if table.trajectories is not None:
+        return _in_form(_on_trajectories(table.trajectories, options), table.trajectories)
+    families = _in_form(named_families(options), table)
     if table.pairs is not None:
         return _on_distances(families, table.pairs, options)
     if "auto" in options.method:
@@ -38,7 +46,7 @@ def planned_families(table: Table, options: Options) -> list[Family]:
     return families
 
 
-def named_families(options: Options) -> list[Family]:
+def named_families(options: Options, usual_ks: Sequence[int] = DEFAULT_KS) -> list[Family]:
     """A family for each method that was named; a setting goes to the methods that have it."""
     named = [method(m) if isinstance(m, str) else m for m in options.method if m != "auto"]
     require(
@@ -57,7 +65,7 @@ def named_families(options: Options) -> list[Family]:
 
     def candidates(base: Method, form: Method) -> tuple[Method, ...]:
         # A Method object already has its k; a name leaves it open.
-        ks = options.k or (DEFAULT_KS if base not in options.method else ())
+        ks = options.k or (usual_ks if base not in options.method else ())
         values = {**options.set, **({"k": ks} if ks else {})}
         if options.repeats and (base not in options.method or not isinstance(base, Consensus)):
             values.setdefault("repeats", (options.repeats,))
@@ -69,6 +77,27 @@ def named_families(options: Options) -> list[Family]:
         for base, each in zip(named, forms, strict=True)
         for form in each
     ]
+
+
+def _in_form(families: list[Family], data: Data) -> list[Family]:
+    """Refuse a method for the other kind of data now, before any work."""
+    for base in (family.methods[0] for family in families):
+        for each in base.methods if isinstance(base, Consensus) else [base]:
+            if isinstance(each, Pipeline):
+                each.require_form(data)
+    return families
+
+
+def _on_trajectories(cohort: Trajectories, options: Options) -> list[Family]:
+    """Mixtures go by separation: a patient's readings are so alike that BIC falls with any k."""
+    require(options.missing == "use", "For trajectories, use --min-complete, not --missing.")
+    families = named_families(options, _TRAJECTORY_KS)
+    if "auto" in options.method:
+        names = _BY_WARPING + _BY_LIKELIHOOD * bool((cohort.schema.weights == 1).all())
+        rest = tuple(name for name in names if name not in options.method)
+        usual = replace(options, method=rest, set={}) if rest else None
+        families = (named_families(usual, _TRAJECTORY_KS) if usual else []) + families
+    return [replace(family, by_separation=True) for family in families]
 
 
 def _on_distances(named: list[Family], pairs: Pairwise, options: Options) -> list[Family]:
@@ -83,7 +112,9 @@ def _on_distances(named: list[Family], pairs: Pairwise, options: Options) -> lis
     if "auto" in options.method:
         usual = named_families(replace(options, method=_FOR_DISTANCES, set={}))
         network = named_families(replace(options, method=("louvain",), set={}, k=()))
-        families = usual + network * (pairs.ceiling is not None and not options.k) + named
+        usual += network * (pairs.ceiling is not None and not options.k)
+        # All see the same distances, so they compete as one family.
+        families = [Family(tuple(each for family in usual for each in family.methods)), *named]
     return [Family(tuple(map(_bare, family.methods))) for family in families]
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.parsing.screening import IDENTIFIER
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.table import Table
+from subphenotype.core.timing import NONE
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.io.results_folder import PATIENT_LEVEL, STUDY
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.options import Options
@@ -48,6 +51,8 @@ def _keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Settin
     cohort, options = study.cohort, study.options
     if cohort.pairs is not None:
         return _keep_matrix(cohort.pairs, draft, folder)
+    if cohort.trajectories is not None:
+        return _keep_records(cohort.trajectories, draft, folder)
     schema, frame = cohort.schema, cohort.frame
     site, confounders = (cohort.cast.site, cohort.cast.confounders) if cohort.cast else (None, ())
     for column in (column for column in schema if column.levels):
@@ -76,6 +81,43 @@ def _keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Settin
         site=site,
         confounders=confounders,
         labels=labels,
+        features=schema.names,
+        weights=tuple(f"{c.name}={c.weight}" for c in schema if c.weight != 1),
+        missing_codes=("none",),
+    )
+
+
+def _keep_records(cohort: Trajectories, draft: Path, folder: Path) -> Settings:
+    """Save the prepared readings. A patient who has none keeps their place by a blank row."""
+    schema, plan, known = cohort.schema, cohort.schema.preparation, cohort.patients
+    taken = (*schema.names, *(() if known is None else known.as_given))
+    id = cohort.id_column or input_heading("row", taken)
+    time = input_heading(plan.time or "time", (*taken, id))
+    blank = np.flatnonzero(cohort.lengths == 0)
+    frame = pd.DataFrame(cohort.values, cohort.owners, list(schema.names))
+    frame = pd.concat([frame.assign(**{time: cohort.times}), pd.DataFrame(index=blank)])
+    frame = frame.fillna({time: schema.steps[0]}).sort_index(kind="stable")
+    files = {
+        "data": frame.assign(**{id: cohort.ids[frame.index]}),
+        "codebook": pd.DataFrame({"Variable": schema.names, "Label": [c.label for c in schema]}),
+        "limits": pd.DataFrame(plan.limits, columns=["channel", "low", "high"]),
+        "patients": pd.DataFrame() if known is None else known.as_given.assign(**{id: cohort.ids}),
+    }
+    paths: dict[str, Any] = {"limits": NONE}
+    for option, table in files.items():
+        if len(table):
+            name = COHORT if option == "data" else f"{PATIENT_LEVEL}/{option}.parquet"
+            table.to_parquet(draft / name, index=False)
+            paths[option] = str(folder / name)
+    if cast := known and known.cast:
+        paths |= {"site": cast.site, "confounders": cast.confounders, "group": cast.group}
+    return Settings(
+        **paths,
+        id=id,
+        time=time,
+        window=plan.window,
+        bin=plan.bin or 0.0,
+        min_complete=plan.min_complete,
         features=schema.names,
         weights=tuple(f"{c.name}={c.weight}" for c in schema if c.weight != 1),
         missing_codes=("none",),

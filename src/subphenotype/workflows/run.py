@@ -8,8 +8,8 @@ from subphenotype.io.records import read_trajectories
 from subphenotype.robustness.verdict.sample import views_of
 from subphenotype.transforms.coordinates import as_table
 from subphenotype.workflows.analyses import with_covariates
-from subphenotype.workflows.discover import discover
-from subphenotype.workflows.evaluate import Evaluation, case_of, evaluate
+from subphenotype.workflows.discover import discover, stand_in
+from subphenotype.workflows.evaluate import ONE_ROW, Evaluation, case_of, evaluate
 from subphenotype.workflows.plan import named_families
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study import Study
@@ -36,9 +36,9 @@ def _read(settings: Settings) -> Table:
     if settings.matrix:
         return as_table(read_matrix(settings.data, settings.matrix, settings.sheet))
     if settings.time:
-        return read_trajectories(
-            settings.data, settings.sheet, **settings.keywords, **settings.timing
-        )
+        require(not settings.labels, ONE_ROW)
+        options = settings.keywords | settings.timing
+        return stand_in(read_trajectories(settings.data, settings.sheet, **options), settings.seed)
     return read_table(settings.data, settings.sheet, settings.transpose, **settings.keywords)
 
 

@@ -7,6 +7,7 @@ from os import PathLike
 
 import pandas as pd
 
+from subphenotype.clinical.courses.comparison import MethodComparison, compare_methods
 from subphenotype.clinical.profiles import Profile
 from subphenotype.core.arrays import UNASSIGNED, IntArray
 from subphenotype.core.assignment import Assignment, with_ids, with_names
@@ -40,6 +41,7 @@ class Solution:
     shareable : ``model``, or its row-free surrogate if ``model`` embeds patients.
     agreement : the adjusted Rand index with the study's first solution.
     analyses : those of its labels, by name, such as ``confounds`` and ``corroboration``.
+    preferred_k : the number of clusters that its method would have been given on its own.
     """
 
     name: str
@@ -54,6 +56,7 @@ class Solution:
     agreement: float
     sensitivity: Sensitivity | None = None
     analyses: Analyses = field(default_factory=dict)
+    preferred_k: int | None = None
 
     @property
     def method(self) -> str:
@@ -86,6 +89,7 @@ class Solution:
             "clusters": clusters,
             "profiles": self.profile.table,
             "variables": self.profile.variables,
+            **self.profile.further_tables(),
             "gaps": self.gaps.table,
             "stability": stability.summary,
             "stability_runs": stability.runs,
@@ -155,7 +159,25 @@ class Study(Result):
     @cached_property
     def consensus(self) -> ConsensusAnalysis | None:
         """If the first solution is a consensus, its diagnostics at every k that was tried."""
-        return analysis_around(self.solutions[0].model, self.exploration.candidates, self.cohort)
+        return self.consensuses.get(self.solutions[0].name)
+
+    @cached_property
+    def consensuses(self) -> dict[str, ConsensusAnalysis]:
+        """The same by name, for the first solution and those in the ``comparison``."""
+        first = self.solutions[0]
+        models = self.comparison.models if self.comparison else {first.name: first.model}
+        candidates = self.exploration.candidates
+        found = {name: analysis_around(m, candidates, self.cohort) for name, m in models.items()}
+        return {name: analysis for name, analysis in found.items() if analysis}
+
+    @cached_property
+    def comparison(self) -> MethodComparison | None:
+        """For trajectories: the solutions that have the first one's number of clusters."""
+        first, records = self.solutions[0], self.cohort.trajectories
+        if records is None or first.k < 2:
+            return None
+        models = {s.name: s.model for s in self.solutions if s.k == first.k}
+        return compare_methods(records, models, self.options.seed)
 
     @cached_property
     def overview(self) -> pd.DataFrame:
@@ -182,15 +204,17 @@ class Study(Result):
             (a, {"agreement": pair.summary.assign(other=b)[["other", *pair.summary]]})
             for (a, b), pair in self.agreements.items()
         ]
-        if self.consensus:
-            parts.append((self.solutions[0].name, self.consensus.tables()))
+        parts += [(name, analysis.tables()) for name, analysis in self.consensuses.items()]
         tables = {
             "solutions": self.overview,
+            **(self.comparison.tables() if self.comparison else {}),
             **stacked(parts),
             **self.exploration.tables(),
             "structure": self.evidence.table,
             "columns": without_ranges(self.cohort.summary),
         }
+        if self.cohort.trajectories is not None:
+            tables["flow"] = self.cohort.trajectories.flow
         of_features = ("profiles", "variables", "columns") if self.cohort.matrix_kind else ()
         return {name: table for name, table in tables.items() if name not in of_features}
 

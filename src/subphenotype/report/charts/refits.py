@@ -3,15 +3,14 @@
 import numpy as np
 
 from subphenotype.core.privacy import LEAST_POOLED
-from subphenotype.report.canvas import MUTED, WIDTH, Chart, label_room
+from subphenotype.report.canvas import Chart
 from subphenotype.report.charts.forms import NEUTRAL, bars, rows_panel, selection, threshold
+from subphenotype.report.charts.matrices import binned_square
 from subphenotype.report.key import Key, colour, shown
-from subphenotype.report.lettering import SMALL, fitted
 from subphenotype.report.wording import STABLE
 from subphenotype.robustness.sensitivity import Sensitivity
 from subphenotype.robustness.stability import Stability
 
-_SIDE = 3.0
 _MOST_LEFT_OUT = 12
 
 
@@ -53,28 +52,7 @@ def _coassignment(stability: Stability, key: Key) -> Chart:
         "shading outside the squares shows which clusters trade patients.",
     )
     table = stability.coassignment
-    square = table.pivot(index="bin", columns="other_bin", values="probability").to_numpy()
-    owners = table.drop_duplicates("bin")["cluster"].to_numpy()
-    n, clusters = len(owners), shown(owners)
-    left = max(label_room(map(key.title, clusters), most=1.9), (WIDTH - _SIDE) / 2 - 0.3)
-    axes = chart.panel(left, _SIDE, _SIDE, ticks="")
-    shading = {"cmap": "Greys", "vmin": 0, "vmax": 1.15, "aspect": "auto"}
-    axes.imshow(square, extent=(0, n, n, 0), interpolation="none", **shading)  # type: ignore[arg-type]
-    strip, last = -n / 45, -1.0
-    for cluster in clusters:
-        start, end = np.flatnonzero(owners == cluster)[[0, -1]] + [0, 1]
-        axes.vlines(strip, start, end, color=colour(cluster), linewidth=5)
-        axes.hlines(strip, start, end, color=colour(cluster), linewidth=5)
-        middle = _SIDE * ((start + end) / 2 - 2 * strip) / (n - 2 * strip)
-        last = max(middle, last + 0.14)
-        chart.write(left - 0.05, last, fitted(key.title(cluster), left - 0.1), ha="right")
-    axes.set(xlim=(2 * strip, n), ylim=(n, 2 * strip))
-
-    scale = chart.panel(left + _SIDE + 0.15, 0.1, _SIDE / 2, ticks="")
-    scale.imshow(np.linspace(1, 0, 50)[:, None], interpolation="none", **shading)  # type: ignore[arg-type]
-    for below, text in ((0.05, "always"), (_SIDE / 2 - 0.05, "never")):
-        chart.write(left + _SIDE + 0.3, below, text, size=SMALL, color=MUTED)
-    chart.advance(max(_SIDE, last + 0.1))
+    binned_square(chart, table, table["probability"], key)
     return chart
 
 

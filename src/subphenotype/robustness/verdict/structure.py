@@ -129,11 +129,15 @@ def _weigh(
     """
     own, planted, *seeds = spawn(seed, draws + 2)
     rng = np.random.default_rng(own)
-    cohort, allowance = (leading_coordinates(cohort), ALLOWANCE) if cohort.matrix_kind else (cohort, 0.0)
+    cohort, allowance = (
+        (leading_coordinates(cohort), ALLOWANCE) if cohort.matrix_kind else (cohort, 0.0)
+    )
     tamed, derived = prepare_sample(cohort, rng)
     points = prepared_points(tamed)
     search = Search.of(points)
-    start = Evidence(search.log_wss(points, rng)[None], len(tamed), derived, looks=looks, allowance=allowance)
+    start = Evidence(
+        search.log_wss(points, rng)[None], len(tamed), derived, looks=looks, allowance=allowance
+    )
     start = replace(start, margin=MARGIN * cohort.estimated)
 
     # A wide draw is given the cohort's spectrum, so a sample of the columns serves as well as all.

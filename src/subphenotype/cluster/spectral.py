@@ -1,0 +1,74 @@
+"""Spectral clustering."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from subphenotype.cluster.by_distance import ByDistance, DistanceName, Division
+from subphenotype.cluster.kmeans import KMeans, too_few_distinct
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.memory import require_memory
+from subphenotype.core.method import require_count
+from subphenotype.core.pairwise import Pairwise
+from subphenotype.core.sweep import Ks
+from subphenotype.core.table import Table
+
+_COMPONENTS = 8  # at least, so that one embedding serves every usual k
+_FAINT = 1e-4  # of a patient's affinity in all is spread evenly, to keep the graph in one piece
+_COPIES = 6  # of the matrix that the eigensolver may hold
+
+
+@dataclass(frozen=True)
+class Spectral(ByDistance):
+    """k-means on the leading eigenvectors of the affinities (Ng, Jordan and Weiss, 2002).
+
+    It can follow rings and crescents. Each patient's affinity falls off on the scale of their
+    distance to their ``neighbours``-th nearest (Zelnik-Manor and Perona, 2004).
+    """
+
+    k: int = 2
+    neighbours: int = 7
+    distance: DistanceName = "euclidean"
+    most_patients: int = 2000
+
+    def check(self) -> None:
+        super().check()
+        require_count("k", self.k)
+        require_count("neighbours", self.neighbours)
+
+    def divide(self, sample: Pairwise, ks: Ks, seed: int) -> Division:
+        from sklearn.manifold import spectral_embedding
+
+        n = len(sample)
+        remedy = "Set most_patients lower, to fit on a sample of them."
+        require_memory(_COPIES * 8 * n**2, f"Spectral clustering of {n:,} patients", remedy)
+        square = sample.to(sample.positions)
+        twin = square.argmin(axis=1)  # the first of identical patients, who must stay together
+        affinity = self._affinity(square)
+
+        @cache
+        def embedding(components: int) -> FloatArray:
+            if components >= n - 1:  # too few patients for an iterative solver
+                root = np.sqrt(affinity.sum(axis=1))
+                return np.linalg.eigh(affinity / root / root[:, None])[1][:, ::-1]
+            return spectral_embedding(
+                affinity, n_components=components, drop_first=False, random_state=0
+            )
+
+        def labels(k: int | None, seed: int) -> IntArray:
+            k = k or self.k
+            if len(np.unique(twin)) < k:
+                raise too_few_distinct(k)
+            points = Table.from_values(embedding(max(k, _COMPONENTS))[twin, :k])
+            return KMeans(k, distance="cosine").partition(points, seed).label(points)
+
+        return Division(labels)
+
+    def _affinity(self, square: FloatArray) -> FloatArray:
+        place = min(self.neighbours, len(square) - 1)
+        scale = np.partition(square, place, axis=1)[:, place]
+        scale = np.maximum(scale, square.min(axis=1, where=square > 0, initial=square.max() or 1))
+        affinity = np.exp(-(square / scale) * (square / scale[:, None])) + _FAINT / len(square)
+        np.fill_diagonal(affinity, 0)
+        return (affinity + affinity.T) / 2
