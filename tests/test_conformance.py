@@ -1,7 +1,7 @@
 """What every method in the registry must do. A new method is covered by its registry line."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -18,7 +18,9 @@ from subphenotype.workflows.methods import METHODS
 N, K = 150, 3
 TRUTH = np.repeat([1, 2, 3], [60, 50, 40])
 
-every_method = pytest.mark.parametrize("name", METHODS)
+OVER_TIME = [name for name, m in METHODS.items() if m.clusterer.needs.trajectories == "only"]
+
+every_method = pytest.mark.parametrize("name", [name for name in METHODS if name not in OVER_TIME])
 with_and_without_gaps = pytest.mark.parametrize("gaps", [False, True], ids=["complete", "gaps"])
 
 
@@ -229,9 +231,88 @@ class TestAwkwardCohorts:
             assert setting in METHODS[advised].settings
 
 
+def clear_records(irregular):
+    """Three groups that fall, stay and rise, with gaps; the last patient has no "lab"."""
+    rng = np.random.default_rng(0)
+    patient, hour = np.repeat(np.arange(N), 6), np.tile(np.arange(6.0), N)
+    hour += irregular * rng.uniform(0, 0.9, len(hour))
+    trend = (TRUTH[patient] - 2) * (4 + hour) + rng.normal(0, 0.3, N)[patient]
+    values = pd.DataFrame({"score": trend, "lab": 50 - 3 * trend}) + rng.normal(size=(6 * N, 2))
+    values = values.mask((rng.random(values.shape) < 0.2) & (hour >= 1)[:, None])
+    values.loc[patient == N - 1, "lab"] = np.nan
+    return values.assign(id=patient, hour=hour)
+
+
+@cache
+def fitted_over_time(name, irregular):
+    records = clear_records(irregular)
+    options = {"id": "id", "time": "hour", "window": None if irregular else "0:6"}
+    read = partial(sub.read_trajectories, **options)
+    method = with_k(sub.method(name))
+    method = method.with_settings(repeats=20) if "repeats" in method.settings else method
+    return method, records, read, method.fit(read(records))
+
+
+@pytest.mark.parametrize("name", OVER_TIME)
+@pytest.mark.parametrize("irregular", [False, True], ids=["binned", "exact times"])
+class TestEveryTrajectoryMethod:
+    def test_finds_clear_groups_and_explains_who_is_left_out(self, name, irregular):
+        _, records, _, model = fitted_over_time(name, irregular)
+        assert model.labels.tolist() == [*TRUTH[:-1], -1]
+        table = model.assign(records).table
+        assert table["cluster"][:-1].tolist() == TRUTH[:-1].tolist()
+        assert table["reason"][N - 1] == "no reading of lab"
+        assert_explained(model, table)
+        assert_frame_equal(records, clear_records(irregular))
+
+    def test_shuffling_rows_and_columns_keeps_the_partition(self, name, irregular):
+        method, records, read, model = fitted_over_time(name, irregular)
+        shuffled = read(records.sample(frac=1, random_state=1).iloc[:, ::-1])
+        assert method.fit(shuffled).labels.tolist() == model.labels[shuffled.ids].tolist()
+        assert_same(placed(model, shuffled), placed(model, records).iloc[shuffled.ids])
+
+    def test_a_patient_is_placed_alone_as_in_a_batch(self, name, irregular):
+        _, records, _, model = fitted_over_time(name, irregular)
+        batch = placed(model, records)
+        for row in (0, 70, N - 1):
+            assert_same(placed(model, records[records["id"] == row]), batch.iloc[[row]])
+
+    def test_a_saved_model_holds_no_patient_and_assigns_the_same(self, name, irregular, tmp_path):
+        _, records, _, model = fitted_over_time(name, irregular)
+        model.save(tmp_path / "model.zip")
+        loaded = sub.load(tmp_path / "model.zip")
+        assert loaded.method == model.method
+        assert not loaded.rule.embeds_patients
+        assert_frame_equal(placed(loaded, records), placed(model, records), check_exact=True)
+
+    def test_one_seed_gives_one_result_for_any_number_of_workers(self, name, irregular):
+        method, records, read, model = fitted_over_time(name, irregular)
+        one, three = (sub.stability(method, read(records), repeats=3, jobs=n) for n in (1, 3))
+        assert one.success_rate == 1
+        assert np.array_equal(one.refits.labels, three.refits.labels)
+        assert method.fit(read(records)).metrics == model.metrics
+
+    def test_early_assignment_sees_no_later_reading(self, name, irregular):
+        _, records, read, model = fitted_over_time(name, irregular)
+        early = model.assign(records, until=3)
+        altered = records.assign(score=records["score"].mask(records["hour"] >= 4, 40.0))
+        assert_frame_equal(model.assign(altered, until=3).table, early.table)
+        assert_frame_equal(model.assign(read(records).until(3)).table, early.table)
+        assert early.labels.tolist() == model.labels.tolist()
+
+    def test_an_absent_channel_is_named_and_a_table_is_refused(self, name, irregular):
+        method, records, _, model = fitted_over_time(name, irregular)
+        with pytest.raises(sub.InputError, match='"lab"'):
+            model.assign(records.drop(columns="lab"))
+        with pytest.raises(sub.InputError, match="--time"):
+            method.fit(records)
+
+
 def public(base):
+    """Those that take a table."""
     members = (getattr(sub, name) for name in sub.__all__)
-    return [member for member in members if isinstance(member, type) and issubclass(member, base)]
+    classes = [each for each in members if isinstance(each, type) and issubclass(each, base)]
+    return [each for each in classes if each.needs.trajectories != "only"]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,11 @@ from sklearn.utils.estimator_checks import check_estimator
 import subphenotype as sub
 from subphenotype.workflows.methods import METHODS
 
-NUMERIC = [name for name, m in METHODS.items() if sub.Kind.CONTINUOUS in m.steps[0].needs.kinds]
+NUMERIC = [
+    name
+    for name, m in METHODS.items()
+    if sub.Kind.CONTINUOUS in m.steps[0].needs.kinds and m.clusterer.needs.trajectories != "only"
+]
 MIXED = sub.datasets.with_subgroups(n=240, k=3, separation=9, mixed=True, missing=0.05)
 
 

@@ -132,9 +132,9 @@ class WarpedPAM(ByWarping):
 
 def _within_budget(data: Trajectories) -> int:
     """Series are padded to the longest of a block, so the long ones set the cost."""
-    mean = longest = len(data.schema.steps)
+    mean = longest = float(len(data.schema.steps))
     if not data.schema.is_binned:
-        mean, longest = data.lengths.mean(), np.quantile(data.lengths, 0.99)
+        mean, longest = float(data.lengths.mean()), float(np.quantile(data.lengths, 0.99))
     return max(int(math.sqrt(2 * _MOST_CELLS / (mean * longest * max(len(data.schema) / 8, 1)))), 2)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from html import escape
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,9 @@ from subphenotype.core.errors import InputError, listing, require
 from subphenotype.core.schema import Column, Schema
 from subphenotype.core.summary import summarise
 from subphenotype.core.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FLOW_COLUMNS = ("step", "readings", "patients")
 
@@ -205,6 +208,15 @@ class Trajectories(Data):
         part.patients = None if self.patients is None else self.patients.take(rows)
         return part
 
+    def select(self, channels: IntArray) -> Self:
+        """The channels at these positions. Whoever was left out still is."""
+        values = self.values[:, channels]
+        part = self.with_values(values, Schema(tuple(self.schema.columns[j] for j in channels)))
+        seen = ~np.isnan(values).all(axis=1)
+        part.values, part.times = _frozen(values[seen]), _frozen(self.times[seen])
+        part.offsets = np.r_[0, np.cumsum(np.bincount(self.owners[seen], minlength=len(self)))]
+        return part
+
     def until(self, span: float) -> Self:
         """What was known ``span`` after the window opened, or after each patient's first record.
 
@@ -270,6 +282,10 @@ class Trajectories(Data):
             text += f"{len(self.times):,} observations at their own times"
         excluded = int((self.exclusions != "").sum())
         return f"{text}; {excluded:,} patients have too few readings." if excluded else f"{text}."
+
+    def plot(self) -> "dict[str, Figure]":
+        """Matplotlib figures of the cohort's course and of how much was measured, by name."""
+        return upward("plot")(self)
 
     def __repr__(self) -> str:
         tables = (table.to_string(index=False) for table in (self.summary, self.flow))

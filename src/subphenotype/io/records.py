@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from subphenotype.core.trajectories import Trajectories
 from subphenotype.io.files import read_source
 from subphenotype.io.readers import Inspection
 
-Records = str | PathLike[str] | pd.DataFrame
+Records: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 
 @dataclass(frozen=True, kw_only=True)

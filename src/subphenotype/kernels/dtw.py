@@ -65,7 +65,7 @@ def _cell(
     j: int,
     unrolled: tuple[int, ...],
     rest: np.ndarray,
-    times: float,
+    times: np.float32,
     squared: bool,
     above: np.ndarray,
     row: np.ndarray,

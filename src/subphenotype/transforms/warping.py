@@ -31,7 +31,7 @@ class Series:
     def of(cls, data: Trajectories) -> Self:
         """Binned data have every step, and other data their own observations."""
         values, offsets = data.sequences
-        lacking = np.count_nonzero(np.isnan(data.extremes[0]).any(axis=1))
+        lacking = np.count_nonzero(~data.has_every_channel)
         if lacking:
             raise InputError(
                 f"{lacking:,} of {len(data):,} patients have no reading of some channel, so they "

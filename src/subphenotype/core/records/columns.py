@@ -21,10 +21,13 @@ from subphenotype.core.records.shapes import Records
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Kind
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import means_by
 
 _PER_PATIENT = "describes the patient"
 # An age that ticks over during a few stays is no trajectory.
 _LEAST_CHANGING = 0.05
+_CLOCK = "rises in step with the time"
+_IN_STEP = 0.999  # correlation within patients
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +66,8 @@ class Columns:
                 "Take it out of --features."
             )
         reasons = {name: self.cast.barred.get(name) or self._unfit(name) for name in channels}
-        # Where nothing changes, the trajectories are flat ones.
-        fine = None if None in reasons.values() else _PER_PATIENT
+        # With nothing better, the trajectories are straight or flat ones.
+        fine = next((why for why in (None, _CLOCK) if why in reasons.values()), _PER_PATIENT)
         chosen = [name for name, reason in reasons.items() if reason == fine]
         require(chosen, f"{self.names.name} has no column of numbers that is measured over time.")
         reasons = dict.fromkeys(self.records.others, _PER_PATIENT) | reasons
@@ -116,8 +119,18 @@ class Columns:
             return "constant"
         if long and not vital(name):
             fixed = self._changing(name) < _LEAST_CHANGING
-            return _PER_PATIENT if fixed else screening.number_reason(cells)
+            return (
+                _PER_PATIENT if fixed else self._as_clock(cells) or screening.number_reason(cells)
+            )
         return None
+
+    def _as_clock(self, cells: Cells) -> str | None:
+        """A second time column, such as minutes beside hours, would pass for a trend."""
+        seen = np.isfinite(cells.numbers) & np.isfinite(self.records.times)
+        pairs, owners = np.c_[cells.numbers, self.records.times][seen], self.records.owners[seen]
+        pairs -= means_by(owners, pairs, len(self.records.roster.ids))[owners]
+        (xx, xt), (_, tt) = pairs.T @ pairs
+        return _CLOCK if xt > _IN_STEP * np.sqrt(xx * tt) else None
 
     def _changing(self, name: str) -> float:
         roster = self.records.roster

@@ -45,7 +45,8 @@ def read_by_channels(
     roles, trained = roles or Roles(), schema.preparation
     roles = replace(roles, id=roles.id or schema.id or source.find("id"))
     roster = Roster.of(source, roles.id, patients, roles.where)
-    columns = Columns(lay_out(roster, replace(trained, time=trained.time or "time")), roles)
+    plan = replace(trained, time=trained.time or "time")
+    columns = Columns(lay_out(roster, plan, "the model was trained on it"), roles)
     kinds = ("numbers", "timestamps")
     require(
         columns.records.plan.stamps == trained.stamps,

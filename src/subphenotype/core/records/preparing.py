@@ -52,7 +52,7 @@ def prepare(ids: np.ndarray, readings: Readings, schema: Channels, name: str) ->
     seen = ~np.isnan(cohort.values)
     step = "averaged per bin" if schema.is_binned else "averaged per time"
     flow.append((step, int(seen.sum()), flow[-1][2]))
-    kept = {"every channel at least once": ~np.isnan(cohort.extremes[0]).any(axis=1)}
+    kept = {"every channel at least once": cohort.has_every_channel}
     if least := schema.preparation.min_complete:
         kept[f"at least {least} complete sets"] = cohort.exclusions == ""
     flow += [(rule, int(seen[k[cohort.owners]].sum()), int(k.sum())) for rule, k in kept.items()]

@@ -42,7 +42,8 @@ class Roster:
         """Join the two on ``id``. A condition of ``where`` may be on a column of either."""
         name = None if id is None else records.require(id, "--id")
         owners, ids = pd.factorize(identify(records, name, name))
-        known, warnings = Source(records.name, {}, np.arange(1, len(ids) + 1)), ()
+        known = Source(records.name, {}, np.arange(1, len(ids) + 1))
+        warnings: tuple[str, ...] = ()
         if patients is not None:
             require(id, "--patients needs --id, the column that both files share.")
             ids, known, warnings = _joined(ids, patients, str(id), records.name)
@@ -62,7 +63,7 @@ class Roster:
         rows = np.flatnonzero(~cells.is_gap)
         owners, at = self.owners[rows], cells.text_at
         changed = owners[at[rows] != at[self.first_rows(cells)[owners]]]
-        return len(np.unique(changed)) / max(np.count_nonzero(np.bincount(owners) > 1), 1)
+        return len(np.unique(changed)) / max(int(np.sum(np.bincount(owners) > 1)), 1)
 
     def with_fixed(self, names: list[str]) -> Source:
         """``known``, with the id and these columns of the records, which never change."""

@@ -23,7 +23,7 @@ _AT = r"(?P<at>-?\d+(?:\.\d+)?)"
 _WIDE = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"(?P<name>)(?:{_UNIT}[ _])?{_AT}",
+        rf"(?P<name>){_AT}",
         rf"(?P<name>.+?)[ _.@:-]+?\(?(?:{_UNIT}[ _.]?)?{_AT} ?(?:{_UNIT})?\)?",
         rf"(?:{_UNIT}[ _]?)?{_AT}(?:{_UNIT})?[ _.:-]+(?P<name>\D.*)",
         r"(?P<name>.*\D)(?P<at>\d+)",
@@ -52,15 +52,18 @@ class Records:
     plan: Preparation
 
 
-def lay_out(roster: Roster, plan: Preparation) -> Records:
-    """Tell the shape of the records. They are wide if no column holds the time."""
+def lay_out(roster: Roster, plan: Preparation, why: str = "") -> Records:
+    """Tell the shape of the records. They are wide if no column holds the time.
+
+    ``why`` says who needs a column that is absent, if it is not an option.
+    """
     source = roster.records
     if plan.variable is None and source.find(plan.time or "") is None:
         wide = _wide_columns(source, roster.id)
         if wide and len(source) == roster.owners.max() + 1:
             return _wide(roster, plan, wide)
     require(plan.time, f"Name the column of times in {source.name} with --time.")
-    time = source.require(str(plan.time), "--time")
+    time = source.require(str(plan.time), why or "--time")
     require(roster.id, f"Name the column in {source.name} that says whose record it is with --id.")
     read = read_times(source, time)
     plan = replace(plan, time=time, stamps=read.stamps)
@@ -69,8 +72,8 @@ def lay_out(roster: Roster, plan: Preparation) -> Records:
     if plan.variable is None:
         channels = {name: [Piece(source, name, everyone)] for name in others}
         return Records(roster, roster.owners, times, channels, others, plan)
-    variable = source.require(plan.variable, "--variable")
-    value = source.require(str(plan.value), "--value")
+    variable = source.require(plan.variable, why or "--variable")
+    value = source.require(str(plan.value), why or "--value")
     others = [name for name in others if name not in (variable, value)]
     return Records(roster, roster.owners, times, _events(source, variable, value), others, plan)
 

@@ -76,7 +76,8 @@ def _year_first(words: pd.Series, place: str) -> pd.Series:
     if day_first == month_first and (day_first or (first != second).any()):
         example = words[(first != second).idxmax()]
         raise InputError(
-            f'{place}: it is unclear whether the day or the month comes first in "{example}". {_ISO}'
+            f'{place}: it is unclear whether the day or the month comes first in "{example}". '
+            + _ISO
         )
     day, month = (parts[0], parts[2]) if day_first else (parts[2], parts[0])
     year = parts[3].map(lambda y: y if len(y) == 4 else ("20" if int(y) < 69 else "19") + y)
