@@ -15,7 +15,7 @@ def test_the_machines_predict_as_libsvm_does(shares):
     held, labels = np.arange(600) % 3 == 0, cohort.labels - 1
     fold = Fold.of(sub.Table(cohort.frame), held)
     peer = SVC(class_weight="balanced").fit(fold.points[~held], labels[~held])
-    assert np.mean(fold.predict(labels[None])[0] == peer.predict(fold.points[held])) > 0.96
+    assert np.mean(fold.predict(labels[None])[0] == peer.predict(fold.points[held])) > 0.98
 
 
 def test_held_out_rows_teach_the_fold_nothing():

@@ -48,7 +48,7 @@ def test_methods_are_names_or_objects():
         ({"jobs": 0}, "--jobs"),
         ({"repeats": 10**9}, "10,000"),
         ({"missing": "dorp"}, '"drop"'),
-        ({"checks": "corroborate"}, "sensitivity"),
+        ({"checks": "everything"}, "sensitivity"),
         ({"method": sub.KMeans}, "--method"),
         ({"method": ""}, "--method"),
         ({"set": "starts"}, "NAME=VALUE"),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from subphenotype.core.arrays import NOISE, UNASSIGNED, IntArray, cluster_sizes
 from subphenotype.core.assignment import with_names
+from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.limits import MOST_LEVELS
 from subphenotype.core.model import Model
@@ -36,7 +37,7 @@ class Partition:
     own: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, given: Any, cohort: Table | None = None) -> "Partition":
+    def of(cls, given: Any, cohort: Data | None = None) -> "Partition":
         """From a model, a solution, a column's name, or a label for each patient.
 
         Blank labels are unassigned, and so is -1 among integers that are passed as such.
@@ -44,10 +45,10 @@ class Partition:
         if isinstance(getattr(given, "partition", None), Partition):
             given = given.partition
         if isinstance(given, Model):
-            labels = given.labels if cohort is None else given.assign(cohort).labels
+            labels = given.labels if cohort is None else given.labels_of(cohort)
             given = cls(labels, given.k, given.names)
         elif isinstance(given, str):
-            if cohort is None:
+            if not isinstance(cohort, Table):
                 raise InputError(f'Pass the labels themselves, such as frame["{given}"].')
             given = cls._of_texts(cohort.typed(given), f'The column "{given}"')
         elif not isinstance(given, Partition):

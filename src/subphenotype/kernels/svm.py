@@ -8,7 +8,7 @@ import numpy as np
 
 from subphenotype.kernels.jit import kernel
 
-_TOLERANCE = 0.1  # on the projected gradient, as in LIBLINEAR
+_TOLERANCE = 0.03  # on the projected gradient
 _MOST_PASSES = 100
 
 
@@ -20,11 +20,18 @@ def _machine(
     n = len(signs)
     weights[:] = 0
     scores[:] = 0
+    order, count, state = np.empty(n, dtype=np.int64), 0, 1
+    for i in range(n):
+        order[count] = i
+        count += signs[i] != 0
     for _ in range(_MOST_PASSES):
         worst = 0.0
-        for i in range(n):
-            if signs[i] == 0:
-                continue
+        for at in range(count):
+            # In a fixed order the descent crawls, so each pass shuffles (Park and Miller, 1988).
+            state = state * 16807 % 2147483647
+            other = at + state % (count - at)
+            i = order[other]
+            order[other], order[at] = order[at], i
             alpha, slack = weights[i] * signs[i], 1 - signs[i] * scores[i]
             moved = min(max(alpha + slack / gram[i, i], 0.0), caps[i])
             if abs(moved - alpha) > 1e-4:

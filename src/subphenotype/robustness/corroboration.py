@@ -85,7 +85,7 @@ def corroboration_of(case: Case, permutations: int = PERMUTATIONS) -> "Corrobora
     """Every check, on a sample of a large cohort."""
     sample = case.sample(MOST_PATIENTS)
     clusters, labels = np.unique(sample.labels, return_inverse=True)
-    order, found = _over_folds(sample, labels, lambda fold, rows: fold.explain(labels[rows]))
+    order, found = _over_folds(sample, labels, lambda fold: fold.explain(labels))
     predicted, sensitivities = zip(*found, strict=True)
     return Corroboration(
         case.partition,
@@ -203,27 +203,21 @@ class Corroboration(Analysis):
 
 
 def _over_folds(
-    case: Case, strata: IntArray, task: Callable[[Fold, IntArray], T]
+    case: Case, strata: IntArray, task: Callable[[Fold], T]
 ) -> tuple[IntArray, list[T]]:
-    """The rows in the order that they are held out, and the ``task``'s answer for each fold.
-
-    The task also gets the order of the fold's rows, shuffled since sorted ones slow the machines.
-    """
-    rng = case.rng()
-    rows = rng.permutation(len(strata))
-    table = case.cohort.take(rows)
-    folds = folds_of(units_of(table), strata[rows], FOLDS, rng)
+    """The rows in the order that they are held out, and the ``task``'s answer for each fold."""
+    folds = folds_of(units_of(case.cohort), strata, FOLDS, case.rng())
     found = run(
-        lambda at: task(Fold.of(table, folds == at, case.covariates), rows),
+        lambda at: task(Fold.of(case.cohort, folds == at, case.covariates)),
         np.unique(folds).tolist(),
         jobs=case.jobs,
         title="Training classifiers",
     )
-    return rows[np.argsort(folds, kind="stable")], found
+    return np.argsort(folds, kind="stable"), found
 
 
 def _cross_validated(case: Case, labelings: IntArray, strata: IntArray) -> IntArray:
-    order, found = _over_folds(case, strata, lambda fold, rows: fold.predict(labelings[:, rows]))
+    order, found = _over_folds(case, strata, lambda fold: fold.predict(labelings))
     return np.hstack(found)[:, np.argsort(order)]
 
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 from subphenotype.core.errors import InputError
 from subphenotype.core.method import Method
+from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.consensus.method import Consensus
 from subphenotype.transforms.pipeline import Clusterer, Pipeline
 from subphenotype.transforms.residualize import Residualize
@@ -13,7 +16,8 @@ from subphenotype.transforms.residualize import Residualize
 
 def covariates_of(method: Method) -> tuple[str, ...]:
     """The columns that ``method`` residualises on."""
-    return tuple(method.settings.get("covariates", ()))
+    names = method.settings.get("covariates", ())
+    return () if isinstance(names, str) else tuple(names)  # text is a growth mixture's own
 
 
 def residualising(method: Method, names: Sequence[str]) -> Method:
@@ -35,3 +39,14 @@ def residualising(method: Method, names: Sequence[str]) -> Method:
 def residualised(cohort: Table, names: Sequence[str], seed: int = 0) -> Table:
     """The cohort with ``names`` taken out, for the tests and maps that keep no model."""
     return Residualize(names).learn(cohort, seed).apply(cohort) if names else cohort
+
+
+def residual_trajectories(cohort: Table, names: Sequence[str], seed: int = 0) -> Trajectories:
+    """The trajectories that ``cohort`` stands for, with ``names`` taken out at every step."""
+    records = cast(Trajectories, cohort.trajectories)
+    filled = records.filled
+    columns = Schema.continuous(f"reading {at}" for at in range(filled[0].size))
+    wide = cohort.with_values(filled.reshape(len(filled), -1), columns)
+    shifts = (residualised(wide, names, seed).values - wide.values).reshape(filled.shape)
+    own = shifts[records.owners, records.schema.step_of(records.times)]
+    return records.with_values(records.values + own)

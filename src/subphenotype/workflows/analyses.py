@@ -13,9 +13,10 @@ import pandas as pd
 
 from subphenotype.clinical.confounding.confounds import confounders_of, confounds_of
 from subphenotype.clinical.confounding.matching import matching_of
+from subphenotype.clinical.courses.covariates import characteristics_of
 from subphenotype.clinical.multiplicity import as_tests
 from subphenotype.clinical.subjects import subjects_of
-from subphenotype.core.errors import listing
+from subphenotype.core.errors import listing, require
 from subphenotype.core.nesting import is_nested, units_of
 from subphenotype.core.partition import Partition
 from subphenotype.core.table import Table
@@ -55,6 +56,7 @@ def _corroboration(case: Case, options: Options, leading: bool) -> Analysis | No
 
 # Each gives None if it does not apply. Costly work is for the ``leading`` solution alone.
 ANALYSES: dict[str, Callable[[Case, Options, bool], Analysis | None]] = {
+    "characteristics": lambda case, *_: characteristics_of(case),
     "confounds": _confounds,
     "matching": _matching,
     "subjects": _subjects,
@@ -75,6 +77,17 @@ def with_covariates(cohort: Table, options: Options) -> tuple[Table, Options]:
 
     The columns to residualise on leave the features, and the options name them in full.
     """
+    require(
+        cohort.trajectories is None or not options.residualize,
+        "--residualize is for one row per patient. To adjust trajectories, use --method "
+        "growth-mixture --set covariates=age+sex, or test the clusters with --confounders.",
+    )
+    require(
+        cohort.trajectories is None
+        or cohort.trajectories.patients is not None
+        or not options.match,
+        "--match needs columns with one value per patient. Give them with --patients.",
+    )
     built_in = [n for m in options.method if not isinstance(m, str) for n in covariates_of(m)]
     names = cohort.matching([*options.residualize, *built_in], "--residualize")
     cohort, cast = cohort.without(names, "residualised on") if names else cohort, cohort.cast

@@ -21,6 +21,7 @@ from subphenotype.core.result import Result
 from subphenotype.core.roles import Roles
 from subphenotype.core.summary import without_ranges
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.case import Case
 from subphenotype.robustness.residualised import residualising
 from subphenotype.robustness.verdict.gaps import Gaps
@@ -34,6 +35,11 @@ from subphenotype.workflows.options import EVALUATE, Options
 NO_FEATURES = (
     "No verdict. Whether these groups are real depends on the features that they were made from, "
     "and none was named. Name them with --features for the verdict, profiles and classifier."
+)
+
+ONE_ROW = (
+    "evaluate takes one row per patient, not records over time. Give it the patients' file, "
+    "without --time."
 )
 
 
@@ -61,6 +67,7 @@ def evaluate(
     >>> sub.evaluate(frame, "kind", features="x*", null_draws=39).verdict
     'distinct'
     """
+    require(not isinstance(cohort, Trajectories), ONE_ROW)
     if not isinstance(cohort, Table):
         roles = {f.name: keywords.pop(f.name) for f in fields(Roles) if f.name in keywords}
         roles |= {"labels": labels} if isinstance(labels, str) else {}

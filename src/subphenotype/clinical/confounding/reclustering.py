@@ -13,6 +13,7 @@ from subphenotype.metrics.agreement import Contingency
 from subphenotype.robustness.case import Case
 from subphenotype.robustness.perturbations import Subsets
 from subphenotype.robustness.refit import refit
+from subphenotype.robustness.residualised import residual_trajectories
 from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
 from subphenotype.robustness.verdict.sample import LEAST_PATIENTS
 from subphenotype.robustness.verdict.structure import weigh_evidence
@@ -73,13 +74,17 @@ class Remainder:
 
     @classmethod
     def of(cls, case: Case, names: tuple[str, ...], null_draws: int) -> "Remainder":
-        case = case.residualising(names).sample(MOST_PATIENTS)
+        method, case = case.method, case.residualising(names).sample(MOST_PATIENTS)
         try:
             Residualize(names).require_effective(case.cohort)
             evidence = weigh_evidence(
                 case.seen, draws=null_draws, seed=case.seed, jobs=case.jobs, power=False
             )
-            labels = case.method.fit(case.cohort, case.seed).labels
+            if case.cohort.trajectories is None:
+                labels = case.method.fit(case.cohort, case.seed).labels
+            else:
+                rest = residual_trajectories(case.cohort, names, case.seed)
+                labels = method.fit_labels(rest, rest, case.seed)
         except (SubphenotypeError, np.linalg.LinAlgError) as error:
             return cls(names, reason=str(error))
         terrain = terrain_of(case.seen, evidence, case.seed)
