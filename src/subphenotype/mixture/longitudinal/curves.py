@@ -48,7 +48,8 @@ class Curves(Components):
 
     def collapsed(self) -> BoolArray:
         floors = np.maximum(self.design.grain, LEAST_VARIANCE)
-        return ((self.variances <= floors) & (floors < _COARSE)).any(axis=1) & (not self.shared)
+        fine = (floors < _COARSE) & (not self.shared)
+        return np.any((self.variances <= floors) & fine, axis=1)
 
     def emission(self, grams: FloatArray) -> "CurveEmission":
         """The emission that these components are parameters of, for some patients."""

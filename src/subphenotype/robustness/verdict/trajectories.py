@@ -42,7 +42,8 @@ def as_table(trajectories: Trajectories, seed: int = 0) -> Table:
     require(len(data), "No patient has enough readings. Widen --window, or name fewer --features.")
     most = min(len(TERMS), len(schema.steps), len(np.unique(data.times)))
     terms = min(max(COLUMNS // len(schema), LEAST_TERMS), most)
-    columns, values = [], np.full((len(trajectories), len(schema) * terms), np.nan)
+    columns: list[Column] = []
+    values = np.full((len(trajectories), len(schema) * terms), np.nan)
     with serial_blas():
         for j, (column, own) in enumerate(zip(schema, spawn(seed, len(schema)), strict=True)):
             channel = data.with_values(data.values[:, [j]], Schema((column,)))
