@@ -51,9 +51,8 @@ class Table(Data):
     remarks : per patient, what could not be used (an unseen level), or "".
     groups : per patient, a code for the subject or family it is nested in, if any.
     id_column : the column that the ids came from, if any.
-    estimated : whether the values are a model's summaries of each patient, not measurements.
     cast : the roles, matched to the columns: which are outcomes, the site, and so on.
-    pairs : the user's own distances between these patients, which methods see in place of the table.
+    pairs : the user's own distances between the patients, which methods see in the table's place.
     trajectories : those that the table sums up, which methods likewise see in its place.
 
     Examples
@@ -72,7 +71,6 @@ class Table(Data):
     groups: IntArray | None = None
     id_column: str | None = None
     cast: Cast | None = None
-    estimated: bool = False
     pairs: Pairwise | None = None
     trajectories: "Trajectories | None" = None
 
@@ -166,7 +164,7 @@ class Table(Data):
         """The table of these trajectories' summaries, with what is known of each patient once."""
         known = self if trajectories.patients is None else trajectories.patients
         table = known.with_values(self.values, replace(self.schema, group=known.schema.group))
-        table.ids, table.id_column, table.estimated = self.ids, self.id_column, self.estimated
+        table.ids, table.id_column = self.ids, self.id_column
         table.notes, table.warnings = trajectories.notes, trajectories.warnings
         table.left_out, table.remarks = trajectories.left_out, None
         table.trajectories = trajectories

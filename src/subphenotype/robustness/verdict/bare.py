@@ -11,12 +11,8 @@ from subphenotype.core.table import Table
 
 ALLOWANCE = 0.2  # added to the cohort's log sums of squares: it must beat the null by 18%
 
-_LEAST_SHARE = 0.5  # of the first coordinate's variance, since the test weighs all columns alike
-_COORDINATES = (2, 4)
-
 
 def leading_coordinates(cohort: Table) -> Table:
-    """Those that are tested for structure."""
-    variances = cohort.values.var(axis=0)
-    count = np.clip(np.sum(variances > _LEAST_SHARE * variances[0]), *_COORDINATES)
-    return cohort.select(np.arange(count))
+    """The first two, turned by 45 degrees so that standardising them keeps their plane's shape."""
+    plane = cohort.select(np.arange(2))
+    return plane.with_values(plane.values @ np.array([[1, 1], [1, -1]]))

@@ -1,13 +1,22 @@
 """The verdict, and what it means in plain words."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
-from subphenotype.robustness.verdict.gaps import Gaps
+from subphenotype.core.table import Table
+from subphenotype.robustness.verdict.gaps import Gaps, Terrain
 from subphenotype.robustness.verdict.structure import Evidence
+from subphenotype.robustness.verdict.subjects import without_subject_means
 
 Verdict = Literal["none", "overlapping", "distinct"]
+
+
+def terrain_of(cohort: Table, evidence: Evidence, seed: int) -> Terrain:
+    """Where gaps are sought: among every row, but in the space that the structure test used."""
+    tested = without_subject_means(cohort) if evidence.within else cohort
+    return Terrain(tested, seed, without=evidence.derived)
 
 
 def verdict_of(evidence: Evidence, gaps: Gaps) -> Verdict:
@@ -17,8 +26,8 @@ def verdict_of(evidence: Evidence, gaps: Gaps) -> Verdict:
     return "distinct" if gaps.distinct else "overlapping"
 
 
-def explanation(evidence: Evidence, gaps: Gaps) -> str:
-    """The verdict in a few sentences for a clinician."""
+def explanation(evidence: Evidence, gaps: Gaps, own: Sequence[object] = ()) -> str:
+    """The verdict in a few sentences for a clinician, who may have their ``own`` labels."""
     p = f"p = {evidence.p_value:.{3 if evidence.significant else 2}f}"
     verdict = verdict_of(evidence, gaps)
     if verdict == "none":
@@ -33,7 +42,7 @@ def explanation(evidence: Evidence, gaps: Gaps) -> str:
             f"Overlapping subgroups. {more}, but no gap was shown between the clusters. They can "
             "serve as strata; they are not shown to be separate types."
         )
-    return f"Distinct subgroups. {more}, and a gap in density separates {_sides(gaps)}."
+    return f"Distinct subgroups. {more}, and a gap in density separates {_sides(gaps, own)}."
 
 
 def _reach(detectable: float | None) -> str:
@@ -45,13 +54,13 @@ def _reach(detectable: float | None) -> str:
     )
 
 
-def _sides(gaps: Gaps) -> str:
+def _sides(gaps: Gaps, own: Sequence[object]) -> str:
     if gaps.all_separated:
         return "the two clusters" if len(gaps.islands) == 2 else "each cluster from the others"
     sides = [
         f"cluster {island[0]}"
         if len(island) == 1
         else f"clusters {', '.join(map(str, island[:-1]))} and {island[-1]} (which overlap)"
-        for island in gaps.islands
+        for island in ([own[c - 1] if own else c for c in each] for each in gaps.islands)
     ]
     return " from ".join(sides) if len(sides) == 2 else f"these from each other: {'; '.join(sides)}"

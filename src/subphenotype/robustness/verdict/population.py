@@ -19,6 +19,7 @@ from subphenotype.transforms.spectrum import spectrum
 MATCHING_ROUNDS = 12
 MATCHING_PATIENTS = 6000
 NOMINAL_CAP = 0.9  # on canonical correlations; above it the null would reproduce real classes
+_LEVEL_GAIN = 1.25  # an indicator follows its latent only loosely, so it needs longer steps
 FEW_GAPS = 0.05
 MOSTLY_OBSERVED = 0.75  # columns that may predict where the gaps fall
 
@@ -133,13 +134,15 @@ class Population:
         free = self._layout.source[:, None] != self._layout.source
         target = pairwise_correlation(scores)
         correlation = np.where(free, target, np.eye(width))
+        gain = np.outer(*[np.where(self._layout.is_indicator, _LEVEL_GAIN, 1)] * 2)
         for _ in range(MATCHING_ROUNDS):
             correlation, root = _nearest_valid(self._capped(correlation))
             latents = root @ normals.T
             self._tune_offsets(latents)
             drawn = self._encoding.scores(self._values(latents, spacings))
             error = np.nan_to_num(target - pairwise_correlation(drawn))
-            correlation = np.where(free, correlation + error, np.eye(width))
+            # Levels of one column may come to correlate, as they do when they share a trait.
+            correlation = correlation + free * error * gain
         correlation, root = _nearest_valid(self._capped(correlation))
         self.loadings, self._main_axis = root.T, np.linalg.eigh(correlation)[1][:, -1]
 
@@ -155,10 +158,14 @@ class Population:
 
     def _capped(self, correlation: FloatArray) -> FloatArray:
         correlation = np.nan_to_num(correlation)
-        for a, b in combinations(self._layout.runs, 2):
-            if np.linalg.norm(correlation[a, b]) > NOMINAL_CAP:
-                left, canonical, right = np.linalg.svd(correlation[a, b], full_matrices=False)
-                correlation[a, b] = left * np.minimum(canonical, NOMINAL_CAP) @ right
+        roots = [(run, np.linalg.cholesky(correlation[run, run])) for run in self._layout.runs]
+        whiteners = [(run, root, np.linalg.inv(root)) for run, root in roots]
+        for (a, root_a, white_a), (b, root_b, white_b) in combinations(whiteners, 2):
+            block = white_a @ correlation[a, b] @ white_b.T
+            if np.linalg.norm(block) > NOMINAL_CAP:
+                left, canonical, right = np.linalg.svd(block, full_matrices=False)
+                block = left * np.minimum(canonical, NOMINAL_CAP) @ right
+                correlation[a, b] = root_a @ block @ root_b.T
                 correlation[b, a] = correlation[a, b].T
         return correlation
 

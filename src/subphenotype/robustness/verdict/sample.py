@@ -9,6 +9,7 @@ from subphenotype.core.table import Table
 from subphenotype.robustness.verdict.derived import derived_columns
 from subphenotype.robustness.verdict.dummies import with_dummies_joined
 from subphenotype.robustness.verdict.strays import strays
+from subphenotype.robustness.verdict.subjects import LEAST_ROWS, within_subjects
 from subphenotype.transforms.indicators import Indicators
 from subphenotype.transforms.prepare import Tame
 
@@ -27,6 +28,23 @@ def prepare_sample(cohort: Table, rng: np.random.Generator) -> tuple[Table, dict
     sample = sample.select(np.array([name not in derived for name in sample.schema.names]))
     tamed = Tame(_REACH).learn(sample, 0).apply(sample)
     return _varying(tamed.take(~strays(tamed))), derived
+
+
+def views_of(cohort: Table) -> list[Table]:
+    """What can be tested: the cohort, a row per subject, and its rows within their subjects."""
+    require_testable(cohort)
+    if cohort.groups is None:
+        return [cohort]
+    subjects = len(np.unique(cohort.groups[placeable(cohort, "use")]))
+    within = within_subjects(cohort)
+    views = [cohort] * (subjects >= LEAST_PATIENTS) + ([] if within is None else [within])
+    require(
+        views,
+        f"The rows come from {subjects} subjects (--group). A search for subgroups needs "
+        f"{LEAST_PATIENTS}, or else {LEAST_ROWS} rows from each and two measurements that vary "
+        "within subjects. Add subjects or rows.",
+    )
+    return views
 
 
 def require_testable(cohort: Table) -> None:

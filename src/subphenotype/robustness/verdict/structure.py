@@ -9,8 +9,10 @@ import pandas as pd
 from subphenotype.core.arrays import FloatArray, sample_rows
 from subphenotype.core.executor import run, spawn
 from subphenotype.core.method import require_count
+from subphenotype.core.schema import Kind
 from subphenotype.core.table import Table
 from subphenotype.robustness.verdict.bare import ALLOWANCE, leading_coordinates
+from subphenotype.robustness.verdict.hurdles import with_hurdles
 from subphenotype.robustness.verdict.population import Population
 from subphenotype.robustness.verdict.sample import prepare_sample, views_of
 from subphenotype.robustness.verdict.search import KS, SPACES, Search
@@ -19,9 +21,11 @@ from subphenotype.transforms.prepare import prepared_points
 
 ALPHA = 0.05
 DRAWS = 199
-# Estimated values are only roughly a copula, and without a margin raise false alarms at the full
-# level or a little above it. Settled by simulating trajectories.
+# No real population is exactly a copula, so a cohort must beat the null by this many SDs more.
+# Nominal columns that share a trait lie on a horseshoe, which the null follows less well still.
 MARGIN = 0.5
+_MARGIN_PER_NOMINAL = 0.06
+_MOST_MARGIN = 1.75
 
 _BATCH = 40  # draws between looks at whether the answer is settled
 _SEPARATIONS = (2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0)
@@ -107,15 +111,19 @@ def weigh_evidence(
     """Compare the cohort with up to ``draws`` cohorts from its null population.
 
     Nested rows are tested one per subject, and within subjects if those have many rows each.
+    Zero-inflated columns must show structure both as they are and in two parts.
     Without ``power``, the costly estimate of what could have been detected is skipped.
     """
     require_count("The number of null draws", draws, at_least=round(1 / ALPHA) - 1)
     views = views_of(cohort)
     draws = len(views) * (draws + 1) - 1  # so that a doubled p-value can be as small
-    found = [
-        replace(_weigh(view, draws, len(views), seed, jobs, power), within=view is not cohort)
-        for view in views
-    ]
+    found = []
+    for view in views:
+        evidence = _weigh(view, draws, len(views), seed, jobs, power)
+        if evidence.significant and (split := with_hurdles(view)):
+            second = _weigh(split, draws, len(views), seed, jobs, power)
+            evidence = evidence if second.significant else replace(second, derived=evidence.derived)
+        found.append(replace(evidence, within=view is not cohort))
     return min(found, key=lambda evidence: evidence.p_value)
 
 
@@ -138,7 +146,8 @@ def _weigh(
     start = Evidence(
         search.log_wss(points, rng)[None], len(tamed), derived, looks=looks, allowance=allowance
     )
-    start = replace(start, margin=MARGIN * cohort.estimated)
+    nominal = tamed.schema.of_kind([Kind.NOMINAL]).sum()
+    start = replace(start, margin=min(MARGIN + _MARGIN_PER_NOMINAL * nominal, _MOST_MARGIN))
 
     # A wide draw is given the cohort's spectrum, so a sample of the columns serves as well as all.
     columns = sample_rows(len(tamed.schema), _MOST_COLUMNS, rng)

@@ -52,7 +52,7 @@ def as_table(trajectories: Trajectories, seed: int = 0) -> Table:
                 columns.append(Column(f"{column.name} {name}", label=f"{column.title}, {name}"))
     table = Table.from_values(values[:, : len(columns)], Schema(tuple(columns)))
     table.ids, table.id_column = trajectories.ids, trajectories.id_column
-    table.groups, table.estimated = trajectories.groups, True
+    table.groups = trajectories.groups
     return table
 
 
