@@ -56,6 +56,19 @@ jobs <- list(
   "hdbscan" = function() hdbscan(numbers(), minPts = 10)$cluster,
   "som-hdbscan" = function() { map <- nodes(); hdbscan(getCodes(map), 2)$cluster[map$unit.classif] }
 )
+consensus <- function(algorithm, repeats) function() {
+  pdf(NULL)
+  found <- suppressMessages(ConsensusClusterPlus(
+    dist(numbers()), maxK = 6, reps = repeats, clusterAlg = algorithm, innerLinkage = "ward.D2",
+    seed = 1, title = tempdir()
+  ))
+  found[[4]]$consensusClass
+}
+for (algorithm in c("hc", "pam")) for (repeats in c(2, 8)) {
+  name <- paste("consensus", algorithm, repeats, sep = "-")
+  packages[[name]] <- "ConsensusClusterPlus"
+  jobs[[name]] <- local({ a <- algorithm; r <- repeats; consensus(a, r) })
+}
 load(packages[[args[1]]])
 timed <- function() {
   set.seed(1)

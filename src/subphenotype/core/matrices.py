@@ -88,7 +88,8 @@ def checked_square(given: Any, kind: MatrixKind) -> tuple[FloatArray, float | No
         for i in np.flatnonzero(matrix.diagonal() > tolerance)[:1]:
             raise InputError(
                 f"Row {_cell(given, i, i)} is {matrix[i, i]:g}, but a patient's distance to "
-                'themselves is 0. If these are similarities, say so: --matrix similarity, or kind="similarity".'
+                "themselves is 0. If these are similarities, pass --matrix similarity "
+                '(in Python, kind="similarity").'
             )
     _require_symmetric(matrix, tolerance, kind, given)
     if kind == "distance":
@@ -167,7 +168,7 @@ def _require_symmetric(matrix: FloatArray, tolerance: float, kind: str, given: o
         for left in range(top, len(matrix), _TILE):
             rows, columns = slice(top, top + _TILE), slice(left, left + _TILE)
             differs = np.abs(matrix[rows, columns] - matrix[columns, rows].T) > tolerance
-            for i, j in np.argwhere(differs)[:1] + [top, left]:
+            for i, j in np.argwhere(differs)[:1] + np.array([top, left]):
                 raise InputError(
                     f"Row {_cell(given, i, j)} differs from its mirror image: {matrix[i, j]:g} "
                     f"and {matrix[j, i]:g}. A {kind} matrix must be symmetric."

@@ -95,8 +95,11 @@ class Method(Stored, ABC):
         training, own = Training.of(self, data.for_methods), spawn(seed, 1)[0]
         with serial_blas():
             sweep = self.sweep(training.patients, ks, own)
-        fit = tolerant(lambda k: Model.from_rule(self.at(k), sweep.rule(k, own), training, seed))
-        return run(fit, ks, jobs=None, title="Fitting")
+
+        def fit(k: int | None) -> Model:
+            return Model.from_rule(self.at(k), sweep.rule(k, own), training, seed)
+
+        return run(tolerant(fit), ks, jobs=None, title="Fitting")
 
     def fit_labels(self, training: Data, everyone: Data, seed: int) -> IntArray:
         """Learn from ``training`` and label ``everyone``, without the cost of a whole model."""

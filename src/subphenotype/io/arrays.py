@@ -22,9 +22,9 @@ def read_features(file: Path, variable: str | int | None, transpose: bool | None
     if transpose is None:
         for vector in (v for v, length in vectors.items() if length == columns != rows):
             raise InputError(
-                f'{name} is {rows:,} x {columns:,}, and "{vector}" beside it has {columns:,} values, '
-                "so the patients seem to be its columns. Pass --transpose if they are, or "
-                "--no-transpose if they are its rows."
+                f'{name} is {rows:,} x {columns:,}, and "{vector}" beside it has {columns:,} '
+                "values, so the patients seem to be its columns. Pass --transpose if they are, "
+                "or --no-transpose if they are its rows."
             )
         require(
             rows != columns or not np.allclose(values, values.T, equal_nan=True),

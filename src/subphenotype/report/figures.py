@@ -4,15 +4,19 @@ from functools import singledispatch
 
 from subphenotype.clinical.confounding.confounds import Confounds
 from subphenotype.clinical.confounding.matching import Matching
+from subphenotype.clinical.courses.comparison import MethodComparison
+from subphenotype.clinical.courses.covariates import Characteristics
+from subphenotype.clinical.courses.profiles import CourseProfile
 from subphenotype.clinical.patient_map import PatientMap, patient_map
 from subphenotype.clinical.profiles import Profile
 from subphenotype.clinical.subjects import Subjects
 from subphenotype.core.assignment import Assignment
 from subphenotype.core.model import Model
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.io.readers import Inspection
 from subphenotype.mixture.fitted import mixture_of
 from subphenotype.report.canvas import Chart, styled
-from subphenotype.report.charts import patients
+from subphenotype.report.charts import comparison, courses, patients
 from subphenotype.report.charts.candidates import candidate_charts
 from subphenotype.report.charts.confounds import confound_charts, matching_charts, subject_charts
 from subphenotype.report.charts.consensus import consensus_charts
@@ -20,7 +24,7 @@ from subphenotype.report.charts.corroboration import agreement_chart, corroborat
 from subphenotype.report.charts.evidence import gap_charts, null_chart
 from subphenotype.report.charts.matrices import similarity_charts
 from subphenotype.report.charts.models import model_charts
-from subphenotype.report.charts.profiles import map_charts, profile_charts
+from subphenotype.report.charts.profiles import map_charts, profile_charts, units_chart
 from subphenotype.report.charts.refits import sensitivity_charts, stability_charts
 from subphenotype.report.key import Key
 from subphenotype.robustness.agreement import Agreement
@@ -78,7 +82,50 @@ def sections(study: Study | Evaluation, atlas: PatientMap | None) -> dict[str, C
             "gaps": gap_charts(first.gaps, key),
         }
     parts |= {name: charts(analysis) for name, analysis in first.analyses.items()}
-    return parts | (_search_sections(study, key) if isinstance(study, Study) else {})
+    if not isinstance(study, Study):
+        return parts
+    return _trajectory_sections(study, key) | parts | _search_sections(study, key)
+
+
+def patient_charts(study: Study | Evaluation, atlas: PatientMap | None) -> Charts:
+    """The figures with a point or a line per patient, which are not to be shared."""
+    first, records = study.solutions[0], study.cohort.trajectories
+    key = Key.of(first.partition)
+    own = map_charts(atlas, key, patients=True) if atlas else {}
+    if records is None:
+        return own
+    return own | {"lines": courses.patient_lines(records, first.labels, key, study.options.seed)}
+
+
+def _trajectory_sections(study: Study, key: Key) -> dict[str, Charts]:
+    first, records, found = study.solutions[0], study.cohort.trajectories, study.comparison
+    if records is None:
+        return {}
+    table = first.profile.further_tables()["trajectories"]
+    parts = {
+        "courses": {"courses": courses.course_chart(table, records.schema, key)},
+        "coverage": {"coverage": courses.coverage_chart(records, first.labels, key)},
+    }
+    if found:
+        parts["method_courses"] = comparison.course_charts(found) if found.agreements else {}
+        parts["crossings"] = comparison.crossing_charts(found)
+        parts["davies_bouldin"] = comparison.index_charts(found)
+        parts["early"] = comparison.early_charts(found)
+    return parts
+
+
+def _consensus_sections(study: Study, key: Key) -> dict[str, Charts]:
+    """Those of a later solution carry its position, and the colours of the first."""
+    parts = {}
+    for at, solution in enumerate(study.solutions, 1):
+        if analysis := study.consensuses.get(solution.name):
+            found = study.comparison
+            matched = found and found.partners(solution.name)
+            key = Key(found.titles) if found else key
+            own = consensus_charts(analysis, analysis.k_of(solution.model), key, matched)
+            prefix = f"solution_{at}_" * (at > 1)
+            parts[f"consensus {solution.name}"] = {prefix + n: chart for n, chart in own.items()}
+    return parts
 
 
 def _search_sections(study: Study, key: Key) -> dict[str, Charts]:
@@ -90,13 +137,11 @@ def _search_sections(study: Study, key: Key) -> dict[str, Charts]:
                 study.agreements[first.name, s.name], first.name, s.name
             )
             for at, s in enumerate(study.solutions[1:_MOST_CROSSED], 2)
-            if first.k and s.k
+            if first.k and s.k and not (study.comparison and s.name in study.comparison.models)
         },
         "stability": stability_charts(first.stability, key),
         "similarity": similarity_charts(first.model, study.cohort),
-        "consensus": consensus_charts(study.consensus, study.consensus.k_of(first.model), key)
-        if study.consensus
-        else {},
+        **_consensus_sections(study, key),
         "sensitivity": sensitivity_charts(first.sensitivity) if first.sensitivity else {},
         "candidates": candidate_charts(study.exploration, first.model) if compared else {},
         "model": model_charts(first.model)
@@ -127,6 +172,18 @@ def _profile(profile: Profile) -> Charts:
 
 
 @charts.register
+def _course_profile(profile: CourseProfile) -> Charts:
+    over_time = courses.course_chart(profile.courses, profile.channels, Key())
+    return {"courses": over_time, **profile_charts(profile, Key())}
+
+
+@charts.register
+def _characteristics(found: Characteristics) -> Charts:
+    heading = "The patients of each cluster"
+    return {"characteristics": units_chart(found.profile, Key.of(found.partition), heading)}
+
+
+@charts.register
 def _stability(stability: Stability) -> Charts:
     return stability_charts(stability, Key())
 
@@ -147,6 +204,8 @@ def _agreement(agreement: Agreement) -> Charts:
     return {"agreement": agreement_chart(agreement)}
 
 
+charts.register(Trajectories, courses.cohort_charts)
+charts.register(MethodComparison, comparison.comparison_charts)
 charts.register(Confounds, confound_charts)
 charts.register(Matching, matching_charts)
 charts.register(Subjects, subject_charts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -70,7 +71,7 @@ def fit_candidates(
     batches, keys = _batches(methods), [groundwork_key(method) for method in methods]
     pipelines: Any = methods  # those with a key are
     firsts = {key: pipelines[at] for at, key in enumerate(keys) if key}
-    lay = tolerant(lambda pipeline: Groundwork.of(pipeline, data, seed))
+    lay = tolerant(partial(Groundwork.of, data=data, seed=seed))
     laid = run(lay, list(firsts.values()), jobs=jobs, title="Preparing") if firsts else []
     groundworks = dict(zip(firsts, laid, strict=True))
 

@@ -46,7 +46,7 @@ class Scaling(Mapping):
 class Standardize(Transform):
     """Put columns on one scale: z-scores (sample SD), median and IQR, or ``"none"``.
 
-    ``"auto"`` leaves columns as they are if they seem to share a unit, and otherwise takes z-scores.
+    ``"auto"`` leaves columns as they are if they seem to share a unit, or else takes z-scores.
     """
 
     scaling: Literal["z", "robust", "none", "auto"] = "z"

@@ -49,7 +49,7 @@ METHODS = {
 # The methods that are a consensus unless told otherwise. Louvain's runs differ in their seeds.
 BY_CONSENSUS: dict[str, dict[str, Any]] = {
     "louvain": {"consensus": "network", "fraction": 1.0},
-    "dtw-hc": {},
+    "dtw-hc": {"consensus_linkage": "ward"},  # average linkage splits off a few outlying patients
     "dtw-pam": {},
 }
 

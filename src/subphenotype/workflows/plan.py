@@ -18,7 +18,7 @@ from subphenotype.workflows import auto
 from subphenotype.workflows.methods import configured, method
 from subphenotype.workflows.options import DEFAULT_KS, Options
 
-# The methods and the range of Bhavani and others (2023).
+# The methods and the range of Bhavani and others (2023). The mixture tells k best, so it leads.
 _BY_WARPING, _BY_LIKELIHOOD = ("dtw-hc", "dtw-pam"), ("gbtm",)
 _TRAJECTORY_KS = range(2, 7)
 _FOR_DISTANCES = ("gower-pam", "hierarchical")
@@ -93,7 +93,7 @@ def _on_trajectories(cohort: Trajectories, options: Options) -> list[Family]:
     require(options.missing == "use", "For trajectories, use --min-complete, not --missing.")
     families = named_families(options, _TRAJECTORY_KS)
     if "auto" in options.method:
-        names = _BY_WARPING + _BY_LIKELIHOOD * bool((cohort.schema.weights == 1).all())
+        names = _BY_LIKELIHOOD * bool((cohort.schema.weights == 1).all()) + _BY_WARPING
         rest = tuple(name for name in names if name not in options.method)
         usual = replace(options, method=rest, set={}) if rest else None
         families = (named_families(usual, _TRAJECTORY_KS) if usual else []) + families

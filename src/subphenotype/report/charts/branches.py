@@ -79,7 +79,7 @@ def resolution_charts(sweep: Sequence[Model], chosen: Model | None) -> dict[str,
         sizes = model.sizes / model.sizes.sum()
         tops.append(np.cumsum(sizes) - sizes + _SPACING * np.arange(model.k) / max(model.k - 1, 1))
         largest = np.arange(min(model.k, _MOST_CLUSTERS))
-        fills = [colour(c + 1) if coloured[at] else forms.NEUTRAL for c in largest]
+        fills = [colour(c + 1) if coloured[at] else forms.NEUTRAL for c in largest.tolist()]
         axes.bar(at, sizes[largest], 0.16, tops[at][largest], color=fills)
     bend = (1 - np.cos(np.linspace(0, np.pi, 12))) / 2
     for at in range(len(drawn) - 1):

@@ -6,6 +6,7 @@ import pandas as pd
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.report.canvas import FAINT, INK, LINE, MARGIN, Chart
 from subphenotype.report.charts import forms
+from subphenotype.report.charts.forms import DASHES
 from subphenotype.report.charts.matrices import binned_square
 from subphenotype.report.key import Key
 from subphenotype.report.lettering import SMALL
@@ -14,15 +15,17 @@ from subphenotype.robustness.consensus_analysis import ConsensusAnalysis
 
 _HEIGHT = 2.1
 _MOST_CURVES = 8
-# Greys and dashes, since colours stand for clusters.
-_DASHES = ("-", (0, (5, 2)), (0, (1, 1.5)), (0, (6, 2, 1, 2)))
+_SIDES = ["cluster", "bin", "other_cluster", "other_bin"]
 _GREYS = (INK, "#8793a0")
 
 
 def consensus_charts(
-    analysis: ConsensusAnalysis, k: int | None = None, key: Key | None = None
+    analysis: ConsensusAnalysis,
+    k: int | None = None,
+    key: Key | None = None,
+    matched: dict[int, int] | None = None,
 ) -> dict[str, Chart]:
-    """The curves over k; and the matrix at ``k``, or at every k."""
+    """The curves over k; and the matrix at ``k``, or at every k. ``matched`` renumbers clusters."""
     charts = {"consensus_cdf": _cdf(analysis)}
     if len(analysis.models) > 1:
         charts["consensus_area"] = _areas(analysis.table)
@@ -34,6 +37,9 @@ def consensus_charts(
                 "run along both sides, by cluster and from the most to the least settled, in bins "
                 f"of at least {LEAST_POOLED}. Look for solid squares on a white ground.",
             )
+            if matched:
+                table[_SIDES[::2]] = table[_SIDES[::2]].map(matched.get)
+                table = table.sort_values(_SIDES)
             binned_square(chart, table, table["probability"], key or Key())
     return charts
 
@@ -51,7 +57,7 @@ def _cdf(analysis: ConsensusAnalysis) -> Chart:
     legend = chart.panel(0.75 + width, 0.4, LINE * _MOST_CURVES, ticks="")
     axes.axvspan(*AMBIGUOUS, color=FAINT, alpha=0.4, linewidth=0)
     for at, (k, curve) in enumerate(curves[:_MOST_CURVES]):
-        style = {"linestyle": _DASHES[at % len(_DASHES)], "color": _GREYS[at // len(_DASHES)]}
+        style = {"linestyle": DASHES[at % len(DASHES)], "color": _GREYS[at // len(DASHES)]}
         axes.plot(np.r_[0, curve["consensus"]], np.r_[0, curve["cdf"]], clip_on=False, **style)  # type: ignore[arg-type]
         legend.plot([0, 1], [at + 0.5] * 2, **style)  # type: ignore[arg-type]
         chart.write(1.15 + width + MARGIN, LINE * (at + 0.5), f"k = {k}", size=SMALL)

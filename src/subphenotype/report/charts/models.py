@@ -8,12 +8,15 @@ import pandas as pd
 from subphenotype.clinical import parameters
 from subphenotype.cluster.density_rules import DenseRegions
 from subphenotype.cluster.kmeans import Centres
+from subphenotype.cluster.mean_trajectories import MeanTrajectories
 from subphenotype.cluster.members import Members
 from subphenotype.core.model import Model
 from subphenotype.mixture.fitted import Mixture
+from subphenotype.mixture.longitudinal.fitted import CurveMixture
 from subphenotype.report.canvas import FAINT, INK, MUTED, Chart
 from subphenotype.report.charts import forms
 from subphenotype.report.charts.branches import dendrogram_charts
+from subphenotype.report.charts.courses import curve_charts
 from subphenotype.report.charts.som import som_charts
 from subphenotype.report.key import Key, colour, shown
 from subphenotype.transforms.reduce import Projection
@@ -38,6 +41,7 @@ def step_charts(step: object, model: Model) -> dict[str, Chart]:
 
 
 step_charts.register(NodeMap, som_charts)
+step_charts.register(MeanTrajectories | CurveMixture, curve_charts)
 step_charts.register(Members, dendrogram_charts)
 
 

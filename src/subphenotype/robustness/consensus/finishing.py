@@ -48,7 +48,7 @@ def by_network(votes: Votes, seed: int) -> IntArray:
     for round_seed in spawn(seed, _MOST_ROUNDS):
         distinct, history, counts = votes.collapsed()
         # Pairs that are always together are kept, even where chance would do as much.
-        chance = min(np.quantile(_by_chance(votes, round_seed), CHANCE_QUANTILE), 1 - 1e-6)
+        chance = np.quantile(_by_chance(votes, round_seed), CHANCE_QUANTILE).clip(max=1 - 1e-6)
         weights, sizes = distinct.matrix(undefined=0.0), counts.astype(np.float32)
         for rows in row_blocks(*weights.shape):
             weights[rows] *= (weights[rows] > chance) * sizes * sizes[rows, None]

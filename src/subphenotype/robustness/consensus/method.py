@@ -96,7 +96,7 @@ class Consensus(Method):
 
     @property
     def methods(self) -> tuple[Method, ...]:
-        return self.method if isinstance(self.method, tuple) else (self.method,)  # type: ignore[return-value]
+        return tuple(self.method) if isinstance(self.method, Sequence) else (self.method,)
 
     @property
     def title(self) -> str:

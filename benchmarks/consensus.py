@@ -1,0 +1,156 @@
+"""Consensus and Louvain beside their peers, large and wide jobs, and the verdict on matrices.
+
+python benchmarks/consensus.py [consensus] [louvain] [large] [wide] [matrices]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import machine, show
+from peers import in_r, timed, warmed
+from scipy.spatial.distance import pdist
+from sklearn.metrics import adjusted_rand_score
+from speed import NUMERIC, row
+
+import subphenotype as sub
+from subphenotype.core.executor import run
+from subphenotype.datasets import with_subgroups, without_subgroups
+from subphenotype.datasets.populations import FAMILIES
+
+REPEATS = 100
+PEER_REPEATS = (2, 8)  # as in peers.R
+
+LARGE = """
+import subphenotype as sub
+from subphenotype.metrics.agreement import adjusted_rand
+cohort = sub.datasets.with_subgroups({n}, 12, k=4, separation=6, seed=81)
+frame = cohort.frame
+pairs = sub.pairwise((frame - frame.mean()) / frame.std(), "euclidean").kept()
+found = [sub.consensus(method, pairs, k=range(2, 7), repeats=100) for method in {methods}]
+print("ARI at k = 4:", *(f"{{adjusted_rand(f.labels[4], cohort.labels):.2f}}" for f in found))
+"""
+
+
+def scores(frame: pd.DataFrame) -> np.ndarray:
+    values = sub.Table(frame, missing_codes="none").values
+    return np.nan_to_num((values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0))
+
+
+def consensus() -> list[dict]:
+    """The peer runs 2 and 8 subsamples, and its time for 100 lies on the line through those."""
+    table, rows = sub.Table.from_values(scores(NUMERIC.frame)), []
+    for name, method in (("hc", sub.Hierarchical()), ("pam", sub.PAM())):
+        ours = warmed(
+            lambda: sub.consensus(method, sub.pairwise(table, "euclidean"), repeats=REPEATS).labels[
+                4
+            ]  # noqa: B023
+        )
+        few, more = (in_r(f"consensus-{name}-{count}", NUMERIC.frame) for count in PEER_REPEATS)
+        each = (more[0] - few[0]) / (PEER_REPEATS[1] - PEER_REPEATS[0])
+        theirs = more[0] + each * (REPEATS - PEER_REPEATS[1]), more[1]
+        aris = (adjusted_rand_score(NUMERIC.labels, t[1].astype(int)) for t in (ours, theirs))
+        job = f"Consensus of {method.title}, n 2,000, k 2-6, {REPEATS} subsamples"
+        peer = "ConsensusClusterPlus, scaled from {} and {} subsamples".format(*PEER_REPEATS)
+        rows.append(row(job, peer, ours, theirs, "ARI at k = 4: {:.2f} v {:.2f}".format(*aris)))
+    return rows
+
+
+def louvain() -> list[dict]:
+    import bct
+
+    weights = np.corrcoef(scores(with_subgroups(2000, 40, k=4, separation=4, seed=80).frame))
+    np.fill_diagonal(weights, 0)
+    pairs, seeds = sub.Pairwise(weights, "similarity"), range(3)
+
+    def three_runs() -> list[float]:
+        division = sub.Louvain().divide(pairs, [None], 0)
+
+        def modularity(seed: int) -> float:
+            return division.metrics(division.labels(None, seed))["modularity"]
+
+        return run(modularity, seeds, jobs=None, title="")
+
+    ours = warmed(three_runs)
+    theirs = timed(
+        lambda: [bct.community_louvain(weights, B="negative_sym", seed=s)[1] for s in seeds]
+    )
+    quality = f"mean Q {ours[1].mean():.5f} v {theirs[1].mean():.5f}"
+    return [row("Signed Louvain, n 2,000, 3 runs", "bctpy", ours, theirs, quality)]
+
+
+def measured(job: str, *arguments: str) -> dict:
+    """The time and peak memory of Python with these arguments."""
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True)
+    lines = process.stdout.read().splitlines()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{job} failed")
+    return {
+        "job": job,
+        "s": time.perf_counter() - start,
+        "CPU s": usage.ru_utime + usage.ru_stime,
+        "GB": usage.ru_maxrss / 1e6,
+        "answer": "; ".join(line for line in lines if line.startswith(("ARI", "Verdict", "First"))),
+    }
+
+
+def large() -> list[dict]:
+    jobs = {
+        "Ward and PAM, n 12,473": (12_473, "[sub.Hierarchical(), sub.PAM()]"),
+        "Ward, n 20,000": (20_000, "[sub.Hierarchical()]"),
+    }
+    return [
+        measured(
+            f"Consensus, k 2-6, 100 subsamples: {job}", "-c", LARGE.format(n=n, methods=methods)
+        )
+        for job, (n, methods) in jobs.items()
+    ]
+
+
+def wide() -> list[dict]:
+    with tempfile.TemporaryDirectory() as name:
+        file = Path(name) / "wide.csv"
+        with_subgroups(300, 20_000, k=3, separation=20, seed=82).frame.to_csv(file, index=False)
+        command = ("-m", "subphenotype", "discover", str(file), "--quiet", "--method")
+        return [
+            measured(f"`discover`, 300 x 20,000, {m}", *command, m, "--out", f"{name}/{m}")
+            for m in ("auto", "louvain")
+        ]
+
+
+def matrices() -> list[dict]:
+    """Verdicts on bare matrices of 200 patients, five cohorts to a cell."""
+    seeds = range(100, 105)
+    cohorts = {f: [without_subgroups(f, 200, seed=s) for s in seeds] for f in FAMILIES}
+    for k, apart in ((3, 3), (3, 4), (2, 5), (3, 5), (2, 7), (5, 7)):
+        made = [with_subgroups(200, 10, k=k, separation=apart, seed=s) for s in seeds]
+        cohorts[f"{k} groups {apart} SD apart"] = made
+    makers = {
+        "Euclidean": lambda f: sub.Pairwise(pdist(scores(f))),
+        "Gower": lambda f: sub.Pairwise(sub.pairwise(sub.Table(f, missing_codes="none")).square),
+        "correlation": lambda f: sub.Pairwise(np.corrcoef(scores(f)), "similarity"),
+    }
+
+    def tally(make, cohorts: list) -> str:
+        found = Counter(sub.structure_test(make(c.frame), null_draws=39).verdict for c in cohorts)
+        return ", ".join(f"{count} {verdict}" for verdict, count in found.most_common())
+
+    return [
+        {"cohorts": title, **{name: tally(make, each) for name, make in makers.items()}}
+        for title, each in cohorts.items()
+    ]
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (consensus, louvain, large, wide, matrices)}
+    print(machine())
+    for name in sys.argv[1:] or parts:
+        show(name, pd.DataFrame(parts[name]()))
