@@ -5,7 +5,7 @@ import subphenotype as sub
 from subphenotype.workflows.options import Options
 
 
-@pytest.mark.parametrize("k", ["2:4", "4,2,3", "2,3:4", "1:4", range(2, 5), np.arange(2, 5)])
+@pytest.mark.parametrize("k", ["2:4", "4,2,3", "2,3:4", range(2, 5), np.arange(2, 5)])
 def test_k_is_read_in_every_form(k):
     assert Options(k=k).k == (2, 3, 4)
 

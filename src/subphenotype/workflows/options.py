@@ -168,13 +168,13 @@ def _ks(value: Any) -> tuple[int, ...]:
             low, high = (_whole("--k", ends[at], 1, MOST_K) for at in (0, -1))
         except InputError:
             raise InputError(
-                f"--k takes numbers of clusters from 2 to {MOST_K}, such as 4, 2:6 or 2,4; "
+                f"--k takes numbers of clusters up to {MOST_K}, such as 4, 2:6 or 2,4; "
                 f"not {item!r}."
             ) from None
         require(low <= high, f"--k {item} runs backwards. Write it as {high}:{low}.")
         ks.update(range(low, high + 1))
     require(ks != {1}, "--k needs 2 or more. The verdict says whether one group is enough.")
-    return tuple(sorted(ks - {1}))
+    return tuple(sorted(ks))
 
 
 def _checks(value: Any) -> tuple[str, ...]:
