@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,12 +47,12 @@ def scores(frame: pd.DataFrame) -> np.ndarray:
 def consensus() -> list[dict]:
     """The peer runs 2 and 8 subsamples, and its time for 100 lies on the line through those."""
     table, rows = sub.Table.from_values(scores(NUMERIC.frame)), []
+
+    def at_four(method: sub.Method) -> np.ndarray:
+        return sub.consensus(method, sub.pairwise(table, "euclidean"), repeats=REPEATS).labels[4]
+
     for name, method in (("hc", sub.Hierarchical()), ("pam", sub.PAM())):
-        ours = warmed(
-            lambda: sub.consensus(method, sub.pairwise(table, "euclidean"), repeats=REPEATS).labels[
-                4
-            ]  # noqa: B023
-        )
+        ours = warmed(partial(at_four, method))
         few, more = (in_r(f"consensus-{name}-{count}", NUMERIC.frame) for count in PEER_REPEATS)
         each = (more[0] - few[0]) / (PEER_REPEATS[1] - PEER_REPEATS[0])
         theirs = more[0] + each * (REPEATS - PEER_REPEATS[1]), more[1]

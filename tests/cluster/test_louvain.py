@@ -53,6 +53,11 @@ def test_it_ends_on_no_edges_ties_and_only_negative_weights(weight, k, consensus
     assert np.isfinite(model.metrics["modularity"])
 
 
+def test_the_named_method_takes_a_matrix_as_it_takes_features():
+    method, matrix = sub.method("louvain"), sub.Pairwise(np.corrcoef(ROWS), "similarity")
+    assert adjusted_rand(method.fit(matrix).labels, method.fit(ROWS).labels) == 1
+
+
 def test_the_neighbour_graph_has_newmans_modularity():
     # Three far groups of 10, each a clique: Q = 3 * (1/3 - 1/9).
     points = ROWS + 50 * np.eye(3, 6).repeat(10, axis=0)

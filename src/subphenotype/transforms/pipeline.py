@@ -136,16 +136,17 @@ class Pipeline(Method):
             mappings.append(mapping)
             data = _to_learn_from(mapping, data)
 
+        self.require_form(data)
         may_have_gaps = self.missing == "use"  # new patients may, even if these have none
         for step in self.steps:
-            if isinstance(step, Standardize) and self.clusterer.needs.unscaled:
+            compared = isinstance(data, Pairwise) and self.clusterer.needs.distances
+            if isinstance(step, Standardize) and (compared or self.clusterer.needs.unscaled):
                 continue
             require(
                 step.needs.distances or not isinstance(data, Pairwise),
                 f"{type(step).__name__} needs features, not distances. "
                 "PAM can use distances, as in the method gower-pam.",
             )
-            self._require_form(data, step.needs)
             if isinstance(data, Table):
                 self._require_usable(data.schema, step.needs)
                 if step.needs.complete and may_have_gaps:
@@ -167,18 +168,21 @@ class Pipeline(Method):
         counts = Counter(f.name for step in self.steps for f in fields(step))
         return {name for name, count in counts.items() if count > 1}
 
-    def _require_form(self, data: Data, needs: Needs) -> None:
+    def require_form(self, data: Data) -> None:
+        """Refuse trajectories if a step needs a row per patient, and the reverse."""
+        forms = {step.needs.trajectories for step in self.steps}
         if isinstance(data, Trajectories):
             require(
-                needs.trajectories != "never",
+                "never" not in forms,
                 f"{self.title} takes one row per patient. For trajectories use dtw-pam, dtw-hc, "
                 "gbtm or growth-mixture.",
             )
             require(self.missing == "use", "For trajectories, use --min-complete, not --missing.")
         else:
             require(
-                needs.trajectories != "only",
-                f"{self.title} needs repeated measures. Name their time column with --time.",
+                "only" not in forms,
+                f"{self.title} needs repeated measures. Name their time column with --time, or "
+                "use a method for one row per patient, such as kmeans, gmm or gower-pam.",
             )
 
     def _require_usable(self, schema: Schema, needs: Needs) -> None:

@@ -58,8 +58,8 @@ def _cdf(analysis: ConsensusAnalysis) -> Chart:
     axes.axvspan(*AMBIGUOUS, color=FAINT, alpha=0.4, linewidth=0)
     for at, (k, curve) in enumerate(curves[:_MOST_CURVES]):
         style = {"linestyle": DASHES[at % len(DASHES)], "color": _GREYS[at // len(DASHES)]}
-        axes.plot(np.r_[0, curve["consensus"]], np.r_[0, curve["cdf"]], clip_on=False, **style)  # type: ignore[arg-type]
-        legend.plot([0, 1], [at + 0.5] * 2, **style)  # type: ignore[arg-type]
+        axes.plot(np.r_[0, curve["consensus"]], np.r_[0, curve["cdf"]], clip_on=False, **style)
+        legend.plot([0, 1], [at + 0.5] * 2, **style)
         chart.write(1.15 + width + MARGIN, LINE * (at + 0.5), f"k = {k}", size=SMALL)
     axes.set(xlim=(0, 1), ylim=(0, 1))
     legend.set_ylim(_MOST_CURVES, 0)
