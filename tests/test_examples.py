@@ -20,3 +20,9 @@ def test_the_vignette_saves_a_model_tables_and_figures(tmp_path):
     assert (folder / "projection-assignments.csv").read_text().count("\n") == 161
     steps = {figure.name.split("-")[0] for figure in folder.glob("*.svg")}
     assert steps == {"explore", "model", "stability", "projection"}
+
+
+def test_the_sepsis_example_finds_four_groups_by_three_methods(capsys):
+    sepsis = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "sepsis.py"))["main"]
+    assert [solution.k for solution in sepsis(["--patients", "200"]).solutions] == [4, 4, 4]
+    assert capsys.readouterr().out.count("new patients") == 3

@@ -1,4 +1,4 @@
-"""The commands that write a results folder: ``discover``, ``run`` and ``demo``."""
+"""The commands that write a results folder: ``discover``, ``evaluate``, ``run`` and ``demo``."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -7,17 +7,19 @@ from typing import Any
 
 from subphenotype.cli.terminal import say, showing_progress
 from subphenotype.core.arrays import NOISE
-from subphenotype.core.errors import listing
+from subphenotype.core.errors import listing, require
+from subphenotype.core.result import Result
 from subphenotype.core.table import Table
 from subphenotype.datasets import breast_cancer
 from subphenotype.io.results_folder import REPORT, read_summary
 from subphenotype.report.publish import destination, write
 from subphenotype.workflows.discover import discover
+from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.options import Options
 from subphenotype.workflows.provenance import COHORT
-from subphenotype.workflows.run import read_cohort
+from subphenotype.workflows.run import carry_out, read_cohort
 from subphenotype.workflows.settings import Settings
-from subphenotype.workflows.study import Study
+from subphenotype.workflows.study import Solution, Study
 from subphenotype.workflows.study_file import read_study
 
 _COLUMNS_SHOWN = 40
@@ -27,6 +29,14 @@ def discover_command(
     out: str, overwrite: bool = False, quiet: bool = False, **options: Any
 ) -> None:
     """Run the study that the options describe."""
+    _study(Settings(**options), out, overwrite, quiet)
+
+
+def evaluate_command(
+    out: str, overwrite: bool = False, quiet: bool = False, **options: Any
+) -> None:
+    """Judge the groups in a column."""
+    require(options.get("labels"), "evaluate needs --labels COL, the column that holds the groups.")
     _study(Settings(**options), out, overwrite, quiet)
 
 
@@ -57,7 +67,7 @@ def _study(settings: Settings, out: str, overwrite: bool, quiet: bool) -> None:
     cohort = read_cohort(settings)
     say(f"{Path(settings.data).name}: {cohort.headline()}", *_left_out(cohort))
     with showing_progress(quiet):
-        study = discover(cohort, settings.options).rename(settings.names)
+        study = carry_out(cohort, settings)
         write(study, out, overwrite, settings)
     say(*_answer(study, out))
 
@@ -72,12 +82,18 @@ def _left_out(cohort: Table) -> list[str]:
     ]
 
 
-def _answer(study: Study, out: str) -> list[str]:
+def _answer(study: Study | Evaluation, out: str) -> list[str]:
     first = study.solutions[0]
-    titles = {NOISE: "In no cluster", **dict(enumerate(first.model.titles, 1))}
-    lines = ["", f"Verdict: {study.verdict}", study.headline(), "", f"First solution: {first.name}"]
-    for row in first.profile.clusters.itertuples():
-        lines.append(f"  {titles[row.cluster]} (n = {row.n:,}, {row.share:.0%}): {row.description}")
-    lines += [first.stability.headline(), ""]
+    titles = {NOISE: "In no cluster", **dict(enumerate(first.partition.titles, 1))}
+    lines = ["", *[f"Verdict: {study.verdict}"] * bool(study.verdict), study.headline(), ""]
+    lines.append(f"{'First solution' if isinstance(study, Study) else 'Groups'}: {first.name}")
+    for row in first.clusters.itertuples():
+        size = f"  {titles[row.cluster]} (n = {row.n:,}, {row.share:.0%})"
+        lines.append(f"{size}: {row.description}" if row.description else size)
+    results: list[Result] = [first.stability] if isinstance(first, Solution) else []
+    if isinstance(study, Study) and study.comparison:
+        results.append(study.comparison)
+    headlines = (result.headline() for result in (*results, *first.analyses.values()))
+    lines += [*(text for text in headlines if text not in study.warnings), ""]
     lines += [f"Warning: {warning}" for warning in study.warnings]
     return [*lines, f"Report: {Path(out) / REPORT}"]

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from subphenotype.cluster.kmeans import Centres
+from subphenotype.cluster.mean_trajectories import MeanTrajectories
 from subphenotype.core.arrays import NOISE, FloatArray
 from subphenotype.core.model import Model
 from subphenotype.core.privacy import LEAST_POOLED
@@ -18,7 +19,14 @@ from subphenotype.mixture.categorical import Categories
 from subphenotype.mixture.counts import Counts
 from subphenotype.mixture.fitted import Mixture
 from subphenotype.mixture.gaussian import Gaussians
+from subphenotype.mixture.longitudinal.fitted import (
+    classification,
+    covariate_effects,
+    fitted_curves,
+    has_curves,
+)
 from subphenotype.transforms.pipeline import Chain
+from subphenotype.transforms.scaling import Scaling
 from subphenotype.transforms.som import NodeMap
 
 
@@ -41,6 +49,35 @@ def centres(model: Model) -> pd.DataFrame:
                 names = [inputs[j].title for j in part.columns]
                 tables.append(_by_cluster(model, means, names))
     return pd.concat(tables) if tables else pd.DataFrame()
+
+
+def model_courses(model: Model) -> pd.DataFrame:
+    """Each cluster's ``mean`` per ``channel`` and ``time``, in the data's units."""
+    chain, large = chain_of(model), np.flatnonzero(model.sizes >= LEAST_POOLED) + 1
+    if isinstance(chain.last, MeanTrajectories) and model.schema:
+        means = chain.last.means
+        for scaling in reversed([m for m in chain.mappings if isinstance(m, Scaling)]):
+            means = scaling.centre + scaling.scale * means
+        keys = pd.MultiIndex.from_product(
+            [model.numbers.tolist(), chain.last.times.tolist(), model.schema.names],
+            names=["cluster", "time", "channel"],
+        )
+        table = pd.DataFrame({"mean": means.ravel()}, keys).reset_index()
+    else:
+        table = fitted_curves(model)
+    return table[table["cluster"].isin(large)]
+
+
+def curve_tables(model: Model) -> dict[str, pd.DataFrame]:
+    """What describes a mixture of trajectories; nothing for any other model."""
+    if not has_curves(model):
+        return {}
+    tables = {
+        "classification": classification(model),
+        "fitted_curves": model_courses(model),
+        "covariate_effects": covariate_effects(model),
+    }
+    return {name: table for name, table in tables.items() if len(table)}
 
 
 def item_probabilities(model: Model) -> pd.DataFrame:

@@ -47,7 +47,7 @@ def profile(
     seen = getattr(cohort, "for_methods", None)
     if isinstance(seen, Trajectories):
         return upward("profile courses")(seen, labels, summary, seed)
-    table = cohort if isinstance(cohort, Table) else Table(cohort)  # type: ignore[arg-type]
+    table = cohort if isinstance(cohort, Table) else Table(cohort)
     numbers = as_labels(labels)
     require(
         len(numbers) == len(table),

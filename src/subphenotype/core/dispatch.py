@@ -8,6 +8,7 @@ _TARGETS = {
     "methods with": "subphenotype.workflows.methods:methods_with",
     "conform_records": "subphenotype.core.records.conforming:conform",
     "plot": "subphenotype.report.figures:plot",
+    "profile courses": "subphenotype.clinical.courses.profiles:course_profile",
     "read": "subphenotype.io.files:read_source",
     "save": "subphenotype.io.model_file:save",
     "write": "subphenotype.report.publish:write",

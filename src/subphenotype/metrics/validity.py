@@ -26,6 +26,12 @@ def centroid_indices(values: FloatArray, labels: IntArray) -> dict[str, float]:
     The keys are ``wss``, ``bss``, ``calinski_harabasz``, ``davies_bouldin``, ``silhouette`` and
     ``dunn``.
     """
+    pairs = distance_indices(lambda rows: _euclidean_rows(values[rows]), labels)
+    return dispersion_indices(values, labels) | pairs
+
+
+def dispersion_indices(values: FloatArray, labels: IntArray) -> dict[str, float]:
+    """Those of :func:`centroid_indices` that compare no pair of patients."""
     groups = _members(labels)
     if not groups:
         return {}
@@ -52,7 +58,7 @@ def centroid_indices(values: FloatArray, labels: IntArray) -> dict[str, float]:
     np.fill_diagonal(apart, np.inf)
     if apart.all():
         indices["davies_bouldin"] = float(((radii + radii[:, None]) / apart).max(axis=1).mean())
-    return indices | distance_indices(lambda rows: _euclidean_rows(values[rows]), labels)
+    return indices
 
 
 def distance_indices(

@@ -120,7 +120,7 @@ def _consensus_sections(study: Study, key: Key) -> dict[str, Charts]:
     for at, solution in enumerate(study.solutions, 1):
         if analysis := study.consensuses.get(solution.name):
             found = study.comparison
-            matched = found and found.partners(solution.name)
+            matched = found.partners(solution.name) if found else None
             key = Key(found.titles) if found else key
             own = consensus_charts(analysis, analysis.k_of(solution.model), key, matched)
             prefix = f"solution_{at}_" * (at > 1)

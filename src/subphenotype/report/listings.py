@@ -6,19 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from subphenotype.clinical.profiles import Profile
 from subphenotype.core.arrays import UNASSIGNED
-from subphenotype.core.privacy import LEAST_POOLED
-from subphenotype.metrics.agreement import Contingency
 from subphenotype.report.key import Key, shown
 from subphenotype.report.wording import (
     METRICS,
     number,
     p_value,
     percent,
+    pooled,
     settings_text,
     stability_word,
 )
 from subphenotype.robustness.explore import Exploration
+from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.study import Solution, Study
 
 MOST_ROWS = 60
@@ -53,12 +54,12 @@ class Listing:
     words: tuple[int, ...] = (0,)
 
 
-def profiles(solution: Solution) -> Listing:
+def profiles(profile: Profile, key: Key, file: str = "profiles") -> Listing:
     """The table for a paper, the most distinctive variables first."""
-    display, sizes = solution.profile.display, solution.profile.sizes
+    display, sizes = profile.display, profile.sizes
     places = {cluster: at for at, cluster in enumerate(sizes["cluster"])}
-    clusters, key = shown(places), Key(solution.model.titles)
-    heads = [Cell(key.title(c), c, f"n = {sizes['n'].iloc[places[c]]:,}") for c in clusters]
+    clusters = shown(places)
+    heads = [Cell(key.title(c), c, profile.counts[c]) for c in clusters]
     rows: list[Row] = [
         [
             f"{variable} = {level}" if level else variable,
@@ -67,12 +68,12 @@ def profiles(solution: Solution) -> Listing:
         ]
         for variable, level, _, *entries, missing in _first(display)
     ]
-    return Listing(["Variable", *heads, "Missing"], rows, len(display), "profiles")
+    return Listing(["Variable", *heads, "Missing"], rows, len(display), file)
 
 
-def gaps(solution: Solution) -> Listing:
+def gaps(solution: Solution | Evaluation) -> Listing:
     """The gap test of each pair of clusters."""
-    key, pairs = Key(solution.model.titles), solution.gaps.pairs
+    key, pairs = Key.of(solution.partition), solution.gaps.pairs if solution.gaps else ()
     rows: list[Row] = [
         [
             *(Cell(key.title(cluster), cluster) for cluster in (pair.a, pair.b)),
@@ -102,21 +103,6 @@ def solutions(study: Study) -> Listing:
     return Listing(headings, rows, len(study.solutions), "solutions", (0, 1, 2))
 
 
-def crossing(first: Solution, other: Solution) -> Listing:
-    """Patients by their cluster in each of two solutions."""
-    counts = Contingency.of(first.labels, other.labels).counts
-    down, across = (shown(np.flatnonzero(counts.sum(axis=axis))) for axis in (1, 0))
-    key, other_key = Key(first.model.titles), Key(other.model.titles)
-    rows: list[Row] = [
-        [
-            Cell(key.title(a), a),
-            *(Cell(_pooled(counts[a, b]), bar=_share(counts[a], b)) for b in across),
-        ]
-        for a in down
-    ]
-    return Listing(["", *map(other_key.title, across)], rows, len(rows))
-
-
 def candidates(exploration: Exploration) -> Listing:
     """Every candidate, with the leading metrics."""
     table = exploration.table
@@ -137,7 +123,7 @@ def candidates(exploration: Exploration) -> Listing:
     return Listing(headings, rows, len(table), "candidates", (0, len(headings) - 1))
 
 
-def features(study: Study) -> Listing:
+def features(study: Study | Evaluation) -> Listing:
     """The features, the emptiest first."""
     cohort = study.cohort
     missing, columns = np.isnan(cohort.values).sum(axis=0), cohort.schema.columns
@@ -161,17 +147,9 @@ def reasons(headings: Row, entries: dict[str, str], file: str = "") -> Listing:
 def unassigned(solution: Solution) -> Listing:
     """How many patients have no cluster, by reason."""
     counts = solution.assignment.table["reason"][solution.labels == UNASSIGNED].value_counts()
-    rows: list[Row] = [[why, _pooled(n)] for why, n in _first(counts.reset_index())]
+    rows: list[Row] = [[why, pooled(n)] for why, n in _first(counts.reset_index())]
     return Listing(["Reason", "Patients"], rows, len(counts))
 
 
 def _first(table: pd.DataFrame) -> Iterable[tuple]:
     return table.head(MOST_ROWS).itertuples(index=False, name=None)
-
-
-def _pooled(count: int) -> str:
-    return f"<{LEAST_POOLED}" if 0 < count < LEAST_POOLED else f"{count:,}"
-
-
-def _share(counts: np.ndarray, at: int) -> float:
-    return counts[at] / counts.sum() if counts[at] >= LEAST_POOLED else 0.0

@@ -7,12 +7,12 @@ from importlib.metadata import version
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from subphenotype.core.privacy import LEAST_POOLED
-from subphenotype.report import key, listings, wording
+from subphenotype.report import analysis_listings, course_listings, key, listings, wording
 from subphenotype.report.canvas import styled
-from subphenotype.report.charts.profiles import map_charts
-from subphenotype.report.figures import map_of, sections
+from subphenotype.report.figures import map_of, patient_charts, sections
 from subphenotype.transforms.pipeline import Chain
-from subphenotype.workflows.study import Study
+from subphenotype.workflows.evaluate import Evaluation
+from subphenotype.workflows.study import Solution, Study
 
 _LONGEST_TEXT = 1500  # characters; no one name or message may swell the page
 
@@ -29,30 +29,32 @@ class Page:
     patient_figures: dict[str, str]
 
 
-def render(study: Study) -> Page:
+def render(study: Study | Evaluation) -> Page:
     """Lay out a study for its reader. The same study always gives the same page."""
     first, atlas = study.solutions[0], map_of(study)
-    names = key.Key(first.model.titles)
+    names = key.Key.of(first.partition)
     with styled():
         parts = sections(study, atlas)
-        scatters = map_charts(atlas, names, patients=True)
+        scatters = patient_charts(study, atlas)
     figures = {name: chart.svg(name) for part in parts.values() for name, chart in part.items()}
-    rule = first.model.rule
+    rule = first.model.rule if isinstance(first, Solution) else None
     mappings = rule.mappings if isinstance(rule, Chain) else ()
-    html = _template().render(
+    html = _template("report.html" if rule else "evaluation.html").render(
         study=study,
         first=first,
+        records=study.cohort.trajectories,
         key=names,
         charts=parts,
         svg=figures,
-        mapped=len(atlas.principal.labels),
+        tables=study.tables(),
+        mapped=len(atlas.principal.labels) if atlas else 0,
         steps=[sentence for mapping in mappings for sentence in mapping.describe()],
     )
     return Page(html, figures, {name: chart.svg(name) for name, chart in scatters.items()})
 
 
 @cache
-def _template() -> Template:
+def _template(name: str) -> Template:
     templates = Environment(
         loader=PackageLoader("subphenotype.report"),
         autoescape=True,
@@ -72,11 +74,13 @@ def _template() -> Template:
     }
     templates.globals |= {
         "listings": listings,
+        "analysis_listings": analysis_listings,
+        "course_listings": course_listings,
         "wording": wording,
         "version": version("subphenotype"),
         "LEAST_POOLED": LEAST_POOLED,
     }
-    return templates.get_template("report.html")
+    return templates.get_template(name)
 
 
 def _shortened(value: object) -> object:

@@ -20,7 +20,7 @@ def summary_text(study: Study | Evaluation, models: list[tuple[str, str]], files
         "headline": study.headline(),
         "n_rows": len(study.cohort),
         "n_assigned": study.n_assigned,
-        "features": () if study.cohort.matrix_kind else study.cohort.schema.names,
+        "features": () if study.cohort.matrix_kind else study.cohort.features.names,
         "left_out": study.cohort.left_out,
         "warnings": study.warnings,
         "evidence": evidence
@@ -65,6 +65,7 @@ def _described(solution: Solution, model: str, shareable: str) -> dict[str, Any]
         "name": solution.name,
         "method": solution.method,
         "k": solution.k,
+        "preferred_k": solution.preferred_k,
         "sizes": solution.model.sizes,
         "titles": solution.model.titles,
         "verdict": solution.verdict,

@@ -26,6 +26,7 @@ _LOWER_IS_BETTER = {"aic", "bic", "icl", "uncertainty_max", "wss", "medoid_dista
 # same only if they differ in nothing but the settings that follow.
 _IN_UNITS = {"aic", "bic", "icl", "wss", "medoid_distance", "persistence"}
 _OF_THE_MODEL_ALONE = {"k", "covariance", "tails", "starts", "tolerance", "min_points", "epsilon"}
+_OF_THE_MODEL_ALONE |= {"degree", "knots", "random_degree"}
 _SAME = 1e-6  # metrics closer than this, relative to their size or to 1, are tied
 
 

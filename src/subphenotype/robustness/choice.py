@@ -60,7 +60,9 @@ class Contest:
         self._gaps = cache(lambda at: self.terrain.gaps(self.model(at).labels))
         self._family = [family for family in families for _ in family.methods]
         methods = [method for family in families for method in family.methods]
-        self.candidates = fit_candidates(methods, cohort, seed, jobs)
+        # Methods for trajectories take turns, to share one DTW matrix and bound their memory.
+        turns = [methods] if cohort.trajectories is None else [f.methods for f in families]
+        self.candidates = [c for turn in turns for c in fit_candidates(turn, cohort, seed, jobs)]
         fitted = [at for at, candidate in enumerate(self.candidates) if candidate.model]
         if not fitted:
             raise FitError(f"No candidate could be fitted. {self.candidates[0].reason}")
@@ -84,6 +86,17 @@ class Contest:
         """Up to ``count`` candidates: so many families' ``leaders``, then the first's rivals."""
         best = self._leaders()
         return [*best[:leaders], *self._runners_up(best[0]), *best[leaders:]][:count]
+
+    def side_by_side(self) -> list[int]:
+        """The one that comes first; then each other family's best with as many clusters."""
+        first = self._leaders()[0]
+        rivals = (ranking for ranking in self.rankings if first not in ranking)
+        k = self.model(first).k
+        return [first, *(min(r, key=lambda at: self.model(at).k != k) for r in rivals)]
+
+    def preferred_k(self, at: int) -> int:
+        """The number of clusters that this candidate's family would have had on its own."""
+        return self.model(self._leader(next(r for r in self.rankings if at in r))).k
 
     def _leaders(self) -> list[int]:
         """Each family's best sound candidate, with the one that comes first in front.
@@ -151,8 +164,12 @@ class Contest:
         checks = {"overlap": self.terrain.overlap(model.labels)}
         if "icl" in model.metrics:
             n = model.sizes.sum()
-            information = entr(model.sizes / n).sum() - OVERLAP_COST * checks["overlap"]
-            checks["score"] = float(model.metrics["icl"] / n - information)
+            entropy, fit = entr(model.sizes / n).sum(), model.metrics["icl"] / n
+            if readings := model.metrics.get("readings_per_channel"):
+                # A patient's readings of a channel are so alike that they count as one here.
+                # Otherwise any cut pays for its labels, which cost twice their entropy.
+                fit = (fit - 2 * entropy) / readings + 2 * entropy
+            checks["score"] = float(fit - entropy + OVERLAP_COST * checks["overlap"])
         return replace(candidate, checks={**candidate.checks, **checks})
 
     def _ranked(self, group: list[int]) -> list[int]:

@@ -10,6 +10,7 @@ from subphenotype.core.errors import InputError
 from subphenotype.core.method import Method
 from subphenotype.core.model import Model
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.comparison import Comparison, Reference
 from subphenotype.robustness.perturbations import LeaveOut
 from subphenotype.robustness.refit import refit
@@ -17,7 +18,7 @@ from subphenotype.robustness.refit import refit
 
 def sensitivity(
     method_or_model: Method | Model,
-    cohort: Table | pd.DataFrame,
+    cohort: Table | Trajectories | pd.DataFrame,
     blocks: Mapping[str, Sequence[str]] | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -27,7 +28,7 @@ def sensitivity(
     With ``blocks``, such as ``{"liver": ["bili", "albumin"]}``, each block is left out instead.
     """
     reference = Reference.of(method_or_model, cohort, seed)
-    if not isinstance(reference.data, Table):
+    if not isinstance(reference.data, Table | Trajectories):
         raise InputError("Variables can be left out only of a table. Use stability() instead.")
     leave_out = LeaveOut.of(reference.data.schema, blocks)
     return Sensitivity(reference, refit(reference.method, reference.data, leave_out, seed, jobs))

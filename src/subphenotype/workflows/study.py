@@ -8,6 +8,7 @@ from os import PathLike
 import pandas as pd
 
 from subphenotype.clinical.courses.comparison import MethodComparison, compare_methods
+from subphenotype.clinical.parameters import curve_tables
 from subphenotype.clinical.profiles import Profile
 from subphenotype.core.arrays import UNASSIGNED, IntArray
 from subphenotype.core.assignment import Assignment, with_ids, with_names
@@ -90,6 +91,7 @@ class Solution:
             "profiles": self.profile.table,
             "variables": self.profile.variables,
             **self.profile.further_tables(),
+            **curve_tables(self.model),
             "gaps": self.gaps.table,
             "stability": stability.summary,
             "stability_runs": stability.runs,

@@ -105,7 +105,10 @@ class CurveMixture(Mixture):
         return like.with_values(np.where(np.isnan(like.values), np.nan, values))
 
     def measure(self, data: Trajectories, labels: IntArray) -> dict[str, float]:
-        return super().measure(data, labels) | {"odds_min": float(self.odds.min())}
+        metrics = super().measure(data, labels) | {"odds_min": float(self.odds.min())}
+        if type(self.curves) is Curves:  # which takes a patient's readings to be independent
+            metrics["readings_per_channel"] = float(count_readings(data).mean() / len(data.schema))
+        return metrics
 
     def remarks(self, data: Trajectories) -> list[np.ndarray]:
         design = self.curves.design

@@ -1,7 +1,7 @@
 """Forms that several figures share: bars, heat maps, bands and rows of small panels."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,8 @@ T = TypeVar("T")
 MOST_ROWS = 20
 RIGHT = WIDTH - 0.25  # leaves room for half of the last number on an axis
 NEUTRAL = "#52606d"
+# For lines that are no clusters, since colours stand for those.
+DASHES: tuple[Any, ...] = ("-", (0, (5, 2)), (0, (1, 1.5)), (0, (6, 2, 1, 2)))
 _GUTTER = 0.25
 
 
@@ -48,7 +50,12 @@ def cluster_bars(chart: Chart, values: pd.Series, label: str, key: Key) -> Axes:
 
 
 def heat_map(
-    chart: Chart, table: pd.DataFrame, reach: float, key: Key | None, signed: bool = True
+    chart: Chart,
+    table: pd.DataFrame,
+    reach: float,
+    key: Key | None,
+    signed: bool = True,
+    texts: pd.DataFrame | None = None,
 ) -> None:
     """Shaded and numbered cells, darkest at ``reach``. With a ``key``, the columns are clusters."""
     table = table[shown(table.columns)] if key else table
@@ -67,7 +74,7 @@ def heat_map(
     places = 2 if not signed or (reach <= 1 and cell > 0.42) else 1
     for (row, column), value in np.ndenumerate(values):
         dark = abs(value) > 0.72 * reach
-        text = _cell_text(value, places)
+        text = _cell_text(value, places) if texts is None else texts.iat[row, column]
         axes.text(column, row, text, ha="center", va="center", size=SMALL, c="w" if dark else INK)
     chart.row_labels(labels, left, LINE)
     chart.advance(LINE * n)
@@ -125,6 +132,14 @@ def small_panels(
     chart.advance(-0.28 if ticks else 0)
 
 
+def on_one_scale(panels: Sequence[Axes]) -> None:
+    """Give these panels the same limits."""
+    for axis in "xy":
+        ends = np.array([getattr(axes, f"get_{axis}lim")() for axes in panels if axes.has_data()])
+        for axes in panels if len(ends) else ():
+            axes.set(**{f"{axis}lim": (ends.min(), ends.max())})
+
+
 def threshold(axes: Axes, x: float) -> None:
     """A dashed line to compare with."""
     axes.axvline(x, color=MUTED, linewidth=0.7, linestyle=(0, (3, 3)))
@@ -136,7 +151,7 @@ def _column_heads(chart: Chart, columns: list, left: float, cell: float, key: Ke
     if key and max(map(inches, titles)) > cell - 0.04:
         chart.key(key, columns)
         for x, cluster in zip(centres, columns, strict=True):
-            chart.badge(x, LINE / 2, cluster)
+            chart.badge(x, LINE / 2, cluster, key)
     else:
         for x, title in zip(centres, titles, strict=True):
             chart.write(x, LINE / 2, fitted(title, cell), ha="center")

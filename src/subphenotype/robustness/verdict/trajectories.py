@@ -49,7 +49,7 @@ def as_table(trajectories: Trajectories, seed: int = 0) -> Table:
             channel = data.with_values(data.values[:, [j]], Schema((column,)))
             for name, summary in _summaries(channel, terms, np.random.default_rng(own)).items():
                 values[included, len(columns)] = summary
-                columns.append(Column(f"{column.name} {name}", label=f"{column.title}, {name}"))
+                columns.append(Column(f"{column.name} {name}", label=f"{column.title} {name}"))
     table = Table.from_values(values[:, : len(columns)], Schema(tuple(columns)))
     table.ids, table.id_column = trajectories.ids, trajectories.id_column
     table.groups = trajectories.groups

@@ -1,0 +1,1 @@
+"""Clusters of trajectories, described and compared."""

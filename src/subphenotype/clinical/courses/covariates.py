@@ -1,0 +1,45 @@
+"""What else is known of the patients in each cluster of trajectories."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from subphenotype.clinical.multiplicity import as_tests
+from subphenotype.clinical.profiles import Profile, profile
+from subphenotype.core.errors import listing
+from subphenotype.robustness.case import Analysis, Case
+from subphenotype.robustness.verdict.structure import ALPHA
+
+_NAMED = 3
+
+
+def characteristics_of(case: Case) -> "Characteristics | None":
+    """The columns that have one value per patient, if the cohort is trajectories and has any."""
+    records = case.cohort.trajectories
+    if records is None or records.patients is None or not len(records.patients.schema):
+        return None
+    return Characteristics(case.partition, profile(records.patients, case.labels, seed=case.seed))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Characteristics(Analysis):
+    """These columns did not form the clusters, so their tests are real ones."""
+
+    profile: Profile
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """A row of ``tests.csv`` per column, by falling effect size."""
+        names = ["variable", "test", "statistic", "df", "p_value", "effect_size"]
+        return self.profile.variables[names].assign(analysis="characteristics")
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"characteristics": self.partition.labelled(self.profile.table), "tests": self.tests}
+
+    def headline(self) -> str:
+        tests = as_tests(self.tests)
+        differing = tests[tests["p_adjusted"] <= ALPHA].head(_NAMED)
+        if differing.empty:
+            return f"The clusters are not shown to differ in {listing(tests['variable'])}."
+        each = (f"{r.variable} (effect size {r.effect_size:.2f})" for r in differing.itertuples())
+        return f"Beyond their trajectories, the clusters differ most in {listing(each)}."
