@@ -26,7 +26,7 @@ from subphenotype.datasets import with_subgroups, without_subgroups
 from subphenotype.datasets.populations import FAMILIES
 
 REPEATS = 100
-PEER_REPEATS = (2, 8)  # as in peers.R
+PEER_REPEATS = 10  # as in peers.R
 
 LARGE = """
 import subphenotype as sub
@@ -45,7 +45,7 @@ def scores(frame: pd.DataFrame) -> np.ndarray:
 
 
 def consensus() -> list[dict]:
-    """The peer runs 2 and 8 subsamples, and its time for 100 lies on the line through those."""
+    """The peer's resampling loop is timed on 10 subsamples and scaled to 100."""
     table, rows = sub.Table.from_values(scores(NUMERIC.frame)), []
 
     def at_four(method: sub.Method) -> np.ndarray:
@@ -53,12 +53,11 @@ def consensus() -> list[dict]:
 
     for name, method in (("hc", sub.Hierarchical()), ("pam", sub.PAM())):
         ours = warmed(partial(at_four, method))
-        few, more = (in_r(f"consensus-{name}-{count}", NUMERIC.frame) for count in PEER_REPEATS)
-        each = (more[0] - few[0]) / (PEER_REPEATS[1] - PEER_REPEATS[0])
-        theirs = more[0] + each * (REPEATS - PEER_REPEATS[1]), more[1]
+        seconds, labels = in_r(f"consensus-{name}", NUMERIC.frame)
+        theirs = seconds * REPEATS / PEER_REPEATS, labels
         aris = (adjusted_rand_score(NUMERIC.labels, t[1].astype(int)) for t in (ours, theirs))
         job = f"Consensus of {method.title}, n 2,000, k 2-6, {REPEATS} subsamples"
-        peer = "ConsensusClusterPlus, scaled from {} and {} subsamples".format(*PEER_REPEATS)
+        peer = f"ConsensusClusterPlus, scaled from {PEER_REPEATS} subsamples"
         rows.append(row(job, peer, ours, theirs, "ARI at k = 4: {:.2f} v {:.2f}".format(*aris)))
     return rows
 

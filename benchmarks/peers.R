@@ -56,19 +56,18 @@ jobs <- list(
   "hdbscan" = function() hdbscan(numbers(), minPts = 10)$cluster,
   "som-hdbscan" = function() { map <- nodes(); hdbscan(getCodes(map), 2)$cluster[map$unit.classif] }
 )
-consensus <- function(algorithm, repeats) function() {
-  pdf(NULL)
-  found <- suppressMessages(ConsensusClusterPlus(
-    dist(numbers()), maxK = 6, reps = repeats, clusterAlg = algorithm, innerLinkage = "ward.D2",
-    seed = 1, title = tempdir()
-  ))
-  found[[4]]$consensusClass
+# The package's resampling loop alone, on 10 subsamples: its final trees and plots are not timed.
+consensus <- function(algorithm) {
+  d <- dist(numbers())
+  matrices <- ConsensusClusterPlus:::ccRun(
+    d = d, maxK = 6, repCount = 10, diss = TRUE, pItem = 0.8, pFeature = 1,
+    innerLinkage = "ward.D2", clusterAlg = algorithm, verbose = FALSE
+  )
+  cutree(hclust(as.dist(1 - matrices[[4]]), "average"), 4)
 }
-for (algorithm in c("hc", "pam")) for (repeats in c(2, 8)) {
-  name <- paste("consensus", algorithm, repeats, sep = "-")
-  packages[[name]] <- "ConsensusClusterPlus"
-  jobs[[name]] <- local({ a <- algorithm; r <- repeats; consensus(a, r) })
-}
+packages[c("consensus-hc", "consensus-pam")] <- "ConsensusClusterPlus"
+jobs[["consensus-hc"]] <- function() consensus("hc")
+jobs[["consensus-pam"]] <- function() consensus("pam")
 load(packages[[args[1]]])
 timed <- function() {
   set.seed(1)
