@@ -56,7 +56,7 @@ def test_early_agreement_ends_at_the_share_that_is_not_relabelled(found, models,
 
 
 def test_clusters_are_matched_whatever_their_own_numbers():
-    frame = sub.datasets.sepsis_vitals(150, separation=3).frame
+    frame = sub.datasets.sepsis_vitals(150, separation=2).frame
     vitals = sub.read_trajectories(frame, id="patient", time="hour", window="0:8")
     first = sub.method("gbtm", k=4).fit(vitals)
     rows = np.r_[np.arange(150), np.tile(np.flatnonzero(first.labels == 4), 4)]
@@ -80,6 +80,10 @@ def test_descriptions_name_levels_and_trends():
     vitals = sub.Trajectories.from_array(values, channels=["temperature", "heart rate", "other"])
     described = sub.profile(vitals, np.repeat([1, 2], 100)).clusters["description"]
     assert described.tolist() == ["higher temperature, falling heart rate", "lower temperature"]
+    values[:100, :, 2] += 3
+    vitals = sub.Trajectories.from_array(values, channels=["a", "b", "c"])
+    described = sub.profile(vitals, np.repeat([1, 2], 100)).clusters["description"]
+    assert described[0] == "higher a and c; falling b"
 
 
 def test_mean_courses_use_only_readings_taken_and_hide_the_few():

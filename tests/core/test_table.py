@@ -126,13 +126,25 @@ def test_other_spellings_reach_the_same_levels(table):
 
 
 def test_an_unseen_level_is_missing_and_reported(frame, table):
-    new = frame.head(2).assign(sex=["Male", "Other"], stage=[1, 5])
+    new = frame.head(2).assign(sex=["Male", "Other"], stage=[1, 2.5])
     read = Table.conform(new, table.schema)
     assert np.argwhere(np.isnan(read.values)).tolist() == [[1, 1], [1, 2]]
     assert read.remarks[0] == ""
     assert 'sex: unseen level "Other"' in read.remarks[1]
-    assert 'stage: unseen level "5"' in read.remarks[1]
+    assert 'stage: unseen level "2.5"' in read.remarks[1]
     assert len(read.warnings) == 2
+
+
+def test_a_number_past_a_scale_counts_as_its_end_unless_it_may_be_a_code(frame):
+    frame = frame.assign(stays=[0, 1, 2] * 20)
+    new = frame.head(4).assign(stage=[5, 0, 9, -1], stays=[3, 9, 99, 1], smoker=[2, 0, 0, 0])
+    read = Table.conform(new, Table(frame, features="stage,stays,smoker").schema)
+    values = dict(zip(read.schema.names, read.values.T, strict=True))
+    np.testing.assert_array_equal(values["stage"], [3, 0, np.nan, np.nan])
+    np.testing.assert_array_equal(values["stays"], [2, 2, np.nan, 1])
+    assert np.isnan(values["smoker"][0])
+    assert 'stays: "9" is past the scale, read as 2' in read.remarks[1]
+    assert any('"stays" is past the end' in text and "2 of 4" in text for text in read.warnings)
 
 
 def test_an_absent_feature_is_named(frame, table):

@@ -179,7 +179,21 @@ def test_new_patients_are_read_by_the_schema_with_their_own_options(saved):
 def test_new_patients_without_ids_keep_their_places_when_one_has_no_values(saved):
     schema = read_table(saved(CLEAN), id="id").schema
     new = read_for(saved("cost,bili,sex\n90,1,Male\n,,\n95,2,Male\n,,\n"), schema)
-    np.testing.assert_array_equal(new.values[:, 0], [90, np.nan, 95])
+    np.testing.assert_array_equal(new.values[:, 0], [90, np.nan, 95, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("a,b\n,\n1.5,2\n,\n3.5,5\n,\n", [np.nan, 1.5, np.nan, 3.5, np.nan]),
+        ("Title\n\na,b,c\n1.5,2,1\n,,\n3.5,5,2\n\n\n", [1.5, np.nan, 3.5]),
+        ("a,b\n1.5,2\n\n3.5,5\n", [1.5, 3.5]),
+        ("a,b\n1.5,2\n,\n3.5,5\n" + ",\n" * 50, [1.5, np.nan, 3.5]),
+        ("a,b\n1.5,2\n,\n3.5,5\n,\nTotal,7\n", [1.5, np.nan, 3.5]),
+    ],
+)
+def test_a_cohort_without_ids_keeps_its_blank_patients_but_not_its_padding(saved, text, first):
+    np.testing.assert_array_equal(read_table(saved(text)).source_column("a"), first)
 
 
 @pytest.mark.reference

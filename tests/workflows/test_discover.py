@@ -75,6 +75,33 @@ def test_clusters_that_restate_one_column_are_flagged():
     assert any('restate the column "sex"' in warning for warning in study.warnings)
 
 
+def test_copied_rows_are_flagged_but_repeated_answers_are_not():
+    frame = with_subgroups(100, 4, separation=8).frame
+    copied, answers = pd.concat([frame, frame.head(30)]), latent_classes(130, 4).frame
+    first, second = (sub.discover(f, method="famd-kmeans", **QUICK) for f in (copied, answers))
+    assert any("30 of 130 rows are exact copies" in warning for warning in first.warnings)
+    assert answers.duplicated().any()
+    assert not any("copies" in warning for warning in second.warnings)
+
+
+def test_the_headlines_call_clusters_by_their_names():
+    points = np.random.default_rng(0).normal(size=(300, 3))
+    points[:60] += 12
+    study = sub.discover(pd.DataFrame(points), method="kmeans", **QUICK | {"k": 3})
+    assert "clusters 1 and 2 (which overlap) from cluster 3" in study.headline()
+    named = study.rename({1: "Quiet", 2: "Calm", 3: "Inflamed"})
+    first = named.solutions[0]
+    assert "separates Quiet and Calm (which overlap) from Inflamed" in named.headline()
+    for stability in (first.stability, sub.stability(first.model, study.cohort, repeats=3)):
+        assert any(f"{name} came back" in stability.headline() for name in ("Quiet", "Calm"))
+
+
+def test_a_method_that_finds_only_noise_offers_no_strata():
+    frame = with_subgroups(120, 4, separation=8).frame
+    study = sub.discover(frame, method="hdbscan", set={"min_points": 100}, null_draws=19, repeats=2)
+    assert study.headline().startswith("No subgroups found by this method.")
+
+
 def test_the_number_of_workers_changes_nothing():
     frame = with_subgroups(150, 6, mixed=True, missing=0.1).frame
     one, two = (sub.discover(frame, jobs=jobs, **QUICK) for jobs in (1, 2))

@@ -139,6 +139,14 @@ def test_a_growth_mixture_takes_covariates_at_irregular_times():
     assert {"courses", "curves", "early_assignment"} <= found.plot().keys()
 
 
+def test_every_further_check_runs_on_a_mixture(cohort):
+    vitals = read(cohort.frame, features="heart_rate,systolic").take(np.arange(100))
+    settings = {"degree": 1, "starts": 2}
+    found = sub.discover(vitals, method="gbtm", k=2, set=settings, checks="all", **QUICK)
+    assert found.exploration.table["blrt_p_value"][0] <= 0.05
+    assert found.solutions[0].analyses["corroboration"].balanced_accuracy > 0.8
+
+
 @pytest.mark.parametrize(
     ("options", "advice"),
     [

@@ -125,7 +125,5 @@ def _account(assignment: Assignment) -> list[str]:
     if unplaced := len(table) - fits.sum():
         lines.append(f"Warning: {unplaced:,} could not be assigned; the reason column says why.")
     if noted := np.count_nonzero(table["note"] != ""):
-        lines.append(
-            f"Warning: {noted:,} have a value that could not be used; see the note column."
-        )
+        lines.append(f"Warning: {noted:,} have a value not used as typed; see the note column.")
     return lines

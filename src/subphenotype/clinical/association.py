@@ -50,6 +50,11 @@ def independence(tables: Sequence[IntArray], seed: int) -> pd.DataFrame:
     return _rows(test, statistic, df, p_value, "cramers_v", explained)
 
 
+def cramers_v(counts: IntArray) -> float:
+    """The effect size alone, of a table that has no empty row or column."""
+    return float(np.sqrt(_pearson(counts)[2]))
+
+
 def _pearson(counts: IntArray) -> tuple[float, int, float, bool]:
     """Chi-square, its degrees of freedom, Cramer's V squared, and whether the table is sparse."""
     if min(counts.shape) < 2:

@@ -34,13 +34,10 @@ class Strata:
     rows: IntArray
 
     @classmethod
-    def of(cls, table: Table, labels: IntArray) -> Self:
+    def of(cls, labels: IntArray) -> Self:
         rows = np.argsort(labels, kind="stable")[np.count_nonzero(labels == UNASSIGNED) :]
         clusters, sizes = np.unique(labels[rows], return_counts=True)
-        people = sizes
-        if table.groups is not None:  # many rows may be one person's
-            people = pd.Series(table.groups[rows]).groupby(labels[rows]).nunique().to_numpy()
-        return cls(clusters, sizes, people >= LEAST_POOLED, rows)
+        return cls(clusters, sizes, sizes >= LEAST_POOLED, rows)
 
     def split(self, values: FloatArray) -> list[FloatArray]:
         """Each cluster's part of values that are in the order of ``rows``, as views."""

@@ -20,6 +20,8 @@ class Roles(Keywords):
     ----------
     id : str, optional
         Column that identifies each patient. Without it, rows are numbered from 1.
+    labels : str, optional
+        Column of the groups to evaluate, as text or numbers. A blank is a patient with no group.
     features : tuple of str
         Columns to find subgroups in. By default, every usable column that has no other role.
     exclude : tuple of str
@@ -41,7 +43,8 @@ class Roles(Keywords):
     group : str, optional
         Column of the subject or family that each row is nested in.
     site : str, optional
-        Column of the centre that each patient came from.
+        Column of the centre that each patient came from. It is tested as a confounder, and left
+        out in turn; it is never a feature.
     outcome : tuple of str
         Outcome column, as COL or COL=EVENT. It is never a feature.
     survival : tuple of str
@@ -51,10 +54,11 @@ class Roles(Keywords):
     adjust : tuple of str
         Columns to adjust outcome models for. They do not change the subgroups.
     confounders : tuple of str
-        Columns that should not explain the subgroups. They do not change the subgroups.
+        Columns that should not explain the subgroups. Each is tested; none changes the subgroups.
     """
 
     id: str | None = None
+    labels: str | None = None
     features: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     continuous: tuple[str, ...] = ()
@@ -76,7 +80,7 @@ class Roles(Keywords):
         for field in fields(Roles):
             value = getattr(self, field.name)
             if field.default == ():
-                value = _as_texts(value)
+                value = as_texts(value)
             elif isinstance(value, PathLike):
                 value = fspath(value)
             elif value is not None and field.name != "codebook":
@@ -90,7 +94,7 @@ class Roles(Keywords):
         return {field.name: getattr(self, field.name) for field in fields(Roles)}
 
 
-def _as_texts(value: object) -> tuple[str, ...]:
+def as_texts(value: object) -> tuple[str, ...]:
     """Commas split a string here; a name that holds one is rejoined once the columns are known."""
     if value is None:
         return ()

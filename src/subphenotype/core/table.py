@@ -1,6 +1,5 @@
 """A cohort with one row per patient."""
 
-from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -13,19 +12,17 @@ import pandas as pd
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError
+from subphenotype.core.origin import ASKED, Origin
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.parsing.cast import Cast, matches
-from subphenotype.core.parsing.cells import Cells, distinct_texts
-from subphenotype.core.parsing.codebook import Declaration
 from subphenotype.core.parsing.conforming import read_by_schema
 from subphenotype.core.parsing.covariates import declarations, read_covariates
-from subphenotype.core.parsing.encoding import decode_freely
 from subphenotype.core.parsing.features import read
-from subphenotype.core.parsing.reading import MissingCodes, Reading
-from subphenotype.core.parsing.source import Raw, Source
+from subphenotype.core.parsing.reading import Reading
+from subphenotype.core.parsing.source import Source
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Schema
-from subphenotype.core.summary import summarise
+from subphenotype.core.summary import decoded, make_up, summarise
 
 if TYPE_CHECKING:
     from subphenotype.core.trajectories import Trajectories
@@ -74,12 +71,8 @@ class Table(Data):
     pairs: Pairwise | None = None
     trajectories: "Trajectories | None" = None
 
-    # Every subset shares the source, and keeps only its own rows' positions in it.
-    _source: Source | None = None
-    _positions: IntArray | None = None
-    _codes = MissingCodes()
+    _origin: Origin | None = None
     _as_read = False
-    _book: dict[str, Declaration] | None = None
 
     def __init__(self, frame: pd.DataFrame | np.ndarray | Source, **roles: Any) -> None:
         given = Roles.from_keywords(roles)
@@ -101,8 +94,7 @@ class Table(Data):
         if reading.values:
             self.values = np.stack(reading.values, axis=1)
         self.values.flags.writeable = False
-        self._source, self._codes, self._as_read = reading.source, reading.codes, True
-        self._book = reading.book
+        self._origin, self._as_read = Origin(reading.source, reading.codes, reading.book), True
 
     @classmethod
     def from_values(cls, values: FloatArray, schema: Schema | None = None) -> Self:
@@ -123,17 +115,18 @@ class Table(Data):
             return data
         source = data._source_for(schema)
         named = data.id_column is not None or source.find(schema.id or "") is None
-        reading = read_by_schema(source, schema, data._codes, identify=not named)
+        codes, book = (data._origin.codes, data._origin.book) if data._origin else (None, {})
+        reading = read_by_schema(source, schema, codes, identify=not named)
         if named:
             reading.ids, reading.id = data.ids, data.id_column
-        reading.groups, reading.cast, reading.book = data.groups, data.cast, data._book or {}
+        reading.groups, reading.cast, reading.book = data.groups, data.cast, book
         return cls.from_reading(reading.checked())
 
     def _source_for(self, schema: Schema) -> Source:
         """These patients' cells as given, except where the features say more than those do."""
-        if self._source is None:
+        if self._origin is None:
             return Source.of(self.frame)
-        source = self._source if self._positions is None else self._source.take(self._positions)
+        source = self._origin.cells(self._origin.whole.columns)
         uncoded = {c.name: set(c.levels) for c in schema if not c.codes}
         newer = np.array(
             [
@@ -194,9 +187,7 @@ class Table(Data):
         table.remarks = None if self.remarks is None else self.remarks[rows]
         table.groups = None if self.groups is None else self.groups[rows]
         table._as_read = self._as_read
-        if self._source is not None:
-            positions = np.arange(len(self)) if self._positions is None else self._positions
-            table._positions = positions[rows]
+        table._origin = None if self._origin is None else self._origin.take(rows)
         return table
 
     def select(self, features: IntArray | BoolArray) -> Self:
@@ -212,39 +203,29 @@ class Table(Data):
 
         It is float if every value is a number, and otherwise categorical.
         """
-        source = self._whole_source(name)
-        name = source.require(name, "asked of the table")
-        values = self._codes.apply(Cells.read(source, name), name)
-        column = pd.Series(decode_freely(values), name=name, copy=True)
-        if self._positions is None:
-            return column
-        return column.iloc[self._positions].reset_index(drop=True)
+        return self._origin_of(name).column(name)
 
     def typed(self, name: str) -> pd.Series:
         """Any column of these patients as categorical text, spelled as it was typed."""
-        source = self._cells([self._whole_source(name).require(name, "asked of the table")])
-        [(name, raw)] = source.columns.items()
-        texts, at = distinct_texts(raw)
-        codes, distinct = pd.factorize(np.array([text.strip() for text in texts], dtype=object))
-        gaps = self._codes.apply(Cells.read(source, name), name).is_gap
-        return pd.Series(pd.Categorical.from_codes(np.r_[codes, -1][at], distinct)).mask(gaps)
+        return self._origin_of(name).typed(name)
 
     def matching(self, patterns: Sequence[str], option: str) -> list[str]:
         """The columns, features or not, that the names and globs of an ``option`` stand for."""
-        return matches(self._whole_source(patterns[0]), patterns, option) if patterns else []
+        return matches(self._origin_of(patterns[0]).whole, patterns, option) if patterns else []
 
     def covariates(self, names: Sequence[str]) -> "Table":
         """Any columns of these patients, each as a measurement or as unordered levels."""
-        source = self._cells(self.matching(names, "asked of the table"))
-        declared = declarations(source, self._book or {}, self.cast)
-        return Table.from_reading(read_covariates(source, self._codes, declared).checked())
+        origin = self._origin_of(names[0])
+        source = origin.cells(self.matching(names, ASKED))
+        declared = declarations(source, origin.book, self.cast)
+        return Table.from_reading(read_covariates(source, origin.codes, declared).checked())
 
     def covariates_as(self, schema: Schema) -> FloatArray:
         """The covariates of ``schema``, read by it. A table of bare values has them missing."""
-        if self._source is None or not len(schema):
+        if (origin := self._origin) is None or not len(schema):
             return np.full((len(self), len(schema)), np.nan)
-        source = self._cells([self._source.require(n, "the model needs it") for n in schema.names])
-        return np.column_stack(read_by_schema(source, schema, self._codes).checked().values)
+        source = origin.cells(origin.whole.require(n, "the model needs it") for n in schema.names)
+        return np.column_stack(read_by_schema(source, schema, origin.codes).checked().values)
 
     def without(self, names: Sequence[str], reason: str) -> Self:
         """The table in which none of these columns is a feature, for the given ``reason``."""
@@ -253,30 +234,15 @@ class Table(Data):
         table.left_out = self.left_out | {n: reason for n in names if n in self.schema.names}
         return table
 
-    def _whole_source(self, name: str) -> Source:
-        if self._source is None:
+    def _origin_of(self, name: str) -> Origin:
+        if self._origin is None:
             raise InputError(f'This table was made from bare values; it has no column "{name}".')
-        return self._source
-
-    def _cells(self, names: Sequence[str]) -> Source:
-        whole = self._whole_source(names[0])
-        source = replace(whole, columns={name: whole.columns[name] for name in names})
-        return source if self._positions is None else source.take(self._positions)
+        return self._origin
 
     @property
     def as_given(self) -> pd.DataFrame:
         """Every column of these patients as it was given, so that 007 stays 007."""
-        if self._source is None:
-            return self.frame
-        rows = slice(None) if self._positions is None else self._positions
-
-        def typed(raw: Raw) -> np.ndarray:
-            if isinstance(raw, np.ndarray):
-                return raw[rows]
-            texts, at = distinct_texts(raw)
-            return np.array([*texts, ""], dtype=object)[at[rows]]
-
-        return pd.DataFrame({name: typed(raw) for name, raw in self._source.columns.items()})
+        return self.frame if self._origin is None else self._origin.as_given()
 
     @property
     def extremes(self) -> tuple[FloatArray, FloatArray]:
@@ -288,16 +254,8 @@ class Table(Data):
         """A row per column: its role, kind, label, levels or range, and count of gaps."""
         if self.trajectories is not None:
             return self.trajectories.summary
-        return summarise(self.schema, self.values, self.left_out, self._gaps_left_out())
-
-    def _gaps_left_out(self) -> dict[str, int]:
-        if self._source is None:
-            return {}
-        rows = slice(None) if self._positions is None else self._positions
-        return {
-            name: int(self._codes.apply(Cells.read(self._source, name), name).is_gap[rows].sum())
-            for name in self.left_out
-        }
+        gaps = {} if self._origin is None else self._origin.gaps([*self.left_out])
+        return summarise(self.schema, self.values, self.left_out, gaps)
 
     def headline(self) -> str:
         """The table's size and make-up in plain words."""
@@ -305,12 +263,7 @@ class Table(Data):
             return self.trajectories.headline()
         if self.matrix_kind:
             return f"{len(self):,} patients, known only by a {self.matrix_kind} matrix."
-        kinds = Counter(column.kind for column in self.schema)
-        text = f"{len(self):,} patients, {len(self.schema):,} features"
-        if kinds:
-            text += f" ({', '.join(f'{n:,} {kind}' for kind, n in kinds.most_common())})"
-            text += f", {np.isnan(self.values).sum() / max(self.values.size, 1):.1%} missing"
-        return f"{text}; {len(self.left_out):,} other columns." if self.left_out else f"{text}."
+        return make_up(self.schema, self.values, len(self.left_out))
 
     def __repr__(self) -> str:
         shown = self.summary.to_string(index=False, max_rows=_COLUMNS_SHOWN, max_colwidth=40)
@@ -323,15 +276,4 @@ class Table(Data):
     @property
     def frame(self) -> pd.DataFrame:
         """The features in their own units and levels."""
-        return pd.DataFrame(
-            {
-                column.name: pd.Categorical.from_codes(
-                    np.nan_to_num(values, nan=-1).astype(int),
-                    list(column.levels),
-                    ordered=column.kind == "ordinal",
-                )
-                if column.levels
-                else values
-                for column, values in zip(self.schema, self.values.T, strict=True)
-            }
-        )
+        return decoded(self.schema, self.values)

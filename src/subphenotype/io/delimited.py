@@ -29,6 +29,7 @@ from subphenotype.io.layout import HEAD_ROWS, Grid, find_header
 _SEPARATORS = "\t;|,"
 _BLOCK = 1 << 24
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_EMPTY_LINES = (b"\n\n", b"\r\r", b"\n\r\n")
 _SAMPLE_CELLS = 500_000
 _COPIES = 4  # of a matrix's text, at most, while it is turned into numbers
 # In a comma-separated file, a few cells like "1,2" may be lists of answers.
@@ -41,8 +42,11 @@ def read_delimited(file: Path) -> Grid:
     data, separator, head, ends = _opened(file)
     at, titles = find_header(head, file.name)
     header = _padded(head[at], head[at + 1 :])
-    columns, rows = _body(data, ends[at], separator, len(header), at + 2, file.name)
-    spaced = b"\n\n" in data or b"\r\r" in data or b"\n\r\n" in data
+    if data.endswith(_EMPTY_LINES):
+        data = data.rstrip(b"\r\n") + b"\n"
+    start = min(ends[at], len(data))
+    columns, rows = _body(data, start, separator, len(header), at + 2, file.name)
+    spaced = any(data.find(line, start - 1) >= 0 for line in _EMPTY_LINES)
     decimal = _decimal(columns, separator, file.name)
     return Grid(file.name, header, columns, rows, titles, decimal, spaced)
 

@@ -26,8 +26,8 @@ def read_source(
 ) -> Source:
     """The cells of the table in a file.
 
-    Rows of empty cells are skipped. If ``keep_blank_unless`` is given and names no column, those
-    between patients are kept.
+    Rows of empty cells are skipped. If ``keep_blank_unless`` is given and names no column, they
+    are kept as patients: results without ids are matched to the file by position.
     """
     require(
         isinstance(path, str | PathLike),

@@ -17,6 +17,8 @@ from subphenotype.core.parsing.spelling import DecimalMark, fold, tidy, to_numbe
 HEAD_ROWS = 60
 # Fewer rising numbers than this could be a patient's values, rather than years or wavelengths.
 _RISING_NAMES = 8
+# A longer run of blank rows at the end is a spreadsheet's padding, not patients.
+_MOST_CLOSING_BLANKS = 10
 _TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average|median)( \w+)?:?")
 
 
@@ -27,7 +29,7 @@ class Grid:
     Attributes
     ----------
     title_rows : how many filled rows came before the header.
-    spaced : whether the file has empty lines, so that a blank row is surely no patient.
+    spaced : whether empty lines lie among the rows, so that a blank row is surely no patient.
     """
 
     name: str
@@ -91,14 +93,17 @@ def trimmed(grid: Grid, keep_blank_unless: str | None = None) -> Source:
         if not skipped.any():
             break
     filled = np.flatnonzero(~skipped)
-    if len(filled) > 1:
+    if len(filled):
+        last = int(filled[-1])
+        totals = len(filled) > 1 and _is_totals(source, last)
         if keep_blank_unless is not None and not (grid.spaced or source.find(keep_blank_unless)):
-            skipped[filled[0] : filled[-1]] = False
-        if (between := np.flatnonzero(skipped[: filled[-1]])).size:
+            padded = len(source) - last - 1 > _MOST_CLOSING_BLANKS
+            skipped[: filled[-2] if totals else last if padded else None] = False
+        if (between := np.flatnonzero(skipped[:last])).size:
             notes.append(f"Blank rows were skipped: {listing(source.rows[between])}.")
-        if _is_totals(source, int(filled[-1])):
-            skipped[filled[-1]] = True
-            notes.append(f"Row {source.rows[filled[-1]]} holds totals and was skipped.")
+        if totals:
+            skipped[last] = True
+            notes.append(f"Row {source.rows[last]} holds totals and was skipped.")
     if skipped.any():
         source = source.take(np.flatnonzero(~skipped))
     return replace(source, notes=tuple(notes))

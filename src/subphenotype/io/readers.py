@@ -40,7 +40,9 @@ def read_table(
     **roles : the fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
     """
     given = Roles.from_keywords(roles)
-    return Table(read_source(path, sheet, transpose=transpose), **given.keywords)
+    return Table(
+        read_source(path, sheet, given.id or given.group or "", transpose), **given.keywords
+    )
 
 
 def read_for(
@@ -57,7 +59,6 @@ def read_for(
     ``missing_codes`` add to the schema's, and ``id`` replaces its id column.
     """
     roles = Roles(id=id, missing_codes=missing_codes, where=where)  # type: ignore[arg-type]
-    # Without ids, results are matched to the file by position, so no row may be skipped.
     source = read_source(path, sheet, roles.id or schema.id or "", transpose)
     if transpose is None and Path(path).suffix.lower() in ARRAYS:  # no names show a wrong layout
         require(
@@ -113,7 +114,7 @@ def inspect_table(
 ) -> Inspection:
     """Show how :func:`read_table` reads a file, listing problems instead of stopping at them."""
     given = Roles.from_keywords(roles)
-    reading = read(read_source(path, sheet, transpose=transpose), given)
+    reading = read(read_source(path, sheet, given.id or given.group or "", transpose), given)
     table = Table.from_reading(reading)
     columns = table.summary
     columns["problem"] = [reading.flags.get(name, "") for name in columns["column"]]

@@ -27,7 +27,7 @@ def read_summary(folder: Path) -> dict[str, Any] | None:
     except (OSError, ValueError):
         return None
     match summary:
-        case {"verdict": str(), "n_rows": int(), "solutions": [{"model": str()}, *_]}:
+        case {"verdict": str() | None, "n_rows": int(), "solutions": [{"model": str() | None}, *_]}:
             return summary
     return None
 
@@ -44,13 +44,14 @@ def model_files(path: str) -> list[Path]:
         return list(dict.fromkeys([given, *filter(Path.exists, twins)]))
     solutions = _models(given)
     require(solutions, f"{path} is not a results folder. Give one, or a model's .zip file.")
+    require(solutions[0], f"{path} holds an evaluation, which fits no model. Use discover for one.")
     return list(filter(Path.exists, solutions[0])) or solutions[0][-1:]
 
 
 def _models(folder: Path) -> list[list[Path]]:
     solutions = (read_summary(folder) or {}).get("solutions", ())
     keys = ("model", "shareable_model")
-    return [list(dict.fromkeys(folder / str(s[k]) for k in keys if k in s)) for s in solutions]
+    return [list(dict.fromkeys(folder / str(s[k]) for k in keys if s.get(k))) for s in solutions]
 
 
 def files_in(folder: Path) -> list[str]:

@@ -76,6 +76,12 @@ class Contingency:
         partners[columns + 1] = np.where(shared[rows, columns] > 0, rows + 1, UNASSIGNED)
         return partners
 
+    @property
+    def matched_share(self) -> float:
+        """The share of patients on whom the partitions agree, under :attr:`matching`."""
+        columns = np.flatnonzero(self.matching != UNASSIGNED)
+        return self._ratio(self.counts[self.matching[columns], columns].sum(), self.counts.sum())
+
     @cached_property
     def jaccard(self) -> FloatArray:
         """Each reference cluster's Jaccard index with its partner; 0 without one, NaN if empty."""

@@ -85,9 +85,9 @@ class Chart(Figure):
         place = {"va": "center", "rotation_mode": "anchor", **style}
         self.text(0, 1, text, transform=self._from_corner(x, self.depth + below), **place)
 
-    def badge(self, x: float, below: float, cluster: int) -> None:
+    def badge(self, x: float, below: float, cluster: int, key: Key) -> None:
         """A cluster's number on a disc of its colour."""
-        self.write(x, below, str(cluster), **badge_style(cluster))
+        self.write(x, below, key.mark(cluster), **badge_style(cluster))
 
     def key(self, key: Key, clusters: Iterable[int]) -> None:
         """A line or more that names the clusters."""
@@ -97,7 +97,7 @@ class Chart(Figure):
             if x + 0.25 + inches(title) > WIDTH:
                 self.advance(LINE + 0.04)
                 x = MARGIN
-            self.badge(x + 0.1, LINE / 2, cluster)
+            self.badge(x + 0.1, LINE / 2, cluster, key)
             self.write(x + 0.25, LINE / 2, title)
             x += 0.42 + inches(title)
         self.advance(LINE + 0.1)

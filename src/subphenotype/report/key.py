@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from subphenotype.clinical.wording import cluster_title
 from subphenotype.core.arrays import NOISE
+from subphenotype.core.partition import Partition
 
 # Okabe and Ito's colours, less yellow, then Paul Tol's: both sets suit colour-blind readers.
 COLOURS = (
@@ -21,6 +22,17 @@ class Key:
     """The ``titles`` of clusters 1 to k; a cluster without one goes by its number."""
 
     titles: Sequence[str] = ()
+    marks: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, partition: Partition) -> "Key":
+        """A user's own labels take the place of numbers on the discs, if they fit."""
+        marks = tuple(map(str, partition.own))
+        fit = all(len(mark) <= 2 and mark.isalnum() for mark in marks)
+        return cls(partition.titles, marks if fit else ())
+
+    def mark(self, cluster: int) -> str:
+        return self.marks[cluster - 1] if NOISE < cluster <= len(self.marks) else str(cluster)
 
     def title(self, cluster: int) -> str:
         named = NOISE < cluster <= len(self.titles)

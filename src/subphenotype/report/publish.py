@@ -11,13 +11,14 @@ from subphenotype.io.csv_writer import with_exact_ids, write_csv
 from subphenotype.io.results_folder import PATIENT_LEVEL, REPORT, SUMMARY, Destination, files_in
 from subphenotype.report.page import render
 from subphenotype.report.summary import summary_text
+from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.provenance import record
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study import Study
 
 
 def write(
-    study: Study,
+    study: Study | Evaluation,
     folder: str | PathLike[str],
     overwrite: bool = False,
     settings: Settings | None = None,
@@ -46,7 +47,9 @@ def write(
         for name, table in study.tables().items():
             write_csv(table, draft / "tables" / f"{name}.csv")
         write_csv(with_exact_ids(study.assignments), draft / PATIENT_LEVEL / "assignments.csv")
-        models = _write_models(study, draft)
+        for name, table in study.patient_tables().items():
+            write_csv(table, draft / PATIENT_LEVEL / f"{name}.csv")
+        models = _write_models(study, draft) if isinstance(study, Study) else []
         record(study, settings, draft, place.folder)
         _write_text(draft / SUMMARY, summary_text(study, models, files_in(draft)))
 

@@ -1,7 +1,7 @@
 """Refits compared with the solution that they put to the test."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -29,6 +29,7 @@ class Reference:
     labels: IntArray
     k: int
     own_refits: Runs | None = None
+    names: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, subject: Method | Model, cohort: Data | pd.DataFrame, seed: int) -> Self:
@@ -50,7 +51,7 @@ class Reference:
         labels = subject.labels_of(data)
         is_training = subject.training is not None and np.array_equal(labels, subject.training)
         own = subject.rule.own_refits(labels) if is_training else None
-        return cls(subject.method, data, labels, subject.k, own)
+        return cls(subject.method, data, labels, subject.k, own, subject.names)
 
     @cached_property
     def is_split(self) -> bool:
@@ -64,6 +65,10 @@ class Comparison(Result):
 
     reference: Reference
     refits: Runs
+
+    def named(self, names: tuple[str, ...]) -> Self:
+        """The same comparison under a model's ``names``."""
+        return replace(self, reference=replace(self.reference, names=names))
 
     @property
     def success_rate(self) -> float:

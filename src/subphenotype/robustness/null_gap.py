@@ -6,7 +6,7 @@ from subphenotype.core.executor import Failure, spawn, tolerant
 from subphenotype.core.model import Model
 from subphenotype.core.table import Table
 from subphenotype.robustness.verdict.population import Population
-from subphenotype.robustness.verdict.sample import prepare_sample
+from subphenotype.robustness.verdict.sample import prepare_sample, views_of
 
 _COSTS = ("cost", "wss")  # what medoids and centres minimise
 
@@ -19,7 +19,7 @@ def cost_of(model: Model) -> str | None:
 def null_population(cohort: Table, seed: int) -> Population:
     """The Gaussian copula of a tamed sample, without its derived columns and stray patients."""
     rng = np.random.default_rng(seed)
-    return Population(prepare_sample(cohort, rng)[0], rng)
+    return Population(prepare_sample(views_of(cohort)[-1], rng)[0], rng)
 
 
 def null_gap(model: Model, population: Population, draws: int, seed: int) -> dict[str, float]:

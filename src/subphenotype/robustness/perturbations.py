@@ -6,10 +6,11 @@ from typing import Self, cast
 
 import numpy as np
 
-from subphenotype.core.arrays import IntArray
+from subphenotype.core.arrays import BoolArray
 from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError, require, suggestion
 from subphenotype.core.method import require_count
+from subphenotype.core.nesting import units_of
 from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
 from subphenotype.robustness.refit import Perturbation, Trial
@@ -28,14 +29,14 @@ class Subsample(Perturbation):
 
     def names(self, data: Data) -> list[str]:
         require(
-            _units(data).any(),
+            units_of(data).any(),
             "Resampling needs at least two patients, or two groups where rows are grouped. "
             "Check the group column.",
         )
         return [str(number + 1) for number in range(self.repeats)]
 
     def alter(self, trial: Trial, position: int) -> Trial:
-        units = _units(trial.data)
+        units = units_of(trial.data)
         count = int(units.max()) + 1
         size = min(max(round(self.fraction * count), 1), count - 1)
         drawn = np.random.default_rng(trial.seed).permutation(count) < size
@@ -83,7 +84,21 @@ class LeaveOut(Perturbation):
         return replace(trial, data=table.select(kept))
 
 
-def _units(data: Data) -> IntArray:
-    """For each row, the number from 0 of the patient or group that it is drawn with."""
-    groups = getattr(data, "groups", None)
-    return np.arange(len(data)) if groups is None else np.unique(groups, return_inverse=True)[1]
+@dataclass(frozen=True, eq=False)
+class Subsets(Perturbation):
+    """Given sets of rows by name: each site or condition, or all but each site."""
+
+    rows: Mapping[str, BoolArray]
+
+    @classmethod
+    def halves(cls, data: Data, splits: int, rng: np.random.Generator) -> Self:
+        """Both halves of each split in turn; where rows are nested in groups, of the groups."""
+        units = units_of(data)
+        firsts = [rng.permutation(units.max() + 1)[units] % 2 == 0 for _ in range(splits)]
+        return cls({str(at): h for at, h in enumerate(h for f in firsts for h in (f, ~f))})
+
+    def names(self, data: Data) -> list[str]:
+        return list(self.rows)
+
+    def alter(self, trial: Trial, position: int) -> Trial:
+        return replace(trial, rows=np.flatnonzero(list(self.rows.values())[position]))

@@ -10,6 +10,7 @@ from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, cluster_size
 from subphenotype.core.data import Data
 from subphenotype.core.method import Method
 from subphenotype.core.model import Model
+from subphenotype.core.names import titles_of
 from subphenotype.robustness.coassignment import binned_coassignment
 from subphenotype.robustness.comparison import Comparison, Reference
 from subphenotype.robustness.perturbations import Subsample
@@ -129,9 +130,10 @@ class Stability(Comparison):
     def headline(self) -> str:
         if self.reason:
             return f"Stability could not be measured. {self.reason}"
+        titles = titles_of(self.reference.names, self.reference.k)
         return (
             f"Over {len(self.refits):,} subsamples, reproducibility was {self.reproducibility:.2f} "
-            f"(1 is perfect). Cluster {self._jaccards.mean().idxmin()} came back least well, "
+            f"(1 is perfect). {titles[self._jaccards.mean().idxmin() - 1]} came back least well, "
             f"with a Jaccard index of {self.jaccard_min:.2f}.{self._failures_noted()}"
         )
 

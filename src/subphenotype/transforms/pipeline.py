@@ -295,6 +295,7 @@ class Chain(Rule):
 
 def clusterers_view(model: Model, training: Data) -> Any:
     """The rows that the model's clusterer was fitted to, given the cohort that the model was."""
+    training = training.for_methods
     patients = training.take(placeable(training, model.method.missing_values))
     return model.rule.learned_from(patients) if isinstance(model.rule, Chain) else patients
 

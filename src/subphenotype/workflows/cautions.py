@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from subphenotype.core.arrays import NOISE, UNASSIGNED
 from subphenotype.core.errors import listing
-from subphenotype.core.schema import CATEGORICAL
+from subphenotype.core.schema import CATEGORICAL, Kind
 from subphenotype.core.table import Table
 from subphenotype.robustness.choice import STABLE, has_small_cluster
 from subphenotype.workflows.study import Solution
@@ -15,11 +16,14 @@ _SMALL_COHORT = 100
 _GAPS_DIFFER = 0.3  # between two clusters' shares of missing cells
 _RESTATES = 0.65  # the share of a column's variation that the clusters explain
 _DISAGREE = 0.5  # adjusted Rand index
+_COPIED = 0.02  # of the rows
+_BY_CHANCE = 0.01  # patients expected to share all of a row's measurements
 
 
 def cautions(cohort: Table, solutions: list[Solution], ks: list[int]) -> Iterator[str]:
     """Warnings about the data and the first solution; ``ks`` are the numbers of clusters tried."""
     yield from cohort.warnings
+    yield from _about_copies(cohort)
     first, model = solutions[0], solutions[0].model
     if unplaced := int(np.sum(first.labels == UNASSIGNED)):
         yield (
@@ -48,6 +52,25 @@ def cautions(cohort: Table, solutions: list[Solution], ks: list[int]) -> Iterato
         yield from _about_the_choice(solutions, ks)
     yield from _about_one_column(first)
     yield from _about_gaps(cohort, first)
+
+
+def _about_copies(cohort: Table) -> Iterator[str]:
+    """Categories and rounded values repeat by chance; several exact measurements do not."""
+    if cohort.groups is not None or cohort.for_methods is not cohort:
+        return
+    rows = pd.util.hash_pandas_object(pd.DataFrame(cohort.values), index=False)
+    repeated = rows.duplicated().to_numpy()
+    if repeated.mean() < _COPIED:
+        return
+    chance = np.full(repeated.sum(), float(len(cohort)))
+    for at in np.flatnonzero(cohort.schema.of_kind({Kind.CONTINUOUS})):
+        column = pd.Series(cohort.values[:, at])
+        chance *= column[repeated].map(column.value_counts(normalize=True)).fillna(1).to_numpy()
+    if (copies := int(np.sum(chance < _BY_CHANCE))) >= _COPIED * len(cohort):
+        yield (
+            f"{copies:,} of {len(cohort):,} rows are exact copies of others, which can pass for "
+            "subgroups. Keep one row per patient, or name the patient's column with --group."
+        )
 
 
 def _about_the_choice(solutions: list[Solution], ks: list[int]) -> Iterator[str]:

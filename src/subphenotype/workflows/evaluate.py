@@ -206,7 +206,7 @@ class Evaluation(Result):
 
     def headline(self) -> str:
         if self.evidence and self.gaps:
-            return explanation(self.evidence, self.gaps, self.partition.own)
+            return explanation(self.evidence, self.gaps, self.partition)
         return NO_FEATURES
 
     def write(self, folder: str | PathLike[str], overwrite: bool = False) -> None:

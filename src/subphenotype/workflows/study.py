@@ -105,7 +105,8 @@ class Solution:
         shareable = replace(self.shareable, names=model.names)
         assignment = self.assignment.named(model.names)
         named = replace(self, model=model, shareable=shareable, assignment=assignment)
-        return replace(named, analyses=renamed(self.analyses, named.partition))
+        analyses = renamed(self.analyses, named.partition)
+        return replace(named, stability=self.stability.named(model.names), analyses=analyses)
 
     def __repr__(self) -> str:
         return f"<Solution {self.name}: {self.verdict}, sizes {self.model.sizes.tolist()}>"
@@ -229,7 +230,8 @@ class Study(Result):
         )
 
     def headline(self) -> str:
-        return explanation(self.evidence, self.solutions[0].gaps)
+        first = self.solutions[0]
+        return explanation(self.evidence, first.gaps, first.partition)
 
     def rename(self, names: Naming, solution: int = 0) -> "Study":
         """A copy with one solution's clusters named, as in ``{1: "Inflamed", 2: "Quiet"}``."""

@@ -1,5 +1,6 @@
 """What the trajectories of each cluster are like, in clinical units and in words."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -77,10 +78,11 @@ class CourseProfile(Profile):
             trend = trend * (np.abs(trend) >= TREND)
             strength = np.maximum(np.abs(level) / wording.DISTINCTIVE, np.abs(trend) / TREND)
             leading = np.sort(np.argsort(-strength, kind="stable")[:MOST_TRAITS])
-            columns = self.channels.columns
-            each = [_phrase(columns[j], level[j], trend[j]) for j in leading if strength[j]]
-            if each:
-                phrases[cluster] = ", ".join(each)
+            alike = defaultdict(list)
+            for j in leading[strength[leading] > 0]:
+                alike[_words(level[j], trend[j])].append(self.channels.columns[j].title)
+            if alike:
+                phrases[cluster] = _sentence(alike)
         return pd.Series(phrases, dtype=object)
 
 
@@ -126,7 +128,16 @@ def mean_courses(cohort: Trajectories, labels: IntArray) -> pd.DataFrame:
     return clusters.merge(cells.to_frame(index=False), how="cross").join(table)
 
 
-def _phrase(channel: Column, level: float, trend: float) -> str:
+def _words(level: float, trend: float) -> str:
     words = ["higher" if level > 0 else "lower"] * bool(level)
     words += ["rising" if trend > 0 else "falling"] * bool(trend)
-    return f"{(' but ' if level * trend < 0 else ' and ').join(words)} {channel.title}"
+    return (" but " if level * trend < 0 else " and ").join(words)
+
+
+def _sentence(alike: dict[str, list[str]]) -> str:
+    """From the channels that share each description."""
+    phrases = [
+        f"{words} {', '.join(others)} and {last}" if others else f"{words} {last}"
+        for words, (*others, last) in alike.items()
+    ]
+    return ("; " if max(map(len, alike.values())) > 1 else ", ").join(phrases)

@@ -32,6 +32,7 @@ class Cast:
     id: str | None
     group: str | None
     site: str | None
+    labels: str | None
     outcomes: tuple[Setting, ...]
     survival: tuple[tuple[str, str], ...]
     treatment: Setting | None
@@ -46,9 +47,9 @@ class Cast:
     @classmethod
     def of(cls, roles: Roles, source: Source) -> "Cast":
         """Match ``roles`` to ``source``; a name that matches nothing is an error."""
-        id, group, site = (
-            None if name is None else source.require(name, f"--{option}")
-            for option, name in [("id", roles.id), ("group", roles.group), ("site", roles.site)]
+        id, group, site, labels = (
+            None if (name := getattr(roles, role)) is None else source.require(name, f"--{role}")
+            for role in ("id", "group", "site", "labels")
         )
         outcomes = tuple(settings(source, roles.outcome, "--outcome"))
         survival = tuple(_time_and_status(source, s) for s in _rejoined(source, roles.survival))
@@ -61,6 +62,7 @@ class Cast:
             **{time: "survival time" for time, _ in survival},
             **{status: "survival status" for _, status in survival},
             **{name: "treatment" for name, _ in arms},
+            **({labels: "label column"} if labels else {}),
             **{n: role for n, role in [(site, "site"), (group, "group"), (id, "id")] if n},
         }
         named = _named(source, roles.features)
@@ -80,6 +82,7 @@ class Cast:
             id=id,
             group=group,
             site=site,
+            labels=labels,
             outcomes=outcomes,
             survival=survival,
             treatment=arms[0] if arms else None,
@@ -107,10 +110,15 @@ def matches(source: Source, patterns: Sequence[str], option: str) -> list[str]:
 def settings(source: Source, items: Sequence[str], option: str) -> list[Setting]:
     """Read ``COL`` and ``COL=VALUE`` items. A stray piece is the rest of a value with a comma."""
     found: list[tuple[list[str], str]] = []
+
+    def continues(value: str, piece: str) -> bool:
+        """After a number, only another number is no misspelt column."""
+        return to_number(value) is None or to_number(piece) is not None
+
     for item in _rejoined(source, items):
         if setting := split_setting(source, item):
             found.append(setting)
-        elif found and found[-1][1] and "=" not in item and to_number(found[-1][1]) is None:
+        elif found and found[-1][1] and "=" not in item and continues(found[-1][1], item):
             found[-1] = found[-1][0], f"{found[-1][1]},{item}"
         else:
             source.require(item.partition("=")[0], option)
@@ -167,6 +175,8 @@ def _time_and_status(source: Source, item: str) -> tuple[str, str]:
 
 
 def _unchosen(source: Source, roles: Roles) -> dict[str, str]:
+    if roles.labels and not roles.features:  # nothing says what given groups were made from
+        return dict.fromkeys(source.columns, "no features were named")
     chosen = set(matches(source, roles.features, "--features") or source.columns)
     unchosen = dict.fromkeys(source.columns.keys() - chosen, "not among the features given")
     return unchosen | dict.fromkeys(matches(source, roles.exclude, "--exclude"), "excluded")

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray
+from subphenotype.core.arrays import BoolArray, FloatArray
 from subphenotype.core.errors import InputError, quoted, suggestion
 from subphenotype.core.parsing.cells import Cells
 from subphenotype.core.parsing.encoding import encode
 from subphenotype.core.parsing.reading import MissingCodes, Reading
-from subphenotype.core.parsing.sentinels import outside_span
+from subphenotype.core.parsing.sentinels import may_be_codes, outside_span
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.parsing.spelling import to_number
-from subphenotype.core.schema import Column, Schema
+from subphenotype.core.schema import Column, Kind, Schema
 
 
 def read_by_schema(
@@ -41,6 +41,8 @@ def read_by_schema(
         elif all(to_number(level) is not None for level in column.levels):
             cells = cells.as_numbers()
         reading.values.append(encode(cells, column))
+        if column.kind == Kind.ORDINAL:
+            _move_to_ends(reading, column, cells, reading.values[-1])
         if column.levels:
             _report_unseen(reading, column, cells, reading.values[-1])
         if len(source) > 1 and not cells.observed:
@@ -63,20 +65,43 @@ def find_features(source: Source, schema: Schema) -> list[str]:
     return [name for name in found.values() if name]
 
 
+def _move_to_ends(reading: Reading, column: Column, cells: Cells, values: FloatArray) -> None:
+    """A number past the end of a numeric scale counts as that end: it may be a small count."""
+    scale = np.array([to_number(level) for level in column.levels], dtype=float)
+    if np.isnan(scale).any():
+        return
+    low, high = scale.min(), scale.max()
+    free = np.isnan(values) & ~may_be_codes(cells.numbers, low, high)
+    for past, end in (
+        (cells.numbers < low, scale.argmin()),
+        (cells.numbers > high, scale.argmax()),
+    ):
+        if (moved := free & past).any():
+            values[moved], level = end, column.levels[end]
+            _remark(
+                reading, cells, moved, f"{column.name}: ", f" is past the scale, read as {level}"
+            )
+            reading.warnings.append(
+                f'"{column.name}" is past the end of its training scale for {moved.sum():,} of '
+                f"{len(values):,} patients; it was read as {level}."
+            )
+
+
 def _report_unseen(reading: Reading, column: Column, cells: Cells, values: FloatArray) -> None:
     unseen = np.isnan(values) & ~cells.is_gap
-    if not unseen.any():
-        return
+    if unseen.any():
+        _remark(reading, cells, unseen, f"{column.name}: unseen level ", " read as missing")
+        reading.warnings.append(
+            f'"{column.name}" has a level never seen in training for {unseen.sum():,} of '
+            f"{len(values):,} patients; it was read as missing."
+        )
+
+
+def _remark(reading: Reading, cells: Cells, where: BoolArray, before: str, after: str) -> None:
+    """Warnings reach shared reports, so the values themselves stay in the patients' remarks."""
     if reading.remarks is None:
-        reading.remarks = np.full(len(values), "", dtype=object)
-    texts = np.array(cells.texts, dtype=object)[cells.text_at[unseen]]
-    earlier = reading.remarks[unseen]
+        reading.remarks = np.full(len(where), "", dtype=object)
+    texts = np.array(cells.texts, dtype=object)[cells.text_at[where]]
+    earlier = reading.remarks[where]
     earlier[earlier != ""] += "; "
-    reading.remarks[unseen] = (
-        earlier + f'{column.name}: unseen level "' + texts + '" read as missing'
-    )
-    # Warnings reach shared reports, so the levels themselves stay in the patients' own remarks.
-    reading.warnings.append(
-        f'"{column.name}" has a level never seen in training for {unseen.sum():,} of '
-        f"{len(values):,} patients; it was read as missing."
-    )
+    reading.remarks[where] = earlier + f'{before}"' + texts + f'"{after}'

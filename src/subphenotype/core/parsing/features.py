@@ -31,7 +31,7 @@ def read(source: Source, roles: Roles) -> Reading:
     rows = filtered(source, roles.where, book)
     codes = MissingCodes.of(roles.missing_codes, source)
     codes = codes.adding({name: entry.missing_codes for name, entry in book.items()})
-    reading = Reading(rows, codes, cast, notes=list(source.notes))
+    reading = Reading(rows, codes, cast, notes=list(source.notes), book=book)
     if roles.where:
         reading.notes.append(f"{len(rows):,} of {len(source):,} rows meet the --where conditions.")
     reading.identify(cast.id, cast.group)

@@ -10,6 +10,7 @@ from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.parsing import sentinels
 from subphenotype.core.parsing.cast import Cast, split_setting
 from subphenotype.core.parsing.cells import Cells
+from subphenotype.core.parsing.codebook import Declaration
 from subphenotype.core.parsing.encoding import suspected, unreadable
 from subphenotype.core.parsing.patients import identify, nest
 from subphenotype.core.parsing.source import Source
@@ -81,6 +82,7 @@ class Reading:
     warnings: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     flags: dict[str, str] = field(default_factory=dict)
+    book: dict[str, Declaration] = field(default_factory=dict)
 
     def identify(self, id: str | None, group: str | None) -> None:
         """Set the ids and groups."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 
 # Given as a missing code, this says that such numbers are measurements after all.
 KEEP_ALL = "none"
@@ -53,6 +53,14 @@ def outside_span(distinct: FloatArray, span: tuple[float, ...]) -> list[float]:
         for code in distinct[(distinct < low) | (distinct > high)].tolist()
         if code in _CODES and (code < 0 <= low or (abs(code) > 9 and _far(code, low, high, True)))
     ]
+
+
+def may_be_codes(numbers: FloatArray, low: float, high: float) -> BoolArray:
+    """Which numbers, if off a short scale from ``low`` to ``high``, are likely to mean unknown."""
+    codes = [code for code in _ANY_CODE if abs(code) > 9]
+    if low > 0 and high < 8:  # a scale from 0 may be a count, which 9 would continue
+        codes.append(9)
+    return np.isin(numbers, codes) | ((numbers < 0) & (low >= 0))
 
 
 def rounded_span(distinct: FloatArray) -> tuple[float, float]:

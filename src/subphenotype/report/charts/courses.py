@@ -57,6 +57,7 @@ def draw_courses(axes: Axes, rows: pd.DataFrame, band: Sequence[str], by: str = 
         )
         axes.plot(own["time"], own["mean"], color=colour(cluster), **style)
     axes.margins(x=0.02)
+    axes.locator_params(nbins=5)
 
 
 def time_panels(
@@ -151,8 +152,9 @@ def patient_lines(cohort: Trajectories, labels: IntArray, key: Key, seed: int) -
     drawn = {
         c: cohort.take(rows[sample_rows(len(rows), _LINES, rng)]) for c, rows in members.items()
     }
+    chart.key(key, drawn)
     for j, (title, rows) in enumerate(by_channel(courses, cohort.schema)):
-        items = [(f"{key.title(cluster)}: {title}", cluster) for cluster in drawn]
+        items = [(title, cluster) for cluster in drawn]
         across, panels = 4 if len(items) == 4 else 3, []
         for axes, cluster in forms.small_panels(chart, items, 0.9, across=across, inset=INSET):
             some = drawn[cluster]

@@ -64,7 +64,7 @@ def gap_charts(gaps: Gaps, key: Key) -> dict[str, Chart]:
         axes.axhline(0, color=MUTED, linewidth=0.6)
         axes.vlines([0, 1], -0.1 * top, top, color=INK, linewidth=0.6, linestyle=(0, (3, 3)))
         for x, cluster in enumerate((pair.a, pair.b)):
-            axes.text(x, -0.13 * top, str(cluster), **badge_style(cluster))
+            axes.text(x, -0.13 * top, key.mark(cluster), **badge_style(cluster))
         apart = fitted(f"{pair.separation:.1f} SD apart", 1.5)
         axes.text(0.5, 1.06 * top, apart, ha="center", size=SMALL, color=MUTED)
         axes.set(xlim=(_EDGES[0], _EDGES[-1]), ylim=(-0.25 * top, 1.22 * top))

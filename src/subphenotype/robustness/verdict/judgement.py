@@ -1,10 +1,10 @@
 """The verdict, and what it means in plain words."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
+from subphenotype.core.partition import Partition
 from subphenotype.core.table import Table
 from subphenotype.robustness.verdict.gaps import Gaps, Terrain
 from subphenotype.robustness.verdict.structure import Evidence
@@ -26,8 +26,8 @@ def verdict_of(evidence: Evidence, gaps: Gaps) -> Verdict:
     return "distinct" if gaps.distinct else "overlapping"
 
 
-def explanation(evidence: Evidence, gaps: Gaps, own: Sequence[object] = ()) -> str:
-    """The verdict in a few sentences for a clinician, who may have their ``own`` labels."""
+def explanation(evidence: Evidence, gaps: Gaps, partition: Partition | None = None) -> str:
+    """The verdict in a few sentences for a clinician, in the names that the ``partition`` has."""
     p = f"p = {evidence.p_value:.{3 if evidence.significant else 2}f}"
     verdict = verdict_of(evidence, gaps)
     if verdict == "none":
@@ -37,12 +37,14 @@ def explanation(evidence: Evidence, gaps: Gaps, own: Sequence[object] = ()) -> s
             f"of a continuum. {_reach(evidence.detectable)}"
         )
     more = f"These patients are more clustered than one smooth population would be ({p})"
+    if partition is not None and partition.k < 2:
+        return f"No subgroups found by this method. {more}, but it did not divide them."
     if verdict == "overlapping":
         return (
             f"Overlapping subgroups. {more}, but no gap was shown between the clusters. They can "
             "serve as strata; they are not shown to be separate types."
         )
-    return f"Distinct subgroups. {more}, and a gap in density separates {_sides(gaps, own)}."
+    return f"Distinct subgroups. {more}, and a gap in density separates {_sides(gaps, partition)}."
 
 
 def _reach(detectable: float | None) -> str:
@@ -54,13 +56,16 @@ def _reach(detectable: float | None) -> str:
     )
 
 
-def _sides(gaps: Gaps, own: Sequence[object]) -> str:
+def _sides(gaps: Gaps, partition: Partition | None) -> str:
     if gaps.all_separated:
         return "the two clusters" if len(gaps.islands) == 2 else "each cluster from the others"
+    own, noun = (partition.own if partition else ()), "cluster{} "
+    if partition and partition.names:
+        own, noun = partition.titles, ""
     sides = [
-        f"cluster {island[0]}"
+        f"{noun.format('')}{island[0]}"
         if len(island) == 1
-        else f"clusters {', '.join(map(str, island[:-1]))} and {island[-1]} (which overlap)"
+        else f"{noun.format('s')}{', '.join(map(str, island[:-1]))} and {island[-1]} (which overlap)"
         for island in ([own[c - 1] if own else c for c in each] for each in gaps.islands)
     ]
     return " from ".join(sides) if len(sides) == 2 else f"these from each other: {'; '.join(sides)}"
