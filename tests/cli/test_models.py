@@ -93,3 +93,13 @@ def test_renaming_reaches_a_model_and_its_surrogate(cli, quick):
 def test_bad_names_leave_the_model_as_it_was(refused, results, names, cause):
     shutil.copy(next(results.glob("models/*2.zip")), "model.zip")
     assert cause in refused("rename", "model.zip", *names)
+
+
+@pytest.mark.parametrize("min_points", [10, 100])
+def test_assign_accounts_for_noise(cli, min_points):
+    frame = sub.datasets.with_subgroups(120, 4, k=2, separation=10).frame
+    sub.method("hdbscan", min_points=min_points).fit(frame).save("model.zip")
+    (frame.head(3) + 500).to_csv("new.csv", index=False)
+    done = cli("assign", "model.zip", "new.csv", "--out", "out.csv")
+    assert done.status == 0, done.err
+    assert "In no cluster (0): 3" in done.out

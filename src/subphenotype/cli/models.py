@@ -114,7 +114,8 @@ def _account(assignment: Assignment) -> list[str]:
     table, labels = assignment.table, assignment.labels
     fits = table["fit"].value_counts()
     lines = [f"Assigned {fits.sum():,} of {len(table):,} patients."]
-    for title, row in zip(assignment.titles, assignment.clusters.itertuples(), strict=True):
+    clusters = assignment.clusters[lambda rows: rows["cluster"] != NOISE]
+    for title, row in zip(assignment.titles, clusters.itertuples(), strict=True):
         lines.append(
             f"  {title}: {row.n:,} ({row.share:.0%}; {row.training_share:.0%} in training)"
         )

@@ -59,13 +59,13 @@ def _reach(detectable: float | None) -> str:
 def _sides(gaps: Gaps, partition: Partition | None) -> str:
     if gaps.all_separated:
         return "the two clusters" if len(gaps.islands) == 2 else "each cluster from the others"
-    own, noun = (partition.own if partition else ()), "cluster{} "
+    own, one, many = (partition.own if partition else ()), "cluster ", "clusters "
     if partition and partition.names:
-        own, noun = partition.titles, ""
+        own, one, many = partition.titles, "", ""
     sides = [
-        f"{noun.format('')}{island[0]}"
+        f"{one}{island[0]}"
         if len(island) == 1
-        else f"{noun.format('s')}{', '.join(map(str, island[:-1]))} and {island[-1]} (which overlap)"
+        else f"{many}{', '.join(map(str, island[:-1]))} and {island[-1]} (which overlap)"
         for island in ([own[c - 1] if own else c for c in each] for each in gaps.islands)
     ]
     return " from ".join(sides) if len(sides) == 2 else f"these from each other: {'; '.join(sides)}"
