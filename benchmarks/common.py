@@ -16,4 +16,5 @@ def show(title: str, table: pd.DataFrame) -> None:
 
 def machine() -> str:
     packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "scikit-learn"))
-    return f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {packages}"
+    hardware = f"{os.cpu_count()} cores, {platform.machine()}"
+    return f"{hardware}, Python {platform.python_version()}, {packages}"

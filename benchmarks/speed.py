@@ -183,7 +183,7 @@ def pipelines() -> list[dict]:
             peers = {"R": in_r(name, cohort.frame)}
             if name in in_python:
                 peers["scikit-learn"] = warmed(partial(in_python[name].fit_predict, cohort.frame))
-            peer = min(peers, key=lambda name: peers[name][0])  # noqa: B023
+            peer = min(peers, key=lambda name: peers[name][0])
             aris = [
                 adjusted_rand_score(cohort.labels, t[1].astype(int)) for t in (ours, peers[peer])
             ]

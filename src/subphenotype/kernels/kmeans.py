@@ -81,7 +81,7 @@ def _draw_patient(weights: np.ndarray, target: float) -> int:
 def _seed(columns: np.ndarray, draws: np.ndarray, centres: np.ndarray) -> bool:
     """Greedy k-means++ (Arthur and Vassilvitskii, 2007). False if the patients run out."""
     n = columns.shape[1]
-    first = np.int64(0)
+    first = len(columns) * 0  # a literal 0 would compile the distances a second time
     nearest = np.empty(n, dtype=np.float32)
     trial = np.empty(n, dtype=np.float32)
     _copy_patient(columns, int(draws[0, 0] * n), centres[0])

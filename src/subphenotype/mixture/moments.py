@@ -151,7 +151,7 @@ class Conditional:
     def geometry(
         self, means: FloatArray, covariances: FloatArray, log_pivots: FloatArray, blur: FloatArray
     ) -> tuple[Any, Any, Any, list[Any]]:
-        n, p = self.scores.shape
+        n = len(self.scores)
         sharing = len(means) // len(covariances)
         distances = np.empty((len(means), n))
         log_determinants = np.repeat(log_pivots.sum(axis=1, keepdims=True), n, axis=1)

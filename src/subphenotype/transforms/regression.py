@@ -1,5 +1,7 @@
 """Filling gaps by regression on the observed cells, under one Gaussian."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from subphenotype.core.arrays import FloatArray
@@ -14,7 +16,7 @@ _ROWS_AT_ONCE = 5000
 def blocks(width: int) -> list[slice]:
     """Nearly equal runs of at most ``BLOCK`` columns."""
     edges = np.linspace(0, width, -(-width // BLOCK) + 1).astype(int)
-    return [slice(*pair) for pair in zip(edges[:-1], edges[1:], strict=True)]
+    return [slice(*pair) for pair in pairwise(edges)]
 
 
 def fit_precision(scores: FloatArray, rounds: int = 8) -> FloatArray:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from subphenotype.core.arrays import NOISE, UNASSIGNED
 from subphenotype.core.errors import listing
-from subphenotype.core.schema import CATEGORICAL, Kind
+from subphenotype.core.schema import CATEGORICAL
 from subphenotype.core.table import Table
 from subphenotype.robustness.choice import STABLE, has_small_cluster
+from subphenotype.robustness.verdict.copies import copies
 from subphenotype.workflows.study import Solution
 
 _SMALL_COHORT = 100
@@ -17,7 +17,6 @@ _GAPS_DIFFER = 0.3  # between two clusters' shares of missing cells
 _RESTATES = 0.65  # the share of a column's variation that the clusters explain
 _DISAGREE = 0.5  # adjusted Rand index
 _COPIED = 0.02  # of the rows
-_BY_CHANCE = 0.01  # patients expected to share all of a row's measurements
 
 
 def cautions(cohort: Table, solutions: list[Solution], ks: list[int]) -> Iterator[str]:
@@ -55,21 +54,10 @@ def cautions(cohort: Table, solutions: list[Solution], ks: list[int]) -> Iterato
 
 
 def _about_copies(cohort: Table) -> Iterator[str]:
-    """Categories and rounded values repeat by chance; several exact measurements do not."""
-    if cohort.groups is not None or cohort.for_methods is not cohort:
-        return
-    rows = pd.util.hash_pandas_object(pd.DataFrame(cohort.values), index=False)
-    repeated = rows.duplicated().to_numpy()
-    if repeated.mean() < _COPIED:
-        return
-    chance = np.full(repeated.sum(), float(len(cohort)))
-    for at in np.flatnonzero(cohort.schema.of_kind({Kind.CONTINUOUS})):
-        column = pd.Series(cohort.values[:, at])
-        chance *= column[repeated].map(column.value_counts(normalize=True)).fillna(1).to_numpy()
-    if (copies := int(np.sum(chance < _BY_CHANCE))) >= _COPIED * len(cohort):
+    if (count := int(copies(cohort).sum())) >= _COPIED * len(cohort):
         yield (
-            f"{copies:,} of {len(cohort):,} rows are exact copies of others, which can pass for "
-            "subgroups. Keep one row per patient, or name the patient's column with --group."
+            f"{count:,} of {len(cohort):,} rows are exact copies of others. The verdict ignores "
+            "them, but they inflate sizes and stability. Keep one row per patient."
         )
 
 

@@ -49,6 +49,11 @@ def test_real_groups_are_detected(cohort):
     assert evidence(cohort.frame).significant
 
 
+def test_rows_entered_three_times_are_no_subgroups():
+    noise = (np.random.default_rng(seed).normal(size=(100, 6)) for seed in range(5))
+    assert sum(evidence(pd.DataFrame(np.tile(x, (3, 1)))).significant for x in noise) <= 1
+
+
 def test_the_three_verdicts():
     cohorts = {
         "none": sub.datasets.without_subgroups("correlated", 300, 6),

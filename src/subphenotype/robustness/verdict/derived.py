@@ -40,7 +40,7 @@ def derived_columns(table: Table) -> dict[str, str]:
     related = np.abs(filled[0].T @ filled[0]) > _RELATED * len(values)
 
     def explain(j: int, others: BoolArray) -> tuple[str, IntArray] | None:
-        for source in np.flatnonzero(others & (related[j] | nominal | nominal[j])):
+        for source in np.flatnonzero(others & (related[j] | nominal | nominal[j])).tolist():
             if _recodes(values[:, [source, j]][orders[source]], nominal[source] or nominal[j]):
                 return "a recoding of", np.array([source])
         if nominal[j]:

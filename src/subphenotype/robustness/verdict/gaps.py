@@ -22,6 +22,7 @@ from subphenotype.core.arrays import (
 from subphenotype.core.schema import MEASURED
 from subphenotype.core.table import Table
 from subphenotype.kernels.kmeans import by_column, kmeans
+from subphenotype.robustness.verdict.copies import copies
 from subphenotype.robustness.verdict.discriminant import FOLDS, Discriminant
 from subphenotype.robustness.verdict.margins import FEW_VALUES
 from subphenotype.transforms.indicators import Indicators
@@ -107,7 +108,8 @@ class Terrain:
     def __init__(self, cohort: Table, seed: int, without: Collection[str] = ()) -> None:
         """``without`` names derived columns, whose gaps would only repeat their sources'."""
         rng = np.random.default_rng(seed)
-        self.rows = sample_rows(len(cohort), _MOST_PATIENTS, rng)
+        rows = sample_rows(len(cohort), _MOST_PATIENTS, rng)
+        self.rows = rows[~copies(cohort.take(rows))]
         sample = cohort.take(self.rows)
         sample = sample.select(np.array([name not in without for name in cohort.schema.names]))
         tamed = Tame().learn(sample, seed).apply(sample)
@@ -147,7 +149,7 @@ class Terrain:
         own = labels[self.rows]
         sizes = cluster_sizes(own)
         total = 0.0
-        for a, b in combinations(np.flatnonzero(sizes), 2):
+        for a, b in combinations(np.flatnonzero(sizes).tolist(), 2):
             separation = 0.0
             if min(sizes[a], sizes[b]) >= FOLDS:
                 discriminant = self._discriminant(own, a + 1, b + 1)

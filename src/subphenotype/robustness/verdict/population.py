@@ -55,7 +55,7 @@ class Population:
         The groups lie along the main axis and leave the margins and correlations as they are.
         """
         n, rank = len(self.table), len(self.loadings)
-        normals = rng.standard_normal((n, rank))
+        normals: FloatArray = rng.standard_normal((n, rank))
         if separation:
             sides = separation / 2 * rng.choice([-1.0, 1.0], n)
             along = normals @ self._main_axis

@@ -6,6 +6,7 @@ from subphenotype.core.arrays import sample_rows
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import require
 from subphenotype.core.table import Table
+from subphenotype.robustness.verdict.copies import copies
 from subphenotype.robustness.verdict.derived import derived_columns
 from subphenotype.robustness.verdict.dummies import with_dummies_joined
 from subphenotype.robustness.verdict.strays import strays
@@ -68,10 +69,15 @@ def _sample(cohort: Table, rng: np.random.Generator) -> Table:
     require_testable(cohort)
     width = len(Indicators.of(cohort.schema).source)
     most = min(MOST_PATIENTS, max(_MOST_CELLS // width, _FEW_PATIENTS))
-    rows = np.flatnonzero(placeable(cohort, "use"))
+    rows = np.flatnonzero(placeable(cohort, "use") & ~copies(cohort))
     if cohort.groups is not None:  # rows of one subject are alike, which would pass for structure
         shuffled = rng.permutation(rows)
         rows = np.sort(shuffled[np.unique(cohort.groups[shuffled], return_index=True)[1]])
+    require(
+        len(rows) >= LEAST_PATIENTS,
+        f"Only {len(rows)} rows are not copies of others, and a search for subgroups needs at "
+        f"least {LEAST_PATIENTS} patients. Add patients.",
+    )
     sample = _varying(cohort.take(rows[sample_rows(len(rows), most, rng)]))
     require_testable(sample)
     return sample

@@ -31,6 +31,7 @@ _BATCH = 40  # draws between looks at whether the answer is settled
 _SEPARATIONS = (2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0)
 _MOST_COLUMNS = 2500  # more than the patients that are ever tested
 _PLANTED = 10
+_FEW_ITEMS = 8
 _POWER = 0.8
 
 
@@ -186,6 +187,9 @@ class _Null:
             rows = (np.vstack([cohort[None], evidence.log_wss[1:]]) for cohort in cohorts)
             return bool(np.mean([replace(evidence, log_wss=r).significant for r in rows]) >= _POWER)
 
+        schema = self.population.table.schema
+        if schema.kinds <= {Kind.BINARY} and len(schema) < _FEW_ITEMS:
+            return np.inf  # planted groups would show only by changing the correlations
         return (*_SEPARATIONS, np.inf)[bisect_left(_SEPARATIONS, True, key=found)]
 
     def _searched(self, seeds: list[int], title: str, separation: float = 0) -> FloatArray:
