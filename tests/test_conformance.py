@@ -298,7 +298,16 @@ class TestEveryTrajectoryMethod:
         altered = records.assign(score=records["score"].mask(records["hour"] >= 4, 40.0))
         assert_frame_equal(model.assign(altered, until=3).table, early.table)
         assert_frame_equal(model.assign(read(records).until(3)).table, early.table)
-        assert early.labels.tolist() == model.labels.tolist()
+        assert (early.labels == model.labels)[model.labels > 0].all()
+
+    def test_early_assignment_uses_the_channels_seen_so_far(self, name, irregular):
+        _, records, _, model = fitted_over_time(name, irregular)
+        late = records.assign(lab=records["lab"].mask(records["hour"] < 4))
+        early = model.assign(late, until=3)
+        included = early.table[model.labels > 0]
+        assert included["cluster"].tolist() == model.labels[model.labels > 0].tolist()
+        assert included["note"].str.contains("no reading yet of lab").all()
+        assert np.isfinite(included["distance"]).all()
 
     def test_an_absent_channel_is_named_and_a_table_is_refused(self, name, irregular):
         method, records, _, model = fitted_over_time(name, irregular)

@@ -25,6 +25,16 @@ def test_the_first_hours_are_judged_without_the_later_ones():
     assert cohort.until(2.5).step_times.tolist() == [1, 2]  # the third bin is still open
 
 
+def test_a_fifth_of_the_channels_will_do_for_assigning_until_the_window_closes():
+    values = np.full((2, 3, 6), nan)
+    values[0, 0, :2] = values[1, 0, 0] = 1
+    cohort = sub.Trajectories.from_array(values)
+    first, second = cohort.until(2).for_assigning.exclusions
+    assert (first, second.split(":")[0]) == ("", "too few channels so far")
+    assert (cohort.until(2).exclusions != "").all()  # fitting still needs every channel
+    assert cohort.until(3).for_assigning.exclusions.tolist() == cohort.exclusions.tolist()
+
+
 def test_without_a_window_each_patients_time_starts_at_their_first_record():
     cohort = sub.Trajectories.from_array(np.ones((2, 3)), times=[[65, 67, 72], [80, 86, 90]])
     assert cohort.until(5).times.tolist() == [65, 67, 80]

@@ -171,7 +171,9 @@ def test_the_commands_inspect_and_assign_raw_records(tmp_path, capsys):
     assert main(["assign", model, data, "--out", out, "--until", "3"]) == 0
     written = pd.read_csv(out)
     assert written["cluster"].fillna(-1).tolist() == fitted.assign(cohort, until=3).labels.tolist()
-    assert written["reason"][1] == f"no reading of {frame.columns[-1]}"
+    assert written["note"][1].startswith(f"no reading yet of {frame.columns[-1]}")
+    assert "1 have a caveat" in capsys.readouterr().out
+    assert fitted.assign(cohort).table["reason"][1] == f"no reading of {frame.columns[-1]}"
 
 
 @pytest.mark.reference

@@ -126,5 +126,5 @@ def _account(assignment: Assignment) -> list[str]:
     if unplaced := len(table) - fits.sum():
         lines.append(f"Warning: {unplaced:,} could not be assigned; the reason column says why.")
     if noted := np.count_nonzero(table["note"] != ""):
-        lines.append(f"Warning: {noted:,} have a value not used as typed; see the note column.")
+        lines.append(f"Warning: {noted:,} have a caveat; the note column says what.")
     return lines

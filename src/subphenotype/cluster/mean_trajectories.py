@@ -7,10 +7,11 @@ import numpy as np
 
 from subphenotype.core.arrays import UNASSIGNED, FloatArray, IntArray
 from subphenotype.core.errors import require
+from subphenotype.core.long_form import means_by
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.rule import Placement, Rule
 from subphenotype.core.stored import Shape
-from subphenotype.core.trajectories import Trajectories, means_by
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.transforms.transform import require_width
 
 

@@ -1,7 +1,8 @@
 """What is measured over time, and how raw records become trajectories."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -48,6 +49,11 @@ class Preparation(Stored):
         require(self.bin is None or 0 < self.bin < np.inf, "--bin must be a width above 0.")
         require(self.min_complete >= 0, "--min-complete must be 0 or more.")
 
+    @property
+    def lag(self) -> float:
+        """How long after its start a bin is known: once it has closed, but for rounding."""
+        return (self.bin or 0.0) * (1 - 1e-9)
+
 
 @dataclass(frozen=True)
 class Channels(Schema):
@@ -71,6 +77,18 @@ class Channels(Schema):
         """The position of the step nearest to each time."""
         steps = np.array(self.steps)
         return np.searchsorted((steps[1:] + steps[:-1]) / 2, times, side="right")
+
+    def until(self, span: float) -> Self:
+        """The schema of what is known ``span`` after the window opened."""
+        require(span > 0, f"until must be a time above 0, not {span!r}.")
+        plan = self.preparation
+        if not plan.window or not np.isfinite(plan.window[0]):
+            return self
+        steps = tuple(step for step in self.steps if step + plan.lag < plan.window[0] + span)
+        if self.is_binned:
+            require(steps, f"until must be one bin ({plan.bin:g}) or more.")
+            plan = replace(plan, min_complete=min(plan.min_complete, len(steps)))
+        return replace(self, steps=steps or self.steps[:1], preparation=plan)
 
 
 def viewing_steps(times: FloatArray) -> tuple[float, ...]:

@@ -11,11 +11,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
-from subphenotype.core.channels import Channels, Preparation, viewing_steps
+from subphenotype.core.channels import Channels
 from subphenotype.core.data import Data
 from subphenotype.core.dispatch import upward
-from subphenotype.core.errors import InputError, listing, require
-from subphenotype.core.schema import Column, Schema
+from subphenotype.core.inclusion import channels_awaited, early_exclusions, exclusions
+from subphenotype.core.long_form import carried, means_by, offsets_of
+from subphenotype.core.records.dense import in_long_form
+from subphenotype.core.schema import Schema
 from subphenotype.core.summary import summarise
 from subphenotype.core.table import Table
 
@@ -38,7 +40,7 @@ class Trajectories(Data):
     patients : outcomes and covariates, a row per patient in the same order, if any were given.
     flow : the readings and patients left after each step of preparation.
     memo : the last DTW matrix that a method made of them, which every subset shares.
-    seen_until : the span that :meth:`until` cut them to, if it did.
+    unfinished : whether :meth:`until` cut them off before the window's end.
     left_out, notes, warnings, id_column : as for a :class:`Table`.
 
     Examples
@@ -53,7 +55,7 @@ class Trajectories(Data):
     warnings: tuple[str, ...] = ()
     id_column: str | None = None
     groups: IntArray | None = None
-    seen_until: float | None = None
+    unfinished: bool = False
 
     def __init__(
         self,
@@ -67,7 +69,7 @@ class Trajectories(Data):
         self.times, self.values = _frozen(times), _frozen(values)
         self.left_out: dict[str, str] = {}
         self.memo: dict[object, FloatArray] = {}
-        self.exclusions = self._excluded()
+        self.exclusions = exclusions(self)
         kept = int((~np.isnan(values))[self.exclusions[self.owners] == ""].sum())
         rows = [("given", int((~np.isnan(values)).sum()), len(ids))]
         rows.append(("included", kept, int((self.exclusions == "").sum())))
@@ -85,8 +87,7 @@ class Trajectories(Data):
         """From observations in any order, whose ``owners`` are positions in ``ids``."""
         rows = np.flatnonzero(~np.isnan(values).all(axis=1))
         rows = rows[np.lexsort((times[rows], owners[rows]))]
-        offsets = np.r_[0, np.cumsum(np.bincount(owners[rows], minlength=len(ids)))]
-        return cls(ids, offsets, times[rows], values[rows], schema)
+        return cls(ids, offsets_of(owners[rows], len(ids)), times[rows], values[rows], schema)
 
     @classmethod
     def from_array(
@@ -99,25 +100,7 @@ class Trajectories(Data):
 
         ``times`` is (steps,), by default 0, 1, ..., or (patients, steps) for irregular visits.
         """
-        dense = _dense(values)
-        n, steps, width = dense.shape
-        names = [f"x{j + 1}" for j in range(width)] if channels is None else [*map(str, channels)]
-        require(len(names) == len(set(names)) == width, f"channels needs {width} distinct names.")
-        at = np.arange(steps, dtype=float) if times is None else np.array(times, float)
-        require(at.shape in ((steps,), (n, steps)), f"times needs {steps} values, one per step.")
-        seen = ~np.isnan(dense).all(axis=2)
-        every = np.broadcast_to(at, (n, steps))[seen]
-        require(np.isfinite(every).all(), "Every observation needs a finite time.")
-        columns = tuple(map(Column, names))
-        schema = Channels(columns, steps=viewing_steps(every))
-        if at.ndim == 1:
-            require((np.diff(at) > 0).all(), "times must rise from step to step.")
-            gaps = np.diff(at) if steps > 1 else np.ones(1)
-            plan = Preparation(window=(at[0].item(), (at[-1] + gaps[-1]).item()))
-            if np.allclose(gaps, gaps[0]):
-                plan = replace(plan, bin=gaps[0].item())
-            schema = Channels(columns, steps=tuple(at.tolist()), preparation=plan)
-        return cls.from_long(np.arange(1, n + 1), np.nonzero(seen)[0], every, dense[seen], schema)
+        return cls.from_long(*in_long_form(values, times, channels))
 
     @classmethod
     def from_values(cls, values: FloatArray, schema: Channels) -> Self:
@@ -212,50 +195,42 @@ class Trajectories(Data):
         """The channels at these positions. Whoever was left out still is."""
         values = self.values[:, channels]
         part = self.with_values(values, Schema(tuple(self.schema.columns[j] for j in channels)))
-        seen = ~np.isnan(values).all(axis=1)
-        part.values, part.times = _frozen(values[seen]), _frozen(self.times[seen])
-        part.offsets = np.r_[0, np.cumsum(np.bincount(self.owners[seen], minlength=len(self)))]
-        return part
+        return part._keeping(~np.isnan(values).all(axis=1))
 
     def until(self, span: float) -> Self:
         """What was known ``span`` after the window opened, or after each patient's first record.
 
-        The inclusion rule is applied anew, to these observations alone.
+        The inclusion rule is applied anew, to these observations alone. A model that assigns
+        them asks for less: see :attr:`for_assigning`.
         """
-        require(span > 0, f"until must be a time above 0, not {span!r}.")
-        plan, schema, owners = self.schema.preparation, self.schema, self.owners
-        start = plan.window[0] if plan.window else -np.inf
-        # A bin counts once it has closed, so that no later reading is seen.
-        lag = (plan.bin or 0.0) * (1 - 1e-9)
-        if np.isfinite(start):
-            steps = tuple(step for step in schema.steps if step + lag < start + span)
-            require(steps or not lag, f"until must be one bin ({plan.bin}) or more.")
-            least = min(plan.min_complete, len(steps)) if lag else plan.min_complete
-            plan = replace(plan, min_complete=least)
-            schema = replace(schema, steps=steps or schema.steps[:1], preparation=plan)
-        starts = start if np.isfinite(start) else self.times[self.offsets[owners]]
-        seen = self.times + lag < starts + span
-        early = self.with_values(self.values[seen])
-        early.offsets = np.r_[0, np.cumsum(np.bincount(owners[seen], minlength=len(self)))]
-        early.times, early.schema, early.seen_until = _frozen(self.times[seen]), schema, span
-        early.exclusions = np.where(self.lengths > 0, early._excluded(), self.exclusions)
+        schema = self.schema.until(span)
+        start, end = self.schema.preparation.window or (-np.inf, np.inf)
+        starts = start if np.isfinite(start) else self.times[self.offsets[self.owners]]
+        early = self._keeping(self.times + schema.preparation.lag < starts + span)
+        early.schema = schema
+        early.unfinished = self.unfinished or span < end - start
+        early.exclusions = np.where(self.lengths > 0, exclusions(early), self.exclusions)
         return early
 
-    def _excluded(self) -> np.ndarray:
-        """The inclusion rule: every channel at least once, and enough complete sets."""
-        seen, owners, n = ~np.isnan(self.values), self.owners, len(self)
-        reasons = np.full(n, "", dtype=object)
-        least = self.schema.preparation.min_complete
-        complete = np.bincount(owners[seen.all(axis=1)], minlength=n)
-        few = complete < least
-        reasons[few] = [f"too few complete sets: {c} of {least} needed" for c in complete[few]]
-        never = np.column_stack([np.bincount(owners[s], minlength=n) == 0 for s in seen.T])
-        names, lacking = np.array(self.schema.names), never.any(axis=1)
-        reasons[lacking] = [f"no reading of {listing(names[row])}" for row in never[lacking]]
-        reasons[self.lengths == 0] = "no usable reading" + " in the window" * bool(
-            self.schema.preparation.window
-        )
-        return reasons
+    @property
+    def for_assigning(self) -> Self:
+        """Records that are still coming in need only some of the channels."""
+        if not self.unfinished:
+            return self
+        early = copy(self)
+        early.exclusions = np.where(self.lengths > 0, early_exclusions(self), self.exclusions)
+        return early
+
+    @property
+    def remarks(self) -> np.ndarray:
+        """Per patient who is placed without some channels: which they are."""
+        return channels_awaited(self)
+
+    def _keeping(self, observations: BoolArray) -> Self:
+        part = self.with_values(self.values[observations])
+        part.times = _frozen(self.times[observations])
+        part.offsets = offsets_of(self.owners[observations], len(self))
+        return part
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -294,38 +269,6 @@ class Trajectories(Data):
     def _repr_html_(self) -> str:
         tables = (table.to_html(index=False) for table in (self.summary, self.flow))
         return "".join([f"<p>Trajectories of {escape(self.headline())}</p>", *tables])
-
-
-def means_by(cells: IntArray, values: FloatArray, size: int) -> FloatArray:
-    """(size, channels) means of the observed ``values`` in each cell; NaN where there is none."""
-    means = np.full((size, values.shape[1]), np.nan)
-    for column, out in zip(values.T, means.T, strict=True):
-        seen = ~np.isnan(column)
-        counts = np.bincount(cells[seen], minlength=size)
-        np.divide(np.bincount(cells[seen], column[seen], size), counts, out=out, where=counts > 0)
-    return means
-
-
-def carried(values: FloatArray, offsets: IntArray) -> FloatArray:
-    """Each patient's gaps filled with their last reading, or else with their next."""
-    if not np.isnan(values).any():
-        return values
-    owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-    return pd.DataFrame(values).groupby(owners).ffill().groupby(owners).bfill().to_numpy(float)
-
-
-def _dense(values: ArrayLike) -> FloatArray:
-    try:
-        dense = np.array(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise InputError("Trajectories need an array of numbers, padded with NaN.") from error
-    dense = dense[:, :, None] if dense.ndim == 2 else dense
-    require(
-        dense.ndim == 3 and dense.size,
-        f"Trajectories need a patients x steps x channels array, not the shape {dense.shape}.",
-    )
-    require(not np.isinf(dense).any(), "The array holds infinite values. Use NaN for a gap.")
-    return dense
 
 
 def _frozen(values: FloatArray) -> FloatArray:

@@ -14,11 +14,12 @@ from subphenotype.clinical import wording
 from subphenotype.clinical.profiles import Profile, profile
 from subphenotype.core.arrays import NOISE, FloatArray, IntArray
 from subphenotype.core.channels import Channels
+from subphenotype.core.long_form import carried, means_by
 from subphenotype.core.nesting import is_nested, units_of
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.schema import Column, Schema
 from subphenotype.core.table import Table
-from subphenotype.core.trajectories import Trajectories, carried, means_by
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.metrics.agreement import as_labels
 from subphenotype.transforms.scaling import mean_and_sd
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.errors import InputError, require
+from subphenotype.core.long_form import means_by
 from subphenotype.core.parsing import screening
 from subphenotype.core.parsing.cast import Cast
 from subphenotype.core.parsing.cells import Cells
@@ -21,7 +22,6 @@ from subphenotype.core.records.shapes import Records
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Kind
 from subphenotype.core.table import Table
-from subphenotype.core.trajectories import means_by
 
 _PER_PATIENT = "describes the patient"
 # An age that ticks over during a few stays is no trajectory.

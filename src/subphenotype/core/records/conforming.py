@@ -65,7 +65,7 @@ def read_by_channels(
 def _prepared_again(data: Trajectories, schema: Channels) -> Trajectories:
     own, wanted = data.schema.preparation, schema.preparation
     early = replace(own, min_complete=wanted.min_complete) == wanted
-    if early and data.schema.columns == schema.columns and data.seen_until is not None:
+    if early and data.schema.columns == schema.columns and data.unfinished:
         return data
     if own.bin and (wanted.bin or 0) < own.bin and not np.isin(data.times, schema.steps).all():
         raise InputError(
