@@ -330,19 +330,25 @@ def public(base):
 def test_any_transform_composes_with_any_clusterer_or_names_a_method_that_fits(
     transform, clusterer
 ):
-    pipeline = with_k(sub.Pipeline([transform()], clusterer()))
+    step = transform("ward") if transform is sub.Residualize else transform()
+    pipeline = with_k(sub.Pipeline([step], clusterer()))
+
+    def cohort(kinds, gaps=False):
+        frame = clear_cohort(kinds, gaps).assign(ward=np.resize(["east", "west"], N))
+        return sub.Table(frame, site="ward")
+
     if "rounding" in pipeline.settings:  # or a Gaussian would collapse on a clean indicator
         pipeline = pipeline.with_settings(rounding=True)
     kinds = transform.needs.kinds
-    probe = sub.Table(clear_cohort(kinds))
-    output = transform().learn(probe, 0).apply(probe)
+    probe = cohort(kinds)
+    output = step.learn(probe, 0).apply(probe)
     if isinstance(output, sub.Pairwise):
         makes_sense = clusterer.needs.distances
     elif output.schema.kinds == {sub.Kind.CONTINUOUS}:
         makes_sense = sub.Kind.CONTINUOUS in clusterer.needs.kinds
     else:
         makes_sense, kinds = True, kinds & clusterer.needs.kinds
-    frame = clear_cohort(kinds, gaps=True)
+    frame = cohort(kinds, gaps=True)
     if not makes_sense:
         with pytest.raises(sub.InputError, match="gower-pam"):
             pipeline.fit(frame)

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 import subphenotype as sub
+from subphenotype.workflows.evaluate import case_of
+from subphenotype.workflows.options import Options
 
 EVALUATE = ["evaluate", "groups.csv", "--id", "patient", "--labels", "kind", "--quiet"]
 
@@ -30,7 +32,7 @@ def tables(folder):
 
 def test_given_groups_keep_their_labels_get_every_check_and_run_again(cli, groups):
     roles = ["--features", "x*,k*", "--site", "ward", "--match", "age", "--null-draws", "19"]
-    done = cli(*EVALUATE, *roles, "--out", "out")
+    done = cli(*EVALUATE, *roles, "--checks", "all", "--repeats", "5", "--out", "out")
     assert done.status == 0, done.err
     found = summary("out")
     assert (found["verdict"], found["n_assigned"]) == ("distinct", 118)
@@ -42,6 +44,12 @@ def test_given_groups_keep_their_labels_get_every_check_and_run_again(cli, group
     assert "<b>hot" not in Path("out/report.html").read_text()
     assert cli("run", "out/study.toml", "--out", "again").status == 0
     assert tables("again") == tables("out")
+
+
+def test_repeats_are_the_runs_of_the_consensus_that_made_the_groups(groups):
+    cohort = sub.Table(groups, features="x*")
+    case, _ = case_of(cohort, "kind", Options(method="louvain", repeats=7))
+    assert case.method.settings["repeats"] == 7
 
 
 def test_without_features_there_is_no_verdict_and_no_model(cli, refused, groups):
@@ -72,6 +80,7 @@ def test_an_evaluation_from_python_runs_again_from_its_folder(cli, groups):
         (["--labels", "kind", "--features", "x1,kind"], "cannot be a feature"),
         (["--labels", "kind", "--confounders", "coded"], "--missing-codes=-9999"),
         (["--labels", "kind", "--residualize", "ward"], "needs features"),
+        (["--labels", "kind", "--checks", "sensitivity"], "one further check"),
         (["--labels", "kind", "--features", "x*", "--residualize", "patient"], "two levels"),
     ],
 )

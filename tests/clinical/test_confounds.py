@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,6 +99,9 @@ def test_matching_balances_age_and_keeps_only_what_is_not_age():
     assert real.balance["smd_before"][0] > 0.8
     assert real.balance["smd_after"][0] < 0.1
     assert real.summary["ari"][0] > 0.95
+    assert "still differ" not in real.headline()
+    uneven = replace(real, balance=real.balance.assign(smd_after=0.31))
+    assert "still differ in age, by up to 0.31 SD" in uneven.headline()
     aged = matched(noise + 3 * age[:, None], kind)
     assert aged.summary["explained_after"][0] < 0.1 * aged.summary["explained_before"][0]
     assert matched(noise + 3 * age[:, None], age > 0.5).summary["n_matched"][0] < 100

@@ -74,9 +74,9 @@ def test_discover_then_assign_from_files(kind, tmp_path, capsys):
             tmp_path / "to.csv",
             "--overwrite",
         ]
-        assert main(command) == 2
-        assert f"--matrix {kind}" in capsys.readouterr().err
-        assert main([*command, "--matrix", kind]) == 0
+        assert main([*command, "--matrix", *{"distance", "similarity"} - {kind}]) == 2
+        assert f"fitted on a {kind} matrix" in capsys.readouterr().err
+        assert main([*command, "--matrix", kind]) == main(command) == 0
         both = pd.concat([old, pd.read_csv(tmp_path / "to.csv")])
         assert both["id"].tolist() == ids
         assert adjusted_rand(both["cluster"], cohort.labels) == 1
@@ -90,6 +90,14 @@ def test_a_study_made_in_python_can_be_run_again(tmp_path):
     assert main(["run", tmp_path / "a/study.toml", "--out", tmp_path / "b", "--quiet"]) == 0
     first, again = (pd.read_csv(tmp_path / f"{x}/patient-level/assignments.csv") for x in "ab")
     pd.testing.assert_frame_equal(first, again)
+
+
+def test_all_checks_on_a_matrix_are_those_that_need_no_features():
+    pairs = sub.Pairwise(pdist(scores(sub.datasets.with_subgroups(60, 4, k=2, separation=10))))
+    study = sub.discover(pairs, method="hierarchical", k=2, repeats=5, null_draws=19, checks="all")
+    assert "corroboration" in study.solutions[0].analyses
+    with pytest.raises(sub.InputError, match="need features"):
+        sub.discover(pairs, checks="sensitivity")
 
 
 def test_a_method_that_needs_features_names_those_that_do_not():

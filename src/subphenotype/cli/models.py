@@ -81,10 +81,10 @@ def _new_patients(
         require(not matrix, "This model was fitted on features. Give those, without --matrix.")
         return read_for(data, model.schema, **roles)
     kind = model.matrix and model.matrix.kind
-    if model.matrix is None or matrix != kind:
+    if model.matrix is None or matrix not in (None, kind):
         raise InputError(
-            f"This model was fitted on a {kind} matrix. Pass --matrix {kind}, and a file with a "
-            "row for each new patient and a column for each training patient."
+            f"This model was fitted on a {kind} matrix. Give it the same kind, with a row for "
+            "each new patient and a column for each training patient."
         )
     sheet = roles.pop("sheet", None)
     require(not roles and not keep_columns, "A matrix has no columns to choose or to keep.")

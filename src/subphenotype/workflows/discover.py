@@ -32,7 +32,7 @@ from subphenotype.robustness.verdict.trajectories import as_table as summarised
 from subphenotype.transforms.coordinates import as_table
 from subphenotype.workflows.analyses import analyse, warnings_of, with_covariates
 from subphenotype.workflows.cautions import cautions
-from subphenotype.workflows.options import Options
+from subphenotype.workflows.options import CHECKS, Options
 from subphenotype.workflows.plan import planned_families
 from subphenotype.workflows.study import Solution, Study
 
@@ -73,6 +73,8 @@ def discover(
     records = table.trajectories
     if records is None:  # a consensus of trajectories keeps its own number of runs
         options = replace(options, repeats=_repeats(table, options))
+    if table.pairs is not None and options.checks == CHECKS:  # "all" means all that apply
+        options = replace(options, checks=tuple(c for c in CHECKS if c != "sensitivity"))
     table, options = with_covariates(table, options)
     seed, jobs = options.seed, options.jobs
     usable = table.take(placeable(table, options.missing))

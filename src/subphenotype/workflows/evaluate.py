@@ -30,7 +30,7 @@ from subphenotype.robustness.verdict.sample import views_of
 from subphenotype.robustness.verdict.structure import Evidence, weigh_evidence
 from subphenotype.workflows.analyses import Analyses, analyse, stacked, warnings_of, with_covariates
 from subphenotype.workflows.methods import method
-from subphenotype.workflows.options import EVALUATE, Options
+from subphenotype.workflows.options import CHECKS, EVALUATE, Options
 
 NO_FEATURES = (
     "No verdict. Whether these groups are real depends on the features that they were made from, "
@@ -56,8 +56,8 @@ def evaluate(
     cohort : a :class:`Table`, or a DataFrame, which has only the ``features`` that are named.
     labels : the column that holds the groups, or a label for each patient. Blanks are unassigned.
     options, **keywords : ``method`` (the one that made the groups, for the checks that cluster
-        again), ``residualize``, ``match``, ``null_draws``, ``seed`` and ``jobs``; with a
-        DataFrame, also the fields of :class:`Roles`.
+        again), ``repeats`` (its runs, if it is a consensus), ``residualize``, ``match``,
+        ``null_draws``, ``seed`` and ``jobs``; with a DataFrame, also the fields of :class:`Roles`.
 
     Examples
     --------
@@ -102,6 +102,10 @@ def case_of(cohort: Table, labels: Any, options: Options) -> tuple[Case, Options
             name in EVALUATE or getattr(options, name) == default,
             f"evaluate makes no search, so it has no use for --{name}. Leave it out.",
         )
+    require(
+        options.checks in ((), ("corroborate",), CHECKS),
+        "evaluate makes no search, so its one further check is corroborate. Use --checks all.",
+    )
     require(len(options.method) == 1, "evaluate takes one --method: the one that made the groups.")
     case = Case.of(cohort, labels, seed=options.seed, jobs=options.jobs)
     sizes = case.partition.sizes
@@ -122,7 +126,7 @@ def case_of(cohort: Table, labels: Any, options: Options) -> tuple[Case, Options
     if case.has_features:
         views_of(table)
     if options.method != ("auto",):
-        case = replace(case, method=_at_k(options.method[0], len(sizes)), stand_in=False)
+        case = replace(case, method=_maker(options, len(sizes)), stand_in=False)
     own = residualising(case.method, options.residualize)
     return replace(case, cohort=table, method=own), options
 
@@ -214,12 +218,12 @@ class Evaluation(Result):
         upward("write")(self, folder, overwrite=overwrite)
 
 
-def _at_k(given: str | Method, k: int) -> Method:
-    """A Method object already has its k; a name leaves it open."""
-    if not isinstance(given, str):
+def _maker(options: Options, k: int) -> Method:
+    """The method that made the groups. An object has its settings; a name leaves them open."""
+    if not isinstance(given := options.method[0], str):
         return given
-    named = method(given)
-    return named.with_settings(k=k) if "k" in named.settings else named
+    named, known = method(given), {"k": k, "repeats": options.repeats}
+    return named.with_settings(**{s: v for s, v in known.items() if v and s in named.settings})
 
 
 def _about_labels(case: Case) -> list[str]:

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from subphenotype.core.method import Method
 
 CHECKS = ("corroborate", "sensitivity", "candidates")
-EVALUATE = ("method", "residualize", "match", "null_draws", "seed", "jobs")  # no search needed
+# The options that need no search.
+EVALUATE = ("method", "residualize", "match", "repeats", "null_draws", "checks", "seed", "jobs")
 MOST_K = 100
 MOST_REPEATS = 10_000
 MOST_CANDIDATES = 2_000
@@ -47,8 +48,8 @@ class Options(Keywords):
     k : tuple of int
         Numbers of clusters to try, such as 4, 2:6 (inclusive) or 2,4. By default 2:8.
     set : dict
-        Method settings, as NAME=VALUE. NAME=6,10,14 tries each value. Any method takes
-        consensus=tree or consensus=network.
+        Method settings, as NAME=VALUE. NAME=6,10,14 tries each value. Any method but auto
+        takes consensus=tree or consensus=network.
     missing : str
         Whether to use incomplete patients (the default), or drop them and leave them unassigned.
     residualize : tuple of str

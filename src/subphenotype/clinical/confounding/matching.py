@@ -80,6 +80,11 @@ class Matching(Analysis):
                 f" Clustered afresh, {row['percent_agreement']:.0f}% of them keep their cluster "
                 f"(adjusted Rand index {row['ari']:z.2f})."
             )
+        if uneven := self.balance["variable"][self.balance["smd_after"] > BALANCED].tolist():
+            text += (
+                f" The matched clusters still differ in {listing(uneven)}, by up to "
+                f"{self.balance['smd_after'].max():.2f} SD; {BALANCED} counts as balanced."
+            )
         return text
 
     def warnings(self) -> list[str]:
