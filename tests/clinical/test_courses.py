@@ -103,3 +103,9 @@ def test_a_dtw_model_draws_its_means_in_clinical_units(vitals, models, found):
     assert line.get_ydata() == pytest.approx(heart_rates.mean(axis=0))
     assert set(vitals.plot()) == {"course", "coverage"}
     assert {"method_courses", "crossing_1", "davies_bouldin"} < set(found.plot())
+
+
+def test_a_time_at_which_nobody_was_measured_has_no_index(vitals):
+    late = sub.read_trajectories(vitals.frame, id="patient", time="hour", window="-1:8")
+    found = sub.compare_methods(late, [sub.method("gbtm", degree=1, starts=2).fit(late)])
+    assert found.davies_bouldin["time"].tolist() == list(range(8))

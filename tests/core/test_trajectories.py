@@ -19,9 +19,10 @@ def test_an_array_comes_back_from_its_long_form_and_from_any_subset():
 
 def test_the_first_hours_are_judged_without_the_later_ones():
     cohort = sub.Trajectories.from_array([[1, 2, 9], [nan, nan, 9]], times=[1, 2, 3])
+    assert cohort.headline() == "2 patients, 1 channel, 3 steps from 1 to 3."
     early = cohort.until(2)
     np.testing.assert_array_equal(early.filled[..., 0], [[1, 2], [nan, nan]])
-    assert early.exclusions.tolist() == ["", "no usable reading in the window"]
+    assert early.exclusions.tolist() == ["", "no usable reading so far"]
     assert cohort.until(2.5).step_times.tolist() == [1, 2]  # the third bin is still open
 
 

@@ -56,6 +56,16 @@ def test_the_flow_table_counts_every_step(read):
     ]
 
 
+def test_the_flow_table_does_not_blame_the_limits_for_patients_without_readings(read):
+    flow = read(LONG, patients="id,age\n7,60\n007,70\n8,80\n").flow
+    assert flow["step"].tolist()[:3] == ["read", "any reading", "plausible values"]
+    assert flow["patients"].tolist()[:3] == [3, 2, 2]
+
+
+def test_a_limit_on_one_side_is_told_as_one(read):
+    assert '"hr" above 95 were' in read(LONG, limits="channel,low,high\npulse,,95\n").warnings[0]
+
+
 def test_times_stay_exact_without_a_window_or_in_a_long_one(read):
     for options in ({}, {"window": "0:1000"}, {"window": "0:2", "bin": "none"}):
         assert read(LONG, **options).times.tolist() == [0, 1, 1.5, 0, 1]

@@ -123,6 +123,7 @@ def test_the_command_checks_confounders_from_the_patients_file(cohort, patients,
     tables = tmp_path / "out" / "tables"
     tests = pd.read_csv(tables / "tests.csv").set_index("variable")
     assert tests.loc["ward", "finding"] in ("follows", "restates")
+    assert f">{N - 2}.0<" not in (tmp_path / "out" / "report.html").read_text()
     assert pd.read_csv(tables / "residualized.csv")["ari"].notna().all()
     assert set(pd.read_csv(tables / "sensitivity.csv")["left_out"]) == set(list(cohort.frame)[2:])
 
@@ -135,6 +136,8 @@ def test_a_growth_mixture_takes_covariates_at_irregular_times():
     found = sub.discover(vitals, method="growth-mixture", k=4, set=settings, **QUICK)
     assert adjusted_rand(cohort.labels, found.solutions[0].labels) > 0.9
     assert set(found.tables()["covariate_effects"]["term"]) == {"age"}
+    assert "characteristics" not in found.solutions[0].analyses  # age helped to form the clusters
+    assert found.tables()["fitted_curves"]["time"].max() == 8 > vitals.times.max()
     assert found.comparison.early["agreement"].iloc[-1] == 1
     assert {"courses", "curves", "early_assignment"} <= found.plot().keys()
 
@@ -165,3 +168,9 @@ def test_what_is_for_tables_is_refused_with_what_fits(cohort, options, advice):
 def test_a_method_for_trajectories_is_refused_on_a_table():
     with pytest.raises(sub.InputError, match=r"--time.*kmeans"):
         sub.discover(sub.datasets.with_subgroups(n=60).frame, method="dtw-hc")
+
+
+def test_an_inclusion_rule_that_nobody_meets_is_named(cohort):
+    vitals = read(cohort.frame[cohort.frame["hour"] < 4], min_complete=5)
+    with pytest.raises(sub.InputError, match="lower --min-complete"):
+        sub.discover(vitals)

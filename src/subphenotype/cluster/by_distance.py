@@ -9,7 +9,7 @@ import numpy as np
 
 from subphenotype.cluster.members import members_rule
 from subphenotype.cluster.tree import Tree
-from subphenotype.core.arrays import UNASSIGNED, IntArray, sample_rows
+from subphenotype.core.arrays import IntArray, sample_rows
 from subphenotype.core.method import require_choice, require_count
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.rule import Rule
@@ -80,13 +80,7 @@ class ByDistance(Clusterer):
         rows = sample_rows(len(pairs), self.sample_size, np.random.default_rng(seed))
         division = self.divide(pairs.take(rows), ks, seed)
 
-        def labels(k: int | None, seed: int) -> IntArray:
-            everyone = np.full(len(pairs), UNASSIGNED)
-            everyone[rows] = division.labels(k, seed)
-            return everyone
-
-        def rule(k: int | None, seed: int) -> Rule:
-            found = labels(k, seed)
+        def rule(found: IntArray) -> Rule:
             return members_rule(pairs, found, division.metrics(found[rows]), division.tree)
 
-        return Sweep(rule, labels)
+        return Sweep.of_sample(division.labels, rows, len(pairs), rule)

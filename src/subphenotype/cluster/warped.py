@@ -11,7 +11,7 @@ from subphenotype.cluster.hierarchical import Hierarchical, Linkage
 from subphenotype.cluster.mean_trajectories import MeanTrajectories
 from subphenotype.cluster.medoids import validity
 from subphenotype.cluster.pam import PAM
-from subphenotype.core.arrays import UNASSIGNED, FloatArray, IntArray, sample_rows
+from subphenotype.core.arrays import FloatArray, IntArray, sample_rows
 from subphenotype.core.executor import run
 from subphenotype.core.method import require_choice
 from subphenotype.core.pairwise import Pairwise, allocate
@@ -96,16 +96,10 @@ class ByWarping(Clusterer):
         rows = sample_rows(len(data), self.affordable(data), np.random.default_rng(seed))
         divided = self.on_distances.partitions(self.compared(data.take(rows)), ks, seed)
 
-        def labels(k: int | None, seed: int) -> IntArray:
-            everyone = np.full(len(data), UNASSIGNED)
-            everyone[rows] = divided.labels(k, seed)
-            return everyone
-
-        def rule(k: int | None, seed: int) -> Rule:
-            found = labels(k, seed)
+        def rule(found: IntArray) -> Rule:
             return MeanTrajectories.of(data, found, self.judge(data, found))
 
-        return Sweep(rule, labels)
+        return Sweep.of_sample(divided.labels, rows, len(data), rule)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,8 @@ def exclusions(data: "Trajectories") -> np.ndarray:
     reasons = _naming(data, lacking, "no reading of {}")
     few = (complete < least) & ~lacking.any(axis=1)
     reasons[few] = [f"too few complete sets: {c} of {least} needed" for c in complete[few]]
-    reasons[data.lengths == 0] = "no usable reading" + " in the window" * bool(plan.window)
+    when = " so far" if data.unfinished else " in the window" * bool(plan.window)
+    reasons[data.lengths == 0] = f"no usable reading{when}"
     return reasons
 
 

@@ -172,7 +172,8 @@ class Model(Stored):
         if until is not None:
             require(self.takes is Trajectories, "until needs a model of trajectories.")
             cohort = cohort.until(until)
-        cohort = cohort.for_assigning if isinstance(cohort, Trajectories) else cohort
+        if self.takes is Trajectories:
+            cohort = cohort.for_assigning
         usable = placeable(cohort, self.method.missing_values)
         table = self._place(cohort.take(usable)).set_axis(np.flatnonzero(usable))
         table = table.reindex(range(len(cohort)))

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from subphenotype.core.arrays import IntArray
+import numpy as np
+
+from subphenotype.core.arrays import UNASSIGNED, IntArray
 from subphenotype.core.data import Data
 from subphenotype.core.rule import Rule
 
@@ -29,3 +31,20 @@ class Sweep:
     def of(cls, rule: Callable[[int | None, int], Rule], data: Data) -> Self:
         """Where the labels come from the rule."""
         return cls(rule, lambda k, seed: rule(k, seed).label(data))
+
+    @classmethod
+    def of_sample(
+        cls,
+        labels: Callable[[int | None, int], IntArray],
+        rows: IntArray,
+        n: int,
+        rule: Callable[[IntArray], Rule],
+    ) -> Self:
+        """Where ``labels`` divides only these ``rows`` of ``n``, and the rule comes from them."""
+
+        def everyone(k: int | None, seed: int) -> IntArray:
+            found = np.full(n, UNASSIGNED)
+            found[rows] = labels(k, seed)
+            return found
+
+        return cls(lambda k, seed: rule(everyone(k, seed)), everyone)

@@ -195,7 +195,7 @@ class Trajectories(Data):
         """The channels at these positions. Whoever was left out still is."""
         values = self.values[:, channels]
         part = self.with_values(values, Schema(tuple(self.schema.columns[j] for j in channels)))
-        return part._keeping(~np.isnan(values).all(axis=1))
+        return part._keeping(np.isfinite(values).sum(axis=1) > 0)
 
     def until(self, span: float) -> Self:
         """What was known ``span`` after the window opened, or after each patient's first record.
@@ -250,7 +250,9 @@ class Trajectories(Data):
     def headline(self) -> str:
         """The cohort's size and make-up in plain words."""
         steps = self.schema.steps
-        text = f"{len(self):,} patients, {len(self.schema):,} channels, "
+        text = (
+            f"{len(self):,} patients, {len(self.schema):,} channel{'s' * (len(self.schema) > 1)}, "
+        )
         if self.schema.is_binned:
             text += f"{len(steps):,} steps from {steps[0]:g} to {steps[-1]:g}"
         else:

@@ -22,7 +22,7 @@ def confounders(tests: pd.DataFrame, solution: str) -> Listing:
         [
             Cell(row.variable, note=row.finding),
             _TESTS.get(row.test, row.test.replace("_", " ")),
-            f"{row.n:,}",
+            f"{row.n:,.0f}",
             number(row.effect_size),
             p_value(row.p_value),
             p_value(row.p_adjusted),

@@ -145,7 +145,8 @@ class MethodComparison(Result):
         values = scaled.filled * np.sqrt(scaled.schema.weights)
         # At exact times, only those who came to a visit count in it.
         present = ~np.isnan(values if scaled.schema.is_binned else scaled.binned).all(axis=2)
-        steps = evenly(len(times), _MOST_TIMES)
+        measured = np.unique(scaled.schema.step_of(scaled.times))
+        steps = measured[evenly(len(measured), _MOST_TIMES)]
 
         def at(step: int, labels: IntArray) -> float:
             own = np.where(present[:, step], labels, UNASSIGNED)

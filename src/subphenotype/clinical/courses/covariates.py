@@ -7,6 +7,7 @@ import pandas as pd
 from subphenotype.clinical.multiplicity import as_tests
 from subphenotype.clinical.profiles import Profile, profile
 from subphenotype.core.errors import listing
+from subphenotype.mixture.longitudinal.design import covariate_names
 from subphenotype.robustness.case import Analysis, Case
 from subphenotype.robustness.verdict.structure import ALPHA
 
@@ -16,9 +17,14 @@ _NAMED = 3
 def characteristics_of(case: Case) -> "Characteristics | None":
     """The columns that have one value per patient, if the cohort is trajectories and has any."""
     records = case.cohort.trajectories
-    if records is None or records.patients is None or not len(records.patients.schema):
+    if records is None or records.patients is None:
         return None
-    return Characteristics(case.partition, profile(records.patients, case.labels, seed=case.seed))
+    # A growth mixture's covariates did help to form the clusters.
+    modelled = covariate_names(case.method.settings.get("covariates", ""))
+    patients = records.patients.without(modelled, "in the model")
+    if not len(patients.schema):
+        return None
+    return Characteristics(case.partition, profile(patients, case.labels, seed=case.seed))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

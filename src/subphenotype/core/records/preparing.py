@@ -44,6 +44,8 @@ def default_bin(window: tuple[float, ...]) -> float | None:
 def prepare(ids: np.ndarray, readings: Readings, schema: Channels, name: str) -> Trajectories:
     """Apply the schema's limits, window, bins and inclusion rule. ``name`` is for messages."""
     flow = [("read", len(readings.values), len(ids))]
+    if readings.counts[1] < len(ids):  # or the limits would seem to have lost them
+        flow.append(("any reading", *readings.counts))
     readings, notes, warnings = _plausible(readings, schema)
     flow.append(("plausible values", *readings.counts))
     readings = _in_window(readings, schema.preparation, name)
@@ -100,10 +102,16 @@ def _plausible(readings: Readings, schema: Channels) -> tuple[Readings, list[str
             )
         if dropped := np.count_nonzero(~kept[rows]):
             (warnings if dropped > _MANY_DROPPED * len(rows) else notes).append(
-                f'Readings of "{name}" outside {low:g} to {high:g} were dropped as implausible: '
+                f'Readings of "{name}" {_beyond(low, high)} were dropped as implausible: '
                 f"{dropped:,} of {len(rows):,}."
             )
     return replace(readings, values=values).take(kept), notes, warnings
+
+
+def _beyond(low: float, high: float) -> str:
+    if np.isfinite([low, high]).all():
+        return f"outside {low:g} to {high:g}"
+    return f"below {low:g}" if np.isfinite(low) else f"above {high:g}"
 
 
 def _in_window(readings: Readings, plan: Preparation, name: str) -> Readings:

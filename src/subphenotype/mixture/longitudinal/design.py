@@ -76,7 +76,7 @@ class Design(Stored):
 
     Attributes
     ----------
-    span : the first and last training time. Curves are held level beyond them.
+    span : the first and last training time, rounded. Curves are held level beyond them.
     knots : the times at which a spline's polynomial pieces join.
     grain : each channel's variance from rounding and ties, below which no group's own may fall.
     """
@@ -99,7 +99,8 @@ class Design(Stored):
             f"times, and there are {len(times)}. Lower degree or knots, or widen --window.",
         )
         at = tuple(np.quantile(times, np.linspace(0, 1, knots + 2)[1:-1]).tolist())
-        span = (float(times[0]), float(times[-1]))
+        ends = float(times[0]), float(times[-1])
+        span = ends if data.schema.is_binned else _rounded_outwards(*ends)
         centre, scale = mean_and_sd(data.values)
         # A constant channel has no grain, and any common variance serves for it.
         grain = [rounding_variance(scores) or 1.0 for scores in ((data.values - centre) / scale).T]
@@ -156,3 +157,15 @@ def _absent(names: Sequence[str]) -> str:
         f"The covariates {quoted(names)} need one value per patient. Give them in --patients, or "
         "as columns that are constant within each patient and are not among --features."
     )
+
+
+def covariate_names(setting: str) -> list[str]:
+    """The columns in a setting such as ``"age+sex"``."""
+    return [name.strip() for name in setting.split("+") if name.strip()]
+
+
+def _rounded_outwards(first: float, last: float) -> tuple[float, float]:
+    """To two digits of the span, since an exact end is one patient's age or length of follow-up."""
+    unit = 10 ** (np.floor(np.log10(last - first or 1.0)) - 1)
+    low, high = np.round([first / unit, last / unit], 9)
+    return float(np.floor(low) * unit), float(np.ceil(high) * unit)

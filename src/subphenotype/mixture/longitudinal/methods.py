@@ -15,7 +15,7 @@ from subphenotype.core.trajectories import Trajectories
 from subphenotype.mixture.em import EM
 from subphenotype.mixture.fitted import Mixture
 from subphenotype.mixture.longitudinal.curves import CurveEmission, Curves
-from subphenotype.mixture.longitudinal.design import Covariates, Design
+from subphenotype.mixture.longitudinal.design import Covariates, Design, covariate_names
 from subphenotype.mixture.longitudinal.fitted import (
     CurveMixture,
     Yardstick,
@@ -177,5 +177,5 @@ class GrowthMixture(CurveClusterer):
             f"{len(data.schema)} channels make {effects} random effects, and the limit is "
             f"{MOST_EFFECTS}. Name fewer --features, lower random_degree, or use gbtm.",
         )
-        names = [name.strip() for name in self.covariates.split("+") if name.strip()]
+        names = covariate_names(self.covariates)
         return self.search(data, seed, Covariates.learn(data, names), self.random_degree)

@@ -67,13 +67,13 @@ def crossing_charts(found: MethodComparison) -> dict[str, Chart]:
 
 def index_charts(found: MethodComparison) -> dict[str, Chart]:
     """The Davies-Bouldin index over time."""
-    chart = Chart(
+    chart = _keyed_chart(
+        found,
         "How far apart the clusters are at each time",
         "The Davies-Bouldin index sets the spread within clusters against the distance between "
         "them, so lower is better. Above 1, a cluster's patients and its nearest neighbour's "
         "overlap widely at that time.",
     )
-    _key(chart, found)
     items = [("Davies-Bouldin index ↓", "davies_bouldin")]
     for axes, name in time_panels(chart, items, time_label(found.cohort.schema)):
         _lines(axes, found.davies_bouldin, "time", found.davies_bouldin[name])
@@ -83,13 +83,13 @@ def index_charts(found: MethodComparison) -> dict[str, Chart]:
 
 def early_charts(found: MethodComparison) -> dict[str, Chart]:
     """Assignment from the first readings alone."""
-    chart = Chart(
+    chart = _keyed_chart(
+        found,
         "Assigning from the first readings alone",
         "Each patient is assigned as a new one would be, from only the time seen so far. Left: "
         "those who have enough readings by then. Right: those of them who get the cluster that "
         "their whole record gave. These patients trained the model, so new ones may do worse.",
     )
-    _key(chart, found)
     items = [("Can be assigned (%)", "assigned"), ("Get their final cluster (%)", "agreement")]
     plan = found.cohort.schema.preparation
     label = "Hours seen" if plan.stamps else f"{time_label(found.cohort.schema)} seen so far"
@@ -104,10 +104,12 @@ def _lines(axes: Axes, table: pd.DataFrame, x: str, values: pd.Series) -> None:
         axes.plot(own[x], values[own.index], color=INK, linestyle=dashes, marker="o", ms=2)
 
 
-def _key(chart: Chart, found: MethodComparison) -> None:
-    x = MARGIN
+def _keyed_chart(found: MethodComparison, heading: str, caption: str) -> Chart:
+    """A chart that opens with each solution's kind of line."""
+    chart, x = Chart(heading, caption), MARGIN
     for dashes, name in zip(forms.DASHES, found.models, strict=False):
         chart.panel(x, 0.35, LINE, ticks="").plot([0, 1], [0, 0], color=INK, linestyle=dashes)
         chart.write(x + 0.4, LINE / 2, text := fitted(name, 1.05), size=SMALL)
         x += 0.5 + inches(text)
     chart.advance(LINE + 0.05)
+    return chart

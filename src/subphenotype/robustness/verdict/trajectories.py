@@ -39,7 +39,8 @@ def as_table(trajectories: Trajectories, seed: int = 0) -> Table:
     """
     schema, included = trajectories.schema, trajectories.exclusions == ""
     data = trajectories.take(included)
-    require(len(data), "No patient has enough readings. Widen --window, or name fewer --features.")
+    fewer = "lower --min-complete" if schema.preparation.min_complete else "name fewer --features"
+    require(len(data), f"No patient has enough readings. Widen --window, or {fewer}.")
     most = min(len(TERMS), len(schema.steps), len(np.unique(data.times)))
     terms = min(max(COLUMNS // len(schema), LEAST_TERMS), most)
     columns: list[Column] = []
