@@ -128,7 +128,7 @@ def wide() -> list[dict]:
 
 def matrices() -> list[dict]:
     """Verdicts on bare matrices of 200 patients, five cohorts to a cell."""
-    seeds = range(100, 105)
+    seeds = range(200, 205)
     cohorts = {f: [without_subgroups(f, 200, seed=s) for s in seeds] for f in FAMILIES}
     for k, apart in ((3, 3), (3, 4), (2, 5), (3, 5), (2, 7), (5, 7)):
         made = [with_subgroups(200, 10, k=k, separation=apart, seed=s) for s in seeds]

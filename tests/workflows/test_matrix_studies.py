@@ -38,6 +38,15 @@ def test_a_matrix_of_clear_groups_is_distinct(k):
     assert verdicts(scores(cohort), k) == ["distinct"] * 2
 
 
+def test_a_lumpy_matrix_with_no_gap_has_no_subgroups_and_says_why(tmp_path):
+    values = scores(sub.datasets.without_subgroups("binary", n=200, seed=103))
+    study = sub.discover(sub.Pairwise(pdist(values)), k=2, repeats=5, null_draws=39)
+    assert (study.evidence.significant, study.verdict) == (True, "none")
+    assert "no gap was shown" in study.headline()
+    study.write(tmp_path / "out")
+    assert "did not pass the test" not in (tmp_path / "out/report.html").read_text()
+
+
 def test_distances_from_a_table_keep_its_profiles():
     cohort = sub.datasets.with_subgroups(120, 6, k=2, separation=10)
     study = sub.discover(sub.pairwise(cohort.frame, "gower"), k=2, repeats=5, null_draws=19)
@@ -90,6 +99,14 @@ def test_a_study_made_in_python_can_be_run_again(tmp_path):
     assert main(["run", tmp_path / "a/study.toml", "--out", tmp_path / "b", "--quiet"]) == 0
     first, again = (pd.read_csv(tmp_path / f"{x}/patient-level/assignments.csv") for x in "ab")
     pd.testing.assert_frame_equal(first, again)
+
+
+def test_distances_passed_as_similarities_are_refused_but_a_network_is_not():
+    values = scores(sub.datasets.with_subgroups(60, 4, k=3, separation=6))
+    with pytest.raises(sub.InputError, match="look like distances"):
+        sub.Pairwise(pdist(values), "similarity")
+    for edges in (np.exp(-pdist(values)), pdist(values) < 2, np.ones(60 * 59 // 2)):
+        assert len(sub.Pairwise(edges, "similarity")) == 60
 
 
 def test_all_checks_on_a_matrix_are_those_that_need_no_features():

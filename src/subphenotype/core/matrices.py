@@ -17,6 +17,8 @@ MatrixKind = Literal["distance", "similarity"]
 
 _ROUNDING = 1e-6  # of the largest value: the asymmetry that single precision can leave
 _TILE = 512
+_PROBED = (20, 100)  # the fewest and the most patients on whom a similarity's direction is judged
+_BACKWARDS = 0.7  # how closely values may rise with the difference between two patients' rows
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,11 @@ def checked_square(given: Any, kind: MatrixKind) -> tuple[FloatArray, float | No
     _require_symmetric(matrix, tolerance, kind, given)
     if kind == "distance":
         return matrix, None
+    require(
+        not _runs_backwards(matrix, tolerance),
+        "These look like distances: the diagonal is 0, and the least alike patients have the "
+        'largest values. Pass --matrix distance (in Python, kind="distance").',
+    )
     require_memory(matrix.nbytes, "Turning these similarities into distances")
     # Where the diagonal is not the top, the most similar pair must still not become one patient.
     on_top = np.any(matrix.diagonal() >= highest - tolerance)
@@ -152,6 +159,20 @@ def _checked_cells(matrix: FloatArray, kind: MatrixKind, given: object) -> Float
         )
         raise InputError(f"The {kind} in row {_cell(given, i, j)} is {matrix[i, j]}. {rule}.")
     return np.maximum(matrix, 0) if kind == "distance" and low < 0 else matrix
+
+
+def _runs_backwards(matrix: FloatArray, tolerance: float) -> bool:
+    """A network's diagonal may be 0 too, but its strong edges join patients with like rows."""
+    step = max(len(matrix) // _PROBED[1], 1)
+    probe = matrix[::step, ::step].astype(float)
+    if len(probe) < _PROBED[0] or probe.diagonal().max() > tolerance or probe.min() < -tolerance:
+        return False
+    i, j = np.triu_indices(len(probe), 1)
+    values, products = probe[i, j], probe @ probe
+    # The pair's own two columns differ by its value whatever the matrix holds, so they are omitted.
+    unlike = products[i, i] + products[j, j] - 2 * products[i, j] - 2 * values**2
+    varies = np.ptp(values) > tolerance and np.ptp(unlike) > 0
+    return bool(varies and np.corrcoef(values, unlike)[0, 1] > _BACKWARDS)
 
 
 def _require_same_order(given: object) -> None:

@@ -2,14 +2,15 @@
 
 The null can copy the features' margins, but not what a distance makes of them. With no subgroups,
 skewed or graded features, and correlations between short rows, leave coordinates up to about a
-fifth more tightly clustered than their null. Both rules here were settled by simulating those.
+fifth more tightly clustered than their null. So a matrix must beat the null by an allowance, and
+show a gap too. These rules were settled by simulating such cohorts.
 """
 
 import numpy as np
 
 from subphenotype.core.table import Table
 
-ALLOWANCE = 0.2  # added to the cohort's log sums of squares: it must beat the null by 18%
+ALLOWANCE = 0.15  # added to the cohort's log sums of squares: it must beat the null by 14%
 
 
 def leading_coordinates(cohort: Table) -> Table:

@@ -21,7 +21,7 @@ def terrain_of(cohort: Table, evidence: Evidence, seed: int) -> Terrain:
 
 def verdict_of(evidence: Evidence, gaps: Gaps) -> Verdict:
     """The cohort's one structure test comes first; then the solution's own gaps."""
-    if not evidence.significant:
+    if not evidence.significant or (evidence.needs_gap and not gaps.distinct):
         return "none"
     return "distinct" if gaps.distinct else "overlapping"
 
@@ -30,7 +30,7 @@ def explanation(evidence: Evidence, gaps: Gaps, partition: Partition | None = No
     """The verdict in a few sentences for a clinician, in the names that the ``partition`` has."""
     p = f"p = {evidence.p_value:.{3 if evidence.significant else 2}f}"
     verdict = verdict_of(evidence, gaps)
-    if verdict == "none":
+    if not evidence.significant:
         return (
             "No evidence of subgroups. One population with the same distributions and "
             f"correlations explains these patients as well ({p}), so any clusters may be slices "
@@ -39,6 +39,12 @@ def explanation(evidence: Evidence, gaps: Gaps, partition: Partition | None = No
     more = f"These patients are more clustered than one smooth population would be ({p})"
     if partition is not None and partition.k < 2:
         return f"No subgroups found by this method. {more}, but it did not divide them."
+    if verdict == "none":
+        return (
+            f"No evidence of subgroups. {more}, but no gap was shown between the clusters, and a "
+            "distance can bend one population into such lumps. Only the features behind this "
+            "matrix could show overlapping subgroups."
+        )
     if verdict == "overlapping":
         return (
             f"Overlapping subgroups. {more}, but no gap was shown between the clusters. They can "

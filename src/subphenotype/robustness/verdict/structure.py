@@ -86,6 +86,11 @@ class Evidence:
         return self.p_value <= ALPHA
 
     @property
+    def needs_gap(self) -> bool:
+        """Whether this is a bare matrix, for which tight packing alone shows nothing."""
+        return self.allowance > 0
+
+    @property
     def table(self) -> pd.DataFrame:
         """Per space and k: the share of variance left within clusters, here and in the null."""
         shares = np.exp(self.log_wss).reshape(len(self.log_wss), -1)
