@@ -72,7 +72,7 @@ def continua(cohorts: int) -> None:
         delayed(discovered)(
             f"{shape}, {binary} binary columns",
             datasets.continuum(
-                shape, (200, 500, 2000)[i % 3], (3, 6, 10, 5)[i % 4], binary, FIRST_SEED + i
+                shape, (200, 500, 2000)[i % 3], (3, 6, 10, 5)[i % 4], binary, 2 * FIRST_SEED + i
             ),
             i,
         )

@@ -1,7 +1,7 @@
 """The gap test: does the density of patients dip between two groups?"""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -39,6 +39,9 @@ _VALLEYS = np.linspace(2 * WINDOW, 1 - 2 * WINDOW, 7)
 _POINT_MASS = 0.1  # a column with this share of its values tied is treated as discrete
 _MOST_PATIENTS = 5000
 _MOST_COLUMNS = 200
+# Among many clusters that mostly run together, as slices of a curve do, a bend can mimic a modest
+# dip, so only a deep one counts.
+_CHAIN, _CHAIN_DEPTH = 5, 0.3
 _PIECES = (2, 3, 5)
 _LEAST_PIECE = 25
 _SLICES = 4.2  # SDs; halves of a flat density are 3.46 apart, give or take
@@ -119,10 +122,13 @@ class Terrain:
         source = Indicators.of(tamed.schema).source
         discrete = np.unique(source[(lumpy > 0) | ~tamed.schema.of_kind(MEASURED)[source]])
         self.discrete = [np.flatnonzero(source == j) for j in discrete]
+        smooth = ~np.isin(source, discrete)
+        self._smooth = np.flatnonzero(smooth) if smooth.sum() > 1 else slice(None)
         self.shuffle = rng.permutation(len(sample))
         if scores.shape[1] > min(_MOST_COLUMNS, len(sample) / 2):
             kept = min(max(len(sample) // 10, 2), _MOST_COLUMNS // 4)
             self.points, self.discrete = spectrum(self.points)[0][:, :kept], []
+            self._smooth = slice(None)
 
     def gaps(self, labels: IntArray) -> Gaps:
         """Test every pair of clusters, given the whole cohort's labels."""
@@ -131,6 +137,13 @@ class Terrain:
         large = np.unique(tested[tested > NOISE])
         level = LEVEL / max(len(large) - 1, 1)  # a chain of clusters could break at any link
         pairs = tuple(self._pair(tested, int(a), int(b), level) for a, b in combinations(large, 2))
+        if len(large) >= _CHAIN and sum(not pair.gap for pair in pairs) >= len(large) / 2:
+            pairs = tuple(
+                replace(pair, finding="shallow dip")
+                if pair.gap and pair.dip.depth > _CHAIN_DEPTH
+                else pair
+                for pair in pairs
+            )
         joined = np.eye(max(labels.max(), NOISE) + 1)
         for pair in pairs:
             joined[pair.a, pair.b] = not pair.gap
@@ -176,7 +189,9 @@ class Terrain:
         finding = "gap" if dip.is_gap(level) else "no gap"
         if finding != "gap" and dip.p_value <= level:
             finding = "shallow dip"
-        if dip.is_gap(level) and _touching(discriminant.points, discriminant.second):
+        if dip.is_gap(level) and _touching(
+            discriminant.points[:, self._smooth], discriminant.second
+        ):
             finding = "joined round a bend"
         elif dip.is_gap(level):
             without = (_dip(discriminant.positions(drop), folds) for drop in self.discrete)
