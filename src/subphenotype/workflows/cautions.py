@@ -15,6 +15,7 @@ from subphenotype.workflows.study import Solution
 _SMALL_COHORT = 100
 _GAPS_DIFFER = 0.3  # between two clusters' shares of missing cells
 _RESTATES = 0.65  # the share of a column's variation that the clusters explain
+_IDENTICAL = 0.95
 _DISAGREE = 0.5  # adjusted Rand index
 _COPIED = 0.02  # of the rows
 
@@ -70,11 +71,15 @@ def _about_the_choice(solutions: list[Solution], ks: list[int]) -> Iterator[str]
 
 
 def _about_one_column(solution: Solution) -> Iterator[str]:
-    first, second = solution.profile.variables.iloc[[0, 1]].itertuples()
-    if first.kind in CATEGORICAL and first.effect_size**2 > _RESTATES > 2 * second.effect_size**2:
+    """A category that the clusters follow, alone or with one twin such as its coarser form."""
+    variables = solution.profile.variables
+    explained, first = variables["effect_size"].to_numpy() ** 2, variables.iloc[0]
+    alone = explained[0] > _RESTATES and (explained[1:] < _RESTATES / 2).all()
+    twinned = explained[0] > _IDENTICAL and len(explained) > 5 and explained[2] < _RESTATES
+    if first["kind"] in CATEGORICAL and (alone or twinned):
         yield (
-            f'The clusters mostly restate the column "{first.title}". To look for groups beyond '
-            "it, exclude it."
+            f'The clusters mostly restate the column "{first["title"]}". To look for groups '
+            "beyond it, exclude it."
         )
 
 
