@@ -23,7 +23,7 @@ from subphenotype.core.schema import MEASURED
 from subphenotype.core.table import Table
 from subphenotype.kernels.kmeans import by_column, kmeans
 from subphenotype.robustness.verdict.copies import copies
-from subphenotype.robustness.verdict.discriminant import FOLDS, Discriminant
+from subphenotype.robustness.verdict.discriminant import FOLDS, Discriminant, between_centres
 from subphenotype.robustness.verdict.margins import FEW_VALUES
 from subphenotype.transforms.indicators import Indicators
 from subphenotype.transforms.prepare import Encode, Tame
@@ -44,7 +44,7 @@ _MOST_COLUMNS = 200
 _CHAIN, _CHAIN_DEPTH = 5, 0.3
 _PIECES = (2, 3, 5)
 _LEAST_PIECE = 25
-_SLICES = 4.2  # SDs; halves of a flat density are 3.46 apart, give or take
+_SLICES = 3.7  # SDs; halves of a flat density are 3.46 apart, give or take
 _FLAT = 0.7
 _ELONGATED = 0.6  # cutting a round group leaves more of its variance than this
 
@@ -189,9 +189,7 @@ class Terrain:
         finding = "gap" if dip.is_gap(level) else "no gap"
         if finding != "gap" and dip.p_value <= level:
             finding = "shallow dip"
-        if dip.is_gap(level) and _touching(
-            discriminant.points[:, self._smooth], discriminant.second
-        ):
+        if dip.is_gap(level) and _touching(discriminant, positions, self._smooth):
             finding = "joined round a bend"
         elif dip.is_gap(level):
             without = (_dip(discriminant.positions(drop), folds) for drop in self.discrete)
@@ -214,33 +212,35 @@ def _dip(positions: FloatArray, folds: IntArray) -> Dip:
     return Dip(int(counts[np.arange(FOLDS), deepest].sum()), int(peak))
 
 
-def _touching(points: FloatArray, second: BoolArray) -> bool:
+def _touching(pair: Discriminant, positions: FloatArray, columns: IntArray | slice) -> bool:
     """Whether the groups are arms of one curve, which look apart only from the side.
 
     Each group is cut into pieces. The ends that meet are slices of a continuum, with no dip.
+    Groups that lie side by side stay apart along ``positions`` in every piece.
     """
+    points = pair.points[:, columns]
     for count in _PIECES:
-        ours, theirs = _pieces(points[~second], count), _pieces(points[second], count)
-        centres = [[piece.mean(axis=0) for piece in side] for side in (ours, theirs)]
-        a, b = np.unravel_index(cdist(*centres).argmin(), (len(ours), len(theirs)))
-        sides = np.repeat([False, True], [len(ours[a]), len(theirs[b])])
-        local = Discriminant(np.vstack([ours[a], theirs[b]]), sides)
-        positions = local.positions()
-        if local.separation(positions) < _SLICES and _dip(positions, local.folds).depth > _FLAT:
+        sides = [_pieces(points, np.flatnonzero(pair.second == side), count) for side in (0, 1)]
+        centres = [[points[rows].mean(axis=0) for rows in side] for side in sides]
+        a, b = np.unravel_index(cdist(*centres).argmin(), (len(sides[0]), len(sides[1])))
+        rows = np.r_[sides[0][a], sides[1][b]]
+        local = Discriminant(points[rows], pair.second[rows])
+        apart = local.separation(between_centres(positions[rows], local.second))
+        if apart < _SLICES and _dip(local.positions(), local.folds).depth > _FLAT:
             return True
     return False
 
 
-def _pieces(points: FloatArray, most: int) -> list[FloatArray]:
-    """Up to ``most`` k-means pieces, as long as each cut is across a long axis."""
-    count = min(most, len(points) // _LEAST_PIECE)
+def _pieces(points: FloatArray, rows: IntArray, most: int) -> list[IntArray]:
+    """The rows of up to ``most`` k-means pieces, as long as the cuts are across a long axis."""
+    count = min(most, len(rows) // _LEAST_PIECE)
     if count < 2:
-        return [points]
-    labels, wss = kmeans(by_column(points), count, 3, np.random.default_rng(0))
-    if wss.min() > _ELONGATED * len(points) * points.var(axis=0).sum():
-        return [points]
-    pieces = [points[labels[wss.argmin()] == c] for c in range(count)]
-    return [piece for piece in pieces if len(piece) >= LEAST_GROUP] or [points]
+        return [rows]
+    labels, wss = kmeans(by_column(points[rows]), count, 3, np.random.default_rng(0))
+    if wss.min() > _ELONGATED * len(rows) * points[rows].var(axis=0).sum():
+        return [rows]
+    pieces = [rows[labels[wss.argmin()] == c] for c in range(count)]
+    return [piece for piece in pieces if len(piece) >= LEAST_GROUP] or [rows]
 
 
 def _graininess(scores: FloatArray) -> tuple[float, bool]:
