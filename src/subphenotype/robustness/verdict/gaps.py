@@ -13,7 +13,6 @@ from scipy.special import bdtr
 
 from subphenotype.core.arrays import (
     NOISE,
-    BoolArray,
     FloatArray,
     IntArray,
     cluster_sizes,
