@@ -104,7 +104,6 @@ def measured(job: str, *arguments: str) -> dict:
 
 def large() -> list[dict]:
     jobs = {
-        "Ward and PAM, n 12,473": (12_473, "[sub.Hierarchical(), sub.PAM()]"),
         "Ward, n 20,000": (20_000, "[sub.Hierarchical()]"),
     }
     return [

@@ -96,7 +96,7 @@ def test_a_residualised_study_assigns_from_the_new_files_own_site(cli, quick, pa
     assert "ward" not in summary("out")["features"]
     assert {"agreement.csv", "confusion.csv", "importance.csv"} <= set(tables("out"))
     shifted.assign(ward=["east", *shifted["ward"][1:]]).to_csv("new.csv", index=False)
-    assert "1 have a value" in cli("assign", "out", "new.csv", "--out", "placed.csv").out
+    assert "1 have a caveat" in cli("assign", "out", "new.csv", "--out", "placed.csv").out
     placed, own = (pd.read_csv(f) for f in ("placed.csv", "out/patient-level/assignments.csv"))
     assert placed["note"].notna().tolist() == [True] + [False] * 119
     assert placed["cluster"][1:].equals(own["cluster"][1:])

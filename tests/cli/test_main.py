@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import subphenotype as sub
-from subphenotype.cli import studies
 from subphenotype.report import publish
 
 PROGRAM = [sys.executable, "-m", "subphenotype"]
@@ -32,7 +31,7 @@ def test_version_and_usage_errors(cli, refused):
 
 
 def test_our_own_failure_exits_1_with_a_traceback(cli, monkeypatch):
-    monkeypatch.setattr(studies, "discover", lambda *_: 1 / 0)
+    monkeypatch.setattr("subphenotype.workflows.run.discover", lambda *_: 1 / 0)
     done = cli("discover", "cohort.csv", "--out", "out")
     assert done.status == 1
     assert "ZeroDivisionError" in done.err

@@ -19,6 +19,7 @@ from subphenotype.core.table import Table
 from subphenotype.metrics.validity import distance_indices
 from subphenotype.mixture.gaussian_mixture import GaussianMixture
 from subphenotype.mixture.latent_classes import LatentClasses
+from subphenotype.robustness.consensus.method import Consensus
 from subphenotype.transforms.distances import pairwise
 from subphenotype.transforms.pipeline import Pipeline
 
@@ -88,7 +89,7 @@ class Estimator(ClusterMixin, BaseEstimator):
         table = self._read(X)
         return _from_zero(self.model_.assign(table).labels)
 
-    @available_if(lambda self: isinstance(self._steps[-1], GaussianMixture | LatentClasses))
+    @available_if(lambda self: self._has_posterior)
     def predict_proba(self, X: Any) -> FloatArray:  # noqa: N803
         """A mixture's (patients, clusters) posteriors; NaN for a patient who is unassigned."""
         table = self._read(X)
@@ -115,7 +116,13 @@ class Estimator(ClusterMixin, BaseEstimator):
 
     @property
     def _steps(self) -> tuple[Any, ...]:
-        return self.method.steps if isinstance(self.method, Pipeline) else (self.method,)
+        base = self.method.methods[0] if isinstance(self.method, Consensus) else self.method
+        return base.steps if isinstance(base, Pipeline) else (base,)
+
+    @property
+    def _has_posterior(self) -> bool:
+        is_mixture = isinstance(self._steps[-1], GaussianMixture | LatentClasses)
+        return is_mixture and not isinstance(self.method, Consensus)
 
     def _validated(self, data: Any, reset: bool) -> Any:
         if isinstance(data, pd.DataFrame):
