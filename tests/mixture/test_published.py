@@ -42,8 +42,6 @@ def test_every_published_latent_class_likelihood_is_reached(data_folder, row):
     name, k, text, _ = published.iloc[row]
     cohort = sub.read_table(data_folder / "polca" / f"{name}.csv")
     found = sub.method("lca", k=k).fit(cohort).metrics["log_likelihood"]
-    if (name, k) == ("carcinoma", 4) and -289.28586 < found < -289.28585:
-        pytest.xfail("EM stops 2e-6 short of the maximum, which lies on a rounding boundary")
     assert float(text) <= round(found, len(text.split(".")[1])) < float(text) + 0.5
 
 

@@ -10,17 +10,21 @@ from subphenotype.core.schema import CATEGORICAL
 from subphenotype.core.table import Table
 from subphenotype.robustness.choice import STABLE, has_small_cluster
 from subphenotype.robustness.verdict.copies import copies
+from subphenotype.robustness.verdict.structure import Evidence
 from subphenotype.workflows.study import Solution
 
 _SMALL_COHORT = 100
 _GAPS_DIFFER = 0.3  # between two clusters' shares of missing cells
 _RESTATES = 0.65  # the share of a column's variation that the clusters explain
 _IDENTICAL = 0.95
+_BORDERLINE = 0.025
 _DISAGREE = 0.5  # adjusted Rand index
 _COPIED = 0.02  # of the rows
 
 
-def cautions(cohort: Table, solutions: list[Solution], ks: list[int]) -> Iterator[str]:
+def cautions(
+    cohort: Table, evidence: Evidence, solutions: list[Solution], ks: list[int]
+) -> Iterator[str]:
     """Warnings about the data and the first solution; ``ks`` are the numbers of clusters tried."""
     yield from cohort.warnings
     yield from _about_copies(cohort)
@@ -31,6 +35,8 @@ def cautions(cohort: Table, solutions: list[Solution], ks: list[int]) -> Iterato
             f"{'missing values' if cohort.trajectories is None else 'too few readings'}. "
             "The assignments give each one's reason."
         )
+    if first.verdict != "none" and evidence.p_value > max(_BORDERLINE, 2 / evidence.draws):
+        yield f"The evidence is borderline (p = {evidence.p_value:.3f}) and may vary by seed."
     if len(cohort) < _SMALL_COHORT:
         yield f"With {len(cohort)} patients, only well-separated groups can be found."
     if model.k < 2:

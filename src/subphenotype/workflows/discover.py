@@ -108,7 +108,7 @@ def discover(
         )
     ks = [c.method.settings.get("k", 0) for c in contest.candidates]
     flagged = warnings_of(solutions[0].analyses, table, options)
-    warnings = (*flagged, *cautions(table, solutions, ks))
+    warnings = (*flagged, *cautions(table, evidence, solutions, ks))
     return Study(table, options, evidence, exploration, tuple(solutions), choice, warnings)
 
 
