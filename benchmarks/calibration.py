@@ -35,7 +35,7 @@ POWER = {
 def tested(family: str, number: int) -> dict:
     sizes = SIZES[:2] if family == "wide" else SIZES
     n, p = sizes[number % len(sizes)], WIDTHS[number % len(WIDTHS)]
-    cohort = datasets.without_subgroups(family, n, p, FIRST_SEED + number)
+    cohort = datasets.without_subgroups(family, n, p, 3 * FIRST_SEED + number)
     table = sub.Table(cohort.frame, missing_codes="none")
     verdict = sub.structure_test(table, seed=number, jobs=1).verdict
     return {"family": family, "not none": verdict != "none", "distinct": verdict == "distinct"}
