@@ -26,7 +26,7 @@ from subphenotype.robustness.stability import stability
 from subphenotype.robustness.verdict.gaps import Gaps, Terrain
 from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
 from subphenotype.robustness.verdict.sample import require_testable
-from subphenotype.robustness.verdict.structure import Evidence, weigh_evidence
+from subphenotype.robustness.verdict.structure import DRAWS, Evidence, weigh_evidence
 from subphenotype.robustness.verdict.test import StructureTest
 from subphenotype.robustness.verdict.trajectories import as_table as summarised
 from subphenotype.transforms.coordinates import as_table
@@ -40,6 +40,7 @@ SOLUTIONS = 3  # or one for each method that was named, if that is more
 SEARCH_PATIENTS = 5000  # auto's candidates compete on a sample; the chosen are refitted to all
 _REPEATS = {3000: 50, 50_000: 20}  # by the most patients; 10 beyond
 _USUAL_WIDTH = 500  # columns; a wider table counts as more patients
+_CANDIDATE_REPEATS = 20
 _BOOTSTRAPS = 99
 _GAP_DRAWS = 20
 
@@ -81,9 +82,7 @@ def discover(
     require_testable(usable)
     searched = table
     if options.method == ("auto",) and records is None and len(usable) > SEARCH_PATIENTS:
-        searched = usable.take(
-            sample_rows(len(usable), SEARCH_PATIENTS, np.random.default_rng(seed))
-        )
+        searched = _search_sample(usable, seed)
     families = planned_families(searched, options)
 
     with serial_blas():
@@ -123,7 +122,7 @@ def structure_test(
     cohort: Table | Trajectories | Pairwise | pd.DataFrame,
     seed: int = 0,
     *,
-    null_draws: int = 199,
+    null_draws: int = DRAWS,
     jobs: int | None = None,
 ) -> StructureTest:
     """The verdict alone: ``none``, ``overlapping`` or ``distinct``.
@@ -142,11 +141,15 @@ def structure_test(
         evidence = weigh_evidence(table, draws=options.null_draws, seed=seed, jobs=jobs)
         if not evidence.significant:
             return StructureTest(evidence, Gaps((), ()))
-        sample = table.take(sample_rows(len(table), SEARCH_PATIENTS, np.random.default_rng(seed)))
+        sample = _search_sample(table, seed)
         families = planned_families(sample, options)[:1]
         terrain = terrain_of(sample, evidence, seed)
         contest = Contest(families, sample, terrain, seed, jobs)
         return StructureTest(evidence, contest.gaps(contest.rankings[0][0]))
+
+
+def _search_sample(table: Table, seed: int) -> Table:
+    return table.take(sample_rows(len(table), SEARCH_PATIENTS, np.random.default_rng(seed)))
 
 
 def _repeats(table: Table, options: Options) -> int:
@@ -199,7 +202,7 @@ def _exploration(
     candidates = list(contest.candidates)
     for at, solution in zip(chosen, solutions, strict=True):
         candidates[at] = replace(candidates[at], stability=solution.stability)
-    further = {"repeats": _GAP_DRAWS, "bootstraps": _BOOTSTRAPS, "null_draws": _GAP_DRAWS}
+    further = {"repeats": _CANDIDATE_REPEATS, "bootstraps": _BOOTSTRAPS, "null_draws": _GAP_DRAWS}
     counts = further if "candidates" in options.checks else {}
     checked = check_candidates(
         candidates, contest.cohort, **counts, seed=options.seed, jobs=options.jobs

@@ -149,11 +149,15 @@ def _weigh(
     tamed, derived = prepare_sample(cohort, rng)
     points = prepared_points(tamed)
     search = Search.of(points)
-    start = Evidence(
-        search.log_wss(points, rng)[None], len(tamed), derived, looks=looks, allowance=allowance
-    )
     nominal = tamed.schema.of_kind([Kind.NOMINAL]).sum()
-    start = replace(start, margin=min(MARGIN + _MARGIN_PER_NOMINAL * nominal, _MOST_MARGIN))
+    start = Evidence(
+        search.log_wss(points, rng)[None],
+        len(tamed),
+        derived,
+        looks=looks,
+        allowance=allowance,
+        margin=min(MARGIN + _MARGIN_PER_NOMINAL * nominal, _MOST_MARGIN),
+    )
 
     # A wide draw is given the cohort's spectrum, so a sample of the columns serves as well as all.
     columns = sample_rows(len(tamed.schema), _MOST_COLUMNS, rng)
