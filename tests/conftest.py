@@ -1,6 +1,8 @@
-"""Access to the public cohorts, which are not part of the repository."""
+"""What the repository does not hold: the public cohorts, and a browser."""
 
 import os
+import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -8,12 +10,39 @@ import pytest
 DATA = Path(os.environ.get("SUBPHENOTYPE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
+def lacking(reason):
+    (pytest.fail if os.environ.get("SUBPHENOTYPE_REQUIRE_DATA") else pytest.skip)(reason)
+
+
 @pytest.fixture(scope="session")
 def data_folder():
     return DATA
 
 
+@pytest.fixture(scope="module")
+def open_page():
+    """Open a file in headless Chromium; a console error or a network request fails the test."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        lacking("Chromium is not on the PATH.")
+    from playwright.sync_api import sync_playwright
+
+    @contextmanager
+    def opened(path, width=1200):
+        page, faults = browser.new_page(viewport={"width": width, "height": 900}), []
+        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or faults.append(r.url))
+        page.goto(Path(path).resolve().as_uri())
+        yield page
+        page.close()
+        assert faults == []
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield opened
+        browser.close()
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("reference") and not DATA.is_dir():
-        stop = pytest.fail if os.environ.get("SUBPHENOTYPE_REQUIRE_DATA") else pytest.skip
-        stop("The public cohorts are absent; set SUBPHENOTYPE_DATA to their folder.")
+        lacking("The public cohorts are absent; set SUBPHENOTYPE_DATA to their folder.")
