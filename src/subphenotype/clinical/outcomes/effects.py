@@ -1,0 +1,66 @@
+"""The rows of ``effects.csv``."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from math import inf, nan
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr, stdtrit
+
+from subphenotype.core.partition import Partition
+
+COVERAGE = 0.95
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effect:
+    """One estimate with its interval, or in ``note`` the reason why there is none.
+
+    Attributes
+    ----------
+    measure : such as ``odds_ratio``. Those that end in ``ratio`` are estimated as logarithms.
+    reference : the number of the cluster that is compared with; for an ``arm``, the control arm.
+    corrected : for uncertain membership.
+    event : the level of a binary outcome that counts as the event.
+    """
+
+    outcome: str
+    cluster: int
+    measure: str
+    cause: str = ""
+    reference: int | str
+    arm: str = ""
+    adjusted: bool = False
+    corrected: bool = False
+    n: int
+    estimate: float = nan
+    lower: float = nan
+    upper: float = nan
+    p_value: float = nan
+    event: str = ""
+    note: str = ""
+
+    def wald(self, estimate: float, variance: float, df: float = inf) -> Self:
+        """The row with a coefficient filled in, and its interval and test."""
+        error = np.sqrt(variance)
+        ends = estimate + np.array([0, -1, 1]) * error * stdtrit(df, (1 + COVERAGE) / 2)
+        estimated, lower, upper = np.exp(ends) if self.measure.endswith("ratio") else ends
+        p_value = 2 * stdtr(df, -abs(estimate) / error)
+        return replace(self, estimate=estimated, lower=lower, upper=upper, p_value=p_value)
+
+    def not_estimable(self, reason: str) -> Self:
+        return replace(self, note=f"not estimable: {reason}")
+
+
+def as_effects(rows: Iterable[Effect]) -> pd.DataFrame:
+    """The table, with clusters as numbers."""
+    return pd.DataFrame(map(vars, rows), columns=[field.name for field in fields(Effect)])
+
+
+def labelled_effects(effects: pd.DataFrame, partition: Partition) -> pd.DataFrame:
+    """The table as the user gets it, whose own labels also name the reference cluster."""
+    reference = effects["reference"].astype(object)
+    own = reference.where(effects["arm"] != "", partition.in_own_labels(reference))
+    return partition.labelled(effects.assign(reference=own))
