@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from .cli.progress import showing_progress as showing_progress
 from .clinical.confounding.confounds import confounds as confounds
 from .clinical.courses.comparison import compare_methods as compare_methods
 from .clinical.profiles import profile as profile
@@ -47,6 +48,8 @@ from .robustness.stability import stability as stability
 from .transforms.distances import Distance as Distance
 from .transforms.distances import Gower as Gower
 from .transforms.distances import pairwise as pairwise
+from .transforms.imputation.imputations import Imputations as Imputations
+from .transforms.imputation.imputations import impute as impute
 from .transforms.impute import Impute as Impute
 from .transforms.pipeline import Pipeline as Pipeline
 from .transforms.prepare import Encode as Encode
@@ -63,6 +66,7 @@ from .workflows.estimator import Estimator as Estimator
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.methods import method as method
 from .workflows.options import Options as Options
+from .workflows.running import on_cluster as on_cluster
 from .workflows.study import Study as Study
 
 __version__: str

@@ -26,7 +26,7 @@ _HELP = {
 }
 _PLACEHOLDERS = {
     **dict.fromkeys(["id", "labels", "group", "site", "outcome", "treatment"], "COL"),
-    **dict.fromkeys(["repeats", "null_draws", "seed", "jobs"], "N"),
+    **dict.fromkeys(["imputations", "repeats", "null_draws", "seed", "jobs"], "N"),
     **dict.fromkeys(["features", "exclude", "continuous", "categorical", "ordinal"], "COLS"),
     **dict.fromkeys(["adjust", "confounders", "residualize", "match"], "COLS"),
     "weights": "COL=W",
@@ -35,6 +35,7 @@ _PLACEHOLDERS = {
     "window": "START:END",
     "bin": "WIDTH",
     "min_complete": "N",
+    "scheduler": "ADDRESS",
     "missing_codes": "CODES",
     "where": "COL=VALUE",
     "survival": "TIME:STATUS",
@@ -86,6 +87,8 @@ class _Parser(argparse.ArgumentParser):
         self.add_argument("--out", metavar=placeholder, help=text, **keywords)
         self.add_argument("--overwrite", action="store_true", help="Replace an earlier result.")
         self.add_argument("--quiet", action="store_true", help="Show no progress.")
+        if placeholder == "DIR":
+            self.add_settings("a cluster", ["scheduler"])
 
 
 def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:

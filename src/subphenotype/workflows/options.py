@@ -57,6 +57,8 @@ class Options(Keywords):
         features, and the model needs them of new patients.
     match : tuple of str
         Columns on which to match the clusters by propensity, to see how much of them survives.
+    imputations : int, optional
+        Impute the gaps this many times, cluster each completed table, and pool them by consensus.
     repeats : int, optional
         Subsamples for stability, and runs of a consensus. By default 50; fewer in a large cohort.
     null_draws : int
@@ -83,6 +85,7 @@ class Options(Keywords):
     missing: Literal["use", "drop"] = "use"
     residualize: tuple[str, ...] = ()
     match: tuple[str, ...] = ()
+    imputations: int | None = None
     repeats: int | None = None
     null_draws: int = 199
     checks: tuple[str, ...] = ()
@@ -104,6 +107,13 @@ class Options(Keywords):
             if self.jobs in (None, -1, "-1")
             else _whole("--jobs", self.jobs, 1, MOST_JOBS),
         }
+        if self.imputations is not None:
+            read["imputations"] = _whole("--imputations", self.imputations, 2, MOST_REPEATS)
+            require(
+                read["missing"] == "use",
+                "--imputations fills the gaps of the patients that --missing drop leaves out. "
+                "Keep one of the two.",
+            )
         if self.repeats is not None:
             read["repeats"] = _whole("--repeats", self.repeats, 1, MOST_REPEATS)
         for name, value in read.items():

@@ -1,0 +1,221 @@
+"""Chained equations (van Buuren and Groothuis-Oudshoorn, 2011) on arrays."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from subphenotype.core.arrays import FloatArray, IntArray, sample_rows
+from subphenotype.core.errors import require
+from subphenotype.core.executor import run, serial_blas, spawn
+from subphenotype.core.memory import require_memory
+from subphenotype.core.method import require_count
+from subphenotype.core.schema import Kind
+from subphenotype.transforms.imputation.draws import discriminant, match, regression
+from subphenotype.transforms.regression import blocks, conditional_means, fit_precision
+from subphenotype.transforms.scaling import mean_and_sd
+
+ITERATIONS = 10
+MOST_PREDICTORS = 150
+DONORS_PER_PREDICTOR = 3
+TRACED = 20  # chains whose course is kept, to judge convergence
+_WIDEST_SHARED = 300  # design columns up to which one cross-product matrix serves every equation
+_SAMPLE = 5000  # patients from whom the start and the choice of predictors are learned
+
+
+@dataclass(frozen=True, eq=False)
+class Equation:
+    """How one incomplete ``column`` is drawn.
+
+    Attributes
+    ----------
+    gaps, donors : the rows where it is missing, and observed.
+    observed : the donors' values.
+    own : its columns in the design: one, or an indicator for each level of a nominal column.
+    used : the design's column of ones, then the predictors, then ``own``.
+    """
+
+    column: int
+    gaps: IntArray
+    donors: IntArray
+    observed: FloatArray
+    own: slice
+    used: IntArray
+
+    @property
+    def predictors(self) -> int:
+        return len(self.used) - 1 - (self.own.stop - self.own.start)
+
+
+@dataclass(frozen=True, eq=False)
+class Equations:
+    """What every chain starts from.
+
+    Attributes
+    ----------
+    design : (patients, 1 + columns) ones, then standardised values and indicators, with gaps.
+    precisions : of each block of the design's other columns, under one Gaussian.
+    """
+
+    design: FloatArray
+    precisions: tuple[FloatArray, ...]
+    equations: tuple[Equation, ...]
+
+    @classmethod
+    def of(cls, values: FloatArray, kinds: Sequence[Kind]) -> Self:
+        missing = np.isnan(values)
+        require(not missing.all(axis=0).any(), "A column with no values cannot be imputed.")
+        parts = [_spread(x, kind) for x, kind in zip(values.T, kinds, strict=True)]
+        ends = np.cumsum([1, *(part.shape[1] for part in parts)])
+        scores = np.hstack(parts)
+        centre, scale = mean_and_sd(scores)
+        design = np.column_stack([np.ones(len(values)), (scores - centre) / scale])
+        sample = design[sample_rows(len(design), _SAMPLE, np.random.default_rng(0)), 1:]
+        precisions = tuple(fit_precision(sample[:, block]) for block in blocks(sample.shape[1]))
+        rank = _Relevance(sample)
+
+        def equation(j: int) -> Equation:
+            gaps, donors = np.flatnonzero(missing[:, j]), np.flatnonzero(~missing[:, j])
+            own = slice(ends[j], ends[j + 1])
+            most = min(MOST_PREDICTORS, len(donors) // DONORS_PER_PREDICTOR)
+            used = np.r_[0, 1 + rank.best(slice(own.start - 1, own.stop - 1), most), own]
+            return Equation(j, gaps, donors, values[donors, j], own, used)
+
+        return cls(design, precisions, tuple(map(equation, np.flatnonzero(missing.any(axis=0)))))
+
+    def chain(self, seed: int, iterations: int) -> tuple[FloatArray, FloatArray]:
+        """One imputation's cells, column by column, and their (iterations, columns, 2) mean and SD.
+
+        The patients' cross-products are kept up to date, so a regression costs no pass over the
+        donors: theirs are everyone's less those of the few with gaps.
+        """
+        rng = np.random.default_rng(seed)
+        design = self._start(rng)
+        shared = design.T @ design if design.shape[1] <= _WIDEST_SHARED else None
+        drawn = [np.empty((iterations, len(each.gaps))) for each in self.equations]
+        for iteration in range(iterations):
+            for each, cells in zip(self.equations, drawn, strict=True):
+                donors = _update(each, design, shared, rng)
+                cells[iteration] = each.observed[donors]
+        course = [[cells.mean(axis=1), cells.std(axis=1)] for cells in drawn]
+        return np.concatenate([cells[-1] for cells in drawn]), np.transpose(course, (2, 0, 1))
+
+    def chains(
+        self, m: int, iterations: int, seed: int, jobs: int | None
+    ) -> tuple[FloatArray, FloatArray]:
+        """The (m, gaps) cells of independent chains, and the first chains' courses."""
+        require_count("m", m)
+        require_count("iterations", iterations)
+        if not self.equations:
+            return np.empty((m, 0)), np.empty((0, iterations, 0, 2))
+        gaps = sum(len(each.gaps) for each in self.equations)
+        require_memory(16 * m * gaps, f"{m:,} imputations", "Ask for fewer.")
+        seeds = spawn(seed, m)
+
+        def task(at: int) -> tuple[FloatArray, FloatArray | None]:
+            cells, course = self.chain(seeds[at], iterations)
+            return cells, course if at < TRACED else None
+
+        cells, courses = zip(*run(task, range(m), jobs=jobs, title="Imputing"), strict=True)
+        return np.array(cells), np.array(courses[:TRACED])
+
+    def _start(self, rng: np.random.Generator) -> FloatArray:
+        """Gaps drawn under the Gaussian (Hoffman and Ribak, 1991).
+
+        From a start at random, near-copies that are missing together would only echo each other.
+        """
+        design = self.design.copy()
+        scores = design[:, 1:]
+        for block, precision in zip(blocks(scores.shape[1]), self.precisions, strict=True):
+            rows = np.flatnonzero(np.isnan(scores[:, block]).any(axis=1))
+            part = scores[rows, block]
+            draw = rng.standard_normal(part.shape) @ np.linalg.inv(np.linalg.cholesky(precision))
+            drawn = draw + conditional_means(part - draw, precision)
+            scores[rows, block] = np.where(np.isnan(part), drawn, part)
+        return design
+
+
+def imputed_values(
+    values: FloatArray, kinds: Sequence[Kind], m: int = 20, seed: int = 0, jobs: int | None = None
+) -> Iterator[FloatArray]:
+    """``m`` completed copies of (patients, columns) ``values``, in which NaN is missing.
+
+    Every column predicts the others, and no row or column is left out.
+
+    Examples
+    --------
+    >>> values = np.array([[1.0, 0.0], [2.0, np.nan], [np.nan, 1.0], [4.0, 1.0]])
+    >>> [np.isnan(x).any().item() for x in imputed_values(values, [Kind.COUNT, Kind.BINARY], 2)]
+    [False, False]
+    """
+    with serial_blas():
+        cells, _ = Equations.of(values, kinds).chains(m, ITERATIONS, seed, jobs)
+    return (filled(values, each) for each in cells)
+
+
+def filled(values: FloatArray, cells: FloatArray) -> FloatArray:
+    """A copy of ``values`` with ``cells`` in its gaps, column by column."""
+    complete = np.array(values, dtype=float)
+    complete.T[np.isnan(values).T] = cells
+    return complete
+
+
+def _update(
+    equation: Equation, design: FloatArray, shared: FloatArray | None, rng: np.random.Generator
+) -> IntArray:
+    """Draw one column's gaps anew, in ``design`` and ``shared``; return whose values they took."""
+    own, used, gaps, donors = equation.own, equation.used, equation.gaps, equation.donors
+    if shared is None:
+        seen, places = design.take(used, axis=1), np.arange(len(used))
+        known, rows = seen[donors], seen[gaps]
+        products = known.T @ known
+    else:
+        seen, places, rows = design, used, design.take(gaps, axis=0)
+        theirs = shared - rows.T @ rows
+        products = theirs.take(used, axis=0).take(used, axis=1)
+    p = equation.predictors + 1
+    if len(used) - p > 1:
+        _, first, level = np.unique(equation.observed, return_index=True, return_inverse=True)
+        counts = np.bincount(level)
+        # An indicator is centred and scaled, so its cross-products give its level's totals.
+        on, off = np.diag(design[donors[first], own]), design[donors[np.roll(first, 1)], own]
+        sums = (products[p:, 1:p] - np.outer(np.diag(off), products[0, 1:p])) / (on - np.diag(off))[
+            :, None
+        ]
+        chosen = first[discriminant(products[1:p, 1:p], sums, counts, rows[:, places[1:p]], rng)]
+    else:
+        coefficients = np.zeros((2, seen.shape[1]))
+        coefficients[:, places[:p]] = regression(products, rng).T
+        chosen = match((seen @ coefficients[0])[donors], rows @ coefficients[1], rng)
+    design[gaps, own] = design[donors[chosen], own]
+    if shared is not None:
+        rows[:, own] = design[gaps, own]
+        shared[own] = theirs[own] + rows[:, own].T @ rows
+        shared[:, own] = shared[own].T
+    return chosen
+
+
+def _spread(column: FloatArray, kind: Kind) -> FloatArray:
+    """A column as it is or, if nominal, as an indicator for each level that occurs."""
+    gaps = np.isnan(column)[:, None]
+    if kind is not Kind.NOMINAL:
+        return column[:, None]
+    return np.where(gaps, np.nan, column[:, None] == np.unique(column[~gaps[:, 0]]))
+
+
+class _Relevance:
+    """Ranks predictors by correlation with a column's values or with its being missing."""
+
+    def __init__(self, scores: FloatArray) -> None:
+        self.missing, self.scores = np.isnan(scores), np.nan_to_num(scores)
+
+    def best(self, own: slice, most: int) -> IntArray:
+        others = np.delete(np.arange(self.scores.shape[1]), own)
+        if len(others) <= most:
+            return others
+        gaps = self.missing[:, own.start]
+        aims = np.column_stack([self.scores[:, own], gaps - gaps.mean()])
+        aims /= np.maximum(np.linalg.norm(aims, axis=0), 1e-9)
+        strength = np.abs(aims.T @ self.scores).max(axis=0)[others]
+        return np.sort(others[np.argpartition(-strength, most)[:most]])
