@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from subphenotype.cli.terminal import say, showing_progress
+from subphenotype.cli.progress import running, showing_progress
+from subphenotype.cli.terminal import say
 from subphenotype.core.arrays import NOISE
 from subphenotype.core.errors import listing, require
 from subphenotype.core.result import Result
@@ -47,7 +48,13 @@ def run_command(
     _study(replace(read_study(study), **options), out, overwrite, quiet)
 
 
-def demo_command(out: str, overwrite: bool = False, quiet: bool = False, **search: Any) -> None:
+def demo_command(
+    out: str,
+    overwrite: bool = False,
+    quiet: bool = False,
+    scheduler: str | None = None,
+    **search: Any,
+) -> None:
     """Study the breast-cancer data. An earlier demo's folder is replaced without asking."""
     options = Options(**search)
     cohort = Table(breast_cancer().frame)
@@ -57,7 +64,7 @@ def demo_command(out: str, overwrite: bool = False, quiet: bool = False, **searc
     destination(out, overwrite, None).check()
     say(f"Cell nuclei of breast masses (Wisconsin), without the diagnosis: {cohort.headline()}")
     with showing_progress(quiet):
-        study = discover(cohort, options)
+        study = discover(cohort, options, scheduler=scheduler)
         write(study, out, overwrite)
     say(*_answer(study, out))
 
@@ -66,7 +73,7 @@ def _study(settings: Settings, out: str, overwrite: bool, quiet: bool) -> None:
     destination(out, overwrite, settings).check()
     cohort = read_cohort(settings)
     say(f"{Path(settings.data).name}: {cohort.headline()}", *_left_out(cohort))
-    with showing_progress(quiet):
+    with running(settings, out, quiet):
         study = carry_out(cohort, settings)
         write(study, out, overwrite, settings)
     say(*_answer(study, out))

@@ -3,8 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from shutil import get_terminal_size
 from textwrap import fill
 from typing import TextIO
@@ -31,39 +31,6 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 def complain(text: str) -> None:
     """Print to standard error."""
     _write(sys.stderr, text.split("\n"))
-
-
-@contextmanager
-def showing_progress(quiet: bool) -> Iterator[None]:
-    """Report the executor's stages: as bars on a terminal, and elsewhere as a line each."""
-    from subphenotype.core.executor import progress
-
-    seen: set[str] = set()
-
-    @contextmanager
-    def line(title: str, total: int) -> Iterator[Callable[[], None]]:
-        if title not in seen:
-            seen.add(title)
-            complain(f"{title}...")
-        yield lambda: None
-
-    token = progress.set(None if quiet else _bar if sys.stderr.isatty() else line)
-    try:
-        yield
-    finally:
-        progress.reset(token)
-
-
-@contextmanager
-def _bar(title: str, total: int) -> Iterator[Callable[[], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
-
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-    console = Console(stderr=True)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bars:
-        task = bars.add_task(title, total=total)
-        yield lambda: bars.advance(task)
 
 
 def _wrapped(line: str) -> str:

@@ -144,6 +144,7 @@ def _between_rows(square: FloatArray) -> FloatArray:
         block = np.maximum(1 - square[rows] @ square[first:].T, 0)
         out[rows, first:], out[first:, rows] = block, block.T
 
-    run(fill, range(0, len(square), _ROWS_AT_ONCE), jobs=None, title="Correlating distances")
+    firsts = range(0, len(square), _ROWS_AT_ONCE)
+    run(fill, firsts, jobs=None, title="Correlating distances", here=True)
     np.fill_diagonal(out, 0)
     return out

@@ -16,6 +16,10 @@ class FitError(SubphenotypeError):
     """A method found no valid solution on these patients."""
 
 
+class SchedulerError(SubphenotypeError):
+    """A Dask cluster could not be reached, or was lost."""
+
+
 def require(condition: object, message: str) -> None:
     """Raise an :class:`InputError` unless ``condition`` holds."""
     if not condition:

@@ -1,14 +1,14 @@
-"""The one place where work is seeded, run in parallel, counted and allowed to fail."""
+"""The one place where work is seeded, run in parallel, counted, resumed and allowed to fail."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -20,8 +20,14 @@ Value = TypeVar("Value")
 
 # Called with a stage's title and its number of tasks; yields a function to call after each task.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+# Called with a task and its items; yields the values in order.
+Workers = Callable[[Callable[[Any], Any], Sequence[Any]], Generator[Any, None, None]]
+# Called as Progress is; gives the values that an earlier run saved, and a function to save more.
+Checkpoints = Callable[[str, int], tuple[list[Any], Callable[[list[Any]], None]]]
 
 progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
+remote: ContextVar[Workers | None] = ContextVar("remote", default=None)
+checkpoints: ContextVar[Checkpoints | None] = ContextVar("checkpoints", default=None)
 _lent: ContextVar[int | None] = ContextVar("lent", default=None)  # the workers of a lone task
 _worker = threading.local()
 
@@ -55,36 +61,59 @@ def tolerant(task: Callable[[Item], Value]) -> Callable[[Item], Value | Failure]
 
 
 def run(
-    task: Callable[[Item], Value], items: Sequence[Item], *, jobs: int | None, title: str
+    task: Callable[[Item], Value],
+    items: Sequence[Item],
+    *,
+    jobs: int | None,
+    title: str,
+    here: bool = False,
 ) -> list[Value]:
     """``[task(item) for item in items]`` on ``jobs`` threads (``None``: every core).
 
-    Items carry their own seeds, so the result does not depend on ``jobs``. Only the outermost
-    call with several items is parallel. Ctrl-C drops the tasks not yet started.
+    Items carry their own seeds, so the result does not depend on where they run. Only the
+    outermost call with several items is parallel. Ctrl-C drops the tasks not yet started.
+
+    A task may be sent to a cluster, and its value may come from a checkpoint. One that writes
+    to shared memory, or whose value is large and quickly made, must be kept ``here``.
     """
-    if getattr(_worker, "busy", False):
+    if _busy() or len(items) == 0:
         return [task(item) for item in items]
     if len(items) == 1:
-        lent = _lent.set(_workers(jobs))
-        try:
-            with serial_blas():
-                return [task(items[0])]
-        finally:
-            _lent.reset(lent)
-    show = progress.get()
-    with serial_blas(), show(title, len(items)) if show else nullcontext(lambda: None) as advance:
+        with holding(_lent, _workers(jobs)), serial_blas():
+            return [task(items[0])]
+    workers = (not here and remote.get()) or partial(_on_threads, _workers(jobs))
+    resume, show = None if here else checkpoints.get(), progress.get()
+    values, save = resume(title, len(items)) if resume else ([], lambda _: None)
+    if rest := [items[at] for at in range(len(values), len(items))]:
+        with (
+            serial_blas(),
+            show(title, len(rest)) if show else nullcontext(lambda: None) as advance,
+            closing(workers(task, rest)) as arriving,
+        ):
+            for value in arriving:
+                values.append(value)
+                save(values)
+                advance()
+    return values
 
-        def work(item: Item) -> Value:
-            _worker.busy = True
-            value = task(item)
-            advance()
-            return value
 
-        pool = ThreadPoolExecutor(_workers(jobs))
-        try:
-            return list(pool.map(work, items))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+def as_worker(task: Callable[[Item], Value], item: Item) -> Value:
+    """Do one task, and any that it starts, on this thread."""
+    _worker.busy = True
+    try:
+        return task(item)
+    finally:
+        _worker.busy = False
+
+
+@contextmanager
+def holding(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+    """Set one of the executor's variables for the length of a block."""
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 def jobs_within(memory: float, each: float) -> int:
@@ -95,14 +124,28 @@ def jobs_within(memory: float, each: float) -> int:
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread: it is faster on small matrices, and sums keep their order."""
-    with nullcontext() if getattr(_worker, "busy", False) else _blas().limit(limits=1):
+    with nullcontext() if _busy() else blas().limit(limits=1):
         yield
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def blas() -> ThreadpoolController:
     import_module("scipy.linalg")  # SciPy brings a BLAS of its own, found only once loaded
     return ThreadpoolController()
+
+
+def _on_threads(
+    count: int, task: Callable[[Item], Value], items: Sequence[Item]
+) -> Generator[Value, None, None]:
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield from pool.map(partial(as_worker, task), items)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _busy() -> bool:
+    return getattr(_worker, "busy", False)
 
 
 def _workers(jobs: int | None) -> int:

@@ -99,7 +99,7 @@ class Method(Stored, ABC):
         def fit(k: int | None) -> Model:
             return Model.from_rule(self.at(k), sweep.rule(k, own), training, seed)
 
-        return run(tolerant(fit), ks, jobs=None, title="Fitting")
+        return run(tolerant(fit), ks, jobs=None, title="Fitting", here=True)
 
     def fit_labels(self, training: Data, everyone: Data, seed: int) -> IntArray:
         """Learn from ``training`` and label ``everyone``, without the cost of a whole model."""

@@ -72,7 +72,7 @@ def fit_candidates(
     pipelines: Any = methods  # those with a key are
     firsts = {key: pipelines[at] for at, key in enumerate(keys) if key}
     lay = tolerant(partial(Groundwork.of, data=data, seed=seed))
-    laid = run(lay, list(firsts.values()), jobs=jobs, title="Preparing") if firsts else []
+    laid = run(lay, list(firsts.values()), jobs=jobs, title="Preparing", here=True)
     groundworks = dict(zip(firsts, laid, strict=True))
 
     def fit(batch: list[int]) -> Sequence[Model | Failure] | Failure:

@@ -66,7 +66,7 @@ class Contest:
         fitted = [at for at, candidate in enumerate(self.candidates) if candidate.model]
         if not fitted:
             raise FitError(f"No candidate could be fitted. {self.candidates[0].reason}")
-        scored = run(self._scored, fitted, jobs=jobs, title="Comparing candidates")
+        scored = run(self._scored, fitted, jobs=jobs, title="Comparing candidates", here=True)
         groups: dict[object, list[int]] = {}
         for at, candidate in zip(fitted, scored, strict=True):
             self.candidates[at] = candidate

@@ -43,4 +43,4 @@ class Groundwork:
             model = Model.from_rule(pipeline, last, self.training, self.seed)
             return replace(model, rule=Chain(self.mappings, last))
 
-        return run(tolerant(fit), pipelines, jobs=None, title="Fitting")
+        return run(tolerant(fit), pipelines, jobs=None, title="Fitting", here=True)

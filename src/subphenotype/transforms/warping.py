@@ -135,7 +135,7 @@ class Warping:
 
 
 def _each_block(fill: Callable[[int], None], n: int) -> None:
-    run(fill, range(0, n, LANES), jobs=None, title="Warping trajectories")
+    run(fill, range(0, n, LANES), jobs=None, title="Warping trajectories", here=True)
 
 
 def _put_transposed(tile: FloatArray, out: FloatArray) -> None:

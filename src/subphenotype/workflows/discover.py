@@ -34,6 +34,7 @@ from subphenotype.workflows.analyses import analyse, warnings_of, with_covariate
 from subphenotype.workflows.cautions import cautions
 from subphenotype.workflows.options import CHECKS, Options
 from subphenotype.workflows.plan import planned_families
+from subphenotype.workflows.running import long_running
 from subphenotype.workflows.study import Solution, Study
 
 SOLUTIONS = 3  # or one for each method that was named, if that is more
@@ -45,6 +46,7 @@ _BOOTSTRAPS = 99
 _GAP_DRAWS = 20
 
 
+@long_running
 def discover(
     cohort: Table | Trajectories | Pairwise | pd.DataFrame,
     options: Options | None = None,
@@ -60,6 +62,8 @@ def discover(
         bare :class:`Pairwise` matrix, the verdict and the map rest on its principal coordinates.
         :class:`Trajectories` get a solution per method, at the first one's number of clusters.
     options, **keywords : the fields of :class:`Options`, such as ``method``, ``k`` and ``seed``.
+    scheduler : a Dask scheduler's address, or a ``Client``; see :func:`on_cluster`.
+    checkpoints : a folder of its own, from which an interrupted call goes on when repeated.
 
     Examples
     --------

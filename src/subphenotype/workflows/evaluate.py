@@ -31,6 +31,7 @@ from subphenotype.robustness.verdict.structure import Evidence, weigh_evidence
 from subphenotype.workflows.analyses import Analyses, analyse, stacked, warnings_of, with_covariates
 from subphenotype.workflows.methods import method
 from subphenotype.workflows.options import CHECKS, EVALUATE, Options
+from subphenotype.workflows.running import long_running
 
 NO_FEATURES = (
     "No verdict. Whether these groups are real depends on the features that they were made from, "
@@ -43,6 +44,7 @@ ONE_ROW = (
 )
 
 
+@long_running
 def evaluate(
     cohort: Table | pd.DataFrame,
     labels: Any = None,

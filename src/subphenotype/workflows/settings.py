@@ -30,6 +30,8 @@ class Settings(Roles, Timing, Options):
         DATA holds the distance, or the similarity, between each pair of patients.
     names : dict
         Names for the first solution's clusters, such as 1=Inflamed,2=Quiet.
+    scheduler : str, optional
+        Address of a Dask scheduler to run on. The patients' data travels to its workers.
     """
 
     data: str
@@ -37,6 +39,7 @@ class Settings(Roles, Timing, Options):
     transpose: bool | None = None
     matrix: Literal["distance", "similarity"] | None = None
     names: dict[int, str] = field(default_factory=dict)
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         Roles.__post_init__(self)

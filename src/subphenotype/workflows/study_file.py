@@ -50,7 +50,8 @@ def study_text(settings: Settings, folder: Path, where_file: str | None = None) 
     keys = {"data": None} | {f.name: getattr(settings, f.name) for f in fields(Settings)}
     keys |= {name: _path_from(folder, path) for name, path in settings.files.items()}
     keys |= {
-        "jobs": None,  # results do not depend on it, and the next machine may differ
+        "jobs": None,  # results do not depend on these, and the next machine may differ
+        "scheduler": None,
         "method": [m if isinstance(m, str) else f"{_FROM_PYTHON}{m!r}" for m in settings.method],
         "set": {
             name: ["None" if value is None else value for value in values]

@@ -186,7 +186,8 @@ class Consensus(Method):
             return Accord(runs, labels, rows, len(data), resampled=self.fraction < 1)
 
         jobs = jobs_within(min(_FINISHING_MEMORY, free_memory()), 4 * len(rows) ** 2)
-        return run(tolerant(finish), range(len(ks)), jobs=jobs, title="Finding the consensus")
+        title = "Finding the consensus"
+        return run(tolerant(finish), range(len(ks)), jobs=jobs, title=title, here=True)
 
     def _runs(self, data: Data, ks: Ks, seed: int) -> list[Runs]:
         n, remedy = len(data), "Set consensus_patients lower, to fit on a sample of them."

@@ -1,0 +1,197 @@
+"""One seed gives one result: on any number of threads, on Dask, and after an interruption."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import subphenotype as sub
+from subphenotype.cli.main import main
+from subphenotype.core import executor, remote
+from subphenotype.core.errors import SchedulerError
+from subphenotype.io import checkpoints
+from subphenotype.workflows.running import checkpoints_for, resuming
+
+SEARCH = {"method": "kmeans,gmm", "k": "2:3", "null_draws": 39, "repeats": 40}
+ARGUMENTS = [f"--{name.replace('_', '-')}={value}" for name, value in SEARCH.items()]
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return sub.datasets.with_subgroups(n=600, p=5, k=3, separation=3).frame
+
+
+@pytest.fixture(scope="module")
+def alone(frame):
+    return sub.discover(frame, jobs=1, **SEARCH)
+
+
+def loopback(workers):
+    return LocalCluster(
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+
+
+@pytest.fixture(scope="module")
+def client():
+    with loopback(2) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+def assert_same(study, other):
+    assert study.tables().keys() == other.tables().keys()
+    for name, table in study.tables().items():
+        pd.testing.assert_frame_equal(table, other.tables()[name], check_exact=True, obj=name)
+    pd.testing.assert_frame_equal(study.assignments, other.assignments, check_exact=True)
+
+
+def tables_in(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).rglob("*.csv")}
+
+
+@contextmanager
+def after(count, title, action):
+    """Act once, when that many tasks of a stage are done. Yields each stage's number of tasks."""
+    totals, done = [], []
+
+    @contextmanager
+    def listen(stage, total):
+        def advance():
+            done.append(stage.startswith(title))
+            if done[-1] and sum(done) == count:
+                action()
+
+        totals.append(total)
+        yield advance
+
+    with executor.holding(executor.progress, listen):
+        yield totals
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+def test_two_jobs_and_two_dask_workers_give_the_result_of_one_job(frame, alone, client):
+    assert_same(sub.discover(frame, jobs=2, **SEARCH), alone)
+    assert_same(sub.discover(frame, scheduler=client, **SEARCH), alone)
+    assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+def test_a_worker_killed_mid_run_changes_nothing(frame, alone, client):
+    victim = min(client.run(os.getpid).values())
+    with after(3, "Refitting", lambda: os.kill(victim, signal.SIGKILL)):
+        assert_same(sub.discover(frame, scheduler=client, **SEARCH), alone)
+    client.wait_for_workers(2)
+    assert victim not in client.run(os.getpid).values()
+
+
+def test_data_is_sent_once_and_again_only_if_every_copy_is_lost(client, monkeypatch):
+    data, sizes, send = np.arange(100_000.0), [], remote.Cluster._send
+    monkeypatch.setattr(remote.Cluster, "_send", lambda c, a: sizes.append(a.size) or send(c, a))
+
+    def stage():
+        copy = data.copy()
+        return executor.run(lambda at: copy[at], range(50), jobs=1, title="")
+
+    with sub.on_cluster(client):
+        assert stage() == stage() == list(range(50))
+        assert sizes.count(data.nbytes) == 1
+        client.restart()
+        assert stage() == list(range(50))
+        assert sizes.count(data.nbytes) == 2
+    deadline = time.monotonic() + 20
+    while client.who_has() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not client.who_has()
+
+
+def test_the_command_line_takes_an_address_and_keeps_it_out_of_the_folder(frame, client, tmp_path):
+    frame.to_csv(tmp_path / "cohort.csv", index=False)
+    command = ["discover", tmp_path / "cohort.csv", *ARGUMENTS, "--out"]
+    assert main([*command, tmp_path / "here"]) == 0
+    assert main([*command, tmp_path / "there", "--scheduler", client.scheduler.address]) == 0
+    assert tables_in(tmp_path / "here") == tables_in(tmp_path / "there")
+    assert "scheduler" not in (tmp_path / "there/study.toml").read_text()
+
+
+def test_an_error_on_a_worker_is_the_error_that_a_thread_would_raise(client):
+    def task(_):
+        raise sub.InputError("No such column.")
+
+    with pytest.raises(sub.InputError, match="No such column"), sub.on_cluster(client):
+        executor.run(task, [1, 2], jobs=1, title="")
+
+
+def test_an_unreachable_or_empty_scheduler_is_a_clear_error(frame, monkeypatch):
+    monkeypatch.setattr(remote, "_CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(remote, "_WORKER_SECONDS", 0.5)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(SchedulerError, match="Cannot reach"):
+            sub.discover(frame, scheduler=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
+    with loopback(0) as empty, pytest.raises(SchedulerError, match="has no workers"):
+        sub.discover(frame, scheduler=empty.scheduler_address)
+
+
+def test_an_interrupted_call_goes_on_where_it_stopped(frame, alone, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "SECONDS", 0)
+    cohort, folder = sub.Table(frame), tmp_path / "saved"
+    with after(0, "", None) as whole:
+        sub.discover(cohort, **SEARCH)
+    with pytest.raises(KeyboardInterrupt), after(45, "Refitting", interrupt):
+        sub.discover(cohort, checkpoints=folder, jobs=1, **SEARCH)
+    assert [path.name for path in folder.iterdir()] == ["patient-level"]
+    with after(0, "", None) as totals:
+        assert_same(sub.discover(cohort, checkpoints=folder, jobs=2, **SEARCH), alone)
+    assert sum(totals) <= sum(whole) - 45 - 19  # the refits, and the least of null draws
+    assert not folder.exists()
+
+
+def test_other_inputs_or_a_damaged_checkpoint_mean_doing_the_work_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "SECONDS", 0)
+
+    def attempt(values, task):
+        with resuming(checkpoints_for(sub.Table.from_values(np.array([values])), tmp_path / "c")):
+            done.append(executor.run(task, range(3), jobs=1, title=""))
+            raise KeyboardInterrupt
+
+    done = []
+    for values, task in ([1.0], str), ([1.0], float), ([2.0], float):
+        with pytest.raises(KeyboardInterrupt):
+            attempt(values, task)
+    for file in tmp_path.rglob("*-1"):
+        file.write_bytes(file.read_bytes()[:-3])
+    with pytest.raises(KeyboardInterrupt):
+        attempt([1.0], float)
+    assert done == [["0", "1", "2"], ["0", "1", "2"], [0.0, 1.0, 2.0], ["0", 1.0, 2.0]]
+
+
+def test_a_killed_command_resumes_to_the_same_tables(frame, tmp_path, capsys):
+    frame.to_csv(tmp_path / "cohort.csv", index=False)
+    command = ["discover", str(tmp_path / "cohort.csv"), *ARGUMENTS, "--out"]
+    dies = """
+import os, sys
+from subphenotype.cli.main import main
+from subphenotype.io import checkpoints
+checkpoints.SECONDS, write, left = 0, checkpoints.Checkpoints._write, iter(range(60))
+checkpoints.Checkpoints._write = lambda *a: (write(*a), next(left) < 59 or os.kill(os.getpid(), 9))
+main()
+"""
+    killed = subprocess.run([sys.executable, "-c", dies, *command, str(tmp_path / "resumed")])
+    assert killed.returncode == -9
+    assert not (tmp_path / "resumed").exists()
+    assert main([*command, tmp_path / "resumed"]) == 0
+    assert "Resuming from" in capsys.readouterr().err
+    assert main([*command, tmp_path / "whole"]) == 0
+    assert tables_in(tmp_path / "resumed") == tables_in(tmp_path / "whole")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["cohort.csv", "resumed", "whole"]
