@@ -3,6 +3,7 @@ from .cli.progress import showing_progress as showing_progress
 from .clinical.confounding.confounds import confounds as confounds
 from .clinical.courses.comparison import compare_methods as compare_methods
 from .clinical.profiles import profile as profile
+from .clinical.signatures.signature import signature as signature
 from .cluster.hdbscan import HDBSCAN as HDBSCAN
 from .cluster.hierarchical import Hierarchical as Hierarchical
 from .cluster.kmeans import KMeans as KMeans
@@ -68,5 +69,6 @@ from .workflows.methods import method as method
 from .workflows.options import Options as Options
 from .workflows.running import on_cluster as on_cluster
 from .workflows.study import Study as Study
+from .workflows.validate import validate as validate
 
 __version__: str

@@ -26,6 +26,7 @@ from subphenotype.core.extrapolation import Extrapolation, with_spans
 from subphenotype.core.matrices import TrainingMatrix
 from subphenotype.core.names import Naming, read_names, require_usable, titles_of
 from subphenotype.core.pairwise import DistancesToTraining, Pairwise
+from subphenotype.core.portrait import Portrait
 from subphenotype.core.rule import Rule
 from subphenotype.core.schema import Schema
 from subphenotype.core.stored import Shape, Stored
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 
 # A patient further from their cluster than this percentile of training patients fits poorly.
 POOR_PERCENTILE = 95
-_PERCENTILES = np.arange(0, 101, 5)
+PERCENTILES = np.arange(0, 101, 5)
 _TIE = 1e-7
 
 
@@ -78,6 +79,7 @@ class Model(Stored):
     matrix : for a model of a bare matrix, how to read new patients' rows of it.
     placed : the sizes that :meth:`assign` gives the training patients, if it relabels any.
     names : the name given to each cluster, or ""; empty until :meth:`rename` gives one.
+    portrait : the training cohort's means and SDs by cluster, for ``validate``.
     """
 
     method: "Method"
@@ -94,6 +96,7 @@ class Model(Stored):
     noise: int = 0
     matrix: TrainingMatrix | None = None
     placed: Annotated[IntArray | None, Shape("k")] = None
+    portrait: Portrait | None = None
 
     @classmethod
     def from_rule(cls, method: "Method", rule: Rule, training: Training, seed: int) -> "Model":
@@ -116,7 +119,7 @@ class Model(Stored):
             rule=rule,
             numbers=numbers,
             sizes=sizes[order],
-            distances=np.percentile(placement.distance, _PERCENTILES),
+            distances=np.percentile(placement.distance, PERCENTILES),
             metrics=rule.measure(patients, found),
             training=labels,
             relabelled=None if exact else relabelled,
@@ -130,9 +133,13 @@ class Model(Stored):
             sorted(self.numbers) == list(range(1, self.rule.k + 1)),
             "The cluster numbers do not match the rule's clusters.",
         )
-        require(len(self.distances) == len(_PERCENTILES), "The distance percentiles are cut.")
+        require(len(self.distances) == len(PERCENTILES), "The distance percentiles are cut.")
         require(len(self.names) in (0, self.k), "The names do not match the clusters.")
         require_usable(self.titles)
+        require(
+            not self.portrait or (self.schema and self.portrait.fits(self.schema, self.k)),
+            "The training cohort's profiles do not match the clusters and features.",
+        )
 
     @property
     def k(self) -> int:
@@ -168,7 +175,7 @@ class Model(Stored):
         With ``keep_columns``, the table also holds every column of ``data``. With ``until``,
         trajectories are judged on that much time from their start, such as the first 4 hours.
         """
-        cohort = self._read(data)
+        cohort = self.read(data)
         if until is not None:
             require(self.takes is Trajectories, "until needs a model of trajectories.")
             cohort = cohort.until(until)
@@ -209,9 +216,13 @@ class Model(Stored):
         if self.placed is None:
             return assignment
         table, moved = assignment.table.copy(), assignment.labels != self.labels
-        notes = np.where(moved, "nearer the mean of cluster " + table["cluster"].astype(str), "")
+        unlabelled = moved & (self.labels == UNASSIGNED)  # a transfer can place them all the same
+        table.loc[unlabelled, ["cluster", "fit", "reason"]] = [pd.NA, np.nan, "no label"]
+        moved &= ~unlabelled
+        elsewhere = moved & (assignment.labels != UNASSIGNED)
+        notes = np.where(elsewhere, f"{self.rule.leaning} " + table["cluster"].astype(str), "")
         table["note"] = _joined([table["note"].to_numpy(object), notes.astype(object)])
-        table.loc[moved, "cluster"] = self.labels[moved]
+        table.loc[moved, "cluster"], table.loc[moved, "reason"] = self.labels[moved], ""
         doubted = {"good": "uncertain", "poor": "novel"}
         table.loc[moved, "fit"] = table["fit"][moved].replace(doubted)
         return replace(assignment, table=table, training_sizes=self.sizes).named(self.names)
@@ -227,6 +238,12 @@ class Model(Stored):
         merged = tuple(given.get(at, old) for at, old in enumerate(self.names or ("",) * self.k, 1))
         return replace(self, names=merged if any(merged) else ())
 
+    def portraying(self, training: Data) -> "Model":
+        """A copy that keeps a :class:`Portrait` of the cohort that it was fitted to."""
+        if self.schema is None or self.portrait:
+            return self
+        return replace(self, portrait=Portrait.of(self.read(training), self.labels, self.k))
+
     def without_patients(self, training: Data) -> "Model":
         """A model safe to share that imitates this one, with its ``agreement`` as a metric."""
         patients = training.for_methods.take(self.labels != UNASSIGNED)
@@ -236,7 +253,7 @@ class Model(Stored):
         return replace(
             self,
             rule=rule,
-            distances=np.percentile(placement.distance, _PERCENTILES),
+            distances=np.percentile(placement.distance, PERCENTILES),
             metrics={**self.metrics, "agreement": float(np.mean(placement.labels == labels))},
         )
 
@@ -251,7 +268,8 @@ class Model(Stored):
     def __repr__(self) -> str:
         return f"<Model {self.method.title}: {self.k} clusters of sizes {self.sizes.tolist()}>"
 
-    def _read(self, data: Any) -> Any:
+    def read(self, data: Any) -> Any:
+        """New patients in the form of the training ones."""
         if self.schema is None:
             if isinstance(data, Data) or self.matrix is None:
                 return getattr(data, "for_methods", data)
@@ -267,8 +285,8 @@ class Model(Stored):
         placement = self.rule.place(patients)
         # Tied distances take the middle of their percentiles, whichever way rounding falls.
         ends = placement.distance * np.array([[1 - _TIE], [1 + _TIE]])
-        percentile = np.interp(ends, self.distances, _PERCENTILES).mean(axis=0)
-        poor = ends[0] > self.distances[_PERCENTILES == POOR_PERCENTILE]
+        percentile = np.interp(ends, self.distances, PERCENTILES).mean(axis=0)
+        poor = ends[0] > self.distances[PERCENTILES == POOR_PERCENTILE]
         columns = {
             "cluster": pd.array(np.r_[NOISE, self.numbers][placement.labels], dtype="Int64"),
             "probability": placement.probability,

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -44,6 +44,9 @@ class Placement:
 
 class Rule(Stored, ABC):
     """Places each patient on their own values alone, in one of clusters 1 to ``k``."""
+
+    # What is said of a training patient whom the rule would put in another cluster.
+    leaning: ClassVar[str] = "nearer the mean of cluster"
 
     @property
     @abstractmethod

@@ -1,0 +1,1 @@
+"""The few variables that predict labels, and the models made of them."""
