@@ -39,11 +39,12 @@ _PLACEHOLDERS = {
     "missing_codes": "CODES",
     "where": "COL=VALUE",
     "survival": "TIME:STATUS",
+    "censored": "VALUE",
     "set": "NAME=VALUE",
     "missing": "use|drop",
     "matrix": "distance|similarity",
 }
-_KEPT_OUT = ("outcome", "survival", "treatment")
+_KEPT_OUT = ("outcome", "survival", "censored", "treatment")
 _RECORDED = ("adjust",)
 _CONFOUNDS = ("site", "confounders")
 _APART = ("labels", *_KEPT_OUT, *_RECORDED, *_CONFOUNDS)

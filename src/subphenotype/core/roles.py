@@ -49,6 +49,9 @@ class Roles(Keywords):
         Outcome column, as COL or COL=EVENT. It is never a feature.
     survival : tuple of str
         Follow-up columns, as TIME:STATUS, where status 0 is censored. They are never features.
+    censored : tuple of str
+        The status that means no event, if it is not 0: VALUE, or STATUS=VALUE for one of several
+        columns. "none" says that every patient had an event.
     treatment : str, optional
         Treatment column, as COL or COL=CONTROL. It is never a feature.
     adjust : tuple of str
@@ -72,6 +75,7 @@ class Roles(Keywords):
     site: str | None = None
     outcome: tuple[str, ...] = ()
     survival: tuple[str, ...] = ()
+    censored: tuple[str, ...] = ()
     treatment: str | None = None
     adjust: tuple[str, ...] = ()
     confounders: tuple[str, ...] = ()

@@ -203,19 +203,19 @@ class Table(Data):
 
         It is float if every value is a number, and otherwise categorical.
         """
-        return self._origin_of(name).column(name)
+        return self.origin_of(name).column(name)
 
     def typed(self, name: str) -> pd.Series:
         """Any column of these patients as categorical text, spelled as it was typed."""
-        return self._origin_of(name).typed(name)
+        return self.origin_of(name).typed(name)
 
     def matching(self, patterns: Sequence[str], option: str) -> list[str]:
         """The columns, features or not, that the names and globs of an ``option`` stand for."""
-        return matches(self._origin_of(patterns[0]).whole, patterns, option) if patterns else []
+        return matches(self.origin_of(patterns[0]).whole, patterns, option) if patterns else []
 
     def covariates(self, names: Sequence[str]) -> "Table":
         """Any columns of these patients, each as a measurement or as unordered levels."""
-        origin = self._origin_of(names[0])
+        origin = self.origin_of(names[0])
         source = origin.cells(self.matching(names, ASKED))
         declared = declarations(source, origin.book, self.cast)
         return Table.from_reading(read_covariates(source, origin.codes, declared).checked())
@@ -234,7 +234,8 @@ class Table(Data):
         table.left_out = self.left_out | {n: reason for n in names if n in self.schema.names}
         return table
 
-    def _origin_of(self, name: str) -> Origin:
+    def origin_of(self, name: str) -> Origin:
+        """The cells that the table was read from, among which column ``name`` is wanted."""
         if self._origin is None:
             raise InputError(f'This table was made from bare values; it has no column "{name}".')
         return self._origin

@@ -25,6 +25,7 @@ class Cast:
     ----------
     outcomes, treatment : (column, event or control level); the level is "" if not given.
     survival : (time, status) columns.
+    censored : for each status column, the values that were said to mean no event.
     barred : for each column that the roles keep from being a feature, the reason.
     named : the columns that ``features`` or a kind option names in full, not by a glob.
     """
@@ -35,6 +36,7 @@ class Cast:
     labels: str | None
     outcomes: tuple[Setting, ...]
     survival: tuple[tuple[str, str], ...]
+    censored: dict[str, tuple[str, ...]]
     treatment: Setting | None
     adjust: tuple[str, ...]
     confounders: tuple[str, ...]
@@ -85,6 +87,7 @@ class Cast:
             labels=labels,
             outcomes=outcomes,
             survival=survival,
+            censored=_censored(source, roles.censored, {status for _, status in survival}),
             treatment=arms[0] if arms else None,
             adjust=tuple(matches(source, roles.adjust, "--adjust")),
             confounders=tuple(matches(source, roles.confounders, "--confounders")),
@@ -172,6 +175,22 @@ def _time_and_status(source: Source, item: str) -> tuple[str, str]:
     require(pairs, f'--survival takes TIME:STATUS, two column names, not "{item}".')
     time, status = next((pair for pair in pairs if all(map(source.find, pair))), pairs[0])
     return source.require(time, "--survival"), source.require(status, "--survival")
+
+
+def _censored(
+    source: Source, items: Sequence[str], statuses: set[str]
+) -> dict[str, tuple[str, ...]]:
+    censored: dict[str, tuple[str, ...]] = {}
+    for item in items if statuses else ():
+        names, value = split_setting(source, item) or ([], "")
+        require(
+            set(names) <= statuses if value else len(statuses) == 1,
+            f'--censored "{item}" does not say which status it is for. '
+            f'Write it as "{min(statuses)}={value or item}".',
+        )
+        for name in names if value else statuses:
+            censored[name] = (*censored.get(name, ()), value or item)
+    return censored
 
 
 def _unchosen(source: Source, roles: Roles) -> dict[str, str]:

@@ -1,0 +1,85 @@
+"""Each cluster's cumulative incidence: at chosen horizons, and on a grid for figures."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.clinical.survival.aalen_johansen import aalen_johansen
+from subphenotype.clinical.survival.kaplan_meier import kaplan_meier
+from subphenotype.clinical.survival.reading import Survival
+from subphenotype.core.arrays import UNASSIGNED, FloatArray, IntArray
+from subphenotype.core.privacy import LEAST_POOLED
+
+COLUMNS = ["outcome", "cluster", "cause", "time", "estimate", "lower", "upper", "at_risk"]
+
+_MOST_TICKS = 6
+_STEPS_PER_TICK = (10, 5, 2, 1)
+
+
+def incidence(
+    survival: Survival, labels: IntArray, at: Sequence[float] | FloatArray
+) -> pd.DataFrame:
+    """The chance of each cause by the times ``at``, in every cluster but the unassigned.
+
+    With one cause it is one minus the Kaplan-Meier estimate; with several, Aalen-Johansen's.
+    """
+    parts, times = [], np.asarray(at, dtype=float)
+    for cluster in np.unique(labels[survival.known & (labels != UNASSIGNED)]):
+        own = survival.take(survival.known & (labels == cluster))
+        for number, cause in enumerate(survival.causes, 1):
+            if len(survival.causes) == 1:
+                curve = kaplan_meier(own.time, own.cause > 0, times).complement()
+            else:
+                curve = aalen_johansen(own.time, own.cause, number, times)
+            names = {"outcome": survival.status_column, "cluster": cluster, "cause": cause}
+            parts.append(pd.DataFrame(names | asdict(curve)))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=COLUMNS)
+
+
+def round_times(time: FloatArray, most: int = _MOST_TICKS) -> FloatArray:
+    """0 and at most ``most`` evenly spaced round times, as long as several patients last."""
+    last = _last_pooled(time)
+    if last <= 0:
+        return np.zeros(1)
+    steps = np.array([1, 2, 5, 10, 20]) * 10 ** np.floor(np.log10(last / (most + 1)))
+    step = steps[last // steps <= most][0]
+    return step * np.arange(last // step + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """Curves that may be shared: no step shows a patient's own time.
+
+    Attributes
+    ----------
+    table : as :func:`incidence`, on a grid, blank once few of a cluster are at risk.
+    ticks : the times of the grid at which to print numbers at risk.
+    titles : what a reader calls each cause.
+    """
+
+    table: pd.DataFrame
+    ticks: FloatArray
+    titles: dict[str, str]
+    time_column: str
+    status_column: str
+
+    @classmethod
+    def of(cls, survival: Survival, labels: IntArray) -> "Curves":
+        time = survival.time[survival.known & (labels != UNASSIGNED)]
+        grid = ticks = round_times(time)
+        if len(ticks) > 1:
+            # A grid as fine as the recorded times would give them away.
+            recorded = np.diff(np.unique(np.r_[0, time])).min()
+            steps = next((n for n in _STEPS_PER_TICK if ticks[1] / n >= 2 * recorded), 1)
+            grid = np.arange(_last_pooled(time) * steps // ticks[1] + 1) * ticks[1] / steps
+            ticks = grid[::steps]
+        table = incidence(survival, labels, grid)
+        table.loc[table["at_risk"] < LEAST_POOLED, ["estimate", "lower", "upper"]] = np.nan
+        titles = dict(zip(survival.causes, survival.titles, strict=True))
+        return cls(table, ticks, titles, survival.time_column, survival.status_column)
+
+
+def _last_pooled(time: FloatArray) -> float:
+    return float(np.sort(time)[-LEAST_POOLED]) if len(time) >= LEAST_POOLED else 0.0

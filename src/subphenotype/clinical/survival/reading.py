@@ -1,0 +1,151 @@
+"""A ``--survival TIME:STATUS`` pair of columns, read as times and causes."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from subphenotype.clinical.survival.tally import tied
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.origin import Origin
+from subphenotype.core.parsing import sentinels
+from subphenotype.core.parsing.cells import Cells
+from subphenotype.core.parsing.reading import Reading
+from subphenotype.core.parsing.spelling import fold, key, to_number
+from subphenotype.core.table import Table
+
+CENSORED, UNKNOWN = 0, -1
+
+_MOST_CAUSES = 12
+_FIRST_SENTINEL = 9
+_NOBODY = "none"
+_PLAINLY_CENSORED = ("0", "false", "censored")
+_SURVIVED = re.compile(r"(alive|living|censored)\b")
+_DIED = re.compile(r"(dead|death|died|deceased|event)$")
+_REVERSED = "cnsr"  # in CDISC's time-to-event files, 0 is the event
+
+
+@dataclass(frozen=True, eq=False)
+class Survival:
+    """Each patient's follow-up.
+
+    Attributes
+    ----------
+    time : NaN where the time or the status is missing.
+    cause : 0 for censored, c for an event of ``causes[c - 1]``, and -1 where ``time`` is NaN.
+    causes : the status of each kind of event, as the file has it.
+    titles : the same for a reader: value labels, where there are any.
+    censored : the statuses that mean no event, for a reader.
+    """
+
+    time_column: str
+    status_column: str
+    time: FloatArray
+    cause: IntArray
+    causes: tuple[str, ...]
+    titles: tuple[str, ...]
+    censored: tuple[str, ...]
+
+    @property
+    def known(self) -> BoolArray:
+        return self.cause != UNKNOWN
+
+    def take(self, rows: IntArray | BoolArray) -> Self:
+        return replace(self, time=self.time[rows], cause=self.cause[rows])
+
+
+def read_survival(table: Table, time: str, status: str) -> Survival:
+    """The follow-up in two columns of ``table``. Causes are numbered alike in any subset."""
+    origin = table.origin_of(time)
+    time, status = (origin.whole.require(name, "--survival") for name in (time, status))
+    times = _times(origin, time)
+    cells = origin.codes.apply(Cells.read(origin.whole, status), status)
+    labels = dict(origin.book[status].codes) if status in origin.book else {}
+    titles: dict[str, str] = {}
+    for text in cells.texts:
+        titles.setdefault(key(text), labels.get(key(text), text))
+    declared = table.cast.censored.get(status, ()) if table.cast else ()
+    censored = _censored(origin.whole.place(status), status, titles, declared)
+    causes = sorted(titles.keys() - censored, key=lambda code: (to_number(code) or 0, code))
+    _check_causes(origin, status, cells, causes, [code for code in causes if code not in labels])
+
+    numbers = [causes.index(code) + 1 if code in causes else 0 for code in map(key, cells.texts)]
+    cause = np.where(np.isnan(times), UNKNOWN, np.array([*numbers, UNKNOWN])[cells.text_at])
+    whole = Survival(
+        time,
+        status,
+        np.where(cause == UNKNOWN, np.nan, times),
+        cause,
+        causes=tuple(code if code in labels else titles[code] for code in causes),
+        titles=tuple(titles[code] for code in causes),
+        censored=tuple(titles[code] for code in censored),
+    )
+    return whole if origin.positions is None else whole.take(origin.positions)
+
+
+def _times(origin: Origin, name: str) -> FloatArray:
+    source, reading = origin.whole, Reading(origin.whole, origin.codes)
+    cells = origin.codes.apply(Cells.read(source, name), name)
+    cells = reading.numbers(name, cells, " --survival takes the length of follow-up, not a date.")
+    reading.checked()
+    if (negative := cells.numbers < 0).any():
+        values = [f"{value:g}" for value in np.unique(cells.numbers[negative])]
+        raise InputError(
+            f"{source.place(name)}: follow-up cannot be negative ({quoted(values, 3)} in "
+            f"{source.locate(negative)}). Correct it, or pass "
+            f'--missing-codes="{name}={values[-1]}" to leave those patients out of this analysis.'
+        )
+    if not origin.codes.keeps_sentinels(name) and (found := sentinels.standing_apart(*cells.tally)):
+        reading.suspect({name: found}, "stand apart from the rest of their column")
+    reading.checked()
+    return tied(cells.numbers)
+
+
+def _censored(
+    place: str, name: str, titles: dict[str, str], declared: tuple[str, ...]
+) -> list[str]:
+    """The statuses that mean no event. A wrong guess would turn every result round."""
+    found = quoted(titles.values()) or "no values"
+    if declared:
+        codes = {key(title): code for code, title in titles.items()} | {c: c for c in titles}
+        absent = [value for value in declared if key(value) not in {*codes, _NOBODY}]
+        require(not absent, f"{place} has no {quoted(absent)} (--censored). It has {found}.")
+        return list(dict.fromkeys(codes[key(value)] for value in declared if key(value) in codes))
+    plain = [code for code in titles if code in _PLAINLY_CENSORED]
+    contrary = fold(name) == _REVERSED or any(
+        (_DIED if code in plain else _SURVIVED).match(fold(title)) for code, title in titles.items()
+    )
+    require(
+        plain and not contrary,
+        f"{place} has {found}, and it is not clear which means censored (no event). Say so with "
+        f'--censored "{name}=VALUE", or --censored none if every patient had an event.',
+    )
+    return plain
+
+
+def _check_causes(
+    origin: Origin, name: str, cells: Cells, causes: list[str], unlabelled: list[str]
+) -> None:
+    source = origin.whole
+    require(causes, f"{source.place(name)} shows no event, so there is no survival to compare.")
+    require(
+        len(causes) <= _MOST_CAUSES,
+        f"{source.place(name)} has {len(causes):,} kinds of event; a status has at most "
+        f"{_MOST_CAUSES}. --survival takes TIME:STATUS, in that order.",
+    )
+
+    def doubtful(code: str) -> bool:
+        if (number := to_number(code)) is None:
+            return len(cells.tally[0]) > 0 or code in ("unknown", "-", "--")
+        return number < 0 or number % 1 != 0 or number >= max(_FIRST_SENTINEL, len(causes) + 1)
+
+    unknown = [] if origin.codes.keeps_sentinels(name) else list(filter(doubtful, unlabelled))
+    if unknown:
+        rows = np.isin(cells.text_at, [j for j, t in enumerate(cells.texts) if key(t) in unknown])
+        raise InputError(
+            f"{source.place(name)}: {quoted(unknown)} in {source.locate(rows)} does not look like "
+            f'a cause. Correct it, or pass --missing-codes="{name}={unknown[0]}" if it means '
+            f'unknown, or --missing-codes="{name}=none" if it is a kind of event.'
+        )
