@@ -88,7 +88,7 @@ class Method(Stored, ABC):
         with serial_blas():
             training = Training.of(self, cohort)
             rule = self.learn(training.patients, spawn(seed, 1)[0])
-            return Model.from_rule(self, rule, training, seed)
+            return Model.from_rule(self, rule, training, seed).portraying(cohort)
 
     def fit_each(self, data: Data, ks: Ks, seed: int) -> list[Model | Failure]:
         """What :meth:`fit` gives at each of ``ks``, with their common work done once."""

@@ -1,0 +1,83 @@
+"""What a model keeps of its training cohort, to set another cohort beside it."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.channels import Channels
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.schema import Kind, Schema
+from subphenotype.core.stored import Shape, Stored
+from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
+
+_BLOCK_CELLS = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Portrait(Stored):
+    """Each of :func:`items_of` in noise (row 0) and in each cluster; a level's mean is its share.
+
+    There is no median, which is one patient's value. Figures from too few patients are NaN, with
+    an ``n`` of 0.
+    """
+
+    n: Annotated[IntArray, Shape("groups", "items")]
+    mean: Annotated[FloatArray, Shape("groups", "items")]
+    sd: Annotated[FloatArray, Shape("groups", "items")]
+
+    @classmethod
+    def of(cls, cohort: Table | Trajectories, labels: IntArray, k: int) -> Self:
+        if isinstance(cohort, Trajectories):
+            values = cohort.binned.transpose(0, 2, 1).reshape(len(cohort), -1)
+            positions, codes = np.arange(values.shape[1]), np.full(values.shape[1], -1)
+        else:
+            values, (positions, codes) = cohort.values, cohort.schema.derive(_layout)
+        groups = pd.Categorical.from_codes(labels, range(k + 1))
+        n, mean, sd = np.empty((3, k + 1, len(codes)))
+        width = max(_BLOCK_CELLS // len(cohort), 1)
+        for part in (slice(start, start + width) for start in range(0, len(codes), width)):
+            cells = values[:, positions[part]]
+            cells = np.where((codes[part] < 0) | np.isnan(cells), cells, cells == codes[part])
+            own = pd.DataFrame(cells).groupby(groups, observed=False)
+            n[:, part], mean[:, part], sd[:, part] = own.count(), own.mean(), own.std()
+        few = n < LEAST_POOLED
+        n[few], mean[few], sd[few] = 0, np.nan, np.nan
+        return cls(n.astype(np.int64), mean, sd)
+
+    def fits(self, schema: Schema, k: int) -> bool:
+        """Whether it can be that of ``k`` clusters in these features."""
+        timed = isinstance(schema, Channels) and len(schema) * len(schema.steps)
+        return self.n.shape == (k + 1, timed or schema.derive(_layout).shape[1])
+
+    @property
+    def overall(self) -> "Portrait":
+        """One row, of the patients whose figures are shown."""
+        n = self.n.sum(axis=0, keepdims=True)
+        total = np.where(n > 0, n, np.nan)
+        mean = np.nansum(self.n * self.mean, axis=0) / total
+        squares = (self.n - 1) * self.sd**2 + self.n * (self.mean - mean) ** 2
+        return Portrait(n, mean, np.sqrt(np.nansum(squares, axis=0) / (total - 1)))
+
+
+def items_of(schema: Schema) -> pd.DataFrame:
+    """A row per measurement and per level; for trajectories, per channel and time."""
+    if isinstance(schema, Channels):
+        timed = [(column.name, column.title, "", t) for column in schema for t in schema.steps]
+        return pd.DataFrame(timed, columns=["variable", "title", "level", "time"])
+    items = ((schema.columns[at], code) for at, code in schema.derive(_layout).T)
+    rows = [(c.name, c.title, c.levels[code] if c.levels else "") for c, code in items]
+    return pd.DataFrame(rows, columns=["variable", "title", "level"])
+
+
+def _layout(schema: Schema) -> IntArray:
+    """Each item's column, and its level or -1. Of two levels, the second says it all."""
+    items = [
+        (at, code)
+        for at, column in enumerate(schema)
+        for code in range(column.kind == Kind.BINARY, len(column.levels)) or [-1]
+    ]
+    return np.array(items, dtype=np.intp).reshape(-1, 2).T
