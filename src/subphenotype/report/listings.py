@@ -103,6 +103,12 @@ def solutions(study: Study) -> Listing:
     return Listing(headings, rows, len(study.solutions), "solutions", (0, 1, 2))
 
 
+def searched(study: Study) -> int:
+    """How many patients the candidates were compared on."""
+    model = next(candidate.model for candidate in study.exploration.candidates if candidate.model)
+    return int(model.sizes.sum() + model.noise)
+
+
 def candidates(exploration: Exploration) -> Listing:
     """Every candidate, with the leading metrics."""
     table = exploration.table
@@ -137,6 +143,15 @@ def features(study: Study | Evaluation) -> Listing:
         for share in [missing[j] / len(cohort)]
     ]
     return Listing(["Feature", "Kind", "Missing"], rows, len(columns), "columns", (0, 1))
+
+
+def has_gaps(study: Study | Evaluation) -> bool:
+    """Whether a value is missing; among trajectories, also a whole bin."""
+    records = study.cohort.trajectories
+    if records is None:
+        return bool(np.isnan(study.cohort.values).any())
+    short = records.schema.is_binned and (records.lengths < len(records.schema.steps)).any()
+    return bool(short or np.isnan(records.values).any())
 
 
 def reasons(headings: Row, entries: dict[str, str], file: str = "") -> Listing:

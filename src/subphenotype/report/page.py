@@ -10,6 +10,7 @@ from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.report import analysis_listings, course_listings, key, listings, wording
 from subphenotype.report.canvas import styled
 from subphenotype.report.figures import map_of, patient_charts, sections
+from subphenotype.report.paper import MOST_ANSWERS, Paper, contents, headings
 from subphenotype.transforms.pipeline import Chain
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.study import Solution, Study
@@ -44,6 +45,7 @@ def render(study: Study | Evaluation) -> Page:
         first=first,
         records=study.cohort.trajectories,
         key=names,
+        paper=Paper(),
         charts=parts,
         svg=figures,
         tables=study.tables(),
@@ -71,7 +73,10 @@ def _template(name: str) -> Template:
         "colour": key.colour,
         "ink": key.ink,
         "shown": key.shown,
+        "contents": contents,
+        "headings": headings,
     }
+    templates.tests["opening"] = str.startswith
     templates.globals |= {
         "listings": listings,
         "analysis_listings": analysis_listings,
@@ -79,6 +84,7 @@ def _template(name: str) -> Template:
         "wording": wording,
         "version": version("subphenotype"),
         "LEAST_POOLED": LEAST_POOLED,
+        "MOST_ANSWERS": MOST_ANSWERS,
     }
     return templates.get_template(name)
 

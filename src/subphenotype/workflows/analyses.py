@@ -2,7 +2,8 @@
 
 A new one is a line in ``ANALYSES`` that returns an :class:`Analysis`. Its tables and warnings
 then reach the results folder, and its figures (``report/figures.py``) and its template
-(``report/templates/analyses/NAME.html``) the report.
+(``report/templates/analyses/NAME.html``) the report. There, ``parts.say`` gives it a line on the
+first screen and a sentence, with citations, in the methods paragraph.
 """
 
 from collections import defaultdict
