@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import BoolArray, IntArray
-from subphenotype.core.parsing.cells import Cells, distinct_texts
-from subphenotype.core.parsing.codebook import Declaration
+from subphenotype.core.parsing.cells import Cells, distinct_texts, labelled_texts
 from subphenotype.core.parsing.encoding import decode_freely
 from subphenotype.core.parsing.reading import MissingCodes
 from subphenotype.core.parsing.source import Raw, Source
+from subphenotype.core.schema import MEASURED
 
 ASKED = "asked of the table"
 
@@ -23,7 +23,6 @@ class Origin:
 
     whole: Source
     codes: MissingCodes
-    book: dict[str, Declaration]
     positions: IntArray | None = None
 
     def take(self, rows: IntArray | BoolArray) -> Self:
@@ -38,14 +37,18 @@ class Origin:
     def column(self, name: str) -> pd.Series:
         """A column as numbers or as levels, whichever the whole source makes it."""
         name = self.whole.require(name, ASKED)
-        column = pd.Series(decode_freely(self._read(self.whole, name)), name=name, copy=True)
+        cells, declared = self._read(self.whole, name), self.whole.declared(name)
+        codes = tuple(pair for pair in declared.codes if pair[0] not in declared.missing_codes)
+        if declared.kind in MEASURED:
+            cells, codes = cells.as_codes(codes), ()
+        column = pd.Series(decode_freely(cells, codes), name=name, copy=True)
         return column.iloc[self._rows].reset_index(drop=True)
 
     def typed(self, name: str) -> pd.Series:
-        """A column as categorical text, spelled as it was typed."""
+        """A column as categorical text, spelled as it was typed or labelled."""
         name = self.whole.require(name, ASKED)
         source = self.cells([name])
-        texts, at = distinct_texts(source.columns[name])
+        texts, at = labelled_texts(source, name)
         codes, distinct = pd.factorize(np.array([text.strip() for text in texts], dtype=object))
         column = pd.Series(pd.Categorical.from_codes(np.r_[codes, -1][at], distinct))
         return column.mask(self._read(source, name).is_gap)

@@ -12,6 +12,7 @@ import pandas as pd
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError
+from subphenotype.core.imputed import ImputedCells
 from subphenotype.core.origin import ASKED, Origin
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.parsing.cast import Cast, matches
@@ -51,6 +52,7 @@ class Table(Data):
     cast : the roles, matched to the columns: which are outcomes, the site, and so on.
     pairs : the user's own distances between the patients, which methods see in the table's place.
     trajectories : those that the table sums up, which methods likewise see in its place.
+    imputed : values for its gaps, from several imputations.
 
     Examples
     --------
@@ -70,6 +72,7 @@ class Table(Data):
     cast: Cast | None = None
     pairs: Pairwise | None = None
     trajectories: "Trajectories | None" = None
+    imputed: ImputedCells | None = None
 
     _origin: Origin | None = None
     _as_read = False
@@ -94,7 +97,7 @@ class Table(Data):
         if reading.values:
             self.values = np.stack(reading.values, axis=1)
         self.values.flags.writeable = False
-        self._origin, self._as_read = Origin(reading.source, reading.codes, reading.book), True
+        self._origin, self._as_read = Origin(reading.source, reading.codes), True
 
     @classmethod
     def from_values(cls, values: FloatArray, schema: Schema | None = None) -> Self:
@@ -113,36 +116,30 @@ class Table(Data):
             return cls.from_reading(read_by_schema(source, schema).checked())
         if data.schema == schema:
             return data
-        source = data._source_for(schema)
+        source = data._source()
         named = data.id_column is not None or source.find(schema.id or "") is None
-        codes, book = (data._origin.codes, data._origin.book) if data._origin else (None, {})
+        codes = data._origin.codes if data._origin else None
         reading = read_by_schema(source, schema, codes, identify=not named)
         if named:
             reading.ids, reading.id = data.ids, data.id_column
-        reading.groups, reading.cast, reading.book = data.groups, data.cast, book
+        reading.groups, reading.cast = data.groups, data.cast
         return cls.from_reading(reading.checked())
 
-    def _source_for(self, schema: Schema) -> Source:
-        """These patients' cells as given, except where the features say more than those do."""
+    def _source(self) -> Source:
+        """These patients' cells as given, except for features that have changed since."""
         if self._origin is None:
             return Source.of(self.frame)
         source = self._origin.cells(self._origin.whole.columns)
-        uncoded = {c.name: set(c.levels) for c in schema if not c.codes}
-        newer = np.array(
-            [
-                not self._as_read or bool(c.codes and uncoded.get(c.name, set()) & set(c.levels))
-                for c in self.schema
-            ],
-            dtype=bool,
-        )
-        return replace(source, columns=source.columns | Source.of(self.select(newer).frame).columns)
+        if self._as_read:
+            return source
+        return replace(source, columns=source.columns | Source.of(self.frame).columns)
 
     def with_values(self, values: FloatArray, schema: Schema | None = None) -> Self:
         """The same patients, described by other values."""
         table = copy(self)
         table.values = np.ascontiguousarray(values, dtype=float)
         table.values.flags.writeable = False
-        table._as_read, table.pairs, table.trajectories = False, None, None
+        table._as_read, table.pairs, table.trajectories, table.imputed = False, None, None, None
         if schema is not None:
             table.schema = schema
         return table
@@ -152,6 +149,17 @@ class Table(Data):
         table = copy(self)
         table.pairs = pairs
         return table
+
+    def with_imputed(self, imputed: ImputedCells) -> Self:
+        """The same table, gaps and all, with these imputations of them."""
+        table = copy(self)
+        table.imputed = imputed
+        return table
+
+    def completed(self, at: int) -> Self:
+        """The table as one of its imputations fills it."""
+        assert self.imputed is not None
+        return self.with_values(self.imputed.fill(self.values, at))
 
     def standing_for(self, trajectories: "Trajectories") -> "Table":
         """The table of these trajectories' summaries, with what is known of each patient once."""
@@ -184,6 +192,7 @@ class Table(Data):
         table.ids = self.ids[rows]
         table.pairs = None if self.pairs is None else self.pairs.take(rows)
         table.trajectories = None if self.trajectories is None else self.trajectories.take(rows)
+        table.imputed = None if self.imputed is None else self.imputed[rows]
         table.remarks = None if self.remarks is None else self.remarks[rows]
         table.groups = None if self.groups is None else self.groups[rows]
         table._as_read = self._as_read
@@ -195,13 +204,14 @@ class Table(Data):
         positions = np.arange(len(self.schema))[features]
         columns = tuple(self.schema.columns[j] for j in positions)
         table = self.with_values(self.values[:, positions], replace(self.schema, columns=columns))
+        table.imputed = None if self.imputed is None else self.imputed[:, positions]
         table._as_read = self._as_read
         return table
 
     def source_column(self, name: str) -> pd.Series:
         """Any column of these patients, such as an outcome, with missing codes made gaps.
 
-        It is float if every value is a number, and otherwise categorical.
+        It is float if every value is a number, and otherwise categorical, as are labelled codes.
         """
         return self.origin_of(name).column(name)
 
@@ -217,7 +227,7 @@ class Table(Data):
         """Any columns of these patients, each as a measurement or as unordered levels."""
         origin = self.origin_of(names[0])
         source = origin.cells(self.matching(names, ASKED))
-        declared = declarations(source, origin.book, self.cast)
+        declared = declarations(source, self.cast)
         return Table.from_reading(read_covariates(source, origin.codes, declared).checked())
 
     def covariates_as(self, schema: Schema) -> FloatArray:

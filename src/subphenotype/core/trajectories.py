@@ -20,6 +20,7 @@ from subphenotype.core.records.dense import in_long_form
 from subphenotype.core.schema import Schema
 from subphenotype.core.summary import summarise
 from subphenotype.core.table import Table
+from subphenotype.core.timing import number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -203,6 +204,7 @@ class Trajectories(Data):
         The inclusion rule is applied anew, to these observations alone. A model that assigns
         them asks for less: see :attr:`for_assigning`.
         """
+        span = number("until", span)
         schema = self.schema.until(span)
         start, end = self.schema.preparation.window or (-np.inf, np.inf)
         starts = start if np.isfinite(start) else self.times[self.offsets[self.owners]]

@@ -11,11 +11,13 @@ from subphenotype.core.parsing.source import Source
 from subphenotype.io.arrays import ARRAYS, read_features
 from subphenotype.io.delimited import read_delimited
 from subphenotype.io.layout import trimmed
+from subphenotype.io.statistical import STATISTICAL, read_statistical
 from subphenotype.io.workbook import read_workbook
 
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", "")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
+_BINARY = (*_WORKBOOKS, *PARQUET, *STATISTICAL, *ARRAYS)
 
 
 def read_source(
@@ -47,6 +49,8 @@ def read_source(
         )
         if suffix in PARQUET:
             source = _read_parquet(file)
+        elif suffix in STATISTICAL:
+            source = read_statistical(file, suffix)
         else:
             grid = read_workbook(file, sheet) if suffix in _WORKBOOKS else read_delimited(file)
             source = trimmed(grid, keep_blank_unless)
@@ -65,9 +69,9 @@ def file_format(file: Path) -> str:
     name = file.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     require(
-        suffix in TEXT or (suffix in _WORKBOOKS + PARQUET + ARRAYS and not name.endswith(".gz")),
+        suffix in TEXT or (suffix in _BINARY and not name.endswith(".gz")),
         f"{file.name}: this format is not supported. Save the table as CSV or TSV "
-        "(which may be gzipped), Excel, Parquet, .npy or .mat.",
+        "(which may be gzipped), Excel, SPSS, Stata, SAS, Parquet, .npy or .mat.",
     )
     return suffix
 

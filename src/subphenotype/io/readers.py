@@ -1,6 +1,5 @@
 """Tables from files."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -9,11 +8,12 @@ from typing import Any
 import pandas as pd
 
 from subphenotype.core.errors import require
-from subphenotype.core.parsing.codebook import Declaration
 from subphenotype.core.parsing.conforming import read_by_schema
+from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.features import read
-from subphenotype.core.parsing.patients import filtered
 from subphenotype.core.parsing.reading import MissingCodes
+from subphenotype.core.parsing.selection import filtered
+from subphenotype.core.parsing.source import Source
 from subphenotype.core.result import Result
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Schema
@@ -46,21 +46,21 @@ def read_table(
 
 
 def read_for(
-    path: str | PathLike[str],
+    path: str | PathLike[str] | pd.DataFrame,
     schema: Schema,
     sheet: str | int | None = None,
-    missing_codes: Sequence[str] = (),
-    where: Sequence[str] = (),
-    id: str | None = None,
     transpose: bool | None = None,
+    **given: Any,
 ) -> Table:
     """Read new patients by a model's ``schema``, as :meth:`Table.conform` reads a DataFrame.
 
-    ``missing_codes`` add to the schema's, and ``id`` replaces its id column.
+    Of the roles, ``missing_codes`` add to the schema's, and ``id`` and ``group`` replace its own.
     """
-    roles = Roles(id=id, missing_codes=missing_codes, where=where)  # type: ignore[arg-type]
-    source = read_source(path, sheet, roles.id or schema.id or "", transpose)
-    if transpose is None and Path(path).suffix.lower() in ARRAYS:  # no names show a wrong layout
+    roles = Roles.from_keywords(given)
+    id, is_file = roles.id or schema.id, isinstance(path, str | PathLike)
+    source = read_source(path, sheet, id or "", transpose) if is_file else Source.of(path, [id])
+    # No names show that an array's layout is wrong.
+    if is_file and transpose is None and Path(path).suffix.lower() in ARRAYS:
         require(
             len(source.columns) == len(schema),
             f"{source.name} has {len(source.columns):,} columns, and the model {len(schema):,} "
@@ -68,13 +68,17 @@ def read_for(
             "columns are those of the training file.",
         )
     labels = {source.find(c.name) or "": Declaration(codes=c.codes) for c in schema if c.codes}
-    source = filtered(source, roles.where, labels)
+    source = filtered(replace(source, book=labels | source.book), roles.where)
     own = schema
     if roles.id is not None:
         name = source.require(roles.id, "--id")
         own = replace(schema, id=name, group=name if schema.group == (schema.id or name) else None)
-    reading = read_by_schema(source, own, MissingCodes.of(roles.missing_codes, source))
-    reading.schema = schema
+    codes = MissingCodes.of(roles.missing_codes, source)
+    codes = codes.adding({name: entry.missing_codes for name, entry in book.items()})
+    if roles.group:
+        own = replace(own, group=source.require(roles.group, "--group"))
+    reading = read_by_schema(source, own, codes)
+    reading.schema, reading.book, reading.cast = schema, book, Cast.of(roles, source)
     return Table.from_reading(reading.checked())
 
 

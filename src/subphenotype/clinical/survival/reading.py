@@ -61,8 +61,8 @@ def read_survival(table: Table, time: str, status: str) -> Survival:
     origin = table.origin_of(time)
     time, status = (origin.whole.require(name, "--survival") for name in (time, status))
     times = _times(origin, time)
-    cells = origin.codes.apply(Cells.read(origin.whole, status), status)
-    labels = dict(origin.book[status].codes) if status in origin.book else {}
+    labels = dict(origin.whole.declared(status).codes)
+    cells = origin.codes.apply(Cells.read(origin.whole, status), status).as_codes(labels.items())
     titles: dict[str, str] = {}
     for text in cells.texts:
         titles.setdefault(key(text), labels.get(key(text), text))

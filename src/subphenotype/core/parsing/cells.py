@@ -1,8 +1,10 @@
 """One column's cells, each read as a number, a word or a gap."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
@@ -21,15 +23,18 @@ from subphenotype.core.parsing.spelling import (
     to_number,
 )
 
-# How spreadsheets, R, SAS, SPSS, SQL and pandas write a gap.
+# How spreadsheets, R, SAS, SPSS, Stata, SQL and pandas write a gap.
 _GAPS = frozenset(
     {"", ".", "?", "na", "n/a", "n.a", "<na>", "na_na", "nan", "null", "\\n", "missing"}
     | {"#n/a", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+    | {f".{letter}" for letter in ascii_lowercase + "_"}
 )
 # Among numbers these are gaps too; among words they are answers.
 _GAPS_AMONG_NUMBERS = frozenset({"none", "unknown", "-", "--", "\u2013", "\u2014"})
 _USUAL_GAPS = pa.array(["", "NA", ".", "N/A", "NULL"])
 _NO_TEXT = pa.scalar(None, pa.string())
+_RANGE = re.compile(r"(\S+) thru (\S+)")  # as SPSS writes one; a colon would be taken for a time
+_OPEN_ENDS = {"lo": -np.inf, "-inf": -np.inf, "hi": np.inf, "inf": np.inf}
 _TRIAL_CELLS = 200
 _SMALL_VALUES = 100
 
@@ -71,20 +76,32 @@ class Cells:
             number = to_number(text, decimal)
             if number is not None:
                 numbers[j] = number
-            elif fold(text) not in _GAPS:
+            elif not is_gap(text):
                 word_at[j] = words.setdefault(text, len(words))
         for j in _doubtful_thousands(texts, numbers[:-1], decimal):
             numbers[j], word_at[j] = np.nan, words.setdefault(tidy(texts[j]), len(words))
         return cls(numbers[at], tuple(words), word_at[at])
 
     def without(self, codes: Iterable[str]) -> "Cells":
-        """With gaps in place of ``codes``, which match as numbers or as words."""
+        """With gaps in place of ``codes``, which are numbers, words or ranges ("97 thru 99")."""
         keys = set(map(key, codes))
         if not keys:
             return self
         coded = [number for number in map(to_number, keys) if number is not None]
         numbers = np.where(np.isin(self.numbers, coded), np.nan, self.numbers)
+        for ends in filter(None, map(_RANGE.fullmatch, keys)):
+            low, high = np.array([_OPEN_ENDS.get(e, to_number(e)) for e in ends.groups()], float)
+            numbers[(low <= numbers) & (numbers <= high)] = np.nan
         return Cells(numbers, self.words, self.word_at)._without_words(keys)
+
+    def as_codes(self, codes: Iterable[tuple[str, str]]) -> "Cells":
+        """With each label of the (code, label) pairs turned back into its code, if a number."""
+        numbered = {fold(label): n for code, label in codes if (n := to_number(code)) is not None}
+        if not (numbered and self.words):
+            return self
+        found = np.array([*(numbered.get(fold(word), np.nan) for word in self.words), np.nan])
+        numbers = np.where(self.word_at < 0, self.numbers, found[self.word_at])
+        return Cells(numbers, self.words, self.word_at)._without_words(numbered)
 
     def as_numbers(self) -> "Cells":
         """The column read as numeric: any word that remains is unreadable."""
@@ -130,6 +147,18 @@ class Cells:
         distinct = self.tally[0]
         at = np.searchsorted(distinct, self.numbers) + np.maximum(self.word_at, 0)  # NaN sorts last
         return np.where(self.is_gap, -1, at)
+
+
+def is_gap(text: str) -> bool:
+    """Whether ``text`` is one of the usual ways to write that a value is missing."""
+    return fold(text) in _GAPS
+
+
+def labelled_texts(source: Source, name: str) -> tuple[list[str], IntArray]:
+    """As :func:`distinct_texts`, with a code's label in its place."""
+    texts, at = distinct_texts(source.columns[name])
+    labels = dict(source.declared(name).codes)
+    return [labels.get(key(text), text) for text in texts] if labels else texts, at
 
 
 def distinct_texts(raw: Raw) -> tuple[list[str], IntArray]:

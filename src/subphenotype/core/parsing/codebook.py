@@ -1,12 +1,14 @@
 """A codebook: a row per column, with its label, type, value labels and missing codes."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from subphenotype.core.dispatch import upward
 from subphenotype.core.errors import InputError, listing, require, suggestion
-from subphenotype.core.parsing.cells import distinct_texts
+from subphenotype.core.parsing.cells import is_gap, labelled_texts
+from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.parsing.spelling import fold, key, tidy
 from subphenotype.core.schema import Kind
@@ -20,49 +22,63 @@ _TYPES: dict[str, Kind | None] = {
     **dict.fromkeys(["", "integer", "character", "string", "text", "date", "boolean"]),
 }
 _HEADERS = ("variable", "label", "type", "recode", "code", "missingcode", "levels")
+_REDCAP_HEADERS = (
+    "variablefieldname",
+    "fieldlabel",
+    "fieldtype",
+    "choicescalculationsorsliderlabel",
+)
+_REDCAP_CHOICES = {"yesno": "0, No | 1, Yes", "truefalse": "0, False | 1, True"}
 _NO = frozenset({"no", "n", "0", "false"})
 
 
-@dataclass(frozen=True)
-class Declaration:
-    """What is said about a column, as opposed to inferred from its cells."""
+def with_codebook(data: Source, codebook: Any, needed: bool = True) -> Source:
+    """``data`` with what a codebook (a file or a DataFrame) declares, over its own declarations.
 
-    label: str = ""
-    kind: Kind | None = None
-    codes: tuple[tuple[str, str], ...] = ()
-    order: tuple[str, ...] = ()
-    missing_codes: tuple[str, ...] = ()
-
-
-def read_codebook(codebook: Any, data: Source) -> dict[str, Declaration]:
-    """What a codebook (a file or a DataFrame) declares about the columns of ``data``."""
+    If ``needed``, the codebook must describe some column.
+    """
     if codebook is None:
-        return {}
+        return data
     if isinstance(codebook, str):
         codebook = upward("read")(codebook)
     book = Source.of(codebook, name="The codebook")
-    book.require("Variable", "a codebook has a row per variable")
-    fields = {re.sub(r"[\W_]|s$", "", fold(name)): name for name in book.columns}
-    columns = [_texts(book, fields.get(header.removesuffix("s"))) for header in _HEADERS]
     declared = {}
-    for row, (variable, *cells) in zip(book.rows, zip(*columns, strict=True), strict=True):
+    for row, (variable, *cells) in zip(book.rows, _entries(book), strict=True):
         if name := data.find(variable):
             place = f'{book.name}, row {row} ("{variable}")'
             require(name not in declared, f"{place}: the variable is listed twice. Keep one row.")
-            declared[name] = _declaration(place, *cells)
+            declared[name] = _declaration(place, *cells).over(data.declared(name))
     require(
-        declared,
+        declared or not needed,
         f"{book.name} describes no column of {data.name}. "
         f"Its Variable column should hold names such as {listing(data.columns, 3)}.",
     )
-    return declared
+    return replace(data, book=data.book | declared)
+
+
+def _entries(book: Source) -> Iterator[tuple[str, ...]]:
+    """Per row, the cells under ``_HEADERS``."""
+    fields = {re.sub(r"[\W_]|s$", "", fold(name)): name for name in book.columns}
+    if fields.keys() >= {*_REDCAP_HEADERS}:
+        return map(_from_redcap, *(_texts(book, fields[header]) for header in _REDCAP_HEADERS))
+    book.require("Variable", "a codebook has a row per variable")
+    columns = (_texts(book, fields.get(header.removesuffix("s"))) for header in _HEADERS)
+    return zip(*columns, strict=True)
+
+
+def _from_redcap(variable: str, label: str, type_: str, choices: str) -> tuple[str, ...]:
+    """A row of a REDCap data dictionary, whose choices read "1, Male | 2, Female"."""
+    listed = choices if type_ in ("radio", "dropdown") else _REDCAP_CHOICES.get(type_, "")
+    codes = "|".join(choice.replace(",", "=", 1) for choice in listed.split("|"))
+    codes = codes.replace(";", ",") + "|"
+    return variable, re.sub(r"</?[a-z][^>]*>", "", label), "", "", codes, "", ""
 
 
 def _texts(book: Source, name: str | None) -> list[str]:
     if name is None:
         return [""] * len(book)
-    texts, at = distinct_texts(book.columns[name])
-    texts = ["" if text == "NA" else tidy(text.strip().replace("\n", ";")) for text in texts]
+    texts, at = labelled_texts(book, name)
+    texts = ["" if is_gap(text) else tidy(text.strip().replace("\n", ";")) for text in texts]
     return [texts[j] if j >= 0 else "" for j in at]
 
 

@@ -6,6 +6,7 @@ from subphenotype.core.arrays import BoolArray, FloatArray
 from subphenotype.core.errors import InputError, quoted, suggestion
 from subphenotype.core.parsing.cells import Cells
 from subphenotype.core.parsing.encoding import encode
+from subphenotype.core.parsing.labelled import as_coded
 from subphenotype.core.parsing.reading import MissingCodes, Reading
 from subphenotype.core.parsing.sentinels import may_be_codes, outside_span
 from subphenotype.core.parsing.source import Source
@@ -20,7 +21,9 @@ def read_by_schema(
     names = find_features(source, schema)
     codes = codes or MissingCodes()
     codes = MissingCodes((*schema.missing_codes, *codes.shared), codes.own)
-    codes = codes.adding({name: c.missing_codes for name, c in zip(names, schema, strict=True)})
+    columns = {n: as_coded(c, source.declared(n)) for n, c in zip(names, schema, strict=True)}
+    codes = codes.adding({name: c.missing_codes for name, c in columns.items()})
+    codes = codes.with_declared(source)
     reading = Reading(source, codes, schema=schema, notes=list(source.notes))
     id = source.find(schema.id) if schema.id and identify else None
     reading.identify(id, id if schema.group == schema.id else None)
@@ -31,10 +34,10 @@ def read_by_schema(
         if name in others
     }
     suspects = {}
-    for name, column in zip(names, schema, strict=True):
+    for name, column in columns.items():
         cells = codes.apply(Cells.read(source, name), name)
         if not column.levels:
-            cells = reading.numbers(name, cells)
+            cells = reading.numbers(name, cells.as_codes(column.codes))
             found = outside_span(cells.tally[0], column.span)
             if found and not codes.keeps_sentinels(name):
                 suspects[name] = found

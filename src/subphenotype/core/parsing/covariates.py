@@ -12,7 +12,7 @@ import pandas as pd
 from subphenotype.core.parsing import screening, sentinels
 from subphenotype.core.parsing.cast import Cast
 from subphenotype.core.parsing.cells import Cells
-from subphenotype.core.parsing.codebook import Declaration
+from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.encoding import encode
 from subphenotype.core.parsing.inference import holds_numbers, level_counts, numeric_kind
 from subphenotype.core.parsing.ordering import alphabetical, known_order
@@ -28,14 +28,12 @@ _NAMING = re.compile(
 )
 
 
-def declarations(
-    source: Source, book: Mapping[str, Declaration], cast: Cast | None
-) -> dict[str, Declaration]:
+def declarations(source: Source, cast: Cast | None) -> dict[str, Declaration]:
     """What is known of each column. A site or a subject is a category, however it is written."""
     kinds = {}
     if cast:
         kinds = cast.kinds | dict.fromkeys(filter(None, (cast.site, cast.group)), Kind.NOMINAL)
-    entries = {name: book.get(name, Declaration()) for name in source.columns}
+    entries = {name: source.declared(name) for name in source.columns}
     for name, raw in source.columns.items():
         stored = Kind.NOMINAL if isinstance(raw, pd.Categorical) else None
         entries[name] = replace(entries[name], kind=kinds.get(name) or entries[name].kind or stored)
@@ -54,7 +52,7 @@ def read_covariates(
         if numeric := holds_numbers(cells, entry):
             cells = reading.numbers(name, cells, " If it is no measurement, use --categorical.")
         if numeric and _is_measured(name, cells, entry):
-            column = replace(column, span=sentinels.rounded_span(cells.tally[0]))
+            column = replace(column, span=sentinels.rounded_span(cells.tally[0]), codes=entry.codes)
         elif levels := list(level_counts(cells, entry)):
             ordered = tuple(known_order(levels) or alphabetical(levels))
             column = replace(column, kind=Kind.NOMINAL, levels=ordered, codes=entry.codes)

@@ -6,15 +6,15 @@ import pandas as pd
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.errors import quoted
 from subphenotype.core.parsing.cells import Cells
-from subphenotype.core.parsing.codebook import Declaration
+from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.inference import level_counts
 from subphenotype.core.parsing.ordering import alphabetical
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.parsing.spelling import key, spell, to_number
 from subphenotype.core.schema import Column
 
-# pandas turns a Boolean column with gaps into 0 and 1.
-_BOOLEANS = {"false": "0", "true": "1", "0": "false", "1": "true"}
+# pandas turns a Boolean column with gaps into 0 and 1, and REDCap exports a checkbox both ways.
+BOOLEANS = ({"0", "false", "unchecked"}, {"1", "true", "checked"})
 
 
 def encode(cells: Cells, column: Column) -> FloatArray:
@@ -23,7 +23,10 @@ def encode(cells: Cells, column: Column) -> FloatArray:
         return cells.numbers
     exact = {level: at for at, level in enumerate(column.levels)}
     alike = {key(level): at for level, at in exact.items()}
-    alike |= {other: alike[one] for one, other in _BOOLEANS.items() if one in alike} | alike
+    for same in BOOLEANS:
+        alike |= {
+            other: alike[one] for one in sorted(same & alike.keys()) for other in same
+        } | alike
     coded = {code: exact.get(level, np.nan) for code, level in column.codes}
     positions = [
         coded.get(folded := key(text), exact.get(text, alike.get(folded, np.nan)))
@@ -32,12 +35,13 @@ def encode(cells: Cells, column: Column) -> FloatArray:
     return np.array([*positions, np.nan])[cells.text_at]
 
 
-def decode_freely(cells: Cells) -> FloatArray | pd.Categorical:
-    """A column that has no definition: its numbers, or its texts with spellings merged."""
-    if not cells.words or (len(cells.tally[0]) > 1 and not cells.as_numbers().words):
+def decode_freely(cells: Cells, codes: tuple[tuple[str, str], ...]) -> FloatArray | pd.Categorical:
+    """A column that has no definition: its numbers, or its labels with spellings merged."""
+    numeric = not cells.words or (len(cells.tally[0]) > 1 and not cells.as_numbers().words)
+    if numeric and not codes:
         return cells.numbers
-    levels = alphabetical(list(level_counts(cells, Declaration())))
-    positions = encode(cells, Column("", levels=tuple(levels)))
+    levels = alphabetical(list(level_counts(cells, Declaration(codes=codes))))
+    positions = encode(cells, Column("", levels=tuple(levels), codes=codes))
     return pd.Categorical.from_codes(np.nan_to_num(positions, nan=-1).astype(int), levels)
 
 

@@ -10,34 +10,35 @@ from subphenotype.core.limits import MOST_LEVELS
 from subphenotype.core.parsing import screening, sentinels
 from subphenotype.core.parsing.cast import Cast
 from subphenotype.core.parsing.cells import Cells
-from subphenotype.core.parsing.codebook import Declaration, read_codebook
+from subphenotype.core.parsing.codebook import with_codebook
+from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.encoding import encode
 from subphenotype.core.parsing.inference import arrange, holds_numbers, level_counts, numeric_kind
-from subphenotype.core.parsing.patients import filtered
+from subphenotype.core.parsing.labelled import settled
 from subphenotype.core.parsing.reading import MissingCodes, Reading
+from subphenotype.core.parsing.selection import filtered
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.parsing.spelling import key, spell, tidy
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import MEASURED, Column, Kind, Schema
 
-_UNDECLARED = Declaration()
+_NESTED = ", or pass --group with this column if rows are nested"
 
 
 def read(source: Source, roles: Roles) -> Reading:
     """Infer the schema of ``source`` and encode its features."""
     require(len(source), f"{source.name} has no rows of data.")
     cast = Cast.of(roles, source)
-    book = read_codebook(roles.codebook, source)
-    rows = filtered(source, roles.where, book)
+    source = settled(with_codebook(source, roles.codebook), cast.kinds)
+    rows = filtered(source, roles.where)
     codes = MissingCodes.of(roles.missing_codes, source)
-    codes = codes.adding({name: entry.missing_codes for name, entry in book.items()})
-    reading = Reading(rows, codes, cast, notes=list(source.notes), book=book)
+    reading = Reading(rows, codes, cast, notes=list(source.notes))
     if roles.where:
         reading.notes.append(f"{len(rows):,} of {len(source):,} rows meet the --where conditions.")
-    reading.identify(cast.id, cast.group)
+    reading.identify(cast.id, cast.group, _NESTED)
     features = _Features(reading, cast)
     for name in source.columns:
-        if reason := cast.barred.get(name) or features.add(name, book.get(name, _UNDECLARED)):
+        if reason := cast.barred.get(name) or features.add(name, source.declared(name)):
             reading.left_out[name] = reason
             if name in cast.named and name not in cast.barred:
                 reading.warnings.append(f'"{name}" was asked for but left out: {reason}.')
@@ -103,11 +104,11 @@ class _Features:
             kind = kind or (Kind.ORDINAL if raw.ordered or order else Kind.NOMINAL)
             if raw.ordered and not order:
                 order = tuple(tidy(spell(level)) for level in raw.categories.tolist())
-        if kind is None and not order and entry is _UNDECLARED:
+        if not (kind or order or entry.codes):
             return entry
         gaps = set(map(key, self.reading.codes.of_column(name)))
         order = tuple(level for level in order if key(level) not in gaps)
-        codes = tuple(pair for pair in entry.codes if pair[0] not in gaps and kind not in MEASURED)
+        codes = tuple(pair for pair in entry.codes if pair[0] not in gaps)
         return replace(entry, kind=kind, order=order, codes=codes)
 
     def _cells(self, name: str) -> Cells:
@@ -128,7 +129,8 @@ class _Features:
     ) -> Column | str:
         if cells.n_distinct == 1:
             return "constant"
-        if numeric and not (declared.kind or declared.codes or declared.order):
+        inferred = numeric and not (declared.kind or declared.codes or declared.order)
+        if inferred:
             kind = numeric_kind(name, *cells.tally)
         else:
             kind = declared.kind or Kind.NOMINAL
@@ -141,8 +143,8 @@ class _Features:
             span=sentinels.rounded_span(cells.tally[0]) if kind in MEASURED else (),
         )
         if kind in MEASURED:
-            return column
-        if numeric and declared is _UNDECLARED:
+            return replace(column, codes=declared.codes)
+        if inferred:
             return replace(column, levels=tuple(cells.texts))
         return self._with_levels(column, cells, declared)
 
@@ -164,8 +166,6 @@ class _Features:
         if reason := screening.level_reason(counts, wanted) or self._names_groups(cells):
             return reason
         kind, levels = arrange(list(counts), declared, place)
-        if column.kind in (Kind.ORDINAL, Kind.BINARY) and not declared.kind:
-            kind = column.kind
         if len(counts) < cells.n_distinct and not declared.codes:
             self.reading.notes.append(
                 f'In "{name}", spellings that differ only in case or spacing were merged.'
@@ -183,7 +183,7 @@ class _Features:
     def _look_for_codes(self, column: Column, cells: Cells) -> None:
         if self.reading.codes.keeps_sentinels(column.name):
             return
-        labelled = {code for code, _ in column.codes}
+        labelled = {code for code, _ in column.codes if column.levels}
         found = [c for c in sentinels.standing_apart(*cells.tally) if spell(c) not in labelled]
         if found:
             self.apart[column.name] = found

@@ -8,7 +8,7 @@ import numpy as np
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.parsing.cells import Cells
-from subphenotype.core.parsing.codebook import Declaration
+from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.ordering import alphabetical, known_order
 from subphenotype.core.parsing.screening import are_whole
 from subphenotype.core.parsing.spelling import LARGEST, key, name_words, to_number
@@ -107,8 +107,8 @@ def arrange(levels: list[str], declared: Declaration, place: str) -> tuple[Kind,
         kind = kind or Kind.ORDINAL
     elif declared.codes:
         order = _coded_order(levels, declared.codes)
-        on_scale = len(order) > 2 and known_order(order) in (order, order[::-1])
-        kind = kind or (Kind.ORDINAL if on_scale else None)
+        if len(order) == 2:  # no before yes, whichever is coded first
+            order = known_order(order) or order
     elif all(to_number(level) is not None for level in levels):
         order = sorted(levels, key=lambda level: to_number(level) or 0)
     else:

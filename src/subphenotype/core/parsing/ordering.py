@@ -21,11 +21,12 @@ _SCALES = (
     " < extremely",
     "strongly disagree < disagree < somewhat disagree < neutral|neither agree nor disagree"
     " < somewhat agree < agree < strongly agree",
+    "very dissatisfied < dissatisfied < neutral < satisfied < very satisfied",
     "much worse < worse < same|unchanged|no change < better|improved < much better",
     "underweight < normal < overweight < obese",
     "small < medium < large",
     "-|negative|neg < trace < +|positive < ++ < +++ < ++++",
-    "no|false|absent < yes|true|present",
+    "no|false|absent|unchecked < yes|true|present|checked",
     "0 < i < ia < ib < ic < ii < iia < iib < iic < iii < iiia < iiib < iiic < iv < iva < ivb < v",
 )
 _RANKS = [

@@ -10,15 +10,14 @@ from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.parsing import sentinels
 from subphenotype.core.parsing.cast import Cast, split_setting
 from subphenotype.core.parsing.cells import Cells
-from subphenotype.core.parsing.codebook import Declaration
-from subphenotype.core.parsing.encoding import suspected, unreadable
+from subphenotype.core.parsing.encoding import BOOLEANS, suspected, unreadable
 from subphenotype.core.parsing.patients import identify, nest
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.parsing.spelling import fold, spell
 from subphenotype.core.schema import Schema
 
 _PROBLEMS_SHOWN = 8
-_TRUTHS = {"false": 0, "0": 0, "true": 1, "1": 1}
+_TRUTHS = {text: truth for truth, texts in enumerate(BOOLEANS) for text in texts}
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ class MissingCodes:
 
     @classmethod
     def of(cls, items: Sequence[str], source: Source) -> "MissingCodes":
+        """The codes of ``--missing-codes``, and those that ``source`` declares."""
         shared = []
         own: dict[str, tuple[str, ...]] = {}
         for item in dict.fromkeys(items):
@@ -38,24 +38,38 @@ class MissingCodes:
                 own |= {name: (*own.get(name, ()), code) for name in names}
             else:
                 shared.append(item)
-        return cls(tuple(shared), own)
+        return cls(tuple(shared), own).with_declared(source)
+
+    def with_declared(self, source: Source) -> "MissingCodes":
+        """With the source's own codes. A missing code's label is missing too, and the reverse."""
+        codes = self.adding({name: entry.missing_codes for name, entry in source.book.items()})
+        synonyms = {
+            name: tuple(s for s in entry.synonyms(codes.of_column(name)) if not _keeps_all(s))
+            for name, entry in source.book.items()
+            if entry.codes
+        }
+        return codes.adding(synonyms)
 
     def apply(self, cells: Cells, name: str) -> Cells:
         return cells.without(self.of_column(name))
 
     def of_column(self, name: str) -> list[str]:
-        return [code for code in self._for(name) if fold(code) != sentinels.KEEP_ALL]
+        return [code for code in self._for(name) if not _keeps_all(code)]
 
     def keeps_sentinels(self, name: str) -> bool:
-        return sentinels.KEEP_ALL in map(fold, self._for(name))
+        return any(map(_keeps_all, self._for(name)))
 
     def adding(self, own: dict[str, tuple[str, ...]]) -> "MissingCodes":
         """With further codes for single columns."""
         more = {name: (*self.own.get(name, ()), *codes) for name, codes in own.items() if codes}
-        return replace(self, own=self.own | more)
+        return replace(self, own=self.own | {n: tuple(dict.fromkeys(c)) for n, c in more.items()})
 
     def _for(self, name: str) -> tuple[str, ...]:
         return (*self.shared, *self.own.get(name, ()))
+
+
+def _keeps_all(code: str) -> bool:
+    return fold(code) == sentinels.KEEP_ALL
 
 
 @dataclass
@@ -82,18 +96,19 @@ class Reading:
     warnings: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     flags: dict[str, str] = field(default_factory=dict)
-    book: dict[str, Declaration] = field(default_factory=dict)
 
-    def identify(self, id: str | None, group: str | None) -> None:
-        """Set the ids and groups."""
+    def identify(self, id: str | None, group: str | None, remedy: str = "") -> None:
+        """Set the ids and groups. The ``remedy`` is a further way out if an id is repeated."""
         self.id, self.ids = id, np.arange(1, len(self.source) + 1)
         try:
-            self.ids, self.groups = identify(self.source, id, group), nest(self.source, group)
+            self.ids = identify(self.source, id, group, remedy)
+            self.groups = nest(self.source, group)
         except InputError as error:
             self.problems.append(str(error))
 
     def numbers(self, name: str, cells: Cells, remedy: str = "") -> Cells:
         """A numeric column's cells; any word left in them is a problem."""
+        cells = cells.as_codes(self.source.declared(name).codes)
         if cells.words and all(fold(text) in _TRUTHS for text in cells.texts):
             truths = [_TRUTHS[fold(text)] for text in cells.texts]
             return Cells.of_numbers(np.array([*truths, np.nan])[cells.text_at])

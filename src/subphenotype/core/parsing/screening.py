@@ -9,7 +9,7 @@ import numpy as np
 
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.parsing.cells import Cells
-from subphenotype.core.parsing.source import UNNAMED
+from subphenotype.core.parsing.source import PER_FORM, UNNAMED
 from subphenotype.core.parsing.spelling import name_words
 
 MOST_MISSING = 0.5
@@ -29,6 +29,10 @@ _PERSON_NAME = re.compile(
     rf"({_WHO}|first|last|full|given|family|middle|maiden|sur|fore|[fl])? ?names?|{_WHO}"
     r"|(.* )?(initials|e ?mail|address)|(doctor|physician|surgeon|nurse|clinician|contact) name"
 )
+_REDCAP_NAME = re.compile(
+    r"redcap .*|event name|repeat (instrument|instance)|data access group|survey identifier"
+)
+_FORM_STATES = {"0", "1", "2", "Incomplete", "Unverified", "Complete"}
 _DATE_NAME = re.compile(r"(.* )?(date|dob|datetime|timestamp)( .*)?")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
@@ -68,6 +72,8 @@ def name_reason(name: str, cells: Cells, wanted: bool) -> str | None:
         return None
     if name.startswith(UNNAMED):
         return "has no name, like a saved row index"
+    if _REDCAP_NAME.fullmatch(words) or name.startswith(PER_FORM) or _is_form_state(name, cells):
+        return "REDCap's own bookkeeping"
     if len(distinct) and distinct[0] > 10_000 and _DATE_NAME.fullmatch(words):
         return _DATES
     many = cells.n_distinct > max(2, min(cells.observed / 2, 2 * _FEW))
@@ -75,6 +81,14 @@ def name_reason(name: str, cells: Cells, wanted: bool) -> str | None:
     if (is_id or (many and _COUNTER_NAME.fullmatch(words))) and are_whole(distinct):
         return IDENTIFIER
     return None
+
+
+def _is_form_state(name: str, cells: Cells) -> bool:
+    """REDCap ends each form with FORM_complete, in which 2 is complete. A 0/1 column is data."""
+    if not name.lower().endswith("_complete"):
+        return False
+    states = set(cells.texts)
+    return states <= _FORM_STATES and not states <= {"0", "1"}
 
 
 def number_reason(cells: Cells) -> str | None:

@@ -1,7 +1,7 @@
 """A table's cells as they were given, and where the user sees each one."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,12 +12,15 @@ import pyarrow as pa
 from subphenotype.core.arrays import BoolArray, IntArray
 from subphenotype.core.errors import InputError, listing, require, suggestion
 from subphenotype.core.limits import require_size
+from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.spelling import DecimalMark, fold, spell, tidy
 
 # A NumPy array of numbers, a pandas Categorical, or an Arrow array of text.
 Raw = Any
 
 UNNAMED = "Unnamed: "
+# REDCap's export with labels has these columns once for each form.
+PER_FORM = ("Complete?", "Survey Timestamp")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,7 @@ class Source:
     name : what messages call the table.
     rows : each row's number in the user's spreadsheet, or its position from 1 in a DataFrame.
     notes : what was skipped in the file.
+    book : what the file or a codebook declares about some of the columns.
     """
 
     name: str
@@ -36,6 +40,7 @@ class Source:
     rows: IntArray
     decimal: DecimalMark = ""
     notes: tuple[str, ...] = ()
+    book: dict[str, Declaration] = field(default_factory=dict)
 
     @classmethod
     def of(cls, data: Any, index: Iterable[str | None] = (), name: str = "The table") -> "Source":
@@ -77,6 +82,10 @@ class Source:
             raise InputError(f'{self.name} has no column "{name}" ({option}).{hint}')
         return found
 
+    def declared(self, name: str) -> Declaration:
+        """What is said about a column, which may be nothing."""
+        return self.book.get(name) or Declaration()
+
     def place(self, column: str) -> str:
         """How a message about ``column`` starts."""
         return f'{self.name}, column "{column}"'
@@ -100,6 +109,8 @@ def column_names(header: Iterable[object], table: str) -> list[str]:
     places: dict[str, int] = {}
     for at, cell in enumerate(header):
         name = tidy(spell(cell)) or f"{UNNAMED}{at}"
+        if name in PER_FORM and name in places:
+            name = f"{name} ({at + 1})"
         if places.setdefault(name, at) != at:
             raise InputError(
                 f'{table}: columns {places[name] + 1} and {at + 1} are both called "{name}". '

@@ -11,7 +11,8 @@ from subphenotype.core.long_form import means_by
 from subphenotype.core.parsing import screening
 from subphenotype.core.parsing.cast import Cast
 from subphenotype.core.parsing.cells import Cells
-from subphenotype.core.parsing.codebook import Declaration, read_codebook
+from subphenotype.core.parsing.codebook import with_codebook
+from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.features import read
 from subphenotype.core.parsing.inference import holds_numbers
 from subphenotype.core.parsing.reading import MissingCodes, Reading
@@ -39,23 +40,20 @@ class Columns:
 
     @cached_property
     def names(self) -> Source:
-        """Every name that a role may refer to."""
+        """Every name that a role may refer to, and what is declared about each."""
         roster = self.records.roster
         names = [roster.id, *self.records.channels, *self.records.others, *roster.known.columns]
-        return replace(roster.records, columns=dict.fromkeys(filter(None, names)))
+        book = roster.known.book | roster.records.book
+        source = replace(roster.records, columns=dict.fromkeys(filter(None, names)), book=book)
+        return with_codebook(source, self.roles.codebook)
 
     @cached_property
     def cast(self) -> Cast:
         return Cast.of(replace(self.roles, where=()), self.names)
 
     @cached_property
-    def book(self) -> dict[str, Declaration]:
-        return read_codebook(self.roles.codebook, self.names)
-
-    @cached_property
     def codes(self) -> MissingCodes:
-        codes = MissingCodes.of(self.roles.missing_codes, self.names)
-        return codes.adding({name: entry.missing_codes for name, entry in self.book.items()})
+        return MissingCodes.of(self.roles.missing_codes, self.names)
 
     def choose(self) -> tuple[list[str], dict[str, str]]:
         """The channels, and why each other column of the records is none."""
@@ -78,7 +76,10 @@ class Columns:
         parts: list[tuple[np.ndarray, ...]] = []
         for at, name in enumerate(channels):
             for piece in self.records.channels[name]:
+                declared = piece.source.declared(piece.column)
                 cells = account.codes.apply(Cells.read(piece.source, piece.column), name)
+                cells = cells.as_codes(declared.codes)
+                cells = cells.without(declared.missing_codes + declared.non_answers)
                 own = replace(account, source=piece.source)  # shares the lists of problems
                 numbers = own.numbers(piece.column, cells).numbers
                 seen = ~np.isnan(numbers)
@@ -154,7 +155,7 @@ class Columns:
             continuous=tuple(name for name in kinds if kinds[name] == Kind.CONTINUOUS),
             categorical=tuple(name for name in kinds if kinds[name] == Kind.NOMINAL),
             ordinal=tuple(n + orders.get(n, "") for n in kinds if kinds[n] == Kind.ORDINAL),
-            codebook=self.roles.codebook if self.book.keys() & source.columns.keys() else None,
+            codebook=None,
         )
 
     def _require_times(self, source: Source, seen: np.ndarray, times: FloatArray) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.dispatch import upward
 from subphenotype.core.errors import require
-from subphenotype.core.parsing.cells import Cells, distinct_texts
+from subphenotype.core.parsing.cells import Cells, labelled_texts
 from subphenotype.core.parsing.reading import MissingCodes, Reading
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.parsing.spelling import name_words
@@ -60,7 +60,7 @@ def read_limits(given: Any, channels: list[str]) -> dict[str, Range]:
     """The limits that a file or DataFrame sets for ``channels``. A blank cell sets none."""
     source = upward("read")(given) if isinstance(given, str) else Source.of(given, name="limits")
     why = "--limits has the columns channel, low and high"
-    texts, at = distinct_texts(source.columns[source.require("channel", why)])
+    texts, at = labelled_texts(source, source.require("channel", why))
     reading = Reading(source, MissingCodes())
     columns = [source.require(end, why) for end in ("low", "high")]
     low, high = (reading.numbers(name, Cells.read(source, name)).numbers for name in columns)

@@ -8,7 +8,7 @@ import numpy as np
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.channels import Channels, Preparation
 from subphenotype.core.parsing.cells import Cells
-from subphenotype.core.parsing.codebook import Declaration
+from subphenotype.core.parsing.codebook import with_codebook
 from subphenotype.core.parsing.reading import Reading
 from subphenotype.core.parsing.sentinels import standing_apart
 from subphenotype.core.parsing.source import Source
@@ -39,6 +39,9 @@ def read_records(
         default_bin(timing.window) if timing.bin is None else timing.bin or None,
         min_complete=timing.min_complete or 0,
     )
+    source = with_codebook(source, roles.codebook, needed=False)
+    if patients is not None:
+        patients = with_codebook(patients, roles.codebook, needed=False)
     columns = Columns(lay_out(Roster.of(source, roles.id, patients, roles.where), plan), roles)
     names, left_out = columns.choose()
     account = Reading(source, columns.codes, left_out=left_out)
@@ -50,7 +53,7 @@ def read_records(
         tuple(
             Column(
                 name,
-                label=columns.book.get(name, Declaration()).label,
+                label=columns.names.declared(name).label,
                 weight=columns.cast.weights.get(name, 1.0),
                 missing_codes=columns.codes.own.get(name, ()),
             )

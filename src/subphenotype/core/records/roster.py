@@ -11,7 +11,8 @@ from subphenotype.core.arrays import IntArray
 from subphenotype.core.errors import quoted, require
 from subphenotype.core.parsing.cast import settings
 from subphenotype.core.parsing.cells import Cells
-from subphenotype.core.parsing.patients import filtered, identify
+from subphenotype.core.parsing.patients import identify
+from subphenotype.core.parsing.selection import filtered
 from subphenotype.core.parsing.source import Raw, Source
 from subphenotype.core.parsing.spelling import spell
 
@@ -74,7 +75,10 @@ class Roster:
             plain = not cells.words and self.records.decimal != self.known.decimal
             raw = cells.numbers if plain else self.records.columns[name]
             columns[name] = _taken(raw, self.first_rows(cells))
-        return replace(self.known, columns=columns | self.known.columns)
+        book = {name: self.records.book[name] for name in names if name in self.records.book}
+        return replace(
+            self.known, columns=columns | self.known.columns, book=book | self.known.book
+        )
 
     def _meeting(self, where: tuple[str, ...]) -> Self:
         both = replace(self.records, columns=self.known.columns | self.records.columns)
@@ -83,7 +87,7 @@ class Roster:
         def meets(source: Source, other: Source | None) -> np.ndarray:
             own = [n for n in source.columns if other is None or n not in other.columns]
             numbered = replace(source, rows=np.arange(len(source)))
-            rows = filtered(numbered, [f"{n}={v}" for n, v in conditions if n in own], {}).rows
+            rows = filtered(numbered, [f"{n}={v}" for n, v in conditions if n in own]).rows
             return np.isin(numbered.rows, rows)
 
         rows, kept = meets(self.records, None), meets(self.known, self.records)
@@ -106,7 +110,7 @@ def _joined(
     ids: np.ndarray, patients: Source, id: str, records: str
 ) -> tuple[np.ndarray, Source, tuple[str, ...]]:
     name = patients.require(id, "--id")
-    listed = identify(patients, name, None)
+    listed = identify(patients, name, None, " in the file of --patients")
     if listed.dtype != ids.dtype:
         ids, listed = (np.array([*map(spell, each.tolist())], object) for each in (ids, listed))
     rows = pd.Index(listed).get_indexer(pd.Index(ids))

@@ -9,7 +9,7 @@ import pandas as pd
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.channels import Preparation
 from subphenotype.core.errors import InputError, require
-from subphenotype.core.parsing.cells import Cells, distinct_texts
+from subphenotype.core.parsing.cells import Cells, labelled_texts
 from subphenotype.core.parsing.sentinels import standing_apart
 from subphenotype.core.parsing.source import UNNAMED, Source, as_text
 from subphenotype.core.parsing.spelling import fold, spell, tidy
@@ -79,7 +79,7 @@ def lay_out(roster: Roster, plan: Preparation, why: str = "") -> Records:
 
 
 def _events(source: Source, variable: str, value: str) -> dict[str, list[Piece]]:
-    texts, at = distinct_texts(source.columns[variable])
+    texts, at = labelled_texts(source, variable)
     spellings: dict[str, str] = {}
     names = [spellings.setdefault(fold(text), tidy(text)) for text in texts]
     codes, distinct = pd.factorize(np.array([*names, ""], dtype=object))

@@ -1,0 +1,76 @@
+"""The rows that meet the conditions of ``--where``."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from subphenotype.core.arrays import BoolArray
+from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.parsing.cast import settings
+from subphenotype.core.parsing.cells import Cells
+from subphenotype.core.parsing.screening import date_reason
+from subphenotype.core.parsing.source import Source
+from subphenotype.core.parsing.spelling import key, to_number
+from subphenotype.core.records.times import read_times
+
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_ISO_END = re.compile(r"(\d{4}(-\d\d){0,2})?")
+
+
+def filtered(source: Source, where: Sequence[str]) -> Source:
+    """The rows that meet, for every column in ``where``, one of its conditions."""
+    return next(filtered_parts([source], where))
+
+
+def filtered_parts(parts: Iterable[Source], where: Sequence[str]) -> Iterator[Source]:
+    """As :func:`filtered` for a table in ``parts``, which are gone through more than once."""
+    if not where:
+        yield from parts
+        return
+    first, values, found = next(iter(parts)), dict[str, list[str]](), False
+    for name, wanted in settings(first, where, "--where"):
+        require(wanted, f'--where takes COL=VALUE or COL=LOW:HIGH, but "{name}" has no value.')
+        values.setdefault(name, []).extend(_values(parts, name, wanted))
+    for part in parts:
+        met = np.all([_meets(part, name, each) for name, each in values.items()], axis=0)
+        if met.any():
+            found = True
+            yield part.take(np.flatnonzero(met))
+    require(found, f"{first.name}: no row meets all of --where {', '.join(where)}.")
+
+
+def _values(parts: Iterable[Source], name: str, wanted: str) -> list[str]:
+    """What is wanted is one value if some row has it, and otherwise a list."""
+    for values in dict.fromkeys([(wanted,), tuple(wanted.split(","))]):
+        if any(_meets(part, name, values).any() for part in parts):
+            return list(values)
+    first = next(iter(parts))
+    held = map(first.declared(name).level, Cells.read(first, name).texts)
+    raise InputError(
+        f'{first.place(name)}: no row has "{wanted}" (--where). It holds {quoted(held)}.'
+    )
+
+
+def _meets(source: Source, name: str, values: Sequence[str]) -> BoolArray:
+    cells, declared = Cells.read(source, name), source.declared(name)
+    keys = [*values, *declared.synonyms(map(key, values))]
+    met = cells.without(keys).is_gap & ~cells.is_gap
+    for low, high in (map(str.strip, each.split(":")) for each in values if each.count(":") == 1):
+        least, most = to_number(low) if low else -np.inf, to_number(high) if high else np.inf
+        if _ISO_END.fullmatch(low) and _ISO_END.fullmatch(high) and date_reason(cells):
+            days = _days(source, name, cells)
+            met |= (days != "") & (days >= low) & (days <= f"{high}~")  # ~ sorts after any digit
+        elif least is not None and most is not None:
+            numbers = cells.as_codes(declared.codes).numbers
+            met |= (least <= numbers) & (numbers <= most)
+    return met
+
+
+def _days(source: Source, name: str, cells: Cells) -> np.ndarray:
+    """Per row, the day as 2024-03-31, which sorts as text; "" if there is none."""
+    cells = cells.as_numbers()
+    if all(map(_ISO_DAY.match, cells.words)):
+        return np.array([*cells.words, ""], "U10")[cells.word_at]
+    seconds = read_times(source, name).values
+    return np.where(np.isnan(seconds), "", np.datetime_as_string(seconds.astype("M8[s]"), "D"))
