@@ -54,7 +54,11 @@ class PAM(Clusterer):
         np.fill_diagonal(square, 0)
 
         def medoids(k: int | None, seed: int) -> IntArray:
-            return rows[self.at(k)._best_medoids(square, np.random.default_rng(seed))]
+            k = self.at(k).k
+            found = best_medoids(square, k, self.starts, np.random.default_rng(seed))
+            if len(found) < k:
+                raise too_few_distinct(k)
+            return rows[found]
 
         def rule(k: int | None, seed: int) -> Rule:
             found = medoids(k, seed)
@@ -67,15 +71,15 @@ class PAM(Clusterer):
 
         return Sweep(rule, labels)
 
-    def _best_medoids(self, square: FloatArray, rng: np.random.Generator) -> IntArray:
-        fits = []
-        for _ in range(self.starts):
-            medoids = _spread_out(square, self.k, rng)
-            if len(medoids) == self.k:
-                fits.append((swap_medoids(square, medoids, rng.permutation(len(square))), medoids))
-        if not fits:
-            raise too_few_distinct(self.k)
-        return np.sort(min(fits, key=lambda fit: fit[0])[1])
+
+def best_medoids(square: FloatArray, k: int, starts: int, rng: np.random.Generator) -> IntArray:
+    """From float32 distances, in order. There are fewer than ``k`` if fewer patients differ."""
+    fits = []
+    for _ in range(starts):
+        medoids = _spread_out(square, k, rng)
+        cost = swap_medoids(square, medoids, rng.permutation(len(square)))
+        fits.append((-len(medoids), cost, medoids))
+    return np.sort(min(fits, key=lambda fit: fit[:2])[2])
 
 
 def _spread_out(square: FloatArray, k: int, rng: np.random.Generator) -> IntArray:

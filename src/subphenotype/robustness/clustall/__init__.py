@@ -1,0 +1,1 @@
+"""ClustALL: many stratifications of one table, and the few that are robust."""

@@ -1,0 +1,137 @@
+"""The tree of the variables, and the embedding at each of its depths."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr
+
+from subphenotype.cluster.tree import Tree
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.errors import require
+from subphenotype.core.pairwise import allocate, row_blocks
+from subphenotype.core.table import Table
+from subphenotype.transforms.axes import principal_axes, signs
+from subphenotype.transforms.indicators import Indicators
+from subphenotype.transforms.prepare import Encode
+
+COMPONENTS = 3
+LEAST_VARIABLES = 4  # with fewer there is one depth at most, and nothing to vary
+DEEPEST = 300  # groups; deeper cuts of a wide table reduce little and cost much
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One group of variables as (components, patients) ``scores``.
+
+    A component's weight in Gower's distance is that of the variables that it is made of.
+    """
+
+    scores: FloatArray
+    weights: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class VariableTree:
+    """Complete linkage on 1 - |Spearman's correlation| between the encoded columns.
+
+    Attributes
+    ----------
+    varying : the encoded columns that are not constant; these are the tree's leaves.
+    depths : the numbers of groups at which the tree is cut, deepest first.
+    p_independent : Bonferroni's p-value for there being no correlation between any two features.
+    """
+
+    varying: IntArray
+    titles: tuple[str, ...]
+    tree: Tree
+    depths: tuple[int, ...]
+    p_independent: float
+
+    @classmethod
+    def of(cls, table: Table, most_depths: int) -> Self:
+        """From the observed values alone, so that every imputation has the same groups."""
+        encoded = _encoded(table)
+        varying = np.flatnonzero(np.fmax.reduce(encoded.values) > np.fmin.reduce(encoded.values))
+        source = Indicators.of(table.schema).source[varying]
+        _require_enough(len(varying))
+        square, p_independent = _unlikeness(encoded.values[:, varying], source)
+        tree = Tree.merged(square, "complete")
+        _require_enough(tree.distinct)
+        deepest = min(len(varying) - 1, tree.distinct, DEEPEST)
+        depths = np.unique(np.linspace(2, deepest, min(most_depths, deepest - 1)).round())[::-1]
+        titles = tuple(encoded.schema.columns[j].title for j in varying)
+        return cls(varying, titles, tree, tuple(map(int, depths)), p_independent)
+
+    def groups(self, depth: int) -> list[tuple[int, ...]]:
+        """The variables of each group at this depth."""
+        labels = self.tree.cut(depth)
+        order = np.argsort(labels, kind="stable").tolist()
+        ends = np.bincount(labels).cumsum().tolist()
+        return [tuple(order[start:end]) for start, end in pairwise(ends)]
+
+    def standardised(self, table: Table) -> Block:
+        """The variables of a complete table, each for itself."""
+        encoded = _encoded(table)
+        weights = encoded.schema.weights[self.varying]
+        return Block(encoded.values.T[self.varying] * np.sqrt(weights)[:, None], weights)
+
+    def embeddings(self, variables: Block, depths: Sequence[int]) -> Iterator[list[Block]]:
+        """The blocks at each depth. A group that the last depth had keeps its very block."""
+        blocks: dict[tuple[int, ...], Block] = {}
+        for depth in depths:
+            blocks = {g: blocks.get(g) or _components(variables, g) for g in self.groups(depth)}
+            yield list(blocks.values())
+
+
+def _require_enough(count: int) -> None:
+    require(
+        count >= LEAST_VARIABLES,
+        f"ClustALL needs at least {LEAST_VARIABLES} different variables to group, and has {count}. "
+        "Add features, or use another method.",
+    )
+
+
+def _encoded(table: Table) -> Table:
+    return Encode().learn(table, 0).apply(table)
+
+
+def _components(variables: Block, group: tuple[int, ...]) -> Block:
+    values, weights = variables.scores[list(group)], variables.weights[list(group)]
+    if len(group) == 1:
+        return Block(values, weights)
+    axes = principal_axes([values.T], *values.T.shape)[1][:, :COMPONENTS]
+    return Block((axes * signs(axes)).T @ values, weights @ axes**2)
+
+
+def _unlikeness(values: FloatArray, source: IntArray) -> tuple[FloatArray, float]:
+    """1 - |correlation| of the columns' ranks, each pair over the patients who have both.
+
+    With it, the p-value of the strongest correlation between columns of different ``source``.
+    """
+    from scipy.stats import rankdata
+
+    n, p = values.shape
+    ranks = rankdata(values, axis=0, nan_policy="omit")
+    x, seen = np.nan_to_num(ranks - np.nanmean(ranks, axis=0)), 1.0 - np.isnan(ranks)
+    xx = x * x
+    # Where nothing is missing, sums over the patients that a pair shares need no product.
+    mask, mean_x, mean_xx = seen, x, xx
+    if complete := bool(seen.all()):
+        mask, mean_x, mean_xx = np.ones((1, p)), np.zeros((1, p)), xx.sum(axis=0)[None]
+    square, strongest = allocate((p, p), np.float32, "The variables' correlations"), 0.0
+    for rows in row_blocks(p, p):
+        count = n if complete else np.maximum(mask[:, rows].T @ mask, 1)
+        a, b = mean_x[:, rows].T @ mask, mask[:, rows].T @ mean_x
+        aa, bb = (
+            mean_xx[:, rows].T @ mask - a * a / count,
+            mask[:, rows].T @ mean_xx - b * b / count,
+        )
+        spread = np.where(np.minimum(aa, bb) > 1e-3, aa * bb, np.inf)
+        size = np.minimum(np.abs(x[:, rows].T @ x - a * b / count) / np.sqrt(spread), 1)
+        square[rows] = (1 - size).round(7)
+        z = size * np.sqrt(count - 1) * (source[rows, None] != source)
+        strongest = max(strongest, z.max())
+    return square, min(float(ndtr(-strongest)) * p * (p - 1), 1.0)

@@ -1,0 +1,165 @@
+"""From every stratification to the few that stand for the robust ones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.cluster.tree import Tree
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.result import Result
+from subphenotype.robustness.clustall.ensemble import Ensemble, by_falling_size
+from subphenotype.robustness.clustall.protocol import Thresholds
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stratifications(Result):
+    """Every stratification that ClustALL made, and how each fares under the ``thresholds``."""
+
+    ensemble: Ensemble
+    thresholds: Thresholds
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row per stratification. Its ``status`` says how far it got."""
+        table = self._measured[self._measured["depth"].notna()].copy()
+        table["group"] = pd.Series(self._groups, self.robust, dtype="Int64")
+        table["group_size"] = table["group"].map(table["group"].value_counts()).astype("Int64")
+        least = self.thresholds
+        reached = {
+            "representative": table.index.isin(self.representatives),
+            "represented": table["group_size"].fillna(0).to_numpy(int) >= least.least_group,
+            "few alike": table.index.isin(self.robust),
+            "small cluster": table["smallest_share"] < least.least_share,
+        }
+        table["status"] = np.select([*reached.values()], [*reached], "unstable")
+        return table
+
+    @cached_property
+    def robust(self) -> IntArray:
+        """The rows of the stratifications that are stable and have no small cluster."""
+        table, least = self._measured, self.thresholds
+        kept = table["depth"].notna() & (table["k"] > 1)
+        kept &= table["stability"] >= least.least_stability
+        return np.flatnonzero(kept & (table["smallest_share"] >= least.least_share))
+
+    @cached_property
+    def similarity(self) -> FloatArray:
+        """Between the ``robust`` stratifications."""
+        return pair_jaccards(self.ensemble.labels[self.robust])
+
+    @cached_property
+    def representatives(self) -> list[int]:
+        """The row of each large group's medoid, the largest group first. Ties go by stability."""
+        found = []
+        for group, size in enumerate(np.bincount(self._groups)[1:], 1):
+            if size >= self.thresholds.least_group:
+                own = self._groups == group
+                rows, centrality = self.robust[own], self.similarity[own][:, own].mean(axis=1)
+                best = np.lexsort((self.ensemble.stability[rows], centrality.round(9)))[-1]
+                found.append(int(rows[best]))
+        return found
+
+    @cached_property
+    def plain(self) -> pd.DataFrame:
+        """Plain k-means and hierarchical clustering at each k, under the same bootstraps."""
+        plain = self._measured[self._measured["depth"].isna()]
+        return plain[["clusterer", "k", "smallest_share", "stability"]].reset_index(drop=True)
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        """Two-sided Kolmogorov-Smirnov tests of ClustALL's stabilities against the plain ones.
+
+        The robust stratifications were chosen for their stability, so the fair test is of all.
+        """
+        from scipy.stats import ks_2samp
+
+        stabilities = self.table["stability"]
+        rows = [
+            (which, len(own), own.median(), name, len(plain), plain.median(), *ks_2samp(own, plain))
+            for which, own in (("all", stabilities), ("robust", stabilities[self.robust]))
+            for name, plain in self.plain.groupby("clusterer", sort=False)["stability"]
+            if len(own)
+        ]
+        names = ["stratifications", "n", "median", "against", "n_plain", "median_plain"]
+        return pd.DataFrame(rows, columns=[*names, "statistic", "p_value"])
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        names, variables = self.table["name"].to_numpy()[self.robust], self.ensemble.variables
+        a, b = np.triu_indices(len(names), 1)
+        pairs = {"stratification": names[a], "other": names[b], "jaccard": self.similarity[a, b]}
+        groups = [
+            pd.DataFrame({"depth": d, "variable": variables.titles, "group": variables.tree.cut(d)})
+            for d in sorted({2, *self.table["depth"][self.representatives]})
+        ]
+        return {
+            "candidates": self.table,
+            "similarities": pd.DataFrame(pairs),
+            "variable_groups": pd.concat(groups, ignore_index=True),
+            "plain_methods": self.plain,
+            "plain_comparison": self.comparison,
+        }
+
+    def headline(self) -> str:
+        least, table, chosen = self.thresholds, self.table, len(self.representatives)
+        balanced = table["stability"][table["smallest_share"] >= least.least_share]
+        made = f"ClustALL made {len(table):,} stratifications"
+        if balanced.empty:
+            return (
+                f"{made}, and each has a cluster of under {least.least_share:.0%} of the patients."
+            )
+        stable = f"with no cluster under {least.least_share:.0%} of the patients"
+        if not len(self.robust):
+            return (
+                f"{made}, and none {stable} reached a stability of {least.least_stability:g} "
+                f"(the best: {balanced.max():.2f})."
+            )
+        made += f"; {len(self.robust):,} had a stability of {least.least_stability:g} or more, {stable}."
+        if not chosen:
+            return (
+                f"{made} But at most {np.bincount(self._groups).max()} of those are alike, and "
+                f"{least.least_group} are needed: they hang on the choice of method."
+            )
+        groups = f"{chosen} groups of {least.least_group} or more that are alike, and each has"
+        one = f"one group of {least.least_group} or more that are alike, which has"
+        return f"{made} They hold {groups if chosen > 1 else one} a representative."
+
+    @cached_property
+    def _measured(self) -> pd.DataFrame:
+        found, recipes = self.ensemble, self.ensemble.recipes
+        name = "depth" + recipes["depth"].astype(str) + "-" + recipes["distance"]
+        table = recipes.assign(
+            k=found.labels.max(axis=1).astype(int),
+            k_share=found.k_shares,
+            smallest_share=(found.labels == found.labels.max(axis=1, keepdims=True)).mean(axis=1),
+            stability=found.stability.astype(float),
+        )
+        table.insert(0, "name", name + "-" + recipes["clusterer"])
+        table.insert(0, "method", "clustall")
+        return table
+
+    @cached_property
+    def _groups(self) -> IntArray:
+        """Of the ``robust`` stratifications, by complete linkage, numbered by falling size."""
+        if len(self.robust) < 2:
+            return np.ones(len(self.robust), dtype=int)
+        tree = Tree.merged((1 - self.similarity).astype(np.float32), "complete")
+        apart = tree.heights > 1 - self.thresholds.least_similarity + 1e-6
+        return by_falling_size(tree.cut(1 + int(apart.sum())))
+
+
+def pair_jaccards(labels: IntArray) -> FloatArray:
+    """Between rows of labels: the pairs of patients together in both, over those in either."""
+    if not len(labels):
+        return np.empty((0, 0))
+    ks = labels.max(axis=1).astype(int)
+    members = np.vstack(
+        [own == np.arange(1, k + 1)[:, None] for own, k in zip(labels, ks, strict=True)]
+    )
+    members, starts = members.astype(np.float32), ks.cumsum() - ks
+    both = np.empty((len(labels), len(labels)))
+    for row, own in zip(both, np.split(members, starts[1:]), strict=True):
+        shared = (own @ members.T).astype(float)
+        row[:] = np.add.reduceat((shared * (shared - 1)).sum(axis=0), starts)
+    return both / np.maximum(both.diagonal() + both.diagonal()[:, None] - both, 1)
