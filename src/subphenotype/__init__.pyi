@@ -3,6 +3,7 @@ from .cli.progress import showing_progress as showing_progress
 from .clinical.confounding.confounds import confounds as confounds
 from .clinical.courses.comparison import compare_methods as compare_methods
 from .clinical.profiles import profile as profile
+from .clinical.signatures.calculator import calculator as calculator
 from .clinical.signatures.signature import signature as signature
 from .cluster.hdbscan import HDBSCAN as HDBSCAN
 from .cluster.hierarchical import Hierarchical as Hierarchical
@@ -25,6 +26,7 @@ from .core.schema import Schema as Schema
 from .core.table import Table as Table
 from .core.timing import Timing as Timing
 from .core.trajectories import Trajectories as Trajectories
+from .io.imputed import read_imputations as read_imputations
 from .io.matrix_file import read_matrix as read_matrix
 from .io.model_file import load as load
 from .io.readers import inspect_table as inspect_table
@@ -49,8 +51,8 @@ from .robustness.stability import stability as stability
 from .transforms.distances import Distance as Distance
 from .transforms.distances import Gower as Gower
 from .transforms.distances import pairwise as pairwise
+from .transforms.imputation.chained import impute as impute
 from .transforms.imputation.imputations import Imputations as Imputations
-from .transforms.imputation.imputations import impute as impute
 from .transforms.impute import Impute as Impute
 from .transforms.pipeline import Pipeline as Pipeline
 from .transforms.prepare import Encode as Encode

@@ -80,7 +80,7 @@ def test_an_evaluation_from_python_runs_again_from_its_folder(cli, groups):
         (["--labels", "kind", "--features", "x1,kind"], "cannot be a feature"),
         (["--labels", "kind", "--confounders", "coded"], "--missing-codes=-9999"),
         (["--labels", "kind", "--residualize", "ward"], "needs features"),
-        (["--labels", "kind", "--checks", "sensitivity"], "one further check"),
+        (["--labels", "kind", "--checks", "sensitivity"], "further checks are"),
         (["--labels", "kind", "--features", "x*", "--residualize", "patient"], "two levels"),
     ],
 )

@@ -28,13 +28,14 @@ _PLACEHOLDERS = {
     **dict.fromkeys(["id", "labels", "group", "site", "outcome", "treatment"], "COL"),
     **dict.fromkeys(["imputations", "repeats", "null_draws", "seed", "jobs"], "N"),
     **dict.fromkeys(["features", "exclude", "continuous", "categorical", "ordinal"], "COLS"),
-    **dict.fromkeys(["adjust", "confounders", "residualize", "match"], "COLS"),
+    **dict.fromkeys(["adjust", "confounders", "residualize", "match", "signature_exclude"], "COLS"),
     "weights": "COL=W",
-    **dict.fromkeys(["codebook", "limits", "patients"], "FILE"),
+    **dict.fromkeys(["codebook", "limits", "patients", "imputed"], "FILE"),
     **dict.fromkeys(["time", "variable", "value"], "COL"),
     "window": "START:END",
     "bin": "WIDTH",
     "min_complete": "N",
+    "formats": "pdf,png",
     "scheduler": "ADDRESS",
     "missing_codes": "CODES",
     "where": "COL=VALUE",
@@ -89,6 +90,7 @@ class _Parser(argparse.ArgumentParser):
         self.add_argument("--overwrite", action="store_true", help="Replace an earlier result.")
         self.add_argument("--quiet", action="store_true", help="Show no progress.")
         if placeholder == "DIR":
+            self.add_settings("figures", ["formats"])
             self.add_settings("a cluster", ["scheduler"])
 
 
@@ -147,7 +149,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     discover.add_output("DIR", "The results folder.", required=True)
     discover.add_roles()
     discover.add_settings("your own matrix", ["matrix"])
-    discover.add_settings("search", [*_SEARCH, "names"])
+    discover.add_settings("search", [*_SEARCH, "imputed", "names"])
 
     evaluate = command(
         "evaluate",
@@ -202,7 +204,9 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     )
     run.add_argument("study", metavar="STUDY.toml", help="Such as a results folder's study.toml.")
     run.add_output("DIR", "The results folder.", required=True)
-    run.add_settings("search", [*_SEARCH, "names"], "An option replaces the file's setting.")
+    run.add_settings(
+        "search", [*_SEARCH, "imputed", "names"], "An option replaces the file's setting."
+    )
     return program, commands.choices
 
 

@@ -12,6 +12,7 @@ _TARGETS = {
     "read": "subphenotype.io.files:read_source",
     "save": "subphenotype.io.model_file:save",
     "write": "subphenotype.report.publish:write",
+    "write calculator": "subphenotype.report.calculator:write_calculator",
 }
 
 

@@ -15,6 +15,8 @@ from subphenotype.core.errors import InputError, quoted, require
 SUMMARY = "summary.json"
 STUDY = "study.toml"
 REPORT = "report.html"
+CALCULATOR = "calculator.html"
+WORKBOOK = "tables.xlsx"
 PATIENT_LEVEL = "patient-level"
 
 _ANOTHER = "Choose another --out."
@@ -44,7 +46,7 @@ def model_files(path: str) -> list[Path]:
         return list(dict.fromkeys([given, *filter(Path.exists, twins)]))
     solutions = _models(given)
     require(solutions, f"{path} is not a results folder. Give one, or a model's .zip file.")
-    require(solutions[0], f"{path} holds an evaluation, which fits no model. Use discover for one.")
+    require(solutions[0], f"{path} holds an evaluation, which fits no model. Add --checks signature for one.")
     return list(filter(Path.exists, solutions[0])) or solutions[0][-1:]
 
 

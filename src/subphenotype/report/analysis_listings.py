@@ -33,6 +33,16 @@ def confounders(tests: pd.DataFrame, solution: str) -> Listing:
     return Listing(headings, rows, len(own), "tests", (0, 1))
 
 
+def signature(table: pd.DataFrame) -> Listing:
+    """A signature's variables, each tested given the others."""
+    rows: list[Row] = [
+        [r.title, number(r.statistic, 1), str(r.df), p_value(r.p_value), f"{r.folds:.0%}"]
+        for r in table.itertuples()
+    ]
+    headings = ["Variable", "Likelihood ratio", "df", "p", "Folds that chose it"]
+    return Listing(headings, rows, len(rows), "signature")
+
+
 def agreements(pairs: pd.DataFrame) -> Listing:
     """Every pair of a study's solutions."""
     rows: list[Row] = [

@@ -9,6 +9,8 @@ from subphenotype.clinical.courses.covariates import Characteristics
 from subphenotype.clinical.courses.profiles import CourseProfile
 from subphenotype.clinical.patient_map import PatientMap, patient_map
 from subphenotype.clinical.profiles import Profile
+from subphenotype.clinical.signatures.calculator import Calculator
+from subphenotype.clinical.signatures.signature import Signature
 from subphenotype.clinical.subjects import Subjects
 from subphenotype.core.assignment import Assignment
 from subphenotype.core.model import Model
@@ -22,20 +24,26 @@ from subphenotype.report.charts.confounds import confound_charts, matching_chart
 from subphenotype.report.charts.consensus import consensus_charts
 from subphenotype.report.charts.corroboration import agreement_chart, corroboration_charts
 from subphenotype.report.charts.evidence import gap_charts, null_chart
+from subphenotype.report.charts.flow import flow_chart
+from subphenotype.report.charts.imputation import imputation_charts
 from subphenotype.report.charts.matrices import similarity_charts
 from subphenotype.report.charts.models import model_charts
 from subphenotype.report.charts.profiles import map_charts, profile_charts, units_chart
 from subphenotype.report.charts.refits import sensitivity_charts, stability_charts
+from subphenotype.report.charts.signatures import calculator_charts, signature_charts
 from subphenotype.report.key import Key
 from subphenotype.robustness.agreement import Agreement
 from subphenotype.robustness.consensus_analysis import ConsensusAnalysis
 from subphenotype.robustness.corroboration import Corroboration
 from subphenotype.robustness.explore import Exploration
+from subphenotype.robustness.imputation import across_imputations
 from subphenotype.robustness.residualised import residualised
 from subphenotype.robustness.sensitivity import Sensitivity
 from subphenotype.robustness.stability import Stability
 from subphenotype.robustness.verdict.test import StructureTest
+from subphenotype.transforms.imputation.imputations import Imputations
 from subphenotype.workflows.evaluate import Evaluation
+from subphenotype.workflows.shortcuts import NotMade
 from subphenotype.workflows.study import Study
 
 Charts = dict[str, Chart]
@@ -81,6 +89,8 @@ def sections(study: Study | Evaluation, atlas: PatientMap | None) -> dict[str, C
             "null": {"null": null_chart(study.evidence)},
             "gaps": gap_charts(first.gaps, key),
         }
+    sizes = first.clusters.set_index("cluster")["n"]
+    parts["flow"] = {"flow": flow_chart(study.flow, sizes, key)}
     parts |= {name: charts(analysis) for name, analysis in first.analyses.items()}
     if not isinstance(study, Study):
         return parts
@@ -128,6 +138,13 @@ def _consensus_sections(study: Study, key: Key) -> dict[str, Charts]:
     return parts
 
 
+def _as_compared(study: Study) -> Model:
+    """The first solution's model as it was among the candidates, before any pooling."""
+    model, m = study.solutions[0].model, study.options.imputations
+    fitted = (c.model for c in study.exploration.candidates if c.model and m)
+    return next((c for c in fitted if across_imputations(c.method, m or 0) == model.method), model)
+
+
 def _search_sections(study: Study, key: Key) -> dict[str, Charts]:
     first = study.solutions[0]
     compared = sum(candidate.model is not None for candidate in study.exploration.candidates) > 1
@@ -139,11 +156,13 @@ def _search_sections(study: Study, key: Key) -> dict[str, Charts]:
             for at, s in enumerate(study.solutions[1:_MOST_CROSSED], 2)
             if first.k and s.k and not (study.comparison and s.name in study.comparison.models)
         },
-        "stability": stability_charts(first.stability, key),
+        # A consensus has its own matrix of the same runs.
+        "stability": stability_charts(first.stability, key, matrix=not study.consensus),
         "similarity": similarity_charts(first.model, study.cohort),
         **_consensus_sections(study, key),
         "sensitivity": sensitivity_charts(first.sensitivity) if first.sensitivity else {},
-        "candidates": candidate_charts(study.exploration, first.model) if compared else {},
+        "candidates": candidate_charts(study.exploration, _as_compared(study)) if compared else {},
+        "imputation": imputation_charts(study.imputations) if study.imputations else {},
         "model": model_charts(first.model)
         | patients.silhouette_charts(first.model, study.cohort)
         | (patients.confidence_charts(first.assignment, key) if mixture_of(first.model) else {}),
@@ -211,5 +230,9 @@ charts.register(Matching, matching_charts)
 charts.register(Subjects, subject_charts)
 charts.register(Corroboration, corroboration_charts)
 charts.register(ConsensusAnalysis, consensus_charts)
+charts.register(Signature, signature_charts)
+charts.register(Calculator, calculator_charts)
+charts.register(NotMade, lambda _: {})
+charts.register(Imputations, imputation_charts)
 charts.register(Sensitivity, sensitivity_charts)
 charts.register(Exploration, candidate_charts)

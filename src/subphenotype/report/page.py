@@ -1,15 +1,18 @@
 """The report: one page that opens offline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.rule import SURE_PROBABILITY
 from subphenotype.report import analysis_listings, course_listings, key, listings, wording
 from subphenotype.report.canvas import styled
-from subphenotype.report.figures import map_of, patient_charts, sections
+from subphenotype.report.export import unprintable
+from subphenotype.report.figures import Charts, map_of, patient_charts, sections
 from subphenotype.report.paper import MOST_ANSWERS, Paper, contents, headings
 from subphenotype.transforms.pipeline import Chain
 from subphenotype.workflows.evaluate import Evaluation
@@ -23,24 +26,31 @@ class Page:
     """The report's HTML, and its figures as SVG by name.
 
     ``patient_figures`` have a point per patient. They are not on the page, and not to be shared.
+    The ``tables`` and both kinds of ``charts`` are what the page was made from.
     """
 
     html: str
     figures: dict[str, str]
     patient_figures: dict[str, str]
+    tables: dict[str, pd.DataFrame] = field(compare=False)
+    charts: Charts = field(compare=False)
+    patient_charts: Charts = field(compare=False)
 
 
-def render(study: Study | Evaluation) -> Page:
-    """Lay out a study for its reader. The same study always gives the same page."""
+@styled()
+def render(study: Study | Evaluation, exported: bool = False) -> Page:
+    """Lay out a study for its reader. The same study always gives the same page.
+
+    If its figures are to be ``exported``, the page names any letters that they will lack.
+    """
     first, atlas = study.solutions[0], map_of(study)
     names = key.Key.of(first.partition)
-    with styled():
-        parts = sections(study, atlas)
-        scatters = patient_charts(study, atlas)
-    figures = {name: chart.svg(name) for part in parts.values() for name, chart in part.items()}
+    parts, scatters, tables = sections(study, atlas), patient_charts(study, atlas), study.tables()
+    charts = {name: chart for part in parts.values() for name, chart in part.items()}
+    figures = {name: chart.svg(name) for name, chart in charts.items()}
     rule = first.model.rule if isinstance(first, Solution) else None
     mappings = rule.mappings if isinstance(rule, Chain) else ()
-    html = _template("report.html" if rule else "evaluation.html").render(
+    html = template("report.html" if rule else "evaluation.html").render(
         study=study,
         first=first,
         records=study.cohort.trajectories,
@@ -48,15 +58,17 @@ def render(study: Study | Evaluation) -> Page:
         paper=Paper(),
         charts=parts,
         svg=figures,
-        tables=study.tables(),
+        tables=tables,
+        lacking=unprintable(charts.values()) if exported else "",
         mapped=len(atlas.principal.labels) if atlas else 0,
         steps=[sentence for mapping in mappings for sentence in mapping.describe()],
     )
-    return Page(html, figures, {name: chart.svg(name) for name, chart in scatters.items()})
+    private = {name: chart.svg(name) for name, chart in scatters.items()}
+    return Page(html, figures, private, tables, charts, scatters)
 
 
 @cache
-def _template(name: str) -> Template:
+def template(name: str) -> Template:
     templates = Environment(
         loader=PackageLoader("subphenotype.report"),
         autoescape=True,
@@ -84,6 +96,7 @@ def _template(name: str) -> Template:
         "wording": wording,
         "version": version("subphenotype"),
         "LEAST_POOLED": LEAST_POOLED,
+        "SURE_PROBABILITY": SURE_PROBABILITY,
         "MOST_ANSWERS": MOST_ANSWERS,
     }
     return templates.get_template(name)

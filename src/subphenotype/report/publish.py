@@ -1,17 +1,32 @@
 """Writing a study's results folder."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+from subphenotype.clinical.signatures.calculator import Calculator
+from subphenotype.clinical.signatures.signature import Signature
 from subphenotype.core.errors import require
 from subphenotype.io.atomic import atomic_write
 from subphenotype.io.csv_writer import with_exact_ids, write_csv
-from subphenotype.io.results_folder import PATIENT_LEVEL, REPORT, SUMMARY, Destination, files_in
+from subphenotype.io.results_folder import (
+    CALCULATOR,
+    PATIENT_LEVEL,
+    REPORT,
+    SUMMARY,
+    WORKBOOK,
+    Destination,
+    files_in,
+)
+from subphenotype.io.workbook_writer import write_workbook
+from subphenotype.report.export import exported
+from subphenotype.report.figures import Charts
 from subphenotype.report.page import render
 from subphenotype.report.summary import summary_text
 from subphenotype.workflows.evaluate import Evaluation
+from subphenotype.workflows.options import read_formats
 from subphenotype.workflows.provenance import record
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study import Study
@@ -22,6 +37,7 @@ def write(
     folder: str | PathLike[str],
     overwrite: bool = False,
     settings: Settings | None = None,
+    formats: Any = (),
 ) -> None:
     """Write the results folder, whole or not at all.
 
@@ -30,26 +46,31 @@ def write(
     overwrite : whether an earlier results folder may be replaced. No other folder ever is.
     settings : how the cohort was read, for ``study.toml``. Without them, the folder keeps a copy
         of the features under ``patient-level/``, so that it can still be reproduced.
+    formats : "pdf" or "png", for figures beside the SVG ones; by default those of ``settings``.
     """
     require(
         settings is None or isinstance(settings.codebook, str | None),
         "A study file cannot hold a DataFrame. Give the codebook as a file, or no settings.",
     )
+    formats = read_formats(formats or (settings and settings.formats))
     place = destination(folder, overwrite, settings)
     place.check()
-    page = render(study)
+    page = render(study, exported=bool(formats))
     with place.draft() as draft:
         for part in ("tables", "figures", "models", PATIENT_LEVEL):
             (draft / part).mkdir()
         _write_text(draft / REPORT, page.html)
-        _write_figures(draft / "figures", page.figures)
-        _write_figures(draft / PATIENT_LEVEL / "figures", page.patient_figures)
-        for name, table in study.tables().items():
+        _write_figures(draft / "figures", page.figures, page.charts, formats)
+        private = draft / PATIENT_LEVEL / "figures"
+        _write_figures(private, page.patient_figures, page.patient_charts, formats)
+        write_workbook(page.tables, draft / WORKBOOK)
+        for name, table in page.tables.items():
             write_csv(table, draft / "tables" / f"{name}.csv")
         write_csv(with_exact_ids(study.assignments), draft / PATIENT_LEVEL / "assignments.csv")
         for name, table in study.patient_tables().items():
             write_csv(table, draft / PATIENT_LEVEL / f"{name}.csv")
-        models = _write_models(study, draft) if isinstance(study, Study) else []
+        transfer = _write_shortcuts(study, draft)
+        models = _write_models(study, draft) if isinstance(study, Study) else transfer
         record(study, settings, draft, place.folder)
         _write_text(draft / SUMMARY, summary_text(study, models, files_in(draft)))
 
@@ -77,10 +98,30 @@ def _write_models(study: Study, draft: Path) -> list[tuple[str, str]]:
     return paths
 
 
-def _write_figures(folder: Path, figures: Mapping[str, str]) -> None:
+def _write_shortcuts(study: Study | Evaluation, draft: Path) -> list[tuple[str, str]]:
+    """Write any calculator and any signature's models, and give the paths of those models."""
+    paths = []
+    for found in (
+        analysis for first in study.solutions[:1] for analysis in first.analyses.values()
+    ):
+        if isinstance(found, Calculator):
+            found.write(draft / CALCULATOR)
+        if isinstance(found, Signature) and found.variables:
+            paths = [(f"{PATIENT_LEVEL}/transfer.zip", "models/transfer.zip")]
+            for model, path in zip((found.model, found.shareable), paths[0], strict=True):
+                model.save(draft / path)
+    return paths
+
+
+def _write_figures(
+    folder: Path, figures: Mapping[str, str], charts: Charts, formats: Iterable[str]
+) -> None:
     for name, svg in figures.items():
         folder.mkdir(exist_ok=True)
         _write_text(folder / f"{_file_name(name)}.svg", svg)
+        for format in formats:
+            with atomic_write(folder / f"{_file_name(name)}.{format}") as stream:
+                stream.write(exported(charts[name], format))
 
 
 def _write_text(path: Path, text: str) -> None:

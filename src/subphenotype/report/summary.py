@@ -32,7 +32,7 @@ def summary_text(study: Study | Evaluation, models: list[tuple[str, str]], files
             "derived_columns": evidence.derived,
         },
         "residualized": study.options.residualize,
-        **(_found(study, models) if isinstance(study, Study) else {"solutions": [_given(study)]}),
+        **(_found(study, models) if isinstance(study, Study) else _given(study, models)),
         "seed": study.options.seed,
         "version": __version__,
         "files": files,
@@ -45,8 +45,10 @@ def _found(study: Study, models: list[tuple[str, str]]) -> dict[str, Any]:
     return {"choice": study.choice, "solutions": solutions}
 
 
-def _given(groups: Evaluation) -> dict[str, Any]:
-    return {
+def _given(groups: Evaluation, models: list[tuple[str, str]]) -> dict[str, Any]:
+    """The groups have a model only if they have a signature."""
+    model, shareable = models[0] if models else (None, None)
+    solution = {
         "name": groups.name,
         "method": "given",
         "k": groups.k,
@@ -55,9 +57,11 @@ def _given(groups: Evaluation) -> dict[str, Any]:
         "verdict": groups.verdict,
         "stability": None,
         "column": "cluster",
-        "model": None,
+        "model": model,
+        "shareable_model": shareable,
         "metrics": {},
     }
+    return {"solutions": [solution]}
 
 
 def _described(solution: Solution, model: str, shareable: str) -> dict[str, Any]:

@@ -141,7 +141,3 @@ class Analysis(Result):
     def patient_tables(self) -> dict[str, pd.DataFrame]:
         """The tables that may not be shared."""
         return {}
-
-    def models(self) -> dict[str, tuple[Model, Model]]:
-        """Models to save, by name: each exact one, and its surrogate that may be shared."""
-        return {}

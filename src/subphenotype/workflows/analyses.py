@@ -16,6 +16,7 @@ from subphenotype.clinical.confounding.confounds import confounders_of, confound
 from subphenotype.clinical.confounding.matching import matching_of
 from subphenotype.clinical.courses.covariates import characteristics_of
 from subphenotype.clinical.multiplicity import as_tests
+from subphenotype.clinical.signatures.pool import excluded
 from subphenotype.clinical.subjects import subjects_of
 from subphenotype.core.errors import listing, require
 from subphenotype.core.nesting import is_nested, units_of
@@ -27,6 +28,7 @@ from subphenotype.robustness.residualised import covariates_of
 from subphenotype.transforms.adjustment import adjustable
 from subphenotype.transforms.residualize import Residualize
 from subphenotype.workflows.options import Options
+from subphenotype.workflows.shortcuts import signature_for
 
 Analyses = Mapping[str, Analysis]
 Tables = dict[str, pd.DataFrame]
@@ -62,6 +64,7 @@ ANALYSES: dict[str, Callable[[Case, Options, bool], Analysis | None]] = {
     "matching": _matching,
     "subjects": _subjects,
     "corroboration": _corroboration,
+    "signature": signature_for,
 }
 
 
@@ -98,7 +101,9 @@ def with_covariates(cohort: Table, options: Options) -> tuple[Table, Options]:
         cohort.covariates(read)
     if names:
         Residualize(names).require_effective(cohort)
-    return cohort, replace(options, residualize=tuple(names))
+    candidates = {*cohort.schema.names, *names}
+    barred = tuple(n for n in excluded(cohort, options.signature_exclude) if n in candidates)
+    return cohort, replace(options, residualize=tuple(names), signature_exclude=barred)
 
 
 def warnings_of(analyses: Analyses, cohort: Table, options: Options) -> list[str]:

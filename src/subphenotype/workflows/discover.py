@@ -20,6 +20,7 @@ from subphenotype.robustness.case import Case
 from subphenotype.robustness.checks import check_candidates
 from subphenotype.robustness.choice import Contest
 from subphenotype.robustness.explore import Exploration
+from subphenotype.robustness.imputation import pooled, with_certainty
 from subphenotype.robustness.residualised import residualised
 from subphenotype.robustness.sensitivity import sensitivity
 from subphenotype.robustness.stability import stability
@@ -32,9 +33,11 @@ from subphenotype.robustness.verdict.trajectories import as_table as summarised
 from subphenotype.transforms.coordinates import as_table
 from subphenotype.workflows.analyses import analyse, warnings_of, with_covariates
 from subphenotype.workflows.cautions import cautions
+from subphenotype.workflows.imputing import imputations_of, set_aside, with_diagnostics
 from subphenotype.workflows.options import CHECKS, Options
 from subphenotype.workflows.plan import planned_families
 from subphenotype.workflows.running import long_running
+from subphenotype.workflows.shortcuts import calculator_for
 from subphenotype.workflows.study import Solution, Study
 
 SOLUTIONS = 3  # or one for each method that was named, if that is more
@@ -62,6 +65,8 @@ def discover(
         bare :class:`Pairwise` matrix, the verdict and the map rest on its principal coordinates.
         :class:`Trajectories` get a solution per method, at the first one's number of clusters.
     options, **keywords : the fields of :class:`Options`, such as ``method``, ``k`` and ``seed``.
+    imputations : how many to pool each solution across; or the imputations themselves, from
+        :func:`impute` or in any form that :func:`read_imputations` takes.
     scheduler : a Dask scheduler's address, or a ``Client``; see :func:`on_cluster`.
     checkpoints : a folder of its own, from which an interrupted call goes on when repeated.
 
@@ -73,6 +78,7 @@ def discover(
     >>> study.verdict, study.solutions[0].k
     ('distinct', 3)
     """
+    given = set_aside(keywords)
     options = Options.from_keywords({**vars(options or Options()), **keywords})
     table = stand_in(cohort, options.seed)
     records = table.trajectories
@@ -81,6 +87,8 @@ def discover(
     if table.pairs is not None and options.checks == CHECKS:  # "all" means all that apply
         options = replace(options, checks=tuple(c for c in CHECKS if c != "sensitivity"))
     table, options = with_covariates(table, options)
+    imputations, options = imputations_of(table, options, given)
+    table = imputations.cohort if imputations else table
     seed, jobs = options.seed, options.jobs
     usable = table.take(placeable(table, options.missing))
     require_testable(usable)
@@ -101,6 +109,8 @@ def discover(
                 lambda m: m.method.fit(table, seed), models, jobs=jobs, title="Fitting everyone"
             )
             terrain = terrain_of(residualised(table, options.residualize, seed), evidence, seed)
+        table = imputations.attached if imputations else table
+        models = [pooled(model, imputations) for model in models]
         solutions: list[Solution] = []
         for at, model in zip(chosen, models, strict=True):
             solution = _solution(model, solutions, table, terrain, evidence, options)
@@ -112,7 +122,8 @@ def discover(
     ks = [c.method.settings.get("k", 0) for c in contest.candidates]
     flagged = warnings_of(solutions[0].analyses, table, options)
     warnings = (*flagged, *cautions(table, evidence, solutions, ks))
-    return Study(table, options, evidence, exploration, tuple(solutions), choice, warnings)
+    study = Study(table, options, evidence, exploration, tuple(solutions), choice, warnings)
+    return with_diagnostics(study, imputations)
 
 
 def stand_in(cohort: Table | Trajectories | Pairwise | pd.DataFrame, seed: int) -> Table:
@@ -179,24 +190,26 @@ def _solution(
     options: Options,
 ) -> Solution:
     seed, jobs, position = options.seed, options.jobs, len(earlier) + 1
-    name = model.name
+    name, model = model.name, model.portraying(table)
     gaps = terrain.gaps(model.labels)
     case = Case(table, Partition.of(model), model.method, seed=seed, jobs=jobs)
+    verdict = verdict_of(evidence, gaps)
+    bedside = {} if earlier else calculator_for(case, options, verdict)
     return Solution(
         name=f"{name}-{position}" if any(s.name == name for s in earlier) else name,
         column=f"cluster_{position}" if earlier else "cluster",
         model=model,
         shareable=model.without_patients(table) if model.rule.embeds_patients else model,
-        verdict=verdict_of(evidence, gaps),
+        verdict=verdict,
         gaps=gaps,
         stability=stability(model, table, _repeats(table, options), seed, jobs),
         profile=profile(table, model.labels, seed=seed),
-        assignment=model.assign_training(table),
+        assignment=with_certainty(model.assign_training(table), model, table),
         agreement=adjusted_rand(earlier[0].labels, model.labels) if earlier else 1.0,
         sensitivity=sensitivity(model, table, seed=seed, jobs=jobs)
         if "sensitivity" in options.checks
         else None,
-        analyses=analyse(case, options, leading=not earlier),
+        analyses={**analyse(case, options, leading=not earlier), **bedside},
     )
 
 

@@ -29,6 +29,7 @@ from subphenotype.robustness.verdict.judgement import Verdict, explanation, terr
 from subphenotype.robustness.verdict.sample import views_of
 from subphenotype.robustness.verdict.structure import Evidence, weigh_evidence
 from subphenotype.workflows.analyses import Analyses, analyse, stacked, warnings_of, with_covariates
+from subphenotype.workflows.flow import flow_table
 from subphenotype.workflows.methods import method
 from subphenotype.workflows.options import CHECKS, EVALUATE, Options
 from subphenotype.workflows.running import long_running
@@ -88,7 +89,7 @@ def evaluate(
             terrain = terrain_of(case.seen, evidence, seed)
             gaps = terrain.gaps(np.where(placeable(table, "use"), case.labels, UNASSIGNED))
             described = profile(table, case.labels, seed=seed)
-        analyses = analyse(case, replace(options, checks=("corroborate",)))
+        analyses = analyse(case, replace(options, checks=("corroborate", *options.checks)))
     warnings = (*warnings_of(analyses, table, options), *table.warnings, *_about_labels(case))
     name = table.matching([labels], "--labels")[0] if isinstance(labels, str) else "groups"
     return Evaluation(
@@ -105,8 +106,13 @@ def case_of(cohort: Table, labels: Any, options: Options) -> tuple[Case, Options
             f"evaluate makes no search, so it has no use for --{name}. Leave it out.",
         )
     require(
-        options.checks in ((), ("corroborate",), CHECKS),
-        "evaluate makes no search, so its one further check is corroborate. Use --checks all.",
+        options.checks == CHECKS or {*options.checks} <= {"corroborate", "signature"},
+        "evaluate makes no search, so its further checks are corroborate and signature. "
+        "Use --checks all.",
+    )
+    require(
+        "signature" in options.checks or not options.signature_exclude,
+        "--signature-exclude needs --checks signature. Add that, or leave it out.",
     )
     require(len(options.method) == 1, "evaluate takes one --method: the one that made the groups.")
     case = Case.of(cohort, labels, seed=options.seed, jobs=options.jobs)
@@ -119,6 +125,10 @@ def case_of(cohort: Table, labels: Any, options: Options) -> tuple[Case, Options
         np.sum(sizes == 1) <= sizes.sum() / 2,
         "Most patients have a label of their own, like an identifier. Choose the column that "
         "holds the groups.",
+    )
+    require(
+        case.has_features or "signature" not in options.checks or options.checks == CHECKS,
+        "A signature is chosen among the features. Name them with --features.",
     )
     require(
         case.has_features or not options.residualize,
@@ -196,6 +206,11 @@ class Evaluation(Result):
         table = counts.rename_axis("cluster").reset_index(name="n")
         return table.assign(share=table["n"] / self.n_assigned, description="")
 
+    @cached_property
+    def flow(self) -> pd.DataFrame:
+        """The patients left after each step, from reading to assignment."""
+        return flow_table(self.cohort, self.assignments, self.options.missing)
+
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table that can be shared, under the user's own labels."""
         own, about = {"clusters": self.clusters}, {"columns": without_ranges(self.cohort.summary)}
@@ -204,7 +219,7 @@ class Evaluation(Result):
             own["gaps"], about["structure"] = self.gaps.table, self.evidence.table
         own = {name: self.partition.labelled(table) for name, table in own.items()}
         parts = [own, *(analysis.tables() for analysis in self.analyses.values())]
-        return stacked((self.name, tables) for tables in parts) | about
+        return stacked((self.name, tables) for tables in parts) | about | {"flow": self.flow}
 
     def patient_tables(self) -> dict[str, pd.DataFrame]:
         """The tables, other than ``assignments``, that may not be shared."""
@@ -215,9 +230,11 @@ class Evaluation(Result):
             return explanation(self.evidence, self.gaps, self.partition)
         return NO_FEATURES
 
-    def write(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
-        """Write the results folder, whole or not at all."""
-        upward("write")(self, folder, overwrite=overwrite)
+    def write(
+        self, folder: str | PathLike[str], overwrite: bool = False, formats: Any = ()
+    ) -> None:
+        """Write the results folder, whole or not at all. ``formats`` adds pdf or png figures."""
+        upward("write")(self, folder, overwrite=overwrite, formats=formats)
 
 
 def _maker(options: Options, k: int) -> Method:

@@ -16,9 +16,12 @@ from subphenotype.core.roles import as_texts
 if TYPE_CHECKING:
     from subphenotype.core.method import Method
 
-CHECKS = ("corroborate", "sensitivity", "candidates")
+CHECKS = ("corroborate", "sensitivity", "candidates", "signature")
 # The options that need no search.
 EVALUATE = ("method", "residualize", "match", "repeats", "null_draws", "checks", "seed", "jobs")
+VALIDATE = tuple(name for name in EVALUATE if name not in ("method", "residualize", "repeats"))
+EVALUATE += ("signature_exclude",)
+FORMATS = ("pdf", "png")
 MOST_K = 100
 MOST_REPEATS = 10_000
 MOST_CANDIDATES = 2_000
@@ -66,7 +69,10 @@ class Options(Keywords):
     checks : tuple of str
         Further checks, or all: corroborate cross-validates a classifier of the clusters;
         sensitivity leaves out each feature in turn; candidates gives every
-        candidate its stability, and its likelihood-ratio test or gap to the null.
+        candidate its stability, and its likelihood-ratio test or gap to the null; signature
+        finds the few variables that predict the groups, and a model that transfers them.
+    signature_exclude : tuple of str
+        Features that neither the signature nor the calculator may use, such as costly tests.
     seed : int
         Seed of every random step. By default 0.
     jobs : int, optional
@@ -89,6 +95,7 @@ class Options(Keywords):
     repeats: int | None = None
     null_draws: int = 199
     checks: tuple[str, ...] = ()
+    signature_exclude: tuple[str, ...] = ()
     seed: int = 0
     jobs: int | None = None
 
@@ -100,6 +107,7 @@ class Options(Keywords):
             "missing": _choice("--missing", self.missing, ("use", "drop")),
             "residualize": as_texts(self.residualize),
             "match": as_texts(self.match),
+            "signature_exclude": as_texts(self.signature_exclude),
             "null_draws": _whole("--null-draws", self.null_draws, LEAST_DRAWS, MOST_DRAWS),
             "checks": () if self.checks is None else _checks(self.checks),
             "seed": _whole("--seed", self.seed, 0, LARGEST_SEED),
@@ -193,12 +201,21 @@ def _checks(value: Any) -> tuple[str, ...]:
     return tuple(check for check in CHECKS if asked & {check, "all"})
 
 
+def read_formats(value: Any) -> tuple[str, ...]:
+    """The formats of figures that are asked for, beyond SVG."""
+    asked = {_choice("--formats", item, ("svg", *FORMATS)) for item in _items(value or ())}
+    return tuple(format for format in FORMATS if format in asked)
+
+
 def _grid(value: Any) -> dict[str, tuple[Any, ...]]:
     grid: dict[str, tuple[Any, ...]] = {}
     for given, values in value.items() if isinstance(value, Mapping) else _pairs(value):
         name, items = str(given).strip().replace("-", "_"), _items(values)
         require(name and items, f'--set takes NAME=VALUE, such as starts=5, not "{given}".')
-        require(name not in ("k", "missing"), f"Give {name} with --{name}, not with --set.")
+        require(
+            name not in ("k", "missing", "imputations"),
+            f"Give {name} with --{name}, not with --set.",
+        )
         grid[name] = tuple(dict.fromkeys([*grid.get(name, ()), *map(_setting_value, items)]))
     return grid
 

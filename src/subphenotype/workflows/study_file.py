@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -9,46 +10,49 @@ from typing import Any
 import tomli_w
 
 from subphenotype import __version__
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, listing, prefixed, require, suggestion
+from subphenotype.core.keywords import require_known
 from subphenotype.core.roles import Roles
-from subphenotype.workflows.settings import FILE_OPTIONS, Settings, names_a_file
+from subphenotype.workflows.cohorts import read_cohorts
+from subphenotype.workflows.settings import COHORT_KEYS, FILE_OPTIONS, KINDS, Settings, names_a_file
 
 # The key that stands in for ``where`` when its conditions point to patients.
 WHERE_FILE = "where_file"
 
+_HEADINGS = ("training", "columns", "methods", "analyses")
 _FROM_PYTHON = "python: "
 _TEXT_LISTS = frozenset(field.name for field in fields(Roles) if field.default == ())
-_TEXT_LISTS |= {"residualize", "match"}
+_TEXT_LISTS |= {"residualize", "match", "signature_exclude"}
 _TEXTS = frozenset(field.name for field in fields(Roles)) - _TEXT_LISTS | {*FILE_OPTIONS}
 
 
 def read_study(path: str | os.PathLike[str]) -> Settings:
     """The settings in a study file. Its paths are relative to the folder that it is in."""
     file = Path(path).expanduser()
-    keys = _read_keys(file)
-    try:
-        _require_types(keys)
-        for name in keys.keys() & {*FILE_OPTIONS, WHERE_FILE}:
-            if names_a_file(name, keys[name]):
-                keys[name] = file.parent / Path(keys[name]).expanduser()
-        if WHERE_FILE in keys:
-            require("where" not in keys, f"Keep only one of where and {WHERE_FILE}.")
-            keys["where"] = _read_where(keys.pop(WHERE_FILE))
+    given = _read_keys(file)
+    with prefixed(f"{file}: "):
+        keys = _located(_flattened(given), file.parent)
+        for kind in keys.keys() & KINDS:
+            cohorts = read_cohorts(kind, keys[kind]).items()
+            keys[kind] = {name: _located(_with_visits(own), file.parent) for name, own in cohorts}
         settings = Settings.from_keywords({"data": "", **keys})
         require(settings.data, 'It names no data. Add a line such as data = "cohort.csv".')
         require(
             not any(str(method).startswith(_FROM_PYTHON) for method in settings.method),
             "Its method was built in Python. Run that script again, or name a method instead.",
         )
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from error
     return settings
 
 
-def study_text(settings: Settings, folder: Path, where_file: str | None = None) -> str:
-    """The study file to keep in ``folder``; ``where_file`` takes the place of the conditions."""
+def study_text(
+    settings: Settings, folder: Path, where_files: Mapping[str, str] | None = None
+) -> str:
+    """The study file to keep in ``folder``.
+
+    ``where_files`` take the place of conditions: under "" the study's own, and a further
+    cohort's under its folder.
+    """
     keys = {"data": None} | {f.name: getattr(settings, f.name) for f in fields(Settings)}
-    keys |= {name: _path_from(folder, path) for name, path in settings.files.items()}
     keys |= {
         "jobs": None,  # results do not depend on these, and the next machine may differ
         "scheduler": None,
@@ -59,17 +63,75 @@ def study_text(settings: Settings, folder: Path, where_file: str | None = None) 
         },
         "names": {str(number): name for number, name in settings.names.items()},
     }
-    if where_file:
-        keys |= {"where": None, WHERE_FILE: where_file}
+    if settings.model:
+        keys = {name: keys[name] for name in ("model", "data", "matrix", *COHORT_KEYS)}
+    keys = _written(keys, folder, (where_files or {}).get(""))
+    for kind in KINDS:
+        keys.pop(kind, None)
+    for part, own in settings.cohorts.items():
+        kind, name = part.split("/")
+        given = {key: getattr(own, key) for key in getattr(settings, kind)[name]}
+        keys.setdefault(kind, {})[name] = _written(given, folder, (where_files or {}).get(part))
     return (
         f"# Written by subphenotype {__version__}. A setting that is empty or absent takes its "
         "default.\n# To repeat this study: subphenotype run study.toml --out NEW_FOLDER\n\n"
-    ) + tomli_w.dumps({name: value for name, value in keys.items() if value is not None})
+    ) + tomli_w.dumps(keys)
 
 
 def where_text(settings: Settings) -> str:
     """The file that ``where_file`` names."""
     return tomli_w.dumps({"where": settings.where})
+
+
+def _flattened(given: dict[str, Any]) -> dict[str, Any]:
+    """The keys of the file and of its ``_HEADINGS``, which only group them for the reader."""
+    keys: dict[str, Any] = {}
+    known = [*_HEADINGS, *KINDS, *(field.name for field in fields(Settings))]
+    for heading, value in given.items():
+        require(
+            heading in known or not isinstance(value, dict),
+            f"There is no table [{heading}].{suggestion(heading, known)} The tables are "
+            f"{listing([*_HEADINGS, *KINDS, 'visits'], 9)}.",
+        )
+        grouped = heading in _HEADINGS and isinstance(value, dict)
+        for name, each in value.items() if grouped else [(heading, value)]:
+            require(name not in keys, f"{name} is given twice. Keep one.")
+            keys[name] = each
+    return _with_visits(keys)
+
+
+def _with_visits(keys: dict[str, Any]) -> dict[str, Any]:
+    """A table of ``visits`` stands for the two keys."""
+    if not isinstance(visits := keys.get("visits"), dict):
+        return keys
+    with prefixed("In [visits]: "):
+        require_known(visits, ["data", "time"])
+        require(len(visits) == 2, "It needs both data, the file, and time, its column of times.")
+        require("visit_time" not in keys, "Its time is given as visit_time too. Keep one.")
+    return keys | {"visits": visits["data"], "visit_time": visits["time"]}
+
+
+def _located(given: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """One cohort's keys, with their types checked and their paths found from ``folder``."""
+    _require_types(given)
+    keys = dict(given)
+    for name in keys.keys() & {*FILE_OPTIONS, WHERE_FILE}:
+        require(keys[name] and "\0" not in keys[name], f"{name} needs the path of a file.")
+        if names_a_file(name, keys[name]):
+            keys[name] = str(folder / os.path.expanduser(keys[name]))  # noqa: PTH111 (never raises)
+    if WHERE_FILE in keys:
+        require("where" not in keys, f"Keep only one of where and {WHERE_FILE}.")
+        keys["where"] = _read_where(Path(keys.pop(WHERE_FILE)))
+    return keys
+
+
+def _written(keys: dict[str, Any], folder: Path, where_file: str | None) -> dict[str, Any]:
+    """One cohort's keys as a file in ``folder`` has them."""
+    files = (name for name in FILE_OPTIONS if names_a_file(name, keys.get(name)))
+    keys = keys | {name: _path_from(folder, keys[name]) for name in files}
+    if where_file:
+        keys |= {"where": None, WHERE_FILE: where_file}
+    return {name: value for name, value in keys.items() if value is not None}
 
 
 def _read_keys(file: Path) -> dict[str, Any]:
@@ -87,7 +149,7 @@ def _read_keys(file: Path) -> dict[str, Any]:
 
 def _read_where(file: Path) -> Any:
     require(
-        file.exists(),
+        os.path.exists(file),  # noqa: PTH110 (Path.exists raises for a name that is too long)
         f"The conditions that chose the patients are in {file}, which is absent. "
         "Ask for the whole results folder.",
     )

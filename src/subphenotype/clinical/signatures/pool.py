@@ -32,6 +32,7 @@ class Pool:
     terms : (terms, patients): tamed and standardised, with a term for each nominal level. A gap
         is the mean. Were it imputed, a variable could win on what other variables measured.
     source : each term's variable.
+    shifts : per variable, what is added before its log is taken; 0 if none is.
     clusters, classes : the labels in use, and each patient's place among them.
     adjusters : the variables that the labels' method residualised on.
     design_effect : how many rows tell as much as one independent patient.
@@ -40,6 +41,7 @@ class Pool:
     table: Table
     terms: FloatArray
     source: IntArray
+    shifts: FloatArray
     clusters: IntArray
     classes: IntArray
     folds: IntArray
@@ -50,7 +52,7 @@ class Pool:
     def of(cls, case: Case, exclude: tuple[str, ...], most: int) -> Self:
         """From about ``most`` patients. An ``InputError`` says why there is nothing to learn."""
         require(case.has_features, "There are no features. Name them with --features.")
-        cohort, left_out = case.cohort, _named(case.cohort, exclude)
+        cohort, left_out = case.cohort, excluded(case.cohort, exclude)
         sample = case.sample(min(most, max(_MOST_CELLS // len(cohort.schema), _LEAST_SAMPLED)))
         clusters, classes = np.unique(sample.labels, return_inverse=True)
         units = units_of(sample.cohort)
@@ -65,12 +67,14 @@ class Pool:
         )
         table = _with_adjusters(sample).without(left_out, "not a candidate")
         require(len(table.schema), "Every feature is excluded. Leave some to choose from.")
-        tamed = Tame().learn(table, case.seed).apply(table)
+        taming = Tame().learn(table, case.seed)
+        tamed = taming.apply(table)
         terms = np.nan_to_num(Encode().learn(tamed, case.seed).scores(tamed.values), copy=False)
         return cls(
             table,
             np.ascontiguousarray(terms.T),
             Indicators.of(table.schema).source,
+            taming.shifts,
             clusters,
             classes,
             folds_of(units, classes, FOLDS, case.rng()),
@@ -93,10 +97,13 @@ class Pool:
         return np.array([term for run in runs for term in run], dtype=int)
 
 
-def _named(cohort: Table, patterns: tuple[str, ...]) -> list[str]:
+def excluded(cohort: Table, patterns: tuple[str, ...]) -> list[str]:
     """The columns that names and globs stand for. A table of bare values has only names."""
     others = [pattern for pattern in patterns if pattern not in cohort.schema.names]
-    return [*patterns, *cohort.matching(others, "the variables to exclude")]
+    return [
+        *(p for p in patterns if p not in others),
+        *cohort.matching(others, "--signature-exclude"),
+    ]
 
 
 def _with_adjusters(case: Case) -> Table:

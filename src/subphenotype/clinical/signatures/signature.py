@@ -146,9 +146,6 @@ class Signature(Analysis):
             "transfer_confusion": self.partition.labelled(confusion),
         }
 
-    def models(self) -> dict[str, tuple[Model, Model]]:
-        return {"transfer": (self.model, self.shareable)} if self.variables else {}
-
     def headline(self) -> str:
         if not self.variables:
             return f"None of {self.candidates:,} variables predicts the groups."
@@ -203,7 +200,7 @@ def _models(case: Case, pool: Pool, variables: list[int], votes: Votes) -> tuple
         training=np.where(training.usable, pool.clusters[pool.classes], UNASSIGNED),
         noise=int(np.sum(labels == NOISE)),
         placed=case.partition.sizes,
-    )
+    ).portraying(sample)
     # With these, the model knows its own cohort; placing a huge one would take too long.
     relabelled = model.assign(case.cohort).labels if len(labels) <= _MOST_RELABELLED else None
     given: dict[str, Any] = {"training": labels.copy(), "relabelled": relabelled}

@@ -1,0 +1,43 @@
+"""The variables that predict the clusters, and how many of them it takes."""
+
+import pandas as pd
+
+from subphenotype.clinical.signatures.calculator import Calculator
+from subphenotype.clinical.signatures.signature import Signature
+from subphenotype.report.canvas import Chart
+from subphenotype.report.charts.forms import bars, heat_map, selection
+from subphenotype.report.key import Key, shown
+
+_MOST_TERMS = 40
+_DARKEST = 2.0  # standard deviations
+
+
+def signature_charts(found: Signature) -> dict[str, Chart]:
+    """The signature's heat map."""
+    if not found.variables:
+        return {}
+    clusters = found.means["cluster"].unique()
+    means = found.means["mean"].to_numpy().reshape(len(clusters), -1).T
+    table = pd.DataFrame(means, found.means["term"][: len(means)], clusters)[shown(clusters)]
+    chart = Chart(
+        "The signature of each cluster",
+        "Each cluster's mean, in standard deviations from the cohort's, with skewed variables on a "
+        "log scale. Variables are in the order that they were chosen. One that looks flat can "
+        "still matter beside the others."
+        + selection(min(len(table), _MOST_TERMS), len(table), "first terms"),
+    )
+    heat_map(chart, table.head(_MOST_TERMS), _DARKEST, Key.of(found.partition))
+    return {"signature": chart}
+
+
+def calculator_charts(found: Calculator) -> dict[str, Chart]:
+    """The agreement at each size."""
+    sizes = found.sizes
+    chart = Chart(
+        "Agreement as the calculator gains variables",
+        "Each bar is a model with that variable and those above it, judged on held-out patients. "
+        f"The calculator stops at {len(found.variables)}, since more would add little.",
+    )
+    labels = sizes["size"].astype(str) + ". " + sizes["title"]
+    bars(chart, 100 * sizes["agreement"].set_axis(labels), "Agreement with the full model (%)")
+    return {"calculator_sizes": chart}

@@ -1,0 +1,77 @@
+"use strict";
+
+const formula = JSON.parse(document.getElementById("formula").textContent);
+const fields = [...document.querySelectorAll("input, select")];
+const clusters = [...document.querySelectorAll("li")];
+const NUMBER = /^[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?$/i;
+const THOUSANDS = /^[-+]?[1-9]\d{0,2},\d{3}$/;
+const SURE = 0.8;
+
+const within = (value, [low, high]) => value >= low && value <= high;
+
+// What a field adds to each cluster's score, if it can be used, and what to say about it.
+function read(field, input) {
+  if (field.options) return { scores: input.rows[field.selectedIndex - 1] };
+  const text = field.value.trim().replace("\u2212", "-");
+  if (!text) return {};
+  if (!NUMBER.test(text)) return { message: "Enter a number, such as 1.5 or 1,5." };
+  if (THOUSANDS.test(text) && within(Number(text.replace(",", "")), input.limits)) {
+    return { message: `Write ${text.replace(",", "")} or ${text.replace(",", ".")}.` };
+  }
+  const value = Number(text.replace(",", "."));
+  if (!within(value, input.limits)) {
+    return { message: `Outside the range ${field.dataset.limits}. Check the value and its unit.` };
+  }
+  const term = input.shift ? Math.log(value + input.shift) : value;
+  return {
+    scores: input.rows[0].map((weight) => weight * term),
+    message: within(value, input.usual) ? "" : "Outside the usual range, so the answer is less sure.",
+  };
+}
+
+function probabilities(readings) {
+  const scores = formula.intercepts.map((intercept, at) =>
+    readings.reduce((sum, reading) => sum + reading.scores[at], intercept),
+  );
+  const odds = scores.map((score) => Math.exp(score - Math.max(...scores)));
+  const total = odds.reduce((sum, each) => sum + each);
+  return odds.map((each) => each / total);
+}
+
+function percent(share) {
+  if (share < 0.001) return "<0.1%";
+  return share > 0.999 ? ">99.9%" : `${(100 * share).toFixed(1)}%`;
+}
+
+function sentence(shares) {
+  const top = Math.max(...shares);
+  const title = clusters[shares.indexOf(top)].querySelector(".title").textContent;
+  return `${top < SURE ? "Uncertain. Most" : "Most"} likely: ${title} (${percent(top)})`;
+}
+
+function update() {
+  const readings = fields.map((field, at) => read(field, formula.inputs[at]));
+  readings.forEach(({ scores, message = "" }, at) => {
+    fields[at].setAttribute("aria-invalid", Boolean(message) && !scores);
+    document.getElementById(`${fields[at].id}-message`).textContent = message;
+  });
+  const lacking = readings.filter((reading) => !reading.scores).length;
+  const shares = lacking ? null : probabilities(readings);
+  clusters.forEach((row, at) => {
+    const figure = row.querySelector("data");
+    figure.value = shares ? shares[at] : "";
+    figure.textContent = shares ? percent(shares[at]) : "\u2013";
+    row.style.setProperty("--share", shares ? shares[at] : 0);
+  });
+  const answer = document.getElementById("answer");
+  const waiting = `No answer yet: ${lacking} ${lacking > 1 ? "values" : "value"} to enter or correct.`;
+  answer.textContent = shares ? sentence(shares) : waiting;
+  answer.classList.toggle("given", Boolean(shares));
+}
+
+// The document listens: a field named like one of the form's own methods would hide that method.
+document.addEventListener("input", update);
+document.addEventListener("change", update);
+document.addEventListener("reset", () => setTimeout(update));
+document.addEventListener("submit", (event) => event.preventDefault());
+window.addEventListener("pageshow", update);
