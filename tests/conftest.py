@@ -43,6 +43,20 @@ def open_page():
         browser.close()
 
 
+@pytest.fixture(scope="module")
+def label_faults(open_page):
+    """The clipped, overlapping and tiny labels of a page, on a desktop and on a phone."""
+    script = Path(__file__).with_name("label_faults.js").read_text()
+
+    def faults(path):
+        with open_page(path) as page:
+            found = page.evaluate(script)
+            page.set_viewport_size({"width": 375, "height": 800})
+            return found + [f"phone: {fault}" for fault in page.evaluate(script)]
+
+    return faults
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("reference") and not DATA.is_dir():
         lacking("The public cohorts are absent; set SUBPHENOTYPE_DATA to their folder.")

@@ -20,7 +20,7 @@ from subphenotype.core.parsing.conforming import read_by_schema
 from subphenotype.core.parsing.covariates import declarations, read_covariates
 from subphenotype.core.parsing.features import read
 from subphenotype.core.parsing.reading import Reading
-from subphenotype.core.parsing.source import Source
+from subphenotype.core.parsing.source import Criterion, Source
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Schema
 from subphenotype.core.summary import decoded, make_up, summarise
@@ -157,9 +157,9 @@ class Table(Data):
         return table
 
     def completed(self, at: int) -> Self:
-        """The table as one of its imputations fills it."""
+        """The table as one of its imputations fills it; after the last comes the first again."""
         assert self.imputed is not None
-        return self.with_values(self.imputed.fill(self.values, at))
+        return self.with_values(self.imputed.fill(self.values, at % len(self.imputed)))
 
     def standing_for(self, trajectories: "Trajectories") -> "Table":
         """The table of these trajectories' summaries, with what is known of each patient once."""
@@ -175,6 +175,17 @@ class Table(Data):
     def features(self) -> Schema:
         """The columns that methods see: for trajectories, their channels."""
         return self.schema if self.trajectories is None else self.trajectories.schema
+
+    @property
+    def criteria(self) -> tuple[Criterion, ...]:
+        """How these patients were selected from those read; :meth:`take` has no conditions."""
+        if (records := self.trajectories) is not None:
+            given, met = records.criteria, int(records.flow["patients"][0])
+        elif self._origin is not None:
+            given, met = self._origin.whole.criteria, len(self._origin.whole)
+        else:
+            return ()
+        return given + (Criterion((), met - len(self)),) * (met > len(self))
 
     @property
     def for_methods(self) -> Data:

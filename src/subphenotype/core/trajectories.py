@@ -16,6 +16,7 @@ from subphenotype.core.data import Data
 from subphenotype.core.dispatch import upward
 from subphenotype.core.inclusion import channels_awaited, early_exclusions, exclusions
 from subphenotype.core.long_form import carried, means_by, offsets_of
+from subphenotype.core.parsing.source import Criterion
 from subphenotype.core.records.dense import in_long_form
 from subphenotype.core.schema import Schema
 from subphenotype.core.summary import summarise
@@ -42,7 +43,7 @@ class Trajectories(Data):
     flow : the readings and patients left after each step of preparation.
     memo : the last DTW matrix that a method made of them, which every subset shares.
     unfinished : whether :meth:`until` cut them off before the window's end.
-    left_out, notes, warnings, id_column : as for a :class:`Table`.
+    left_out, notes, warnings, id_column, criteria : as for a :class:`Table`.
 
     Examples
     --------
@@ -57,6 +58,7 @@ class Trajectories(Data):
     id_column: str | None = None
     groups: IntArray | None = None
     unfinished: bool = False
+    criteria: tuple[Criterion, ...] = ()
 
     def __init__(
         self,

@@ -4,24 +4,27 @@ Matplotlib's layout engines draw a figure twice and its ticks are costly, so pan
 by arithmetic and categories are labelled with plain text.
 """
 
+import gc
 import re
 import warnings
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from html import escape
 from io import StringIO
 from typing import Any
 
-from matplotlib import style
+from matplotlib import rcParams, style
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.transforms import Affine2D, ScaledTranslation
 
 from subphenotype.report.key import Key, colour, ink
 from subphenotype.report.lettering import SIZE, SMALL, fitted, inches
+from subphenotype.report.panel import Panel
 
-WIDTH = 6.0
+WIDTH = 5.0  # at which a phone shows a figure whole, with letters of 9 pixels or more
 MARGIN = 0.08
 LINE = 0.2
 INK, MUTED, FAINT = "#1f2933", "#5f6b76", "#d9dee3"
@@ -35,14 +38,32 @@ _STYLE = {
     "axes.linewidth": 0.6,
     "axes.titley": 1.0,  # a fixed place spares a search for one
     "lines.linewidth": 1.3,
+    "pdf.fonttype": 42,  # TrueType, as journals ask
     "svg.fonttype": "none",
     "svg.hashsalt": "subphenotype",
 }
+_TICKS: dict[str, Any] = {
+    **{"labelsize": SMALL, "colors": MUTED, "length": 2.5, "width": 0.6, "pad": 2},
+    **{"tick2On": False, "label2On": False},
+}
 
 
-def styled() -> AbstractContextManager[None]:
+@contextmanager
+def styled() -> Iterator[None]:
     """The report's style, whatever the user's own; theirs comes back afterwards."""
-    return style.context(["default", _STYLE])
+    if rcParams["svg.hashsalt"] == _STYLE["svg.hashsalt"]:  # already in force
+        yield
+        return
+    collecting = gc.isenabled()
+    gc.disable()  # artists are many and all stay alive; sweeping them took a third of the time
+    try:
+        with style.context(["default", _STYLE]), warnings.catch_warnings():
+            # A browser supplies the glyphs of an SVG, and the report names those that a PDF lacks.
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+            yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 class Chart(Figure):
@@ -66,7 +87,7 @@ class Chart(Figure):
 
     def panel(self, left: float, width: float, height: float, ticks: str = "xy") -> Axes:
         """Axes at the current depth, with numbers along the sides named in ``ticks``."""
-        axes = self.add_axes((0, 0, 1, 1))
+        axes = self.add_axes((0, 0, 1, 1), axes_class=Panel)
         self._boxes.append((axes, left, self.depth, width, height))
         axes.spines[["top", "right"]].set_visible(False)
         sides = (("x", axes.xaxis, "bottom", width / 0.6), ("y", axes.yaxis, "left", height / 0.4))
@@ -76,7 +97,7 @@ class Chart(Figure):
             if name in ticks:
                 axis.set_major_locator(MaxNLocator(max(int(room), 3), steps=[1, 2, 5, 10]))
                 axis.set_major_formatter(lambda value, _: brief(value))
-                axis.set_tick_params(labelsize=SMALL, colors=MUTED, length=2.5, width=0.6, pad=2)
+                axis.set_tick_params(**_TICKS)
                 axis.set_label_coords(0, 0)  # spares a search, as axes.titley does
         return axes
 
@@ -84,6 +105,12 @@ class Chart(Figure):
         """Text that is already :func:`fitted`, ``below`` inches under the current depth."""
         place = {"va": "center", "rotation_mode": "anchor", **style}
         self.text(0, 1, text, transform=self._from_corner(x, self.depth + below), **place)
+
+    def draw_shape(self, shape: Artist) -> None:
+        """A line or patch given in inches from the left edge, and down from the current depth."""
+        downwards = Affine2D().scale(1, -1).translate(0, -self.depth) + self.dpi_scale_trans
+        shape.set_transform(downwards + ScaledTranslation(0, 1, self.transFigure))
+        self.add_artist(shape)
 
     def badge(self, x: float, below: float, cluster: int, key: Key) -> None:
         """A cluster's number on a disc of its colour."""
@@ -119,9 +146,7 @@ class Chart(Figure):
     def svg(self, name: str) -> str:
         """The figure with its text as text, and ids that start with ``name``."""
         file = StringIO()
-        with styled(), warnings.catch_warnings():
-            # The reader's browser supplies the glyphs; here they only set the text's width.
-            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        with styled():
             blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
             self.savefig(file, format="svg", dpi=150, metadata=blank)
         root, body = file.getvalue().partition("<svg")[2].split(">", 1)

@@ -3,20 +3,10 @@
 import pandas as pd
 
 from subphenotype.clinical.courses.comparison import MethodComparison
-from subphenotype.core.trajectories import Trajectories
 from subphenotype.report.key import Key
 from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, p_value, percent
 from subphenotype.workflows.study import Study
-
-
-def flow(cohort: Trajectories) -> Listing:
-    """The readings and patients left after each step of preparation."""
-    rows: list[Row] = [
-        [r.step.capitalize(), f"{r.readings:,}", f"{r.patients:,}"]
-        for r in cohort.flow.itertuples()
-    ]
-    return Listing(["Step", "Readings left", "Patients left"], rows, len(rows), "flow")
 
 
 def methods(study: Study, found: MethodComparison) -> Listing:

@@ -9,6 +9,8 @@ from subphenotype.clinical.courses.covariates import Characteristics
 from subphenotype.clinical.courses.profiles import CourseProfile
 from subphenotype.clinical.patient_map import PatientMap, patient_map
 from subphenotype.clinical.profiles import Profile
+from subphenotype.clinical.replication import Replication
+from subphenotype.clinical.shift import Shift
 from subphenotype.clinical.signatures.calculator import Calculator
 from subphenotype.clinical.signatures.signature import Signature
 from subphenotype.clinical.subjects import Subjects
@@ -31,6 +33,7 @@ from subphenotype.report.charts.models import model_charts
 from subphenotype.report.charts.profiles import map_charts, profile_charts, units_chart
 from subphenotype.report.charts.refits import sensitivity_charts, stability_charts
 from subphenotype.report.charts.signatures import calculator_charts, signature_charts
+from subphenotype.report.charts.validation import replication_charts, shift_charts
 from subphenotype.report.key import Key
 from subphenotype.robustness.agreement import Agreement
 from subphenotype.robustness.consensus_analysis import ConsensusAnalysis
@@ -226,6 +229,8 @@ def _agreement(agreement: Agreement) -> Charts:
 charts.register(Trajectories, courses.cohort_charts)
 charts.register(MethodComparison, comparison.comparison_charts)
 charts.register(Confounds, confound_charts)
+charts.register(Replication, replication_charts)
+charts.register(Shift, shift_charts)
 charts.register(Matching, matching_charts)
 charts.register(Subjects, subject_charts)
 charts.register(Corroboration, corroboration_charts)

@@ -4,7 +4,7 @@ import unicodedata
 from itertools import accumulate
 
 SIZE = 9.0  # points
-SMALL = 8.0
+SMALL = 8.5
 _NARROW = frozenset("fijlrtI .,:;'|!()[]/-")
 _BROAD = frozenset("mwMW%@=<>…")
 

@@ -19,6 +19,7 @@ from subphenotype.report.wording import (
     stability_word,
 )
 from subphenotype.robustness.explore import Exploration
+from subphenotype.transforms.imputation.imputations import Imputations
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.study import Solution, Study
 
@@ -157,6 +158,17 @@ def has_gaps(study: Study | Evaluation) -> bool:
 def reasons(headings: Row, entries: dict[str, str], file: str = "") -> Listing:
     """Names, each with a reason."""
     return Listing(headings, list(entries.items())[:MOST_ROWS], len(entries), file, (0, 1))
+
+
+def imputed(imputations: Imputations) -> Listing:
+    """The incomplete columns, those with most gaps first."""
+    table = imputations.columns.sort_values("n_missing", ascending=False, kind="stable")
+    rows: list[Row] = [
+        [c.title, c.model, number(c.n_missing, 0), percent(c.share_missing), number(c.r_hat)]
+        for c in table[:MOST_ROWS].itertuples()
+    ]
+    headings = ["Column", "Imputed by", "Missing", "Share", "R-hat"]
+    return Listing(headings, rows, len(table), "imputation", words=(0, 1))
 
 
 def unassigned(solution: Solution) -> Listing:

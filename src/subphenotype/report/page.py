@@ -9,7 +9,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.rule import SURE_PROBABILITY
-from subphenotype.report import analysis_listings, course_listings, key, listings, wording
+from subphenotype.report import (
+    analysis_listings,
+    course_listings,
+    key,
+    listings,
+    validation_listings,
+    wording,
+)
 from subphenotype.report.canvas import styled
 from subphenotype.report.export import unprintable
 from subphenotype.report.figures import Charts, map_of, patient_charts, sections
@@ -17,7 +24,9 @@ from subphenotype.report.paper import MOST_ANSWERS, Paper, contents, headings
 from subphenotype.transforms.pipeline import Chain
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.study import Solution, Study
+from subphenotype.workflows.validate import Validation
 
+_FRAMES: dict[type, str] = {Evaluation: "evaluation.html", Validation: "validation.html"}
 _LONGEST_TEXT = 1500  # characters; no one name or message may swell the page
 
 
@@ -50,7 +59,7 @@ def render(study: Study | Evaluation, exported: bool = False) -> Page:
     figures = {name: chart.svg(name) for name, chart in charts.items()}
     rule = first.model.rule if isinstance(first, Solution) else None
     mappings = rule.mappings if isinstance(rule, Chain) else ()
-    html = template("report.html" if rule else "evaluation.html").render(
+    html = template(_FRAMES.get(type(study), "report.html")).render(
         study=study,
         first=first,
         records=study.cohort.trajectories,
@@ -93,6 +102,7 @@ def template(name: str) -> Template:
         "listings": listings,
         "analysis_listings": analysis_listings,
         "course_listings": course_listings,
+        "validation_listings": validation_listings,
         "wording": wording,
         "version": version("subphenotype"),
         "LEAST_POOLED": LEAST_POOLED,

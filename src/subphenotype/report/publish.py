@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -27,8 +28,8 @@ from subphenotype.report.page import render
 from subphenotype.report.summary import summary_text
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.options import read_formats
-from subphenotype.workflows.provenance import record
-from subphenotype.workflows.settings import Settings
+from subphenotype.workflows.provenance import provenance, record
+from subphenotype.workflows.settings import Settings, digest
 from subphenotype.workflows.study import Study
 
 
@@ -55,24 +56,9 @@ def write(
     formats = read_formats(formats or (settings and settings.formats))
     place = destination(folder, overwrite, settings)
     place.check()
-    page = render(study, exported=bool(formats))
     with place.draft() as draft:
-        for part in ("tables", "figures", "models", PATIENT_LEVEL):
-            (draft / part).mkdir()
-        _write_text(draft / REPORT, page.html)
-        _write_figures(draft / "figures", page.figures, page.charts, formats)
-        private = draft / PATIENT_LEVEL / "figures"
-        _write_figures(private, page.patient_figures, page.patient_charts, formats)
-        write_workbook(page.tables, draft / WORKBOOK)
-        for name, table in page.tables.items():
-            write_csv(table, draft / "tables" / f"{name}.csv")
-        write_csv(with_exact_ids(study.assignments), draft / PATIENT_LEVEL / "assignments.csv")
-        for name, table in study.patient_tables().items():
-            write_csv(table, draft / PATIENT_LEVEL / f"{name}.csv")
-        transfer = _write_shortcuts(study, draft)
-        models = _write_models(study, draft) if isinstance(study, Study) else transfer
-        record(study, settings, draft, place.folder)
-        _write_text(draft / SUMMARY, summary_text(study, models, files_in(draft)))
+        digests = settings.digests if settings else {}
+        _fill(study, settings, _Target(draft, place.folder, formats, digests))
 
 
 def destination(
@@ -80,6 +66,53 @@ def destination(
 ) -> Destination:
     """Where :func:`write` would write, to check before the work begins."""
     return Destination(folder, overwrite, None if settings is None else [*settings.files.values()])
+
+
+@dataclass(frozen=True)
+class _Target:
+    """The ``draft`` that is to become ``folder``, and the ``digests`` of the files that were read."""
+
+    draft: Path
+    folder: Path
+    formats: tuple[str, ...]
+    digests: Mapping[str, str | None]
+
+    def digest(self, path: str) -> str | None:
+        """Any other input is one that the folder itself keeps."""
+        if path in self.digests:
+            return self.digests[path]
+        return digest(self.draft / Path(path).relative_to(self.folder))
+
+
+def _fill(
+    study: Study | Evaluation, settings: Settings | None, target: _Target, part: str = ""
+) -> None:
+    """Write a study, or a further cohort's validation into its ``part`` of the study's folder."""
+    draft, page = target.draft / part, render(study, exported=bool(target.formats))
+    for name in ("tables", "figures", "models", PATIENT_LEVEL):
+        (draft / name).mkdir(parents=True)
+    _write_text(draft / REPORT, page.html)
+    _write_figures(draft / "figures", page.figures, page.charts, target.formats)
+    private = draft / PATIENT_LEVEL / "figures"
+    _write_figures(private, page.patient_figures, page.patient_charts, target.formats)
+    write_workbook(page.tables, draft / WORKBOOK)
+    for name, table in page.tables.items():
+        write_csv(table, draft / "tables" / f"{name}.csv")
+    write_csv(with_exact_ids(study.assignments), draft / PATIENT_LEVEL / "assignments.csv")
+    for name, table in study.patient_tables().items():
+        write_csv(table, draft / PATIENT_LEVEL / f"{name}.csv")
+    transfer = _write_shortcuts(study, draft)
+    models = _write_models(study, draft) if isinstance(study, Study) else transfer
+    if isinstance(study, Study) and settings:
+        for at, validation in study.validations.items():
+            own = replace(settings.cohorts[at], model=str(target.folder / models[0][0]))
+            _fill(validation, own, target, at)
+    resolved = record(study, settings, draft, target.folder / part, part)
+    if part:  # so that removing one folder still makes the whole safe to send
+        (target.draft / PATIENT_LEVEL / part).parent.mkdir(exist_ok=True)
+        (draft / PATIENT_LEVEL).rename(target.draft / PATIENT_LEVEL / part)
+    origins = provenance(resolved, target.digest)
+    _write_text(draft / SUMMARY, summary_text(study, models, files_in(draft), origins))
 
 
 def _write_models(study: Study, draft: Path) -> list[tuple[str, str]]:

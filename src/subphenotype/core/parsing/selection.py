@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.parsing.cast import settings
 from subphenotype.core.parsing.cells import Cells
 from subphenotype.core.parsing.screening import date_reason
-from subphenotype.core.parsing.source import Source
+from subphenotype.core.parsing.source import Criterion, Source
 from subphenotype.core.parsing.spelling import key, to_number
 from subphenotype.core.records.times import read_times
 
@@ -33,10 +34,14 @@ def filtered_parts(parts: Iterable[Source], where: Sequence[str]) -> Iterator[So
         require(wanted, f'--where takes COL=VALUE or COL=LOW:HIGH, but "{name}" has no value.')
         values.setdefault(name, []).extend(_values(parts, name, wanted))
     for part in parts:
-        met = np.all([_meets(part, name, each) for name, each in values.items()], axis=0)
+        met, criteria = np.ones(len(part), dtype=bool), []
+        for name, each in values.items():
+            unmet = met & ~_meets(part, name, each)
+            criteria.append(Criterion(tuple(f"{name}={v}" for v in each), int(unmet.sum())))
+            met &= ~unmet
         if met.any():
             found = True
-            yield part.take(np.flatnonzero(met))
+            yield replace(part.take(np.flatnonzero(met)), criteria=tuple(criteria))
     require(found, f"{first.name}: no row meets all of --where {', '.join(where)}.")
 
 

@@ -1,9 +1,9 @@
 """A table's cells as they were given, and where the user sees each one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,18 @@ from subphenotype.core.parsing.spelling import DecimalMark, fold, spell, tidy
 
 # A NumPy array of numbers, a pandas Categorical, or an Arrow array of text.
 Raw = Any
+T = TypeVar("T")
 
 UNNAMED = "Unnamed: "
 # REDCap's export with labels has these columns once for each form.
 PER_FORM = ("Complete?", "Survey Timestamp")
+
+
+class Criterion(NamedTuple):
+    """Conditions of ``--where``, and how many of those who met the earlier ones they left out."""
+
+    conditions: tuple[str, ...]
+    left_out: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +41,7 @@ class Source:
     rows : each row's number in the user's spreadsheet, or its position from 1 in a DataFrame.
     notes : what was skipped in the file.
     book : what the file or a codebook declares about some of the columns.
+    criteria : those by which these rows were selected.
     """
 
     name: str
@@ -41,6 +50,7 @@ class Source:
     decimal: DecimalMark = ""
     notes: tuple[str, ...] = ()
     book: dict[str, Declaration] = field(default_factory=dict)
+    criteria: tuple[Criterion, ...] = ()
 
     @classmethod
     def of(cls, data: Any, index: Iterable[str | None] = (), name: str = "The table") -> "Source":
@@ -102,6 +112,16 @@ class Source:
             folded = fold(name)
             names[folded] = None if folded in names else name
         return names
+
+
+@dataclass(frozen=True)
+class Parts(Generic[T]):
+    """A file in pieces that each fit in memory. Every loop over them reads it anew."""
+
+    read: Callable[[], Iterator[T]]
+
+    def __iter__(self) -> Iterator[T]:
+        return self.read()
 
 
 def column_names(header: Iterable[object], table: str) -> list[str]:

@@ -79,6 +79,7 @@ def assemble(
     cohort.exclusions[np.bincount(records.owners, minlength=len(cohort)) == 0] = "no record"
     cohort.exclusions[records.owners[np.isinf(records.times)]] = "no origin to count time from"
     cohort.id_column, cohort.left_out = roster.id, account.left_out
+    cohort.criteria = roster.records.criteria
     cohort.patients = columns.patients(names)
     cohort.groups = None if cohort.patients is None else cohort.patients.groups
     cohort.notes = (*roster.notes, *dict.fromkeys(account.notes), *cohort.notes)

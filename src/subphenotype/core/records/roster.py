@@ -13,7 +13,7 @@ from subphenotype.core.parsing.cast import settings
 from subphenotype.core.parsing.cells import Cells
 from subphenotype.core.parsing.patients import identify
 from subphenotype.core.parsing.selection import filtered
-from subphenotype.core.parsing.source import Raw, Source
+from subphenotype.core.parsing.source import Criterion, Raw, Source
 from subphenotype.core.parsing.spelling import spell
 
 
@@ -96,9 +96,10 @@ class Roster:
         rows &= kept[self.owners]
         require(rows.any(), f"{self.records.name}: no record meets --where {', '.join(where)}.")
         note = f"{kept.sum():,} of {len(kept):,} patients meet the --where conditions."
+        criterion = Criterion(tuple(f"{n}={v}" for n, v in conditions), int(np.sum(~kept)))
         return replace(
             self,
-            records=self.records.take(np.flatnonzero(rows)),
+            records=replace(self.records.take(np.flatnonzero(rows)), criteria=(criterion,)),
             ids=self.ids[kept],
             owners=(kept.cumsum() - 1)[self.owners[rows]],
             known=self.known.take(np.flatnonzero(kept)),

@@ -14,12 +14,12 @@ from subphenotype.robustness.stability import Stability
 _MOST_LEFT_OUT = 12
 
 
-def stability_charts(stability: Stability, key: Key) -> dict[str, Chart]:
-    """Recovery per cluster, and co-assignment; none if stability could not be measured."""
+def stability_charts(stability: Stability, key: Key, matrix: bool = True) -> dict[str, Chart]:
+    """Recovery per cluster, and the ``matrix`` of co-assignment, if they could be measured."""
     if stability.reason:
         return {}
     charts = {"stability": _recovery(stability, key)}
-    if len(stability.coassignment):
+    if matrix and len(stability.coassignment):
         charts["coassignment"] = _coassignment(stability, key)
     return charts
 
