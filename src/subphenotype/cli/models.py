@@ -2,27 +2,23 @@
 
 import os
 import shlex
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from subphenotype.cli.terminal import say
 from subphenotype.core.arrays import NOISE
 from subphenotype.core.assignment import FITS, Assignment
-from subphenotype.core.channels import Channels
-from subphenotype.core.data import Data
-from subphenotype.core.errors import InputError, require
-from subphenotype.core.model import Model
-from subphenotype.core.table import Table
+from subphenotype.core.errors import require
 from subphenotype.core.timing import number
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.io.csv_writer import with_exact_ids, write_csv
-from subphenotype.io.matrix_file import read_new_rows
 from subphenotype.io.model_file import load
-from subphenotype.io.readers import read_for
-from subphenotype.io.records import read_records_for
+from subphenotype.io.new_patients import read_new_patients
 from subphenotype.io.results_folder import STUDY, model_files
+from subphenotype.io.streaming import TableStream
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".tsv", ".gz", ".zip")
 
@@ -43,16 +39,19 @@ def assign_command(
     span = None if until is None else number("--until", until)
     _require_free(target, overwrite, inputs=[file, *(Path(p).expanduser() for p in read)])
     fitted = load(file)
-    cohort = _new_patients(data, fitted, keep_columns, **roles)
-    assignment = fitted.assign(cohort, keep_columns=keep_columns, until=span)
-    write_csv(with_exact_ids(assignment.table), target)
-    say(*_account(assignment))
+    require(fitted.schema or not keep_columns, "A matrix has no columns to choose or to keep.")
+    cohort = read_new_patients(data, fitted.schema or fitted.matrix, TableStream, **roles)
+    parts = cohort if isinstance(cohort, TableStream) else [cohort]
+    account = _Account()
+    assignments = (fitted.assign(part, keep_columns=keep_columns, until=span) for part in parts)
+    write_csv(map(account.add, assignments), target)
+    say(*account.lines())
     if "agreement" in fitted.metrics:
         say(
             "This is the shareable imitation of a model. It agreed with the exact one for "
             f"{fitted.metrics['agreement']:.1%} of the training patients."
         )
-    if isinstance(cohort, Table | Trajectories):
+    if isinstance(cohort, TableStream | Trajectories):
         say(*cohort.notes, *(f"Warning: {text}" for text in cohort.warnings))
     say(f"Wrote {out}")
 
@@ -68,27 +67,6 @@ def rename_command(model: str, naming: list[str]) -> None:
         names = ",".join(f"{at}={name}" for at, name in enumerate(named.names, 1) if name)
         again = ["subphenotype", "run", str(study), f"--names={names or '1='}", "--out", "DIR"]
         say("To put the first solution's names in the report too:", f"  {shlex.join(again)}")
-
-
-def _new_patients(
-    data: str, model: Model, keep_columns: bool, matrix: str | None = None, **roles: Any
-) -> Data:
-    if isinstance(model.schema, Channels):
-        require(not matrix and "transpose" not in roles, "This model takes records over time.")
-        return read_records_for(data, model.schema, **roles)
-    require("patients" not in roles, "--patients is for a model of trajectories.")
-    if model.schema is not None:
-        require(not matrix, "This model was fitted on features. Give those, without --matrix.")
-        return read_for(data, model.schema, **roles)
-    kind = model.matrix and model.matrix.kind
-    if model.matrix is None or matrix not in (None, kind):
-        raise InputError(
-            f"This model was fitted on a {kind} matrix. Give it the same kind, with a row for "
-            "each new patient and a column for each training patient."
-        )
-    sheet = roles.pop("sheet", None)
-    require(not roles and not keep_columns, "A matrix has no columns to choose or to keep.")
-    return read_new_rows(data, model.matrix, sheet)
 
 
 def _require_free(out: Path, overwrite: bool, inputs: list[Path]) -> None:
@@ -110,21 +88,40 @@ def _require_free(out: Path, overwrite: bool, inputs: list[Path]) -> None:
     )
 
 
-def _account(assignment: Assignment) -> list[str]:
-    table, labels = assignment.table, assignment.labels
-    fits = table["fit"].value_counts()
-    lines = [f"Assigned {fits.sum():,} of {len(table):,} patients."]
-    clusters = assignment.clusters[lambda rows: rows["cluster"] != NOISE]
-    for title, row in zip(assignment.titles, clusters.itertuples(), strict=True):
-        lines.append(
-            f"  {title}: {row.n:,} ({row.share:.0%}; {row.training_share:.0%} in training)"
-        )
-    if noise := np.count_nonzero(labels == NOISE):
-        lines.append(f"  In no cluster (0): {noise:,}")
-    if fits.sum():
-        lines.append(f"Fit: {', '.join(f'{fits.get(f, 0) / fits.sum():.0%} {f}' for f in FITS)}.")
-    if unplaced := len(table) - fits.sum():
-        lines.append(f"Warning: {unplaced:,} could not be assigned; the reason column says why.")
-    if noted := np.count_nonzero(table["note"] != ""):
-        lines.append(f"Warning: {noted:,} have a caveat; the note column says what.")
-    return lines
+class _Account:
+    """How a cohort fits, added up over its parts."""
+
+    def __init__(self) -> None:
+        self.clusters: Counter[int] = Counter()
+        self.fits: Counter[str] = Counter()
+        self.patients = self.noted = 0
+
+    def add(self, assignment: Assignment) -> pd.DataFrame:
+        """Count one part, and give its rows to be written."""
+        self.last, table = assignment, assignment.table
+        self.clusters.update(table["cluster"].value_counts().to_dict())
+        self.fits.update(table["fit"].value_counts().to_dict())
+        self.patients += len(table)
+        self.noted += int((table["note"] != "").sum())
+        return with_exact_ids(table)
+
+    def lines(self) -> list[str]:
+        placed = self.fits.total()
+        lines = [f"Assigned {placed:,} of {self.patients:,} patients."]
+        shares = self.last.clusters.set_index("cluster")["training_share"]
+        for at, title in enumerate(self.last.titles, 1):
+            n = self.clusters[at]
+            lines.append(
+                f"  {title}: {n:,} ({n / max(placed, 1):.0%}; {shares[at]:.0%} in training)"
+            )
+        if noise := self.clusters[NOISE]:
+            lines.append(f"  In no cluster (0): {noise:,}")
+        if placed:
+            lines.append(f"Fit: {', '.join(f'{self.fits[f] / placed:.0%} {f}' for f in FITS)}.")
+        if unplaced := self.patients - placed:
+            lines.append(
+                f"Warning: {unplaced:,} could not be assigned; the reason column says why."
+            )
+        if self.noted:
+            lines.append(f"Warning: {self.noted:,} have a caveat; the note column says what.")
+        return lines

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from subphenotype.core.arrays import NOISE, UNASSIGNED, IntArray
 from subphenotype.core.errors import require
@@ -19,6 +20,11 @@ def with_ids(ids: pd.Series, results: pd.DataFrame) -> pd.DataFrame:
     """The ids, then the results. An id column called ``cluster`` becomes ``input_cluster``."""
     heading = input_heading(str(ids.name), results.columns)
     return pd.concat([ids.rename(heading), results], axis=1)
+
+
+def doubted(fit: pd.Series, where: ArrayLike) -> pd.Series:
+    """Each patient's ``fit``, given that the cluster of some is in doubt."""
+    return fit.mask(where, fit.replace({"good": "uncertain", "poor": "novel"}))
 
 
 def with_names(table: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
@@ -112,7 +118,8 @@ class Assignment(Result):
         given = _input_columns(data)
         table = self.table.set_axis(given.index)
         ids = table.iloc[:, 0]
-        if ids.name in given and given[ids.name].astype(str).tolist() == ids.astype(str).tolist():
+        shared = isinstance(data, pd.DataFrame) and ids.name in given  # a Table leaves out its id
+        if shared and given[ids.name].astype(str).tolist() == ids.astype(str).tolist():
             given = given.drop(columns=ids.name)
         taken = [*table.columns, *given.columns]
         clashes = given.columns.intersection(table.columns)

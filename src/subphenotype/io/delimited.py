@@ -1,16 +1,16 @@
 """Text files with a separator between cells."""
 
-import codecs
 import csv
 import gzip
-import io
 import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -21,17 +21,18 @@ from subphenotype.core.arrays import IntArray
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.limits import require_size
 from subphenotype.core.memory import require_memory
-from subphenotype.core.parsing.source import Raw
+from subphenotype.core.parsing.source import Parts, Raw
 from subphenotype.core.parsing.spelling import DecimalMark
-from subphenotype.io.layout import HEAD_ROWS, Grid, find_header
+from subphenotype.io.layout import HEAD_ROWS, Block, Grid, find_header, joined
 
+# Characters parsed at a time. A wide file takes more, so that its columns are not in crumbs.
+BLOCK = 1 << 22
+_BLOCK_PER_COLUMN = 1 << 12
 # A tie goes to the first: commas also occur inside numbers.
 _SEPARATORS = "\t;|,"
-_BLOCK = 1 << 24
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_EMPTY_LINES = (b"\n\n", b"\r\r", b"\n\r\n")
+_LINES_IN_A_CELL = 1000
 _SAMPLE_CELLS = 500_000
-_COPIES = 4  # of a matrix's text, at most, while it is turned into numbers
+_COPIES = 3  # of a matrix's text, at most, while it is turned into numbers
 # In a comma-separated file, a few cells like "1,2" may be lists of answers.
 _DECIMALS_AMONG_COMMAS = 10
 _HOW_TO_SAVE = 'In Excel, choose Save As and "CSV UTF-8", or use the workbook itself.'
@@ -39,93 +40,118 @@ _HOW_TO_SAVE = 'In Excel, choose Save As and "CSV UTF-8", or use the workbook it
 
 def read_delimited(file: Path) -> Grid:
     """The cells of a CSV, TSV or similar file, which may be gzipped."""
-    data, separator, head, ends = _opened(file)
-    at, titles = find_header(head, file.name)
-    header = _padded(head[at], head[at + 1 :])
-    if data.endswith(_EMPTY_LINES):
-        data = data.rstrip(b"\r\n") + b"\n"
-    start = min(ends[at], len(data))
-    columns, rows = _body(data, start, separator, len(header), at + 2, file.name)
-    spaced = any(data.find(line, start - 1) >= 0 for line in _EMPTY_LINES)
-    decimal = _decimal(columns, separator, file.name)
-    return Grid(file.name, header, columns, rows, titles, decimal, spaced)
+    head = _Head.of(file)
+    at, titles = find_header(head.rows, file.name)
+    header = _padded(head.rows[at], head.rows[at + 1 :])
+    return Grid(file.name, header, Parts(lambda: _blocks(head, at, len(header))), titles)
 
 
 def read_cells(file: Path) -> tuple[list[str], list[Raw], DecimalMark]:
     """A file that may have no header: its first row, the columns below, and its decimal mark."""
-    data, separator, head, ends = _opened(file)
-    require_memory(_COPIES * len(data), f"Reading {file.name}", "Save it as .npy.")
-    require(head and head[0], f"{file.name} is empty, or starts with a blank line.")
-    data = data.rstrip(b"\r\n")
-    width = len(head[0]) + (len(head) > 1 and len(head[1]) == len(head[0]) + 1)
-    columns = _body(data, min(ends[0], len(data)), separator, width, 2, file.name)[0]
-    return [cell.strip() for cell in head[0]], columns, _decimal(columns, separator, file.name)
+    head = _Head.of(file)
+    require_memory(_COPIES * file.stat().st_size, f"Reading {file.name}", "Save it as .npy.")
+    require(head.rows and head.rows[0], f"{file.name} is empty, or starts with a blank line.")
+    first, *below = head.rows
+    width = len(first) + (bool(below) and len(below[0]) == len(first) + 1)
+    blocks = list(_blocks(head, 0, width))
+    columns = [joined(pieces) for pieces in zip(*(b.columns for b in blocks), strict=True)]
+    return [cell.strip() for cell in first], columns, blocks[0].decimal
 
 
-def _opened(file: Path) -> tuple[bytes, str, list[list[str]], list[int]]:
-    """The file's bytes, its separator, its first rows and where each of those ends."""
-    data = _read_bytes(file)
+@contextmanager
+def _opened(file: Path, skip: int = 0) -> Iterator[TextIO]:
+    opener: Any = gzip.open if file.suffix.lower() == ".gz" else open
     try:
-        binary = "\0\0" in data.decode("utf-8")[:4096] or data[1:4:2] == b"\0\0"
+        with opener(file, "rt", encoding="utf-8-sig") as stream:
+            for _ in range(skip):
+                stream.readline()
+            yield stream
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{file.name} is not UTF-8 text (line {line}). {_HOW_TO_SAVE}") from error
-    require(not binary, f"{file.name} is not UTF-8 text. {_HOW_TO_SAVE}")
-    start = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
-    hint = re.compile(rb'"?sep=([\t -~])"?(?:\r\n|\r|\n)').match(data, start)
-    start = hint.end() if hint else start
-    try:
-        separator = hint[1].decode() if hint else _separator(data, start)
-        head, ends = _head(data, start, separator)
-    except csv.Error as error:
-        raise InputError(f"{file.name} is not a table, or has a quote left open.") from error
-    require_size(file.name, columns=max(map(len, head), default=0))
-    return data, separator, head, ends
-
-
-def _read_bytes(file: Path) -> bytes:
-    buffer, lines = io.BytesIO(), 0
-    try:
-        with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
-            while block := stream.read(_BLOCK):
-                lines += block.count(b"\n")
-                require_size(file.name, rows=lines - 1)
-                buffer.write(block)
+        near = error.object[max(error.start - 15, 0) : error.end + 15].decode(errors="replace")
+        raise InputError(
+            f"{file.name} is not UTF-8 text: it seems to be in a Windows or other encoding (near "
+            f"{near.replace(chr(0), '')!r}), which would be a guess to read. {_HOW_TO_SAVE}"
+        ) from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{file.name} is cut short or is not gzip. Copy it again.") from error
-    return buffer.getvalue()
 
 
-def _head(data: bytes, start: int, separator: str) -> tuple[list[list[str]], list[int]]:
-    """The first rows, and the offset at which each ends."""
-    end = start
+@dataclass(frozen=True)
+class _Head:
+    """A file's first ``rows``, and the line on which each ``ends``."""
 
-    def lines() -> Iterator[str]:
-        nonlocal end
-        for line in _LINE.finditer(data, start):
-            end = line.end()
-            yield line[0].decode()
+    file: Path
+    separator: str
+    rows: list[list[str]]
+    ends: list[int]
 
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=separator != " ")
-    rows = [(row, end) for row in islice(reader, HEAD_ROWS)]
-    return [row for row, _ in rows], [offset for _, offset in rows]
+    @classmethod
+    def of(cls, file: Path) -> Self:
+        """By Excel's ``sep=`` line, or the mark that splits most rows into one number of cells."""
+        with _opened(file) as stream:
+            line = stream.readline(BLOCK)
+        require("\0" not in line, f"{file.name} is not UTF-8 text. {_HOW_TO_SAVE}")
+        if hint := re.fullmatch(r'"?sep=([\t !#-~])"?\n', line):
+            head = cls._split(file, hint[1], skip=1)
+        else:
+            head = max((cls._split(file, mark) for mark in _SEPARATORS), key=cls._agreement)
+            if not head._agreement():
+                spaced = cls._split(file, " ")
+                head = spaced if spaced._agreement() == 1 else cls._split(file, ",")
+        require(head.rows or not line, f"{file.name} is not a table, or has a quote left open.")
+        require_size(file.name, columns=max(map(len, head.rows), default=0))
+        return head
 
+    @classmethod
+    def _split(cls, file: Path, separator: str, skip: int = 0) -> Self:
+        with _opened(file, skip) as stream:
+            reader = csv.reader(stream, delimiter=separator, skipinitialspace=separator != " ")
+            try:
+                read = [(row, skip + reader.line_num) for row in islice(reader, HEAD_ROWS)]
+            except csv.Error:
+                read = []
+        return cls(file, separator, [row for row, _ in read], [end for _, end in read])
 
-def _separator(data: bytes, start: int) -> str:
-    """The mark that splits the most rows into one number of cells."""
-
-    def agreement(separator: str) -> float:
-        try:
-            widths = [len(row) for row in _head(data, start, separator)[0] if row]
-        except csv.Error:
-            return 0
+    def _agreement(self) -> float:
+        widths = [len(row) for row in self.rows if row]
         split = Counter(width for width in widths if width > 1)
         return max(split.values()) / len(widths) if split else 0
 
-    scores = {separator: agreement(separator) for separator in _SEPARATORS}
-    if any(scores.values()):
-        return max(scores, key=scores.__getitem__)
-    return " " if agreement(" ") == 1 else ","
+
+def _blocks(head: _Head, header: int, width: int) -> Iterator[Block]:
+    """The rows below the ``header``. The first block that shows a decimal mark decides for all."""
+    name, separator = head.file.name, head.separator
+
+    def parsed() -> Iterator[tuple[list[Raw], IntArray, bool]]:
+        row = header + 2
+        with _opened(head.file, head.ends[header]) as stream:
+            while text := _whole_rows(stream, max(BLOCK, width * _BLOCK_PER_COLUMN)):
+                columns, rows, row = _body(text.encode(), separator, width, row, name)
+                yield columns, rows, text.startswith("\n") or "\n\n" in text
+
+    pieces = parsed()
+    first = next(pieces, ([pa.array([], pa.string())] * width, np.arange(0), False))
+    decimal = _decimal(first[0], separator, name)
+    if not decimal and (second := next(pieces, None)):
+        marks = (_decimal(columns, separator, name) for columns, _, _ in parsed())
+        decimal, pieces = next(filter(None, marks), ""), chain([second], pieces)
+    for columns, rows, spaced in chain([first], pieces):
+        yield Block(columns, rows, decimal, spaced)
+
+
+def _whole_rows(stream: TextIO, size: int) -> str:
+    """About ``size`` characters, ending neither in a quoted cell nor with an empty line."""
+    text = stream.read(size) + stream.readline()
+    while text.endswith("\n\n") and (line := stream.readline()):
+        text += line
+    quotes = text.count('"')
+    for _ in range(_LINES_IN_A_CELL):
+        if quotes % 2 == 0:
+            break
+        text += (line := stream.readline())
+        quotes += line.count('"')
+    text = text.rstrip("\n")
+    return text and text + "\n"
 
 
 def _padded(header: list[str], below: list[list[str]]) -> list[str]:
@@ -139,11 +165,9 @@ def _padded(header: list[str], below: list[list[str]]) -> list[str]:
 
 
 def _body(
-    data: bytes, start: int, separator: str, width: int, first_row: int, name: str
-) -> tuple[list[Raw], IntArray]:
-    """Every column as text, and each row's number."""
-    if start == len(data):
-        return [pa.array([], pa.string())] * width, np.arange(0)
+    data: bytes, separator: str, width: int, first_row: int, name: str
+) -> tuple[list[Raw], IntArray, int]:
+    """Every column as text, each row's number, and the number of the row that follows."""
     blank: list[int] = []
     ragged: list[Any] = []
 
@@ -154,15 +178,15 @@ def _body(
         blank.append(row.number - 1)
         return "skip"
 
-    body: Any = memoryview(data)[start:]
-    if data.find(f'{separator} "'.encode(), start) >= 0:  # Arrow takes this quote for text
+    has_quotes = b'"' in data
+    if has_quotes and f'{separator} "'.encode() in data:  # Arrow takes this quote for text
         spaces = rb'("[^"]*")|(?<=%b) +(?=")' % re.escape(separator.encode())
-        body = re.sub(spaces, rb"\1", data[start:])
+        data = re.sub(spaces, rb"\1", data)
     names = [str(j) for j in range(width)]
     try:
         table = arrow_csv.read_csv(
-            pa.py_buffer(body),
-            arrow_csv.ReadOptions(use_threads=False, block_size=_BLOCK, column_names=names),
+            pa.py_buffer(data),
+            arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
             arrow_csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
@@ -181,9 +205,9 @@ def _body(
             "quote, a note below the table, or a file that was cut short."
         ) from error
     rows = np.delete(np.arange(len(table) + len(blank)), blank) + first_row
-    if data.find(b'"', start) >= 0 and data.count(b"\n", start) > len(table) + len(blank) - 1:
-        _require_closed_quotes(table.columns, rows, separator, name, data.count(b"\n", start))
-    return table.columns, rows
+    if has_quotes and len(table):
+        _require_closed_quotes(table.columns, rows, separator, name, data.count(b"\n"))
+    return table.columns, rows, first_row + len(table) + len(blank)
 
 
 def _require_closed_quotes(

@@ -1,5 +1,8 @@
 """Opening a data file of any supported format."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -7,10 +10,10 @@ import pyarrow as pa
 
 from subphenotype.core.errors import InputError, require, suggestion
 from subphenotype.core.limits import require_size
-from subphenotype.core.parsing.source import Source
+from subphenotype.core.parsing.source import Parts, Source
 from subphenotype.io.arrays import ARRAYS, read_features
 from subphenotype.io.delimited import read_delimited
-from subphenotype.io.layout import trimmed
+from subphenotype.io.layout import trimmed, whole
 from subphenotype.io.statistical import STATISTICAL, read_statistical
 from subphenotype.io.workbook import read_workbook
 
@@ -18,6 +21,10 @@ TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", "")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 _BINARY = (*_WORKBOOKS, *PARQUET, *STATISTICAL, *ARRAYS)
+PARQUET_CELLS = 1_000_000  # in one part
+_LEAST_PARQUET_ROWS = 500
+_PARQUET_BUFFER = 1 << 16  # per column; without one, a whole row group is read at once
+_NO_ROWS = "has column names but no rows of data."
 
 
 def read_source(
@@ -25,8 +32,9 @@ def read_source(
     sheet: str | int | None = None,
     keep_blank_unless: str | None = None,
     transpose: bool | None = None,
+    option: str = "",
 ) -> Source:
-    """The cells of the table in a file.
+    """The cells of the table in a file, which is the data or else that of an ``option``.
 
     Rows of empty cells are skipped. If ``keep_blank_unless`` is given and names no column, they
     are kept as patients: results without ids are matched to the file by position.
@@ -36,7 +44,7 @@ def read_source(
         f"Expected a file's path, not {type(path).__name__}. For a DataFrame, use Table(frame).",
     )
     file = Path(path).expanduser()
-    try:
+    with _reading(file):
         suffix = file_format(file)
         if suffix in ARRAYS:
             return read_features(file, sheet, transpose)
@@ -48,16 +56,48 @@ def read_source(
             f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet.",
         )
         if suffix in PARQUET:
-            source = _read_parquet(file)
+            (source,) = _parquet_parts(file, at_once=True)
         elif suffix in STATISTICAL:
             source = read_statistical(file, suffix)
         else:
-            grid = read_workbook(file, sheet) if suffix in _WORKBOOKS else read_delimited(file)
-            source = trimmed(grid, keep_blank_unless)
+            grid = read_delimited(file) if suffix in TEXT else read_workbook(file, sheet, option)
+            source = whole(trimmed(grid, keep_blank_unless))
+    require(len(source), f"{source.name} {_NO_ROWS}")
+    return source
+
+
+def read_parts(
+    path: str | PathLike[str],
+    sheet: str | int | None,
+    keep_blank_unless: str | None,
+    transpose: bool | None,
+) -> Iterable[Source]:
+    """As :func:`read_source`, but text and Parquet come a part at a time."""
+    file = Path(path).expanduser()
+    with _reading(file):
+        suffix = file_format(file)
+        if suffix not in TEXT + PARQUET or sheet is not None or transpose:
+            return [read_source(file, sheet, keep_blank_unless, transpose)]
+        parts = Parts(lambda: _parquet_parts(file))
+        if suffix in TEXT:
+            parts = trimmed(read_delimited(file), keep_blank_unless)
+
+    def checked() -> Iterator[Source]:
+        with _reading(file):
+            part = None
+            for part in filter(len, parts):
+                yield part
+        require(part, f"{file.name} {_NO_ROWS}")
+
+    return Parts(checked)
+
+
+@contextmanager
+def _reading(file: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror or error}.") from error
-    require(len(source), f"{source.name} has column names but no rows of data.")
-    return source
 
 
 def file_format(file: Path) -> str:
@@ -66,6 +106,7 @@ def file_format(file: Path) -> str:
     if not file.exists():
         beside = (other.name for other in file.parent.glob("*"))
         raise InputError(f"There is no file {file}.{suggestion(file.name, beside)}")
+    require(file.is_file(), f"{file} is a pipe or a device. Save the data as a file.")
     name = file.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     require(
@@ -76,13 +117,19 @@ def file_format(file: Path) -> str:
     return suffix
 
 
-def _read_parquet(file: Path) -> Source:
+def _parquet_parts(file: Path, at_once: bool = False) -> Iterator[Source]:
     from pyarrow.parquet import ParquetFile
 
     try:
-        with ParquetFile(file) as parquet:
-            require_size(file.name, parquet.metadata.num_rows, parquet.metadata.num_columns)
-            frame = parquet.read().to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    except pa.ArrowException as error:
+        with ParquetFile(file, buffer_size=_PARQUET_BUFFER, pre_buffer=False) as parquet:
+            rows, width = parquet.metadata.num_rows, parquet.metadata.num_columns
+            require_size(file.name, rows if at_once else 0, width)
+            done, size = 0, max(PARQUET_CELLS // max(width, 1), _LEAST_PARQUET_ROWS)
+            for batch in [parquet.read()] if at_once else parquet.iter_batches(size):
+                batch.validate(full=True)
+                frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+                source = Source.of(frame, name=file.name)
+                yield replace(source, rows=source.rows + done)
+                done += len(source)
+    except (pa.ArrowException, UnicodeDecodeError) as error:
         raise InputError(f"{file.name} is damaged or is not Parquet. Export it again.") from error
-    return Source.of(frame, name=file.name)

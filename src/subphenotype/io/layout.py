@@ -1,8 +1,9 @@
 """Finding the table on a page that also has titles, blank rows and totals."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,8 @@ import pyarrow.compute as pc
 
 from subphenotype.core.arrays import BoolArray, IntArray
 from subphenotype.core.errors import listing, require
-from subphenotype.core.parsing.source import Raw, Source, column_names
+from subphenotype.core.limits import require_size
+from subphenotype.core.parsing.source import Parts, Raw, Source, column_names
 from subphenotype.core.parsing.spelling import DecimalMark, fold, tidy, to_number
 
 # The header is looked for in this many rows.
@@ -23,22 +25,23 @@ _TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average|median)( \w+)?:?")
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
-    """A header and the text below it.
+class Block:
+    """Some ``rows`` of text. If ``spaced`` by empty lines, a blank row is surely no patient."""
 
-    Attributes
-    ----------
-    title_rows : how many filled rows came before the header.
-    spaced : whether empty lines lie among the rows, so that a blank row is surely no patient.
-    """
+    columns: Sequence[Raw]
+    rows: IntArray
+    decimal: DecimalMark = ""
+    spaced: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A header, the text below it, and how many filled rows came before it."""
 
     name: str
     header: Sequence[str]
-    columns: Sequence[Raw]
-    rows: IntArray
+    blocks: Iterable[Block]
     title_rows: int
-    decimal: DecimalMark = ""
-    spaced: bool = False
 
 
 def find_header(head: Sequence[Sequence[str]], name: str) -> tuple[int, int]:
@@ -77,36 +80,100 @@ def _reads_as_names(head: Sequence[Sequence[str]], at: int) -> bool:
     )
 
 
-def trimmed(grid: Grid, keep_blank_unless: str | None = None) -> Source:
-    """The table without its empty unnamed columns, blank rows and closing row of totals."""
+def trimmed(grid: Grid, keep_blank_unless: str | None = None) -> Parts[Source]:
+    """The table without its empty unnamed columns, blank rows and closing row of totals.
+
+    The last part has the notes.
+    """
     names = column_names(grid.header, grid.name)
-    columns = {
-        name: column
-        for name, cell, column in zip(names, grid.header, grid.columns, strict=True)
-        if cell.strip() or not _blank(column).all()
+    used = {
+        at: name
+        for at, (name, cell) in enumerate(zip(names, grid.header, strict=True))
+        if cell.strip()
     }
-    source = Source(grid.name, columns, grid.rows, grid.decimal)
-    notes = [f"{grid.title_rows} title rows above the header were skipped."] * bool(grid.title_rows)
-    skipped = np.ones(len(source), dtype=bool)
-    for column in columns.values():
-        skipped &= _blank(column)
-        if not skipped.any():
+    for block in grid.blocks if len(used) < len(names) else ():
+        unnamed = set(range(len(names))) - used.keys()
+        used |= {at: names[at] for at in unnamed if not _blank(block.columns[at]).all()}
+        if len(used) == len(names):
             break
-    filled = np.flatnonzero(~skipped)
-    if len(filled):
-        last = int(filled[-1])
-        totals = len(filled) > 1 and _is_totals(source, last)
-        if keep_blank_unless is not None and not (grid.spaced or source.find(keep_blank_unless)):
-            padded = len(source) - last - 1 > _MOST_CLOSING_BLANKS
-            skipped[: filled[-2] if totals else last if padded else None] = False
-        if (between := np.flatnonzero(skipped[:last])).size:
-            notes.append(f"Blank rows were skipped: {listing(source.rows[between])}.")
+    used = dict(sorted(used.items()))
+
+    @cache
+    def keeps_blanks() -> bool:
+        named = Source(grid.name, dict.fromkeys(used.values()), np.arange(0))
+        if keep_blank_unless is None or named.find(keep_blank_unless):
+            return False
+        return not any(block.spaced for block in grid.blocks)
+
+    sources = Parts(
+        lambda: (
+            Source(grid.name, {name: b.columns[at] for at, name in used.items()}, b.rows, b.decimal)
+            for b in grid.blocks
+        )
+    )
+    return Parts(lambda: _without_padding(sources, keeps_blanks, grid.title_rows))
+
+
+def _without_padding(
+    sources: Iterable[Source], keeps_blanks: Callable[[], bool], title_rows: int
+) -> Iterator[Source]:
+    notes = [f"{title_rows} title rows above the header were skipped."] * bool(title_rows)
+    between = []
+    for source, is_last in _with_whole_ending(sources):
+        skipped = _blank_rows(source)
+        filled = np.flatnonzero(~skipped)
+        end, totals = len(source), False
+        if is_last:
+            end = int(filled[-1]) if len(filled) else 0
+            totals = len(filled) > 1 and _is_totals(source, end)
+        if skipped.any() and (len(filled) or not is_last) and keeps_blanks():
+            padded = len(source) - end - 1 > _MOST_CLOSING_BLANKS
+            skipped[: filled[-2] if totals else end if padded else None] = False
+        between.append(source.rows[:end][skipped[:end]])
+        if is_last and len(rows := np.concatenate(between)):
+            notes.append(f"Blank rows were skipped: {listing(rows)}.")
         if totals:
-            skipped[last] = True
-            notes.append(f"Row {source.rows[last]} holds totals and was skipped.")
-    if skipped.any():
-        source = source.take(np.flatnonzero(~skipped))
-    return replace(source, notes=tuple(notes))
+            skipped[end] = True
+            notes.append(f"Row {source.rows[end]} holds totals and was skipped.")
+        kept = source.take(np.flatnonzero(~skipped)) if skipped.any() else source
+        if len(kept) or is_last:
+            yield replace(kept, notes=tuple(notes) if is_last else ())
+
+
+def _with_whole_ending(sources: Iterable[Source]) -> Iterator[tuple[Source, bool]]:
+    """Each part, and whether it is the last, which is long and has the last two filled rows."""
+    held: list[Source] = []
+    for source in sources:
+        if len(held) > 1 and np.count_nonzero(~_blank_rows(source)) > 1:
+            yield whole(held[:-1]), False
+            del held[:-1]
+        held.append(source)
+    yield whole(held), True
+
+
+def whole(parts: Iterable[Source]) -> Source:
+    """The parts of a table of text as one, without a copy."""
+    read, rows = [], 0
+    for part in parts:
+        read.append(part)
+        require_size(part.name, rows := rows + len(part))
+    columns = {name: joined(part.columns[name] for part in read) for name in read[0].columns}
+    return replace(read[-1], columns=columns, rows=np.concatenate([part.rows for part in read]))
+
+
+def joined(columns: Iterable[Raw]) -> Raw:
+    """Columns of text, end to end."""
+    chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
+    return pa.chunked_array(chunks, pa.string())
+
+
+def _blank_rows(source: Source) -> BoolArray:
+    blank = np.ones(len(source), dtype=bool)
+    for column in source.columns.values():
+        blank &= _blank(column)
+        if not blank.any():
+            break
+    return blank
 
 
 def _blank(column: Raw) -> BoolArray:

@@ -8,10 +8,13 @@ from typing import Any
 import pandas as pd
 
 from subphenotype.core.errors import require
+from subphenotype.core.parsing.cast import Cast
+from subphenotype.core.parsing.codebook import with_codebook
 from subphenotype.core.parsing.conforming import read_by_schema
 from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.features import read
-from subphenotype.core.parsing.reading import MissingCodes
+from subphenotype.core.parsing.labelled import settled
+from subphenotype.core.parsing.reading import MissingCodes, Reading
 from subphenotype.core.parsing.selection import filtered
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.result import Result
@@ -33,7 +36,8 @@ def read_table(
 
     Parameters
     ----------
-    path : a CSV, TSV or text file (also gzipped), an Excel workbook, Parquet, .npy or .mat.
+    path : a CSV, TSV or text file (also gzipped), a workbook, an SPSS, Stata or SAS file,
+        Parquet, .npy or .mat.
     sheet : a workbook's sheet, by name or by position from 1; needed if several hold data.
         For a .mat file, the variable.
     transpose : whether an array's patients are its columns.
@@ -57,29 +61,51 @@ def read_for(
     Of the roles, ``missing_codes`` add to the schema's, and ``id`` and ``group`` replace its own.
     """
     roles = Roles.from_keywords(given)
-    id, is_file = roles.id or schema.id, isinstance(path, str | PathLike)
-    source = read_source(path, sheet, id or "", transpose) if is_file else Source.of(path, [id])
-    # No names show that an array's layout is wrong.
-    if is_file and transpose is None and Path(path).suffix.lower() in ARRAYS:
+    if isinstance(path, str | PathLike):
+        source = read_source(path, sheet, roles.id or schema.id or "", transpose)
+        require_layout(path, source, schema, transpose)
+    else:
+        source = Source.of(path, [roles.id or schema.id])
+    source = filtered(described(source, schema, roles), roles.where)
+    return Table.from_reading(read_new(source, schema, roles).checked())
+
+
+def require_layout(
+    path: str | PathLike[str], source: Source, schema: Schema, transpose: bool | None
+) -> None:
+    """No names show that an array's layout is wrong."""
+    if transpose is None and Path(path).suffix.lower() in ARRAYS:
         require(
             len(source.columns) == len(schema),
             f"{source.name} has {len(source.columns):,} columns, and the model {len(schema):,} "
             "features. Pass --transpose if the patients are its columns, or --no-transpose if its "
             "columns are those of the training file.",
         )
-    labels = {source.find(c.name) or "": Declaration(codes=c.codes) for c in schema if c.codes}
-    source = filtered(replace(source, book=labels | source.book), roles.where)
+
+
+def described(source: Source, schema: Schema, roles: Roles) -> Source:
+    """With the value labels of the codebook, or else of the file, or else of the model."""
+    kinds = {source.find(column.name) or "": column.kind for column in schema}
+    source = settled(with_codebook(source, roles.codebook), kinds)
+    labels = {
+        name: source.declared(name).over(Declaration(codes=column.codes))
+        for column in schema
+        if column.codes and (name := source.find(column.name))
+    }
+    return replace(source, book=source.book | labels)
+
+
+def read_new(source: Source, schema: Schema, roles: Roles) -> Reading:
+    """The rows of ``source`` by a model's ``schema``, with the ``roles`` given for this file."""
     own = schema
     if roles.id is not None:
         name = source.require(roles.id, "--id")
         own = replace(schema, id=name, group=name if schema.group == (schema.id or name) else None)
-    codes = MissingCodes.of(roles.missing_codes, source)
-    codes = codes.adding({name: entry.missing_codes for name, entry in book.items()})
     if roles.group:
         own = replace(own, group=source.require(roles.group, "--group"))
-    reading = read_by_schema(source, own, codes)
-    reading.schema, reading.book, reading.cast = schema, book, Cast.of(roles, source)
-    return Table.from_reading(reading.checked())
+    reading = read_by_schema(source, own, MissingCodes.of(roles.missing_codes, source))
+    reading.schema, reading.cast = schema, Cast.of(roles, source)
+    return reading
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,16 +9,25 @@ from subphenotype.core.errors import InputError, quoted, require, suggestion
 from subphenotype.core.limits import require_size
 from subphenotype.core.parsing.source import as_text
 from subphenotype.core.parsing.spelling import fold, spell
-from subphenotype.io.layout import HEAD_ROWS, Grid, find_header
+from subphenotype.io.layout import HEAD_ROWS, Block, Grid, find_header
 
 
-def read_workbook(file: Path, sheet: str | int | None) -> Grid:
-    """The cells of one sheet: the one asked for, or the only one that holds any."""
+def read_workbook(file: Path, sheet: str | int | None, option: str = "") -> Grid:
+    """The cells of one sheet: the one asked for, or the only one that holds any.
+
+    The file of an ``option`` such as codebook has no ``--sheet``; its sheet goes by that name.
+    """
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with file.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            page = _only_sheet(book, file) if sheet is None else _named_sheet(book, file, sheet)
+            if option in map(fold, book.sheet_names):
+                sheet = option
+            page = (
+                _only_sheet(book, file, option)
+                if sheet is None
+                else _named_sheet(book, file, sheet)
+            )
             name = f'{file.name}, sheet "{page.name}"' if len(book.sheet_names) > 1 else file.name
             require(page.height, f"{name} is empty.")
             require_size(name, page.height - 1, page.width)
@@ -31,16 +40,17 @@ def read_workbook(file: Path, sheet: str | int | None) -> Grid:
     head = [list(map(spell, row)) for row in cells[: page.start[0] + HEAD_ROWS]]
     at, titles = find_header(head, name)
     columns = [as_text(column[1:]) for column in zip(*cells[at:], strict=True)]
-    return Grid(name, head[at], columns, np.arange(at + 2, len(cells) + 1), titles)
+    return Grid(name, head[at], [Block(columns, np.arange(at + 2, len(cells) + 1))], titles)
 
 
-def _only_sheet(book: Any, file: Path) -> Any:
+def _only_sheet(book: Any, file: Path, option: str) -> Any:
     pages = [page for page in (_page(book, name) for name in book.sheet_names) if page.height]
     require(pages, f"{file.name} is empty.")
+    remedy = f'Name the one for --{option} "{option}".' if option else "Choose one with --sheet."
     require(
         len(pages) == 1,
         f"{file.name} has data in {len(pages)} sheets: {quoted((p.name for p in pages), 20)}. "
-        "Choose one with --sheet.",
+        + remedy,
     )
     return pages[0]
 

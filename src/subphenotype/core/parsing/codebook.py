@@ -40,7 +40,7 @@ def with_codebook(data: Source, codebook: Any, needed: bool = True) -> Source:
     if codebook is None:
         return data
     if isinstance(codebook, str):
-        codebook = upward("read")(codebook)
+        codebook = upward("read")(codebook, option="codebook")
     book = Source.of(codebook, name="The codebook")
     declared = {}
     for row, (variable, *cells) in zip(book.rows, _entries(book), strict=True):

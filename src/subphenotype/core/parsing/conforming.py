@@ -1,5 +1,7 @@
 """New patients read by a training schema. Nothing is learned, so each row is read as if alone."""
 
+from collections import Counter
+
 import numpy as np
 
 from subphenotype.core.arrays import BoolArray, FloatArray
@@ -12,6 +14,10 @@ from subphenotype.core.parsing.sentinels import may_be_codes, outside_span
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.parsing.spelling import to_number
 from subphenotype.core.schema import Column, Kind, Schema
+
+_EMPTY = "is missing for every patient."
+_UNSEEN = "has a level never seen in training for {}; it was read as missing."
+_PAST = "is past the end of its training scale for {}; it was read as "
 
 
 def read_by_schema(
@@ -48,10 +54,19 @@ def read_by_schema(
             _move_to_ends(reading, column, cells, reading.values[-1])
         if column.levels:
             _report_unseen(reading, column, cells, reading.values[-1])
-        if len(source) > 1 and not cells.observed:
-            reading.warnings.append(f'"{name}" is missing for every patient.')
+        reading.affected[name, _EMPTY] = len(source) - cells.observed
+    reading.warnings += warnings_of(reading.affected, len(source))
     reading.suspect(suspects, "are far outside the training range")
     return reading
+
+
+def warnings_of(affected: Counter[tuple[str, str]], patients: int) -> list[str]:
+    """What a cohort's reader must be told, from the counts of its readings."""
+    return [
+        f'"{name}" ' + what.replace("{}", f"{count:,} of {patients:,} patients", 1)
+        for (name, what), count in affected.items()
+        if (count == patients > 1 if what == _EMPTY else count)
+    ]
 
 
 def find_features(source: Source, schema: Schema) -> list[str]:
@@ -79,25 +94,20 @@ def _move_to_ends(reading: Reading, column: Column, cells: Cells, values: FloatA
         (cells.numbers < low, scale.argmin()),
         (cells.numbers > high, scale.argmax()),
     ):
-        if (moved := free & past).any():
-            values[moved], level = end, column.levels[end]
+        moved, level = free & past, column.levels[end]
+        reading.affected[column.name, f"{_PAST}{level}."] = int(moved.sum())
+        if moved.any():
+            values[moved] = end
             _remark(
                 reading, cells, moved, f"{column.name}: ", f" is past the scale, read as {level}"
-            )
-            reading.warnings.append(
-                f'"{column.name}" is past the end of its training scale for {moved.sum():,} of '
-                f"{len(values):,} patients; it was read as {level}."
             )
 
 
 def _report_unseen(reading: Reading, column: Column, cells: Cells, values: FloatArray) -> None:
     unseen = np.isnan(values) & ~cells.is_gap
+    reading.affected[column.name, _UNSEEN] = int(unseen.sum())
     if unseen.any():
         _remark(reading, cells, unseen, f"{column.name}: unseen level ", " read as missing")
-        reading.warnings.append(
-            f'"{column.name}" has a level never seen in training for {unseen.sum():,} of '
-            f"{len(values):,} patients; it was read as missing."
-        )
 
 
 def _remark(reading: Reading, cells: Cells, where: BoolArray, before: str, after: str) -> None:

@@ -38,7 +38,7 @@ class Declaration:
         return replace(replace(other, **said), missing_codes=missing)
 
     def level(self, text: str) -> str:
-        """The label that ``text`` stands for, as a label or else as a code; failing both, itself."""
+        """The label that ``text`` stands for, as a label or else as a code, or else itself."""
         labels = dict(self.codes) | {key(label): label for _, label in self.codes}
         return labels.get(key(text), text)
 

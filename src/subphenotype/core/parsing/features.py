@@ -130,10 +130,7 @@ class _Features:
         if cells.n_distinct == 1:
             return "constant"
         inferred = numeric and not (declared.kind or declared.codes or declared.order)
-        if inferred:
-            kind = numeric_kind(name, *cells.tally)
-        else:
-            kind = declared.kind or Kind.NOMINAL
+        kind = numeric_kind(name, *cells.tally) if inferred else declared.kind or Kind.NOMINAL
         column = Column(
             name,
             kind,

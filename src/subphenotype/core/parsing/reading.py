@@ -1,5 +1,6 @@
 """The account kept while a source is read: its values, notes and problems."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -80,6 +81,7 @@ class Reading:
     ----------
     problems : messages about what must be put right before the table is used.
     flags : for each column with a problem, a few words about it.
+    affected : per (feature, what befell it), how many new patients; it adds up over parts.
     """
 
     source: Source
@@ -96,6 +98,7 @@ class Reading:
     warnings: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     flags: dict[str, str] = field(default_factory=dict)
+    affected: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def identify(self, id: str | None, group: str | None, remedy: str = "") -> None:
         """Set the ids and groups. The ``remedy`` is a further way out if an id is repeated."""

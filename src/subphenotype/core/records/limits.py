@@ -58,7 +58,8 @@ def within(values: FloatArray, limits: Range) -> np.ndarray:
 
 def read_limits(given: Any, channels: list[str]) -> dict[str, Range]:
     """The limits that a file or DataFrame sets for ``channels``. A blank cell sets none."""
-    source = upward("read")(given) if isinstance(given, str) else Source.of(given, name="limits")
+    read = upward("read")(given, option="limits") if isinstance(given, str) else given
+    source = Source.of(read, name="limits")
     why = "--limits has the columns channel, low and high"
     texts, at = labelled_texts(source, source.require("channel", why))
     reading = Reading(source, MissingCodes())

@@ -1,0 +1,108 @@
+"""A file of new patients, read a part at a time, so that its length does not matter."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from subphenotype.core.arrays import IntArray
+from subphenotype.core.errors import InputError, require
+from subphenotype.core.parsing.conforming import warnings_of
+from subphenotype.core.parsing.patients import identify
+from subphenotype.core.parsing.selection import filtered_parts
+from subphenotype.core.parsing.source import Parts, Source, as_text
+from subphenotype.core.roles import Roles
+from subphenotype.core.schema import Schema
+from subphenotype.core.table import Table
+from subphenotype.io.files import read_parts
+from subphenotype.io.readers import described, read_new, require_layout
+
+
+class TableStream:
+    """The table of :func:`read_for` in parts. Nothing of it is sound until the last has been read.
+
+    Attributes
+    ----------
+    notes, warnings : those of the whole table, once it has been read.
+    """
+
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        schema: Schema,
+        sheet: str | int | None = None,
+        transpose: bool | None = None,
+        **given: Any,
+    ) -> None:
+        self.schema, self.roles = schema, Roles.from_keywords(given)
+        parts = read_parts(path, sheet, self.roles.id or schema.id or "", transpose)
+
+        def labelled() -> Iterator[Source]:
+            for part in parts:
+                require_layout(path, part, schema, transpose)
+                self.notes = tuple(dict.fromkeys((*part.notes, *self.notes)))
+                yield described(part, schema, self.roles)
+
+        self.parts = Parts(lambda: filtered_parts(Parts(labelled), self.roles.where))
+
+    def __iter__(self) -> Iterator[Table]:
+        affected: Counter[tuple[str, str]] = Counter()
+        patients, hashes, id = 0, [], None
+        parts = iter(self.parts)
+        for part in parts:
+            reading = read_new(part, self.schema, self.roles)
+            try:
+                reading.checked()
+            except InputError as error:
+                if patients or next(parts, None):
+                    rows = f"rows {part.rows[0]} to {part.rows[-1]}"
+                    raise InputError(
+                        f"{error}\nReading stopped here; this covers {rows}."
+                    ) from None
+                raise
+            if reading.id is None:
+                reading.ids += patients
+            elif reading.groups is None:  # otherwise the ids are those of subjects, and may repeat
+                id = reading.id
+                hashes.append(_hashed(reading.ids))
+            patients += len(part)
+            affected.update(reading.affected)
+            self.notes = tuple(dict.fromkeys((*self.notes, *reading.notes)))
+            yield Table.from_reading(reading)
+        if id and len(hashes) > 1:
+            _require_distinct(self.parts, id, _repeated(hashes))
+        self.warnings = tuple(warnings_of(affected, patients))
+
+
+def _hashed(ids: np.ndarray) -> IntArray:
+    """Eight bytes for each id, whatever its length."""
+    return np.fromiter(map(hash, ids.tolist()), np.int64, len(ids))
+
+
+def _repeated(hashes: list[IntArray]) -> IntArray:
+    every = np.concatenate(hashes)
+    every.sort()
+    return every[1:][every[1:] == every[:-1]]
+
+
+def _require_distinct(parts: Iterable[Source], id: str, suspects: IntArray) -> None:
+    """Two ids may share a hash, so the rows of the first suspect are read again and compared."""
+    while len(suspects):
+        first, ids, rows = None, [], []
+        for part in parts:
+            own = identify(part, id, id)
+            hashes = _hashed(own)
+            if first is None:
+                near = np.minimum(np.searchsorted(suspects, hashes), len(suspects) - 1)
+                first = next(iter(hashes[suspects[near] == hashes]), None)
+            ids += own[hashes == first].tolist()
+            rows += part.rows[hashes == first].tolist()
+        require(ids, f"{part.name} changed while it was being read. Run the command again.")
+        identify(replace(part, columns={id: as_text(ids)}, rows=np.array(rows), book={}), id, None)
+        suspects = suspects[suspects != first]
