@@ -12,7 +12,7 @@ from subphenotype.core.errors import InputError, require, suggestion
 from subphenotype.core.roles import Roles
 from subphenotype.core.timing import Timing
 from subphenotype.workflows.options import EVALUATE, Options
-from subphenotype.workflows.settings import Settings
+from subphenotype.workflows.settings import COHORT_KEYS, Settings
 
 DEMO_FOLDER = "subphenotype-demo"
 
@@ -30,7 +30,7 @@ _PLACEHOLDERS = {
     **dict.fromkeys(["features", "exclude", "continuous", "categorical", "ordinal"], "COLS"),
     **dict.fromkeys(["adjust", "confounders", "residualize", "match", "signature_exclude"], "COLS"),
     "weights": "COL=W",
-    **dict.fromkeys(["codebook", "limits", "patients", "imputed"], "FILE"),
+    **dict.fromkeys(["codebook", "limits", "patients", "validation", "imputed"], "FILE"),
     **dict.fromkeys(["time", "variable", "value"], "COL"),
     "window": "START:END",
     "bin": "WIDTH",
@@ -137,6 +137,13 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
 
     look = command("inspect", "inspection", "DATA [options]", "Show how a file is read.")
     look.add_argument("data", metavar="DATA", help=_HELP.get("data"))
+    look.add_argument(
+        "--write-study",
+        metavar="FILE",
+        nargs="?",
+        const="study.toml",
+        help="Draft a commented study file for `subphenotype run`. By default study.toml.",
+    )
     look.add_roles()
 
     discover = command(
@@ -148,6 +155,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     discover.add_argument("data", metavar="DATA", help=_HELP.get("data"))
     discover.add_output("DIR", "The results folder.", required=True)
     discover.add_roles()
+    discover.add_settings("other cohorts", ["validation"])
     discover.add_settings("your own matrix", ["matrix"])
     discover.add_settings("search", [*_SEARCH, "imputed", "names"])
 
@@ -191,6 +199,21 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     )
     assign.add_settings(
         "your own matrix", ["matrix"], "A row per new patient, and a column per training patient."
+    )
+
+    validate = command(
+        "validate",
+        "studies",
+        "MODEL DATA --out DIR [options]",
+        "Say whether a model's subgroups replicate in another cohort.",
+    )
+    validate.add_argument("model", metavar="MODEL", help=_MODEL)
+    validate.add_argument("data", metavar="DATA", help=_HELP.get("data"))
+    validate.add_output("DIR", "The results folder.", required=True)
+    validate.add_settings(
+        "columns and checks",
+        [*(name for name in COHORT_KEYS if name != "data"), "matrix", "jobs"],
+        "The model knows the features, its id, its missing codes and how to prepare records.",
     )
 
     rename = command("rename", "models", "MODEL NUMBER=NAME ...", "Name a model's clusters.")

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from hashlib import file_digest
 from pathlib import Path
 from time import monotonic
 
@@ -18,7 +17,7 @@ _LINE_SECONDS = 10  # between lines, where there is no terminal to redraw
 @contextmanager
 def running(settings: Settings, out: str, quiet: bool) -> Iterator[None]:
     """Run a study where its settings say, with checkpoints beside its results folder."""
-    inputs = settings, [_digest(path) for path in settings.files.values()]
+    inputs = settings, sorted(settings.digests.items())
     saved = checkpoints_for(inputs, f"{Path(out).expanduser().resolve()}.checkpoints")
     try:
         with showing_progress(quiet), on_cluster(settings.scheduler), resuming(saved):
@@ -85,8 +84,3 @@ def _bar(title: str, total: int) -> Iterator[Callable[[], None]]:
 
 def _duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:,.0f} min"
-
-
-def _digest(path: str) -> str:
-    with Path(path).expanduser().open("rb") as stream:
-        return file_digest(stream, "sha256").hexdigest()

@@ -1,6 +1,7 @@
-"""The commands that write a results folder: ``discover``, ``evaluate``, ``run`` and ``demo``."""
+"""The commands that write a results folder: ``discover``, ``evaluate``, ``validate`` and so on."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,19 @@ from subphenotype.core.errors import listing, require
 from subphenotype.core.result import Result
 from subphenotype.core.table import Table
 from subphenotype.datasets import breast_cancer
-from subphenotype.io.results_folder import REPORT, read_summary
+from subphenotype.io.results_folder import REPORT, STUDY, model_files, read_summary
 from subphenotype.report.publish import destination, write
+from subphenotype.robustness.residualised import covariates_of
 from subphenotype.workflows.discover import discover
 from subphenotype.workflows.evaluate import Evaluation
-from subphenotype.workflows.options import Options
-from subphenotype.workflows.provenance import COHORT
+from subphenotype.workflows.external import read_external, read_others, validated
+from subphenotype.workflows.options import Options, read_formats
+from subphenotype.workflows.provenance import COHORT, changed_inputs
 from subphenotype.workflows.run import carry_out, read_cohort
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study import Solution, Study
 from subphenotype.workflows.study_file import read_study
+from subphenotype.workflows.validate import as_model, validate
 
 _COLUMNS_SHOWN = 40
 
@@ -41,22 +45,34 @@ def evaluate_command(
     _study(Settings(**options), out, overwrite, quiet)
 
 
+def validate_command(
+    out: str, overwrite: bool = False, quiet: bool = False, **options: Any
+) -> None:
+    """Say whether a saved model's clusters replicate in another cohort."""
+    require(options["model"], "validate needs a model's .zip file, or a results folder.")
+    _study(Settings(**options), out, overwrite, quiet)
+
+
 def run_command(
     study: str, out: str, overwrite: bool = False, quiet: bool = False, **options: Any
 ) -> None:
     """Run the study in a file, with any options in place of its own."""
-    _study(replace(read_study(study), **options), out, overwrite, quiet)
+    settings = replace(read_study(study), **options)
+    if Path(study).name == STUDY and (changed := changed_inputs(settings, Path(study).parent)):
+        say(f"Warning: {listing(changed)} changed since that folder was made, so results may too.")
+    _study(settings, out, overwrite, quiet)
 
 
 def demo_command(
     out: str,
     overwrite: bool = False,
     quiet: bool = False,
+    formats: Any = (),
     scheduler: str | None = None,
     **search: Any,
 ) -> None:
     """Study the breast-cancer data. An earlier demo's folder is replaced without asking."""
-    options = Options(**search)
+    options, formats = Options(**search), read_formats(formats)
     cohort = Table(breast_cancer().frame)
     earlier = read_summary(Path(out).expanduser()) or {}
     same_features = earlier.get("features") == list(cohort.schema.names)
@@ -65,18 +81,37 @@ def demo_command(
     say(f"Cell nuclei of breast masses (Wisconsin), without the diagnosis: {cohort.headline()}")
     with showing_progress(quiet):
         study = discover(cohort, options, scheduler=scheduler)
-        write(study, out, overwrite)
+        write(study, out, overwrite, formats=formats)
     say(*_answer(study, out))
 
 
 def _study(settings: Settings, out: str, overwrite: bool, quiet: bool) -> None:
+    if settings.model:
+        return _validation(settings, out, overwrite, quiet)
     destination(out, overwrite, settings).check()
     cohort = read_cohort(settings)
+    others = read_others(cohort, settings)
     say(f"{Path(settings.data).name}: {cohort.headline()}", *_left_out(cohort))
     with running(settings, out, quiet):
         study = carry_out(cohort, settings)
+        study = validated(study, others, settings) if isinstance(study, Study) else study
         write(study, out, overwrite, settings)
-    say(*_answer(study, out))
+    return say(*_answer(study, out))
+
+
+def _validation(settings: Settings, out: str, overwrite: bool, quiet: bool) -> None:
+    settings = replace(settings, model=str(model_files(str(settings.model))[0]))
+    destination(out, overwrite, settings).check()
+    model = as_model(settings.model)
+    patients = read_external(settings, model.schema or model.matrix, covariates_of(model.method))
+    with running(settings, out, quiet):
+        found = validate(model, patients, settings.options)
+        write(found, out, overwrite, settings)
+    say(f"{Path(settings.data).name}: {found.cohort.headline()}", *found.cohort.notes, "")
+    say(found.headline(), *(f"  {text}" for text in found.replication["statement"]), "")
+    say(f"This cohort's own verdict: {found.verdict or 'not judged'}")
+    others = [each for each in found.analyses.values() if each is not found.refit]
+    say(*_closing(found, others, out))
 
 
 def _left_out(cohort: Table) -> list[str]:
@@ -100,7 +135,13 @@ def _answer(study: Study | Evaluation, out: str) -> list[str]:
     results: list[Result] = [first.stability] if isinstance(first, Solution) else []
     if isinstance(study, Study) and study.comparison:
         results.append(study.comparison)
-    headlines = (result.headline() for result in (*results, *first.analyses.values()))
-    lines += [*(text for text in headlines if text not in study.warnings), ""]
+    return lines + _closing(study, [*results, *first.analyses.values()], out)
+
+
+def _closing(study: Study | Evaluation, results: Sequence[Result], out: str) -> list[str]:
+    headlines = [result.headline() for result in results]
+    if isinstance(study, Study):
+        headlines += [f"In {at}: {other.headline()}" for at, other in study.validations.items()]
+    lines = [*(text for text in headlines if text not in study.warnings), ""]
     lines += [f"Warning: {warning}" for warning in study.warnings]
     return [*lines, f"Report: {Path(out) / REPORT}"]

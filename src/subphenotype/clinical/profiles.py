@@ -1,7 +1,9 @@
 """What the patients of each cluster are like."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from os import PathLike
 from typing import Literal
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from subphenotype.clinical import wording
 from subphenotype.clinical.averaging import subject_means
+from subphenotype.clinical.confounding.associations import read_confounders
 from subphenotype.clinical.summaries import Strata, Summaries
 from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.dispatch import upward
@@ -18,6 +21,7 @@ from subphenotype.core.executor import spawn
 from subphenotype.core.method import require_choice
 from subphenotype.core.nesting import is_nested, units_of
 from subphenotype.core.result import Result
+from subphenotype.core.roles import as_texts
 from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
@@ -31,6 +35,7 @@ def profile(
     labels: ArrayLike,
     summary: Literal["median", "mean"] = "median",
     seed: int = 0,
+    others: str | Sequence[str] | None = None,
 ) -> "Profile":
     """Describe each cluster in the variables' own units.
 
@@ -42,12 +47,29 @@ def profile(
     summary : how measurements are displayed and compared: median (IQR) with the Kruskal-Wallis
         test, or mean (SD) with the analysis of variance.
     seed : for Fisher's test on sparse tables too large for an exact p-value.
+    others : columns that did not form the clusters, for :meth:`Profile.manuscript`. By default
+        those that the cohort was read with as ``adjust``, ``confounders`` or ``site``.
     """
     require_choice("summary", summary, ("median", "mean"))
     seen = getattr(cohort, "for_methods", None)
     if isinstance(seen, Trajectories):
-        return upward("profile courses")(seen, labels, summary, seed)
-    table = cohort if isinstance(cohort, Table) else Table(cohort)
+        found, known = upward("profile courses")(seen, labels, summary, seed), seen.patients
+    else:
+        known = cohort if isinstance(cohort, Table) else Table(cohort, exclude=others)
+        known = known.without(known.matching(as_texts(others), "others"), "described apart")
+        require(len(known.schema), "A profile needs a feature. Leave some columns out of others.")
+        found = _profile(known, labels, summary, seed)
+    names = as_texts(others)
+    if others is None and known is not None and (cast := known.cast):
+        asked = filter(None, (*cast.adjust, *cast.confounders, cast.site))
+        names = tuple(name for name in asked if name not in found.schema.names)
+    if not names:
+        return found
+    require(known is not None, "others needs columns with one value per patient: give patients.")
+    return replace(found, others=_profile(read_confounders(known, [*names]), labels, summary, seed))
+
+
+def _profile(table: Table, labels: ArrayLike, summary: str, seed: int) -> "Profile":
     numbers = as_labels(labels)
     require(
         len(numbers) == len(table),
@@ -76,6 +98,7 @@ class Profile(Result):
     summaries: Summaries
     ranked: bool
     in_words: bool = True  # false where the columns are only coordinates
+    others: "Profile | None" = None  # of columns that did not form the clusters
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -120,24 +143,29 @@ class Profile(Result):
     @cached_property
     def display(self) -> pd.DataFrame:
         """The table for a paper: text entries, a column per cluster, the top variables first."""
-        cells, k = wording.without_first_of_two(self._cells), len(self.sizes)
-        items = cells.iloc[::k]
-        measured = "median (IQR)" if self.ranked else "mean (SD)"
-        headings = [
-            f"{wording.cluster_title(cluster)} ({count})" for cluster, count in self.counts.items()
-        ]
-        entries = np.array(wording.entries(cells, self.ranked), dtype=object).reshape(-1, k)
-        display = pd.DataFrame(
-            {
-                "variable": items["title"],
-                "level": items["level"],
-                "summary": np.where(items["code"] < 0, measured, "n (%)"),
-                **dict(zip(headings, entries.T, strict=True)),
-                "missing": np.nansum(cells["missing"].to_numpy().reshape(-1, k), axis=1),
-            }
-        ).astype({"missing": int})
-        rank = self._ranking["rank"].loc[items["position"]].to_numpy()
-        return display.iloc[np.argsort(rank, kind="stable")].reset_index(drop=True)
+        return self._laid_out(self._cells, self._headings(())).reset_index(drop=True)
+
+    def manuscript(self, titles: Sequence[str] = ()) -> pd.DataFrame:
+        """``display`` in full: with everyone together, the tests, and then the ``others``.
+
+        ``smd`` is the largest standardised difference of a cluster from the other patients.
+        ``titles`` are those of clusters 1 to k.
+        """
+        cells = pd.concat([self._named(self.summaries.overall), self._cells])
+        cells = cells.sort_values(["position", "code"], kind="stable", ignore_index=True)
+        total = f"Overall (n = {self.sizes['n'].sum():,}{' rows' * ('subjects' in self.sizes)})"
+        table = self._laid_out(cells, [total, *self._headings(titles)])
+        table["smd"] = cells["smd"].abs().groupby([cells["position"], cells["code"]]).max()
+        tests = self._ranking[["test", "p_value", "descriptive"]]
+        parts = [table.join(tests, on="position")]
+        if self.others:
+            rest = self.others.manuscript(titles).set_axis(parts[0].columns, axis=1)
+            parts.append(rest.assign(descriptive=False))
+        return pd.concat(parts, ignore_index=True)
+
+    def write(self, path: str | PathLike[str], titles: Sequence[str] = ()) -> None:
+        """Save the :meth:`manuscript` table as .csv, or as .html to paste into a document."""
+        upward("write profile")(self.manuscript(titles), path)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {
@@ -175,9 +203,36 @@ class Profile(Result):
 
     @cached_property
     def _cells(self) -> pd.DataFrame:
-        cells, columns = self.summaries.cells, self.schema.columns
+        return self._named(self.summaries.cells)
+
+    def _named(self, cells: pd.DataFrame) -> pd.DataFrame:
+        columns = self.schema.columns
         items = zip(cells["position"].tolist(), cells["code"].tolist(), strict=True)
         return cells.join(self._names, on="position").assign(
             level=["" if code < 0 else columns[at].levels[code] for at, code in items],
             **{figure: np.nan for figure in _FIGURES if figure not in cells},
         )
+
+    def _headings(self, titles: Sequence[str]) -> list[str]:
+        named = dict(enumerate(titles, 1))
+        counts = self.counts.items()
+        return [f"{named.get(at) or wording.cluster_title(at)} ({count})" for at, count in counts]
+
+    def _laid_out(self, cells: pd.DataFrame, headings: list[str]) -> pd.DataFrame:
+        """A row per variable and level, from a run of cells for each; the clusters' come last."""
+        cells, width = wording.without_first_of_two(cells), len(headings)
+        items = cells.iloc[::width]
+        measured = "median (IQR)" if self.ranked else "mean (SD)"
+        entries = np.array(wording.entries(cells, self.ranked), dtype=object).reshape(-1, width)
+        missing = cells["missing"].to_numpy().reshape(-1, width)[:, -len(self.sizes) :]
+        table = pd.DataFrame(
+            {
+                "variable": items["title"],
+                "level": items["level"],
+                "summary": np.where(items["code"] < 0, measured, "n (%)"),
+                **dict(zip(headings, entries.T, strict=True)),
+                "missing": np.nansum(missing, axis=1).astype(int),
+            }
+        ).set_axis(pd.MultiIndex.from_frame(items[["position", "code"]]))
+        rank = self._ranking["rank"].loc[items["position"]].to_numpy()
+        return table.iloc[np.argsort(rank, kind="stable")]

@@ -67,6 +67,16 @@ class Block:
     observed: IntArray
     hidden: BoolArray
 
+    def pooled(self) -> "Block":
+        """Everyone as one cluster. What is hidden stays so, or subtraction would show it."""
+        rows, size = self.strata.rows, self.strata.sizes.sum(keepdims=True)
+        everyone = Strata(np.array([UNASSIGNED]), size, size >= LEAST_POOLED, rows)
+        observed = (self.observed * ~self.hidden).sum(axis=0, keepdims=True)
+        hidden = self.hidden.all(axis=0, keepdims=True)
+        # Where all are hidden, the count tells "not shown" from "no values".
+        observed = np.where(hidden, self.observed.sum(axis=0), observed)
+        return Block(everyone, self.positions, self.values, observed, hidden)
+
     def moments(self, ranked: bool) -> Moments:
         values = self.values
         if ranked:
@@ -97,33 +107,39 @@ class Summaries:
     """Figures per variable, level and cluster, and a test per variable; both by ``position``.
 
     A cell's ``contrast`` is the standardised difference on the scale of the variable's test.
+    ``overall`` has the same cells for everyone whose values are shown, as if in one cluster.
     """
 
     cells: pd.DataFrame
     tests: pd.DataFrame
+    overall: pd.DataFrame
 
     @classmethod
     def of(cls, table: Table, strata: Strata, ranked: bool, seed: int) -> Self:
         schema = table.schema
-        cells, tests = [], []
+        cells, tests, overall = [], [], []
         tables: dict[int, IntArray] = {}
         for block in strata.blocks(table, schema.of_kind(MEASURED)):
             values = block.moments(ranked=False)
             tested = block.moments(ranked=True) if ranked else values
             cells.append(_measured_cells(block, values, tested))
+            whole = block.pooled().moments(ranked=False)
+            overall.append(_measured_cells(block.pooled(), whole, whole))
             tests.append((kruskal_wallis if ranked else anova)(tested).set_axis(block.positions))
         for block in strata.blocks(table, schema.of_kind({Kind.ORDINAL})):
-            ranks = block.moments(ranked=True)
-            cells.append(_level_cells(block, _cross_tables(block, table), ranks))
+            ranks, crossed = block.moments(ranked=True), _cross_tables(block, table)
+            cells.append(_level_cells(block, crossed, ranks))
+            overall.append(_level_cells(block.pooled(), [t.sum(axis=0)[None] for t in crossed]))
             tests.append(kruskal_wallis(ranks).set_axis(block.positions))
         for block in strata.blocks(table, schema.of_kind(CATEGORICAL - {Kind.ORDINAL})):
             crossed = _cross_tables(block, table)
             cells.append(_level_cells(block, crossed))
+            overall.append(_level_cells(block.pooled(), [t.sum(axis=0)[None] for t in crossed]))
             tables.update(zip(block.positions.tolist(), crossed, strict=True))
         if tables:
             tests.append(independence(list(tables.values()), seed).set_axis(list(tables)))
         in_order = pd.concat(cells).sort_values("position", kind="stable", ignore_index=True)
-        return cls(in_order, pd.concat(tests).sort_index())
+        return cls(in_order, pd.concat(tests).sort_index(), pd.concat(overall))
 
 
 def _measured_cells(block: Block, values: Moments, tested: Moments) -> pd.DataFrame:

@@ -11,6 +11,7 @@ _TARGETS = {
     "profile courses": "subphenotype.clinical.courses.profiles:course_profile",
     "read": "subphenotype.io.files:read_source",
     "save": "subphenotype.io.model_file:save",
+    "write profile": "subphenotype.report.profile_table:write_profile_table",
     "write": "subphenotype.report.publish:write",
     "write calculator": "subphenotype.report.calculator:write_calculator",
 }

@@ -1,6 +1,7 @@
 """Errors that the user can fix. The command line prints them and exits with status 2."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -24,6 +25,15 @@ def require(condition: object, message: str) -> None:
     """Raise an :class:`InputError` unless ``condition`` holds."""
     if not condition:
         raise InputError(message)
+
+
+@contextmanager
+def prefixed(place: str) -> Iterator[None]:
+    """Start the message of any :class:`InputError` in the block with its ``place``."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}{error}") from error
 
 
 def listing(items: Iterable[object], most: int = 6) -> str:

@@ -1,10 +1,10 @@
 """Settings that are made from a user's keywords. ``--help`` loads this, so it imports no NumPy."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from subphenotype.core.errors import listing, require, suggestion
+from subphenotype.core.errors import InputError, listing, suggestion
 
 
 @dataclass(frozen=True)
@@ -14,11 +14,15 @@ class Keywords:
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
         """As ``cls(**keywords)``, with a helpful error for an unknown keyword."""
-        known = [field.name for field in fields(cls)]
-        for name in keywords:
-            require(
-                name in known,
-                f'There is no option "{name}".{suggestion(name, known)} '
-                f"The options are {listing(known, most=len(known))}.",
-            )
+        require_known(keywords, [field.name for field in fields(cls)])
         return cls(**keywords)
+
+
+def require_known(names: Iterable[str], known: Sequence[str]) -> None:
+    """Refuse a name that is none of the ``known`` options, and suggest the nearest."""
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f'There is no option "{name}".{suggestion(name, known)} '
+                f"The options are {listing(known, most=len(known))}."
+            )

@@ -5,7 +5,8 @@ import pandas as pd
 from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, p_value
 
-_TESTS = {
+TESTS = {
+    "anova": "ANOVA",
     "chi_square": "chi-square",
     "fisher": "Fisher",
     "fisher_simulated": "Fisher, simulated",
@@ -21,7 +22,7 @@ def confounders(tests: pd.DataFrame, solution: str) -> Listing:
     rows: list[Row] = [
         [
             Cell(row.variable, note=row.finding),
-            _TESTS.get(row.test, row.test.replace("_", " ")),
+            TESTS.get(row.test, row.test.replace("_", " ")),
             f"{row.n:,.0f}",
             number(row.effect_size),
             p_value(row.p_value),

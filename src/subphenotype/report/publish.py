@@ -25,6 +25,7 @@ from subphenotype.io.workbook_writer import write_workbook
 from subphenotype.report.export import exported
 from subphenotype.report.figures import Charts
 from subphenotype.report.page import render
+from subphenotype.report.profile_table import write_profile_table
 from subphenotype.report.summary import summary_text
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.options import read_formats
@@ -70,7 +71,7 @@ def destination(
 
 @dataclass(frozen=True)
 class _Target:
-    """The ``draft`` that is to become ``folder``, and the ``digests`` of the files that were read."""
+    """The ``draft`` that is to become ``folder``, and the ``digests`` of the files read."""
 
     draft: Path
     folder: Path
@@ -98,6 +99,8 @@ def _fill(
     write_workbook(page.tables, draft / WORKBOOK)
     for name, table in page.tables.items():
         write_csv(table, draft / "tables" / f"{name}.csv")
+    if "profile_table" in page.tables:
+        write_profile_table(page.tables["profile_table"], draft / "profile_table.html")
     write_csv(with_exact_ids(study.assignments), draft / PATIENT_LEVEL / "assignments.csv")
     for name, table in study.patient_tables().items():
         write_csv(table, draft / PATIENT_LEVEL / f"{name}.csv")

@@ -9,9 +9,15 @@ import numpy as np
 from subphenotype import __version__
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.study import Solution, Study
+from subphenotype.workflows.validate import Validation
 
 
-def summary_text(study: Study | Evaluation, models: list[tuple[str, str]], files: list[str]) -> str:
+def summary_text(
+    study: Study | Evaluation,
+    models: list[tuple[str, str]],
+    files: list[str],
+    provenance: dict[str, Any],
+) -> str:
     """Strict JSON. ``models`` holds the paths of each solution's exact and shareable model."""
     evidence = study.evidence
     summary = {
@@ -33,8 +39,10 @@ def summary_text(study: Study | Evaluation, models: list[tuple[str, str]], files
         },
         "residualized": study.options.residualize,
         **(_found(study, models) if isinstance(study, Study) else _given(study, models)),
+        **(_replicated(study) if isinstance(study, Validation) else {}),
         "seed": study.options.seed,
         "version": __version__,
+        "provenance": provenance,
         "files": files,
     }
     return json.dumps(_strict(summary), indent=2, allow_nan=False) + "\n"
@@ -42,7 +50,16 @@ def summary_text(study: Study | Evaluation, models: list[tuple[str, str]], files
 
 def _found(study: Study, models: list[tuple[str, str]]) -> dict[str, Any]:
     solutions = [_described(s, *at) for s, at in zip(study.solutions, models, strict=True)]
-    return {"choice": study.choice, "solutions": solutions}
+    cohorts = {
+        folder: {"verdict": other.verdict, "headline": other.headline(), **_replicated(other)}
+        for folder, other in study.validations.items()
+    }
+    return {"choice": study.choice, "solutions": solutions, "cohorts": cohorts}
+
+
+def _replicated(validation: Validation) -> dict[str, Any]:
+    answers = validation.replication["replicates"].to_numpy(object, na_value=None)
+    return {"replicates": answers, "ari": validation.refit.ari}
 
 
 def _given(groups: Evaluation, models: list[tuple[str, str]]) -> dict[str, Any]:
@@ -50,9 +67,9 @@ def _given(groups: Evaluation, models: list[tuple[str, str]]) -> dict[str, Any]:
     model, shareable = models[0] if models else (None, None)
     solution = {
         "name": groups.name,
-        "method": "given",
+        "method": groups.model.method.title if isinstance(groups, Validation) else "given",
         "k": groups.k,
-        "labels": groups.partition.own,
+        "labels": groups.partition.own or groups.partition.titles,
         "sizes": groups.partition.sizes,
         "verdict": groups.verdict,
         "stability": None,

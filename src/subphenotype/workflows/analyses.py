@@ -96,7 +96,7 @@ def with_covariates(cohort: Table, options: Options) -> tuple[Table, Options]:
     names = cohort.matching([*options.residualize, *built_in], "--residualize")
     cohort, cast = cohort.without(names, "residualised on") if names else cohort, cohort.cast
     read = cohort.matching(options.match, "--match")
-    read += [name for name in (cast.site, *cast.confounders) if name] if cast else []
+    read += [name for name in (cast.site, *cast.confounders, *cast.adjust) if name] if cast else []
     if read:
         cohort.covariates(read)
     if names:

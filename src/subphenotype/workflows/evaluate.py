@@ -214,8 +214,10 @@ class Evaluation(Result):
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table that can be shared, under the user's own labels."""
         own, about = {"clusters": self.clusters}, {"columns": without_ranges(self.cohort.summary)}
-        if self.profile and self.gaps and self.evidence:
+        if self.profile:
             own |= {"profiles": self.profile.table, "variables": self.profile.variables}
+            about["profile_table"] = self.profile.manuscript(self.partition.titles)
+        if self.gaps and self.evidence:
             own["gaps"], about["structure"] = self.gaps.table, self.evidence.table
         own = {name: self.partition.labelled(table) for name, table in own.items()}
         parts = [own, *(analysis.tables() for analysis in self.analyses.values())]

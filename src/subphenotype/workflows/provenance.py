@@ -1,49 +1,113 @@
 """What a results folder keeps so that ``run`` can make it again."""
 
+import platform
+import posixpath
+from collections.abc import Callable
 from dataclasses import fields, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.errors import InputError
+from subphenotype.core.channels import Channels, Preparation
 from subphenotype.core.matrices import MatrixKind
 from subphenotype.core.names import input_heading
-from subphenotype.core.pairwise import Pairwise
-from subphenotype.core.parsing.screening import IDENTIFIER
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.pairwise import DistancesToTraining, Pairwise
 from subphenotype.core.table import Table
 from subphenotype.core.timing import NONE
 from subphenotype.core.trajectories import Trajectories
-from subphenotype.io.results_folder import PATIENT_LEVEL, STUDY
+from subphenotype.io.imputed import stacked
+from subphenotype.io.results_folder import PATIENT_LEVEL, STUDY, read_summary
 from subphenotype.workflows.evaluate import Evaluation
-from subphenotype.workflows.options import Options
-from subphenotype.workflows.settings import Settings
+from subphenotype.workflows.flow import points_to_patients
+from subphenotype.workflows.options import VALIDATE, Options
+from subphenotype.workflows.running import PACKAGES
+from subphenotype.workflows.settings import COHORT_KEYS, Settings
 from subphenotype.workflows.study import Study
 from subphenotype.workflows.study_file import study_text, where_text
+from subphenotype.workflows.validate import Validation
 
 COHORT = f"{PATIENT_LEVEL}/cohort.parquet"
 _CODEBOOK = f"{PATIENT_LEVEL}/codebook.parquet"
-_WHERE = f"{PATIENT_LEVEL}/where.toml"
+_MODEL = f"{PATIENT_LEVEL}/model.zip"
+_IMPUTED = f"{PATIENT_LEVEL}/imputed.parquet"
+_WHERE = "where.toml"
 
 
-def record(study: Study | Evaluation, settings: Settings | None, draft: Path, folder: Path) -> None:
-    """Write the study file into ``draft``, which is to become ``folder``.
+def record(
+    study: Study | Evaluation, settings: Settings | None, draft: Path, folder: Path, part: str = ""
+) -> Settings:
+    """Write the study file into ``draft``, which is to become ``folder``, and give its settings.
 
     Without ``settings`` no file is known to hold the cohort, so the folder keeps a copy of it.
+    For a further cohort, these are its own folders, and ``part`` is their place in the study's.
     """
-    given = settings or _keep_cohort(study, draft, folder)
-    resolved = replace(
-        given,
-        **{field.name: getattr(study.options, field.name) for field in fields(Options)},
-        names={at: name for at, name in enumerate(study.solutions[0].partition.names, 1) if name},
-    )
-    private = any(_points_to_patients(condition, study.cohort) for condition in given.where)
-    if private:
-        (draft / _WHERE).write_text(where_text(given), encoding="utf-8")
-    text = study_text(resolved, folder, _WHERE if private else None)
+    if isinstance(study, Validation):
+        given = settings or _keep_validation(study, draft, folder)
+        resolved = replace(given, **{name: getattr(study.options, name) for name in VALIDATE})
+    else:
+        given = settings or _keep_cohort(study, draft, folder)
+        names = next((solution.partition.names for solution in study.solutions), ())
+        resolved = replace(
+            given,
+            **{field.name: getattr(study.options, field.name) for field in fields(Options)},
+            names={at: name for at, name in enumerate(names, 1) if name},
+        )
+    private = {at: f"{PATIENT_LEVEL}/{at}/{_WHERE}" for at in given.cohorts}
+    private = {at: file for at, file in private.items() if (draft / file).exists()}
+    if any(points_to_patients(condition, study.cohort) for condition in given.where):
+        (draft / PATIENT_LEVEL / _WHERE).write_text(where_text(given), encoding="utf-8")
+        private[""] = posixpath.relpath(posixpath.join(PATIENT_LEVEL, part, _WHERE), part or ".")
+    text = study_text(resolved, folder, private)
     (draft / STUDY).write_text(text, encoding="utf-8", errors="replace")
+    return resolved
+
+
+def provenance(settings: Settings, digest: Callable[[str], str | None]) -> dict[str, Any]:
+    """What was read, by its SHA-256, and the software that read it."""
+    return {
+        "inputs": {
+            option: {"file": Path(path).name, "sha256": digest(path)}
+            for option, path in settings.files.items()
+        },
+        "versions": {"python": platform.python_version(), **{n: version(n) for n in PACKAGES}},
+        "platform": f"{platform.system()} {platform.machine()}",
+        "seed": settings.seed,
+        "settings": STUDY,
+    }
+
+
+def changed_inputs(settings: Settings, folder: Path) -> list[str]:
+    """The study's files that are not those which made ``folder``, if it is a results folder."""
+    match read_summary(folder):
+        case {"provenance": {"inputs": dict(then)}}:
+            now = provenance(settings, settings.digests.get)["inputs"]
+            return [now[name]["file"] for name in now if now[name] != then.get(name, now[name])]
+    return []
+
+
+def _keep_validation(study: Validation, draft: Path, folder: Path) -> Settings:
+    """Save the cohort, and the model as it must be to read that copy."""
+    model, patients = study.model, study.patients
+    if model.matrix and isinstance(patients, DistancesToTraining):
+        ceiling, name = model.matrix.ceiling, f"{PATIENT_LEVEL}/matrix.npy"
+        np.save(draft / name, patients.matrix if ceiling is None else ceiling - patients.matrix)
+        kept = Settings(data=str(folder / name))
+    else:
+        cohort = study.cohort
+        if isinstance(patients, Table):  # with the features that nobody has
+            cohort = cohort.with_values(
+                patients.values, replace(cohort.schema, columns=patients.schema.columns)
+            )
+        kept = _keep_cohort(replace(study, cohort=cohort), draft, folder)
+    if isinstance(model.schema, Channels):
+        plan = Preparation(kept.time, window=kept.window, bin=kept.bin or None)
+        plan = replace(plan, min_complete=model.schema.preparation.min_complete)
+        model = replace(model, schema=replace(model.schema, preparation=plan))
+    model.save(draft / _MODEL)
+    return Settings(**{n: getattr(kept, n) for n in COHORT_KEYS}, model=str(folder / _MODEL))
 
 
 def _keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Settings:
@@ -73,8 +137,13 @@ def _keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Settin
     frame.to_parquet(draft / COHORT, index=False)
     codebook = [(column.name, column.label, str(column.kind)) for column in schema]
     pd.DataFrame(codebook, columns=["Variable", "Label", "Type"]).to_parquet(draft / _CODEBOOK)
+    imputed = None
+    if isinstance(study, Study) and study.imputations and study.imputations.made_elsewhere:
+        stacked(study.imputations).to_parquet(draft / _IMPUTED, index=False)
+        imputed = str(folder / _IMPUTED)
     return Settings(
         data=str(folder / COHORT),
+        imputed=imputed,
         codebook=str(folder / _CODEBOOK) if codebook else None,
         id=cohort.id_column,
         group=schema.group,
@@ -134,21 +203,3 @@ def _keep_matrix(pairs: Pairwise, draft: Path, folder: Path) -> Settings:
         np.save(draft / name, matrix)
     kind: MatrixKind = "distance" if pairs.ceiling is None else "similarity"
     return Settings(data=str(folder / name), matrix=kind)
-
-
-def _points_to_patients(condition: str, cohort: Table) -> bool:
-    """Whether a ``--where`` condition cites identifiers, or values that few patients have."""
-    name, equals, value = condition.rpartition("=")
-    if not equals:  # the rest of a list of values, judged with its first
-        return False
-    try:
-        column = cohort.source_column(name.strip())
-    except InputError:  # a glob, or an "=" inside the value
-        return True
-    identifies = cohort.left_out.get(column.name) == IDENTIFIER
-    if identifies or column.name in (cohort.id_column, cohort.schema.group):
-        return True
-    if ":" in value and column.name in cohort.schema.names and column.dtype.kind == "f":
-        return False  # the ends of a range of measurements are nobody's values
-    counts = column.value_counts()
-    return bool(counts.empty or counts[counts > 0].min() < LEAST_POOLED)

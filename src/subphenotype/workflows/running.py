@@ -14,8 +14,8 @@ from subphenotype.io.checkpoints import Checkpoints
 
 Value = TypeVar("Value")
 
-_PACKAGES = ("subphenotype", "numpy", "numba", "scipy", "scikit-learn", "pandas")
-_IMMATERIAL = ("jobs", "scheduler", "memo")  # no result depends on these
+PACKAGES = ("subphenotype", "numpy", "numba", "scipy", "scikit-learn", "pandas")
+_IMMATERIAL = ("jobs", "scheduler", "formats", "memo")  # no result depends on these
 
 
 @contextmanager
@@ -53,7 +53,7 @@ def checkpoints_for(inputs: object, folder: str | PathLike[str]) -> Checkpoints:
     """Those that only a run with the same inputs and software will find."""
     import joblib
 
-    return Checkpoints(folder, joblib.hash((_essence(inputs), [*map(version, _PACKAGES)])))
+    return Checkpoints(folder, joblib.hash((_essence(inputs), [*map(version, PACKAGES)])))
 
 
 def long_running(workflow: Callable[..., Value]) -> Callable[..., Value]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -28,8 +29,13 @@ from subphenotype.robustness.stability import Stability
 from subphenotype.robustness.verdict.gaps import Gaps
 from subphenotype.robustness.verdict.judgement import Verdict, explanation
 from subphenotype.robustness.verdict.structure import Evidence
+from subphenotype.transforms.imputation.imputations import Imputations
 from subphenotype.workflows.analyses import Analyses, renamed, stacked
+from subphenotype.workflows.flow import flow_table
 from subphenotype.workflows.options import Options
+
+if TYPE_CHECKING:
+    from subphenotype.workflows.validate import Validation
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +126,8 @@ class Study(Result):
     ----------
     choice : why the first solution comes first, in plain words.
     warnings : what the report flags on its first screen.
+    imputations : those that the solutions were pooled across, with their diagnostics.
+    validations : the first solution in each further cohort of a study file, by its folder.
     """
 
     cohort: Table
@@ -129,6 +137,8 @@ class Study(Result):
     solutions: tuple[Solution, ...]
     choice: str
     warnings: tuple[str, ...]
+    imputations: Imputations | None = field(default=None, kw_only=True)
+    validations: "dict[str, Validation]" = field(default_factory=dict, kw_only=True)
 
     @property
     def verdict(self) -> Verdict:
@@ -199,6 +209,11 @@ class Study(Result):
             for s in self.solutions
         )
 
+    @cached_property
+    def flow(self) -> pd.DataFrame:
+        """The patients left after each step, from reading to assignment."""
+        return flow_table(self.cohort, self.assignments, self.options.missing)
+
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table that can be shared; ``assignments`` is not among them."""
         parts = [(s.name, s.tables()) for s in self.solutions]
@@ -208,16 +223,22 @@ class Study(Result):
             for (a, b), pair in self.agreements.items()
         ]
         parts += [(name, analysis.tables()) for name, analysis in self.consensuses.items()]
+        parts += [
+            (v.name, {"replication": v.replication.assign(cohort=at)[["cohort", *v.replication]]})
+            for at, v in self.validations.items()
+        ]
         tables = {
             "solutions": self.overview,
             **(self.comparison.tables() if self.comparison else {}),
             **stacked(parts),
             **self.exploration.tables(),
+            **(self.imputations.tables() if self.imputations else {}),
             "structure": self.evidence.table,
             "columns": without_ranges(self.cohort.summary),
+            "flow": self.flow,
         }
-        if self.cohort.trajectories is not None:
-            tables["flow"] = self.cohort.trajectories.flow
+        for first in self.solutions[: not self.cohort.matrix_kind]:
+            tables["profile_table"] = first.profile.manuscript(first.partition.titles)
         of_features = ("profiles", "variables", "columns") if self.cohort.matrix_kind else ()
         return {name: table for name, table in tables.items() if name not in of_features}
 
@@ -243,6 +264,8 @@ class Study(Result):
         solutions[solution] = solutions[solution].rename(names)
         return replace(self, solutions=tuple(solutions))
 
-    def write(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
-        """Write the results folder, whole or not at all."""
-        upward("write")(self, folder, overwrite=overwrite)
+    def write(
+        self, folder: str | PathLike[str], overwrite: bool = False, formats: Any = ()
+    ) -> None:
+        """Write the results folder, whole or not at all. ``formats`` adds pdf or png figures."""
+        upward("write")(self, folder, overwrite=overwrite, formats=formats)

@@ -64,14 +64,14 @@ def study_text(
         "names": {str(number): name for number, name in settings.names.items()},
     }
     if settings.model:
-        keys = {name: keys[name] for name in ("model", "data", "matrix", *COHORT_KEYS)}
-    keys = _written(keys, folder, (where_files or {}).get(""))
+        keys = {name: keys[name] for name in ("model", "data", "matrix", "formats", *COHORT_KEYS)}
+    keys = written(keys, folder, (where_files or {}).get(""))
     for kind in KINDS:
         keys.pop(kind, None)
     for part, own in settings.cohorts.items():
         kind, name = part.split("/")
         given = {key: getattr(own, key) for key in getattr(settings, kind)[name]}
-        keys.setdefault(kind, {})[name] = _written(given, folder, (where_files or {}).get(part))
+        keys.setdefault(kind, {})[name] = written(given, folder, (where_files or {}).get(part))
     return (
         f"# Written by subphenotype {__version__}. A setting that is empty or absent takes its "
         "default.\n# To repeat this study: subphenotype run study.toml --out NEW_FOLDER\n\n"
@@ -125,7 +125,7 @@ def _located(given: dict[str, Any], folder: Path) -> dict[str, Any]:
     return keys
 
 
-def _written(keys: dict[str, Any], folder: Path, where_file: str | None) -> dict[str, Any]:
+def written(keys: dict[str, Any], folder: Path, where_file: str | None = None) -> dict[str, Any]:
     """One cohort's keys as a file in ``folder`` has them."""
     files = (name for name in FILE_OPTIONS if names_a_file(name, keys.get(name)))
     keys = keys | {name: _path_from(folder, keys[name]) for name in files}

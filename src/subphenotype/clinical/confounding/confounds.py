@@ -103,7 +103,9 @@ def confounds_of(
         case.partition,
         tests,
         composition(everyone, placed.labels),
-        profile(measured, placed.labels, seed=case.seed) if len(measured.schema) else None,
+        profile(measured, placed.labels, seed=case.seed, others=())
+        if len(measured.schema)
+        else None,
         predictability(sampled, sample.labels, case.rng()),
         by_stratum(sample, sampled, site) if refits else pd.DataFrame(),
         Remainder.of(case, flagged, null_draws) if untried else None,

@@ -24,7 +24,9 @@ def characteristics_of(case: Case) -> "Characteristics | None":
     patients = records.patients.without(modelled, "in the model")
     if not len(patients.schema):
         return None
-    return Characteristics(case.partition, profile(patients, case.labels, seed=case.seed))
+    return Characteristics(
+        case.partition, profile(patients, case.labels, seed=case.seed, others=())
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,151 @@
+"""Whether the clusters that a model transfers to a new cohort are that cohort's own.
+
+A frozen model "finds" its clusters in any cohort, so they are compared with a fit from scratch.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.errors import SubphenotypeError
+from subphenotype.core.executor import Failure
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.metrics.agreement import Contingency
+from subphenotype.robustness.case import Analysis, Case
+from subphenotype.robustness.verdict.judgement import Verdict
+from subphenotype.transforms.prepare import Tame, prepared_points
+
+RECOVERED = 0.75  # the Jaccard index of a valid cluster (Hennig, 2007)
+# A boundary learned elsewhere often happens to pass between two other groups, which the refit
+# then confirms. So the profiles must also share half of their variance.
+ALIKE = 0.7
+_NEIGHBOURING_PATIENTS = 2000
+
+
+def replication_of(case: Case, verdict: Verdict | Failure, likeness: FloatArray) -> "Replication":
+    """Refit the method to the cohort of ``case``, whose labels are the transferred ones.
+
+    Parameters
+    ----------
+    verdict : the cohort's own, or why it has none.
+    likeness : each cluster's profile correlation with training; NaN if it is unknown.
+    """
+    refit = verdict if isinstance(verdict, Failure) else _refit(case)
+    in_group = np.nan if isinstance(verdict, Failure) else in_group_proportions(case)
+    measures = {"profile_correlation": likeness, "in_group_proportion": in_group}
+    return Replication(
+        case.partition,
+        None if isinstance(verdict, Failure) else verdict,
+        None if isinstance(refit, Failure) else Contingency.of(case.labels, refit),
+        refit.reason if isinstance(refit, Failure) else "",
+        pd.DataFrame(measures),
+    )
+
+
+def _refit(case: Case) -> IntArray | Failure:
+    try:
+        return case.method.fit(case.cohort, case.seed).labels
+    except (SubphenotypeError, np.linalg.LinAlgError) as error:
+        return Failure(str(error))
+
+
+def in_group_proportions(case: Case) -> FloatArray:
+    """Each cluster's share whose nearest neighbour is in it too (Kapp and Tibshirani, 2007)."""
+    sample = case.sample(_NEIGHBOURING_PATIENTS)
+    points = prepared_points(Tame().learn(sample.seen, case.seed).apply(sample.seen))
+    distances = cdist(points, points, "sqeuclidean")
+    np.fill_diagonal(distances, np.inf)
+    together = pd.Series(sample.labels[distances.argmin(axis=1)] == sample.labels)
+    return together.groupby(sample.labels).mean().reindex(range(1, case.partition.k + 1)).to_numpy()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Replication(Analysis):
+    """The transferred clusters against a refit.
+
+    Attributes
+    ----------
+    crossing : patients by transferred and by refitted cluster; ``None`` without a refit.
+    reason : why no refit was possible, or "".
+    """
+
+    verdict: Verdict | None
+    crossing: Contingency | None
+    reason: str
+    measures: pd.DataFrame
+
+    @property
+    def ari(self) -> float:
+        """The adjusted Rand index of the transferred and the refitted labels."""
+        return self.crossing.adjusted_rand if self.crossing else np.nan
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per cluster: whether it ``replicates``, the evidence, and both in words."""
+        jaccard = pd.Series(self.crossing.jaccard if self.crossing else [], dtype=float)
+        table = pd.DataFrame(
+            {"cluster": np.arange(self.partition.k) + 1, "n": self.partition.sizes}
+        ).assign(jaccard=jaccard, verdict=self.verdict, ari=self.ari, **self.measures)
+        rows = list(table.itertuples())
+        objections = [self._objection(row) for row in rows]
+        answers = [not objection if self.crossing else None for objection in objections]
+        table.insert(1, "replicates", pd.array(answers, dtype="boolean"))
+        table["reason"] = [self.reason or objection for objection in objections]
+        table["statement"] = list(map(self._statement, rows, objections))
+        return table
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"replication": self.partition.labelled(self.table)}
+
+    def headline(self) -> str:
+        return " ".join(self.table["statement"])
+
+    def summary(self) -> str:
+        """The answer for all the clusters together."""
+        if not self.crossing:
+            return f"Replication could not be judged. No refit was possible: {self.reason}"
+        k, count = self.partition.k, int(self.table["replicates"].sum())
+        agreement = f"adjusted Rand index {self.ari:z.2f}"
+        if count == k:
+            return f"Every cluster replicates. A fit from scratch finds them again ({agreement})."
+        if self.verdict == "none":
+            return (
+                "No cluster replicates. This cohort shows no evidence of subgroups, so a fit from "
+                f"scratch can agree ({agreement}) only by slicing one population in the same way."
+            )
+        opening = f"{count} of {k} clusters replicate" if count else "No cluster replicates"
+        return (
+            f"{opening}{'s' * (count == 1)}. This cohort has subgroups, but a fit from scratch "
+            f"does not find {'all of ' * bool(count)}the training cohort's ({agreement})."
+        )
+
+    def _objection(self, row: Any) -> str:
+        if row.n < LEAST_POOLED:
+            return f"fewer than {LEAST_POOLED} of these patients belong to it"
+        if self.verdict == "none":
+            return "this cohort shows no evidence of subgroups"
+        if not row.jaccard >= RECOVERED:
+            return f"a fit from scratch does not find it (Jaccard {_below(row.jaccard, RECOVERED)})"
+        if row.profile_correlation < ALIKE:
+            return (
+                "its patients form a group here, but one with another profile "
+                f"(correlation {_below(row.profile_correlation, ALIKE)})"
+            )
+        return ""
+
+    def _statement(self, row: Any, objection: str) -> str:
+        title = self.partition.titles[row.cluster - 1]
+        if not self.crossing:
+            return f"{title} could not be judged, since no refit was possible."
+        if objection:
+            return f"{title} does not replicate: {objection}."
+        return f"{title} replicates: a fit from scratch finds it (Jaccard {row.jaccard:.2f})."
+
+
+def _below(value: float, bound: float) -> str:
+    """A figure that is never rounded up to its bound."""
+    return f"{np.minimum(value, bound - 0.01):z.2f}, below {bound}"

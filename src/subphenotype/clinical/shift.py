@@ -1,0 +1,139 @@
+"""A new cohort under a frozen model, beside the training cohort."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.clinical.moments import ratio, standardised_difference
+from subphenotype.clinical.wording import DISTINCTIVE
+from subphenotype.core.arrays import UNASSIGNED, FloatArray
+from subphenotype.core.assignment import Assignment
+from subphenotype.core.errors import listing
+from subphenotype.core.model import POOR_PERCENTILE, Model
+from subphenotype.core.portrait import Portrait, items_of
+from subphenotype.robustness.case import Analysis
+
+_MISFIT = 0.15  # three times the training cohort's share of poor and novel patients
+_LEAST_ERRORS = 4  # standard errors, for a shift to stand out among many variables
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shift(Analysis):
+    """Fit, drift, shares and profiles.
+
+    Attributes
+    ----------
+    portrait : the new cohort's, if the model has one of its training cohort.
+    """
+
+    model: Model
+    assignment: Assignment
+    portrait: Portrait | None
+
+    @property
+    def shares(self) -> pd.DataFrame:
+        """Per cluster: its share here and in training, and how well its patients fit."""
+        return self.assignment.clusters
+
+    @property
+    def misfit(self) -> float:
+        """The share of patients far from their cluster."""
+        return float(self.assignment.summary[["poor", "novel"]].to_numpy().sum())
+
+    @cached_property
+    def profiles(self) -> pd.DataFrame:
+        """A row per variable (and level or time) and cluster, in both cohorts."""
+        if not (self.model.portrait and self.portrait):
+            return pd.DataFrame()
+        table = self._beside(self.model.portrait, self.portrait)
+        return table[table["cluster"].isin(self.shares["cluster"])].reset_index(drop=True)
+
+    @cached_property
+    def drift(self) -> pd.DataFrame:
+        """The same for the whole cohorts, with the shares missing, by falling difference."""
+        if not (self.model.portrait and self.portrait):
+            return pd.DataFrame()
+        table = self._beside(self.model.portrait.overall, self.portrait.overall)
+        table["training_missing"] = 1 - table["training_n"] / np.sum(
+            [self.model.noise, *self.model.sizes]
+        )
+        table["missing"] = 1 - table["n"] / np.sum(self.partition.labels != UNASSIGNED)
+        table = table.drop(columns="cluster")
+        return table.sort_values("smd", key=abs, ascending=False, kind="stable", ignore_index=True)
+
+    @property
+    def likeness(self) -> FloatArray:
+        """Each cluster's profile correlation between the cohorts."""
+        if not (self.model.portrait and self.portrait):
+            return np.full(self.model.k, np.nan)
+        return profile_correlations(self.model.portrait, self.portrait)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        tables = {
+            "shares": self.shares,
+            "fit": self.assignment.summary,
+            "drift": self.drift,
+            "profile_comparison": self.profiles,
+            "outside": self.assignment.outside,
+        }
+        kept = {name: t for name, t in tables.items() if t is not None and len(t)}
+        return {name: self.partition.labelled(table) for name, table in kept.items()}
+
+    def headline(self) -> str:
+        return (
+            f"{self.assignment.headline()} {self.misfit:.0%} lie far from their cluster, against "
+            f"{100 - POOR_PERCENTILE}% in training."
+        )
+
+    def warnings(self) -> list[str]:
+        warnings = [self.headline()] * (self.misfit > _MISFIT)
+        if self.drift.empty:
+            return warnings
+        size, error = self.drift["smd"].abs(), np.sqrt(1 / self.drift[["n", "training_n"]])
+        moved = (size >= DISTINCTIVE) & (size >= _LEAST_ERRORS * np.hypot(*error.to_numpy().T))
+        if moved.any():
+            warnings.append(
+                f"This cohort differs from the training cohort by {DISTINCTIVE} SD or more in "
+                f"{listing(self.drift['title'][moved].unique())}. Check that the units, assays "
+                "and inclusion criteria are the same."
+            )
+        return warnings
+
+    def _beside(self, training: Portrait, here: Portrait) -> pd.DataFrame:
+        assert self.model.schema is not None
+        figures = {f"training_{name}": values for name, values in vars(training).items()}
+        smd = standardised_difference(here.mean - training.mean, here.sd**2 + training.sd**2)
+        figures |= {**vars(here), "smd": smd}
+        clusters = pd.DataFrame({"cluster": range(len(smd))})
+        rows = items_of(self.model.schema).merge(clusters, how="cross")
+        return rows.assign(**{name: values.T.ravel() for name, values in figures.items()})
+
+
+def profile_correlations(first: Portrait, second: Portrait) -> FloatArray:
+    """Per cluster, how alike its differences from each other cluster are in two cohorts.
+
+    Differences between clusters, in each cohort's own SDs, do not depend on the case mix or on a
+    shift of every patient. Their sampling variance is taken out of the norms (Spearman, 1904),
+    or many idle features would drown the few that matter.
+    """
+    correlations = []
+    spreads = [each.overall.sd for each in (first, second)]
+    for cluster in range(1, len(first.n)):
+        (a, a_noise), (b, b_noise) = (
+            _contrasts(each, spread, cluster)
+            for each, spread in zip((first, second), spreads, strict=True)
+        )
+        both = ~np.isnan(a + b)
+        norms = [max((d**2 - noise)[both].sum(), 0) for d, noise in ((a, a_noise), (b, b_noise))]
+        correlations.append(ratio((a * b)[both].sum(), np.sqrt(np.prod(norms))))
+    return np.clip(correlations, -1, 1)
+
+
+def _contrasts(portrait: Portrait, spread: FloatArray, at: int) -> tuple[FloatArray, FloatArray]:
+    """A cluster's standardised differences from the others, and their sampling variances."""
+    scale = np.where(spread == 0, 1, spread)
+    means, errors = portrait.mean / scale, ratio((portrait.sd / scale) ** 2, portrait.n)
+    others = np.delete(np.arange(len(means)), [0, at])
+    return means[at] - means[others], errors[at] + errors[others]

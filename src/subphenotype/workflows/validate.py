@@ -1,0 +1,246 @@
+"""Whether a model's subgroups appear again in another cohort."""
+
+from copy import copy
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from os import PathLike, fspath
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.clinical.profiles import profile
+from subphenotype.clinical.replication import Replication, replication_of
+from subphenotype.clinical.shift import Shift
+from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.assignment import Assignment
+from subphenotype.core.data import Data
+from subphenotype.core.errors import InputError, SubphenotypeError, require
+from subphenotype.core.executor import Failure, serial_blas
+from subphenotype.core.model import Model
+from subphenotype.core.parsing.patients import nest
+from subphenotype.core.partition import Partition
+from subphenotype.core.portrait import Portrait
+from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.roles import Roles
+from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
+from subphenotype.io.model_file import load
+from subphenotype.io.new_patients import read_new_patients
+from subphenotype.io.results_folder import model_files
+from subphenotype.robustness.case import Case
+from subphenotype.robustness.residualised import covariates_of
+from subphenotype.robustness.verdict.gaps import Gaps
+from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
+from subphenotype.robustness.verdict.structure import Evidence, weigh_evidence
+from subphenotype.workflows.analyses import analyse, stacked, warnings_of, with_covariates
+from subphenotype.workflows.discover import stand_in
+from subphenotype.workflows.evaluate import Evaluation
+from subphenotype.workflows.options import CHECKS, VALIDATE, Options
+from subphenotype.workflows.running import long_running
+from subphenotype.workflows.settings import FROM_THE_MODEL
+
+READING = ("sheet", "transpose", "patients", "matrix", *(field.name for field in fields(Roles)))
+_NO_FEATURES = "A model of a matrix has only these patients' distances to its own, not each other."
+
+
+@long_running
+def validate(
+    model: Any,
+    cohort: Data | pd.DataFrame | str | PathLike[str],
+    options: Options | None = None,
+    **keywords: Any,
+) -> "Validation":
+    """Assign another cohort with a frozen model, and say whether each cluster replicates in it.
+
+    Parameters
+    ----------
+    model : a model or its file; a solution; or a study or its folder, for its first solution.
+    cohort : a :class:`Table` or :class:`Trajectories`; or a DataFrame or file, read by the model.
+    options, **keywords : ``null_draws``, ``seed``, ``jobs`` and the options of the analyses; with
+        a DataFrame or file, also roles such as ``outcome``, ``adjust``, ``where`` and ``patients``.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> frame = sub.datasets.with_subgroups(n=400, p=4, k=2, separation=8).frame
+    >>> model = sub.method("kmeans", k=2).fit(frame[:200])
+    >>> sub.validate(model, frame[200:], null_draws=39).replication["replicates"].tolist()
+    [True, True]
+    """
+    model = as_model(model)
+    if isinstance(cohort, str | PathLike) or (model.schema and isinstance(cohort, pd.DataFrame)):
+        reading = {name: keywords.pop(name) for name in READING if name in keywords}
+        for name in reading.keys() & set(FROM_THE_MODEL):
+            raise InputError(f"The model knows its columns, so leave out {name}.")
+        cohort = read_new_patients(cohort, model.schema or model.matrix, **reading)
+    options = Options.from_keywords({**vars(options or Options()), **keywords})
+    require_no_search(options)
+    patients = model.read(cohort)
+    assignment = model.assign(patients)
+    case = _case(model, patients, assignment, options)
+    checks = ("corroborate",) * bool(options.checks)
+    options = replace(options, residualize=covariates_of(model.method), checks=checks)
+    portrait = model.portrait and Portrait.of(patients, case.labels, model.k)
+    shift = Shift(case.partition, model, assignment, portrait)
+    with serial_blas():
+        judged = _judged(case, options)
+        evidence, gaps = (None, None) if isinstance(judged, Failure) else judged
+        verdict = judged if isinstance(judged, Failure) else verdict_of(*judged)
+        described = (
+            profile(case.cohort, case.labels, seed=options.seed) if case.has_features else None
+        )
+        analyses = {
+            "replication": replication_of(case, verdict, shift.likeness),
+            "shift": shift,
+            **analyse(case, options),
+        }
+    table = case.cohort
+    warnings = (*warnings_of(analyses, table, options), *table.warnings, *_cautions(shift))
+    found = case.partition, evidence, gaps, described, analyses, warnings
+    return Validation(model.name, table, options, *found, model, patients)
+
+
+def as_model(given: Any) -> Model:
+    """The model that a path, a study or a solution stands for, if it has clusters to validate."""
+    if isinstance(given, str | PathLike):
+        given = load(model_files(fspath(given))[0])
+    first = next(iter(getattr(given, "solutions", [given])), None)
+    model = getattr(first, "model", first)
+    if not isinstance(model, Model):
+        raise InputError(f"validate needs a fitted model or its file, not {type(given).__name__}.")
+    require(model.k > 1, "This model does not divide patients, so there is nothing to validate.")
+    return model
+
+
+def require_no_search(options: Options) -> None:
+    """Refuse the options that the model has already settled."""
+    for name, default in vars(Options()).items():
+        require(
+            name in VALIDATE or getattr(options, name) == default,
+            f"validate repeats the model's own method, so it has no use for --{name}. "
+            "Leave it out.",
+        )
+    require(
+        options.checks in ((), ("corroborate",), CHECKS),
+        "validate makes no search, so its one further check is corroborate.",
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation(Evaluation):
+    """An evaluation of transferred clusters, whose ``verdict`` is the new cohort's own.
+
+    Attributes
+    ----------
+    patients : the new cohort as the model read it.
+    """
+
+    model: Model
+    patients: Data
+
+    @property
+    def refit(self) -> Replication:
+        return cast(Replication, self.analyses["replication"])
+
+    @property
+    def shift(self) -> Shift:
+        return cast(Shift, self.analyses["shift"])
+
+    @property
+    def replication(self) -> pd.DataFrame:
+        """A row per cluster: whether it ``replicates``, the evidence, and a ``statement``."""
+        return self.refit.tables()["replication"]
+
+    @cached_property
+    def assignments(self) -> pd.DataFrame:
+        """A row per patient, as :meth:`Model.assign` gives it."""
+        return self.shift.assignment.table
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        further = self.profile.further_tables() if self.profile else {}
+        tables = super().tables() | stacked(
+            [(self.name, {name: self.partition.labelled(t) for name, t in further.items()})]
+        )
+        return {"replication": tables["replication"]} | tables
+
+    def headline(self) -> str:
+        return self.refit.summary()
+
+
+def _case(model: Model, patients: Data, assignment: Assignment, options: Options) -> Case:
+    """The transferred clusters, among the features that the new cohort has."""
+    require(
+        (assignment.labels != UNASSIGNED).any(),
+        "No patient could be assigned; the first has the reason "
+        f'"{assignment.table["reason"].iloc[0]}". Check the columns against the model.',
+    )
+    if isinstance(patients, Trajectories):
+        table = stand_in(patients, options.seed)
+    elif isinstance(patients, Table):
+        empty = np.array(patients.schema.names)[np.isnan(patients.values).all(axis=0)]
+        table = _nested(patients).without(empty.tolist(), "not measured in this cohort")
+    else:
+        table = Table.from_values(np.empty((len(patients), 0)))
+        table.ids, table.id_column = patients.ids, getattr(patients, "id_column", None)
+    table = with_covariates(table, options)[0]
+    partition = Partition(assignment.labels, model.k, model.names)
+    return Case(table, partition, model.method, seed=options.seed, jobs=options.jobs)
+
+
+def _nested(patients: Table) -> Table:
+    """With the rows nested as the training rows were, or they would pass for structure."""
+    name = (patients.cast and patients.cast.group) or patients.schema.group
+    if name is None:
+        return patients
+    table, origin = copy(patients), patients.origin_of(name)
+    found = origin.whole.find(name)
+    table.schema = replace(patients.schema, group=found)
+    if found:
+        table.groups = nest(origin.cells([found]), found)
+    else:
+        table.warnings += (
+            f'The training rows were nested in "{name}", which this cohort lacks, so each row was '
+            "taken for a patient of their own. If that is wrong, name the column with --group.",
+        )
+    return table
+
+
+def _judged(case: Case, options: Options) -> tuple[Evidence, Gaps] | Failure:
+    if not case.has_features:
+        return Failure(_NO_FEATURES)
+    try:
+        evidence = weigh_evidence(
+            case.seen, draws=options.null_draws, seed=case.seed, jobs=case.jobs
+        )
+    except SubphenotypeError as error:  # too few patients, or too few features that vary
+        return Failure(str(error))
+    return evidence, terrain_of(case.seen, evidence, case.seed).gaps(case.labels)
+
+
+def _cautions(shift: Shift) -> list[str]:
+    model, table = shift.model, shift.assignment.table
+    cautions = []
+    if unplaced := int(table["cluster"].isna().sum()):
+        cautions.append(
+            f"{unplaced:,} of {len(table):,} patients could not be assigned. The assignments give "
+            "each one's reason."
+        )
+    if noted := int((table["note"] != "").sum()):
+        cautions.append(f"{noted:,} assignments have a caveat; their note column says what.")
+    if 0 < np.sum(shift.partition.sizes < LEAST_POOLED) < model.k - 1:
+        cautions.append(
+            f"A cluster is all but absent here, so a refit with {model.k} clusters may have to "
+            "split another, which then fails to replicate."
+        )
+    if "agreement" in model.metrics:
+        cautions.append(
+            "This is the shareable imitation of a model. It agreed with the exact one for "
+            f"{model.metrics['agreement']:.1%} of the training patients."
+        )
+    if model.schema and not model.portrait:
+        cautions.append(
+            "This model keeps no profile of its training cohort, so the two cohorts' profiles "
+            "were not compared. Fit it again with discover to have them."
+        )
+    return cautions
