@@ -68,6 +68,15 @@ consensus <- function(algorithm) {
 packages[c("consensus-hc", "consensus-pam")] <- "ConsensusClusterPlus"
 jobs[["consensus-hc"]] <- function() consensus("hc")
 jobs[["consensus-pam"]] <- function() consensus("pam")
+packages[c("mice", "mice-coverage")] <- "mice"
+jobs[["mice"]] <- function() unlist(lapply(mice(data, m = 5, printFlag = FALSE)$imp, rowMeans))
+jobs[["mice-coverage"]] <- function() {
+  data <- transform(data, b = factor(b), g = factor(g))
+  sapply(split(data, (seq_len(nrow(data)) - 1) %/% 300), function(cohort) {
+    fits <- with(mice(cohort, m = 10, printFlag = FALSE), lm(y ~ z + x + b + g))
+    unlist(summary(pool(fits), conf.int = TRUE)[-1, c("2.5 %", "97.5 %")])
+  })
+}
 load(packages[[args[1]]])
 timed <- function() {
   set.seed(1)

@@ -16,7 +16,7 @@ from subphenotype.core.arrays import (
     IntArray,
     cluster_sizes,
 )
-from subphenotype.core.assignment import FITS, Assignment, with_ids
+from subphenotype.core.assignment import FITS, Assignment, doubted, with_ids
 from subphenotype.core.channels import Channels
 from subphenotype.core.data import Data
 from subphenotype.core.dispatch import upward
@@ -223,8 +223,7 @@ class Model(Stored):
         notes = np.where(elsewhere, f"{self.rule.leaning} " + table["cluster"].astype(str), "")
         table["note"] = _joined([table["note"].to_numpy(object), notes.astype(object)])
         table.loc[moved, "cluster"], table.loc[moved, "reason"] = self.labels[moved], ""
-        doubted = {"good": "uncertain", "poor": "novel"}
-        table.loc[moved, "fit"] = table["fit"][moved].replace(doubted)
+        table["fit"] = doubted(table["fit"], moved)
         return replace(assignment, table=table, training_sizes=self.sizes).named(self.names)
 
     def rename(self, names: Naming) -> "Model":

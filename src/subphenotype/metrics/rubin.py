@@ -71,7 +71,7 @@ def pool(estimates: FloatArray, variances: FloatArray, complete_df: float = np.i
 
 
 def pool_wald(estimates: FloatArray, covariances: FloatArray) -> PooledTest:
-    """The D1 test that all of (imputations, k) estimates are 0 (Li, Raghunathan and Rubin, 1991)."""
+    """The D1 test that (imputations, k) estimates are all 0 (Li, Raghunathan and Rubin, 1991)."""
     m, k = np.shape(estimates)
     mean, precision = np.mean(estimates, axis=0), np.linalg.pinv(np.mean(covariances, axis=0))
     if m == 1:

@@ -17,6 +17,7 @@ from subphenotype.mixture.latent_classes import LatentClasses
 from subphenotype.mixture.longitudinal.methods import GBTM, GrowthMixture
 from subphenotype.mixture.mixed_mixture import MixedMixture
 from subphenotype.robustness.consensus.method import OWN_SETTINGS, Consensus
+from subphenotype.robustness.imputation import across_imputations
 from subphenotype.transforms.distances import Gower
 from subphenotype.transforms.pipeline import Pipeline
 from subphenotype.transforms.reduce import FAMD, MCA, PCA
@@ -58,7 +59,7 @@ def method(name: str, **settings: Any) -> Method:
     """A method by name, which prepares the data as its paper does.
 
     ``consensus="tree"`` or ``"network"`` makes it a :class:`Consensus`, with that class's settings
-    too; ``"none"`` is a single run.
+    too; ``"none"`` is a single run. ``imputations=20`` pools its runs on that many imputations.
     """
     base = pipeline(name)
     if base.name in BY_CONSENSUS:
@@ -76,6 +77,8 @@ def configured(base: Method, settings: dict[str, Any]) -> Method:
             base = base.methods[0] if isinstance(base, Consensus) else base
         elif not isinstance(base, Consensus):
             base = Consensus(base)
+    if (m := settings.pop("imputations", None)) is not None:
+        base = across_imputations(base, m)
     return base.with_settings(**settings)
 
 

@@ -2,6 +2,7 @@
 
 from subphenotype.core.errors import require
 from subphenotype.core.table import Table
+from subphenotype.io.imputed import read_imputations
 from subphenotype.io.matrix_file import read_matrix
 from subphenotype.io.readers import read_table
 from subphenotype.io.records import read_trajectories
@@ -46,4 +47,7 @@ def carry_out(cohort: Table, settings: Settings) -> Study | Evaluation:
     """Evaluate the groups that the settings name, or else discover some."""
     if settings.labels:
         return evaluate(cohort, settings.labels, settings.options)
-    return discover(cohort, settings.options).rename(settings.names)
+    given = {}
+    if settings.imputed:
+        given["imputations"] = read_imputations(cohort, settings.imputed, bool(settings.where))
+    return discover(cohort, settings.options, **given).rename(settings.names)

@@ -26,7 +26,9 @@ from subphenotype.robustness.consensus.finishing import by_network, by_tree, of_
 from subphenotype.robustness.consensus.polling import Poll
 from subphenotype.robustness.consensus.rule import Accord, accord_rule
 from subphenotype.robustness.consensus.votes import Votes
-from subphenotype.transforms.pipeline import Pipeline
+from subphenotype.transforms.imputation.chained import with_imputations
+from subphenotype.transforms.impute import Impute
+from subphenotype.transforms.pipeline import Clusterer, Pipeline
 
 Finish = Literal["tree", "network"]
 
@@ -50,6 +52,7 @@ class Consensus(Method):
     consensus_k : where the tree is cut; by default at the runs' commonest number of clusters.
     feature_sets : lists of columns, such as modalities, that take turns.
     consensus_patients : a larger cohort is represented by a seeded sample of this size.
+    imputations : how many imputations of the gaps the runs take turns on, at least one run each.
 
     Examples
     --------
@@ -67,6 +70,7 @@ class Consensus(Method):
     consensus_k: int | None = None
     feature_sets: Sequence[Sequence[str]] = ()
     consensus_patients: int = 20_000
+    imputations: int | None = None
     name: str = field(default="", compare=False)
 
     def check(self) -> None:
@@ -84,6 +88,9 @@ class Consensus(Method):
             isinstance(self.fraction, Real) and 0 < self.fraction <= 1,
             f"fraction must be above 0 and at most 1, not {self.fraction!r}.",
         )
+        if self.imputations is not None:
+            require_count("imputations", self.imputations, at_least=2)
+            require(self.missing_values == "use", 'With missing="drop" there is nothing to impute.')
         if self.consensus_k is not None:
             require_count("consensus_k", self.consensus_k)
             require(self.consensus == "tree", 'consensus_k needs consensus="tree".')
@@ -150,6 +157,10 @@ class Consensus(Method):
         return self.sweep(data, [None], seed).rule(None, seed)
 
     def fit_labels(self, training: Data, everyone: Data, seed: int) -> IntArray:
+        if self.imputations and len(self.methods) == 1 and not self.feature_sets:
+            # One run on one imputation stands in for the consensus, which is steadier.
+            one = with_imputations(self.usable_part(training), 1, seed).completed(seed)
+            return self.methods[0].fit_labels(one, everyone, seed)
         lighter = replace(self, repeats=min(self.repeats, REFIT_REPEATS))
         return Method.fit_labels(lighter, training, everyone, seed)
 
@@ -162,9 +173,17 @@ class Consensus(Method):
             return found
 
         return Sweep(
-            lambda k, _: accord_rule(accord(k), self.methods[0], data, seed),
+            lambda k, _: accord_rule(accord(k), self._preparing, data, seed),
             lambda k, _: accord(k).everyone,
         )
+
+    @property
+    def _preparing(self) -> Method:
+        """The runs had no gaps, so across imputations a new patient's are filled first."""
+        first = self.methods[0]
+        if not self.imputations or not isinstance(first, Pipeline | Clusterer):
+            return first
+        return Pipeline((Impute(), *self.steps[:-1]), self.steps[-1])
 
     @property
     def _warped(self) -> ByWarping | None:
@@ -193,13 +212,15 @@ class Consensus(Method):
         n, remedy = len(data), "Set consensus_patients lower, to fit on a sample of them."
         require_memory(4 * n**2, f"The consensus of {n:,} patients", remedy)
         methods = self.only_for(data).methods
+        if self.imputations:
+            data = with_imputations(data, self.imputations, seed)
         if self._warped:  # as in the sepsis paper, the runs share one scaling and one matrix
             scaled: Any = Pipeline(self.steps[:-1], self._warped).prepare(data, seed)[1]
             data, methods = self._warped.compared(scaled), (self._warped.on_distances,)
         if isinstance(data, Pairwise):
             data = data.kept()
         compared = min(n, self.settings.get("most_patients") or _USUAL_SAMPLE)
-        poll = Poll(methods, self.feature_sets, self.fraction, self.repeats)
+        poll = Poll(methods, self.feature_sets, self.fraction, self.repeats, self.imputations or 0)
         return poll.runs(data, ks, seed, jobs_within(free_memory() / 2, 4 * compared**2))
 
     def _finish(self, runs: Runs, k: int | None, seed: int) -> IntArray:

@@ -22,13 +22,15 @@ from subphenotype.robustness.refit import Perturbation, Trial, refit_each
 class Poll(Perturbation):
     """Runs that take each of ``methods`` on each of ``feature_sets`` in turn, equally often.
 
-    Each has its own seed and, unless ``fraction`` is 1, its own subsample.
+    Each has its own seed and, unless ``fraction`` is 1, its own subsample. They take the
+    table's imputations in turn too, if ``imputations`` says how many it has.
     """
 
     methods: Sequence[Method]
     feature_sets: Sequence[Sequence[str]]
     fraction: float
     repeats: int
+    imputations: int = 0
 
     def names(self, data: Data) -> list[str]:
         if self.feature_sets:
@@ -37,11 +39,15 @@ class Poll(Perturbation):
         if self.fraction < 1:
             Subsample(self.fraction).names(data)
         turn = len(self.methods) * max(len(self.feature_sets), 1)
-        return [str(at + 1) for at in range(-(-self.repeats // turn) * turn)]
+        count = max(self.repeats, self.imputations)
+        return [str(at + 1) for at in range(-(-count // turn) * turn)]
 
     def alter(self, trial: Trial, position: int) -> Trial:
         turn, method = divmod(position, len(self.methods))
         trial = replace(trial, method=self.methods[method])
+        if self.imputations:
+            table = cast(Table, trial.data).completed(position)
+            trial = replace(trial, data=table, method=trial.method.only_for(table))
         if self.feature_sets:
             table = cast(Table, trial.data)
             columns = self._columns(table)[turn % len(self.feature_sets)]
@@ -51,7 +57,9 @@ class Poll(Perturbation):
     def runs(self, data: Data, ks: Ks, seed: int, jobs: int | None) -> list[Runs]:
         """For each k, labels of the sampled patients alone. Every k has the same subsamples."""
         shared = {}
-        if self.fraction == 1 and not self.feature_sets:  # only the seed differs
+        if self.fraction == 1 and not (
+            self.feature_sets or self.imputations
+        ):  # only the seed differs
             shared = {id(m): m.sweep(data, _own(m, ks), seed) for m in self.methods}
 
         def carry_out(trial: Trial) -> list[Run | Failure]:

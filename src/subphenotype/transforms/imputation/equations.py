@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from subphenotype.core.arrays import FloatArray, IntArray, sample_rows
-from subphenotype.core.errors import require
+from subphenotype.core.errors import FitError, require
 from subphenotype.core.executor import run, serial_blas, spawn
+from subphenotype.core.imputed import ImputedCells
 from subphenotype.core.memory import require_memory
 from subphenotype.core.method import require_count
 from subphenotype.core.schema import Kind
@@ -17,6 +18,8 @@ from subphenotype.transforms.regression import blocks, conditional_means, fit_pr
 from subphenotype.transforms.scaling import mean_and_sd
 
 ITERATIONS = 10
+MOST_IMPUTATIONS = 10_000
+MOST_ITERATIONS = 1_000
 MOST_PREDICTORS = 150
 DONORS_PER_PREDICTOR = 3
 TRACED = 20  # chains whose course is kept, to judge convergence
@@ -65,7 +68,8 @@ class Equations:
     @classmethod
     def of(cls, values: FloatArray, kinds: Sequence[Kind]) -> Self:
         missing = np.isnan(values)
-        require(not missing.all(axis=0).any(), "A column with no values cannot be imputed.")
+        if missing.all(axis=0).any():
+            raise FitError("A column with no observed value cannot be imputed. Leave it out.")
         parts = [_spread(x, kind) for x, kind in zip(values.T, kinds, strict=True)]
         ends = np.cumsum([1, *(part.shape[1] for part in parts)])
         scores = np.hstack(parts)
@@ -93,32 +97,14 @@ class Equations:
         rng = np.random.default_rng(seed)
         design = self._start(rng)
         shared = design.T @ design if design.shape[1] <= _WIDEST_SHARED else None
-        drawn = [np.empty((iterations, len(each.gaps))) for each in self.equations]
-        for iteration in range(iterations):
-            for each, cells in zip(self.equations, drawn, strict=True):
-                donors = _update(each, design, shared, rng)
-                cells[iteration] = each.observed[donors]
-        course = [[cells.mean(axis=1), cells.std(axis=1)] for cells in drawn]
-        return np.concatenate([cells[-1] for cells in drawn]), np.transpose(course, (2, 0, 1))
-
-    def chains(
-        self, m: int, iterations: int, seed: int, jobs: int | None
-    ) -> tuple[FloatArray, FloatArray]:
-        """The (m, gaps) cells of independent chains, and the first chains' courses."""
-        require_count("m", m)
-        require_count("iterations", iterations)
-        if not self.equations:
-            return np.empty((m, 0)), np.empty((0, iterations, 0, 2))
-        gaps = sum(len(each.gaps) for each in self.equations)
-        require_memory(16 * m * gaps, f"{m:,} imputations", "Ask for fewer.")
-        seeds = spawn(seed, m)
-
-        def task(at: int) -> tuple[FloatArray, FloatArray | None]:
-            cells, course = self.chain(seeds[at], iterations)
-            return cells, course if at < TRACED else None
-
-        cells, courses = zip(*run(task, range(m), jobs=jobs, title="Imputing"), strict=True)
-        return np.array(cells), np.array(courses[:TRACED])
+        counts = np.array([len(each.gaps) for each in self.equations])
+        starts, course = np.cumsum(counts) - counts, np.empty((iterations, len(counts), 2))
+        for means, sds in course.transpose(0, 2, 1):
+            drawn = [each.observed[_update(each, design, shared, rng)] for each in self.equations]
+            cells = np.concatenate(drawn)
+            means[:] = np.add.reduceat(cells, starts) / counts
+            sds[:] = np.sqrt(np.add.reduceat((cells - means.repeat(counts)) ** 2, starts) / counts)
+        return cells, course
 
     def _start(self, rng: np.random.Generator) -> FloatArray:
         """Gaps drawn under the Gaussian (Hoffman and Ribak, 1991).
@@ -149,16 +135,34 @@ def imputed_values(
     >>> [np.isnan(x).any().item() for x in imputed_values(values, [Kind.COUNT, Kind.BINARY], 2)]
     [False, False]
     """
+    cells, _ = run_chains(values, kinds, m, ITERATIONS, seed, jobs)
+    imputed = ImputedCells.of(cells, np.isnan(values))
+    return (imputed.fill(values, at) for at in range(m))
+
+
+def run_chains(
+    values: FloatArray, kinds: Sequence[Kind], m: int, iterations: int, seed: int, jobs: int | None
+) -> tuple[FloatArray, FloatArray]:
+    """The (m, gaps) cells of independent chains, and the courses of the first ``TRACED``."""
+    require_count("m", m)
+    require_count("iterations", iterations)
+    require(
+        m <= MOST_IMPUTATIONS and iterations <= MOST_ITERATIONS,
+        f"The limits are {MOST_IMPUTATIONS:,} imputations of {MOST_ITERATIONS:,} iterations.",
+    )
+    seeds, gaps = spawn(seed, m), int(np.isnan(values).sum())
+    if not gaps:
+        return np.empty((m, 0)), np.empty((0, iterations, 0, 2))
+    require_memory(16 * m * gaps, f"{m:,} imputations", "Ask for fewer.")
     with serial_blas():
-        cells, _ = Equations.of(values, kinds).chains(m, ITERATIONS, seed, jobs)
-    return (filled(values, each) for each in cells)
+        equations = Equations.of(values, kinds)
 
+    def task(at: int) -> tuple[FloatArray, FloatArray | None]:
+        cells, course = equations.chain(seeds[at], iterations)
+        return cells, course if at < TRACED else None
 
-def filled(values: FloatArray, cells: FloatArray) -> FloatArray:
-    """A copy of ``values`` with ``cells`` in its gaps, column by column."""
-    complete = np.array(values, dtype=float)
-    complete.T[np.isnan(values).T] = cells
-    return complete
+    cells, courses = zip(*run(task, range(m), jobs=jobs, title="Imputing"), strict=True)
+    return np.array(cells), np.array(courses[:TRACED])
 
 
 def _update(
@@ -176,13 +180,11 @@ def _update(
         products = theirs.take(used, axis=0).take(used, axis=1)
     p = equation.predictors + 1
     if len(used) - p > 1:
-        _, first, level = np.unique(equation.observed, return_index=True, return_inverse=True)
-        counts = np.bincount(level)
-        # An indicator is centred and scaled, so its cross-products give its level's totals.
-        on, off = np.diag(design[donors[first], own]), design[donors[np.roll(first, 1)], own]
-        sums = (products[p:, 1:p] - np.outer(np.diag(off), products[0, 1:p])) / (on - np.diag(off))[
-            :, None
-        ]
+        _, first, counts = np.unique(equation.observed, return_index=True, return_counts=True)
+        shares = counts / len(donors)
+        # The indicators were standardised among the donors; undone, they give the levels' totals.
+        scale = np.sqrt(counts * (1 - shares) / (len(donors) - 1))
+        sums = scale[:, None] * products[p:, 1:p] + np.outer(shares, products[0, 1:p])
         chosen = first[discriminant(products[1:p, 1:p], sums, counts, rows[:, places[1:p]], rng)]
     else:
         coefficients = np.zeros((2, seen.shape[1]))

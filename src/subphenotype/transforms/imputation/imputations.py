@@ -1,20 +1,26 @@
 """A cohort's imputations, as a sequence of tables."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self, overload
 
 import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.eligibility import LEAST_OBSERVED, placeable, reasons_unplaced
-from subphenotype.core.errors import quoted, require
-from subphenotype.core.executor import serial_blas
+from subphenotype.core.eligibility import LEAST_OBSERVED
+from subphenotype.core.errors import quoted
+from subphenotype.core.imputed import ImputedCells
+from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.result import Result
+from subphenotype.core.schema import Column, Kind
 from subphenotype.core.table import Table
-from subphenotype.transforms.imputation.draws import DONORS
-from subphenotype.transforms.imputation.equations import ITERATIONS, Equations, filled
+from subphenotype.transforms.imputation.diagnostics import compared, r_hat, r_hat_limit
+
+TOO_EMPTY = "too empty to impute"
+NO_GAPS = "The cohort has no missing values, so there was nothing to impute."
+_MOST_COMPARED = 200_000  # imputed values of one column
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,19 +29,17 @@ class Imputations(Result, Sequence[Table]):
 
     Attributes
     ----------
-    cohort : the table as it was given.
-    incomplete : the part of it that was imputed, with its gaps.
-    rows : where that part's patients are in ``cohort``.
-    cells : (imputations, gaps) values, column by column.
+    cohort : every patient, with the columns that were not too empty.
+    rows : the patients who were not too empty.
+    cells : (imputations, gaps) values for their gaps, column by column.
     courses : (chains, iterations, incomplete columns, 2) mean and SD of the imputed values. There
         are no chains behind imputations made elsewhere.
     """
 
     cohort: Table
-    incomplete: Table
     rows: IntArray
     cells: FloatArray
-    courses: FloatArray
+    courses: FloatArray = field(default_factory=lambda: np.empty((0, 0, 0, 2)))
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -47,77 +51,125 @@ class Imputations(Result, Sequence[Table]):
     def __getitem__(self, at: int | slice) -> Table | Self:
         if isinstance(at, slice):
             return replace(self, cells=self.cells[at])
-        return self.incomplete.with_values(filled(self.incomplete.values, self.cells[at]))
+        return self.incomplete.completed(range(len(self))[at])
+
+    @cached_property
+    def attached(self) -> Table:
+        """The cohort with its gaps, carrying these imputations for a method to pool across."""
+        gaps = np.zeros(self.cohort.values.shape, dtype=bool)
+        gaps[self.rows] = np.isnan(self.cohort.values)[self.rows]
+        return self.cohort.with_imputed(ImputedCells.of(self.cells, gaps))
+
+    @cached_property
+    def incomplete(self) -> Table:
+        """The patients who are in the tables, with their gaps."""
+        return self.attached.take(self.rows)
+
+    @property
+    def made_elsewhere(self) -> bool:
+        return bool(self.cells.size and not len(self.courses))
 
     @property
     def left_out(self) -> dict[str, str]:
-        """For each column that is in none of the tables, the reason."""
-        return self.incomplete.left_out
+        """For each column that is in none of the tables, its role or the reason."""
+        return self.cohort.left_out
 
     @property
     def patients_left_out(self) -> pd.DataFrame:
         """The ``id`` of each patient who is in none of the tables, and the ``reason``."""
         rest = self.cohort.take(np.delete(np.arange(len(self.cohort)), self.rows))
-        rest = rest.without(list(self.left_out), "")
-        return pd.DataFrame({"id": rest.ids, "reason": reasons_unplaced(rest, "use")})
+        counts, width = (~np.isnan(rest.values)).sum(axis=1), len(rest.schema)
+        reasons = [f"{TOO_EMPTY}: {count} of {width} features observed" for count in counts]
+        return pd.DataFrame({"id": rest.ids, "reason": reasons})
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        """Per incomplete column: its gaps, the ``model`` that filled them, and its R-hat."""
+        rows = [
+            (c.name, c.title, str(c.kind), cells.shape[1], self._model(c))
+            for c, _, cells in self._by_column()
+        ]
+        table = pd.DataFrame(rows, columns=["variable", "title", "kind", "n_missing", "model"])
+        table.insert(4, "share_missing", table["n_missing"] / len(self.rows))
+        return table.assign(r_hat=r_hat(self.courses) if len(self.courses) else np.nan)
+
+    @cached_property
+    def values(self) -> pd.DataFrame:
+        """Observed against imputed: a measurement's quantiles, and a category's shares.
+
+        Like ``chains``, it leaves out a column with so few gaps that they would show.
+        """
+        rows = [
+            (column.name, *row)
+            for column, observed, cells in self._by_column()
+            if cells.shape[1] >= LEAST_POOLED
+            for row in compared(column, observed, cells[: 1 + _MOST_COMPARED // cells.shape[1]])
+        ]
+        return pd.DataFrame(rows, columns=["variable", "statistic", "observed", "imputed"])
+
+    @cached_property
+    def chains(self) -> pd.DataFrame:
+        """The mean and SD of the imputed values after each iteration of the first chains."""
+        shown = np.flatnonzero(self.columns["n_missing"][: self.courses.shape[2]] >= LEAST_POOLED)
+        courses = np.moveaxis(self.courses[:, :, shown], 2, 0)
+        column, chain, iteration = np.indices(courses.shape[:3]).reshape(3, -1)
+        return pd.DataFrame(
+            {
+                "variable": self.columns["variable"].to_numpy()[shown[column]],
+                "chain": chain + 1,
+                "iteration": iteration + 1,
+                "mean": courses[..., 0].ravel(),
+                "sd": courses[..., 1].ravel(),
+            }
+        )
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        gaps = np.isnan(self.incomplete.values).sum(axis=0)
-        return {"imputation": pd.DataFrame({"variable": self.incomplete.schema.names, "n": gaps})}
+        """The tables that can be shared; ``patients_left_out`` is not among them."""
+        tables = {"imputation": self.columns, "imputation_values": self.values}
+        return tables | ({"imputation_chains": self.chains} if len(self.courses) else {})
 
     def headline(self) -> str:
-        return f"{len(self):,} imputations. Left out: {quoted(self.left_out)}."
+        gaps, count = self.cells.shape[1], len(self.columns)
+        source = "elsewhere" if self.made_elsewhere else "by chained equations"
+        done = (
+            f"{gaps:,} missing value{'s' * (gaps > 1)} in {count:,} column{'s' * (count > 1)} "
+            f"({gaps / self.incomplete.values.size:.1%} of all) {'were' if gaps > 1 else 'was'} "
+            f"imputed {len(self):,} time{'s' * (len(self) > 1)} {source}."
+        )
+        whole = len(self.rows) == len(self.cohort) and not self._too_empty
+        sentences = [done if gaps else NO_GAPS if whole else "No other value is missing."]
+        if dropped := len(self.cohort) - len(self.rows):
+            sentences.append(
+                f"Left out, with under {LEAST_OBSERVED:.0%} of their features observed: "
+                f"{dropped:,} patient{'s' * (dropped > 1)}."
+            )
+        return " ".join([*sentences, *self.warnings()])
 
+    def warnings(self) -> list[str]:
+        """The columns that were left out, and those whose chains disagree."""
+        warnings = [f"Left out as {TOO_EMPTY}: {quoted(self._too_empty)}."] * bool(self._too_empty)
+        if unsettled := [*self.columns["title"][self.columns["r_hat"] > r_hat_limit(self.courses)]]:
+            warnings.append(
+                f"The imputations of {quoted(unsettled)} mix slowly, as happens when near-copies "
+                "are missing together. Exclude the copies, or impute with more iterations."
+            )
+        return warnings
 
-def impute(
-    cohort: Table | pd.DataFrame,
-    m: int = 20,
-    seed: int = 0,
-    jobs: int | None = None,
-    *,
-    iterations: int = ITERATIONS,
-) -> Imputations:
-    """Complete a cohort's features ``m`` times by chained equations.
+    @property
+    def _too_empty(self) -> list[str]:
+        return [name for name, why in self.left_out.items() if why.startswith(TOO_EMPTY)]
 
-    Only features take part, so outcomes never do. A column or patient too empty to impute is left
-    out, and named in ``left_out`` or ``patients_left_out``.
+    def _by_column(self) -> Iterator[tuple[Column, FloatArray, FloatArray]]:
+        """Each incomplete column, its observed values and its (imputations, gaps) cells."""
+        start = 0
+        for column, values in zip(self.cohort.schema, self.incomplete.values.T, strict=True):
+            observed = values[~np.isnan(values)]
+            if gaps := len(values) - len(observed):
+                yield column, observed, self.cells[:, start : start + gaps]
+                start += gaps
 
-    Examples
-    --------
-    >>> frame = pd.DataFrame({"age": np.arange(40.5, 70), "bili": np.arange(30) / 7})
-    >>> frame.loc[3, "bili"] = None
-    >>> [int(table.frame["bili"].count()) for table in impute(frame, m=3)]
-    [30, 30, 30]
-    """
-    table = Table(cohort) if isinstance(cohort, pd.DataFrame | np.ndarray) else cohort
-    require_features(table)
-    incomplete, rows = imputable(table)
-    with serial_blas():
-        equations = Equations.of(incomplete.values, [column.kind for column in incomplete.schema])
-        return Imputations(table, incomplete, rows, *equations.chains(m, iterations, seed, jobs))
-
-
-def require_features(data: object) -> None:
-    """Refuse data that has no cells to impute."""
-    require(
-        isinstance(data, Table) and data.for_methods is data,
-        "Imputation needs a table of features with a row per patient, not trajectories or a "
-        "matrix of distances. Leave out --imputations.",
-    )
-
-
-def imputable(table: Table) -> tuple[Table, IntArray]:
-    """The table without the columns and patients that are too empty, and the rows that it keeps."""
-    n = len(table)
-    rows = np.arange(n)
-    while True:  # leaving out patients may empty a column, and the other way round
-        counts = (~np.isnan(table.values)).sum(axis=0)
-        few = counts < min(max(LEAST_OBSERVED * len(table), DONORS), len(table))
-        for count in np.unique(counts[few]):
-            names = [name for name, c in zip(table.schema.names, counts, strict=True) if c == count]
-            counts = counts[counts != count]
-            table = table.without(names, f"too empty to impute ({count:,} of {n:,} observed)")
-        require(len(table.schema), "Every feature is too empty to impute. Choose fuller ones.")
-        if (kept := placeable(table, "use")).all():
-            return table, rows
-        table, rows = table.take(kept), rows[kept]
+    def _model(self, column: Column) -> str:
+        if self.made_elsewhere:
+            return "made elsewhere"
+        nominal = column.kind is Kind.NOMINAL
+        return "discriminant analysis" if nominal else "predictive mean matching"

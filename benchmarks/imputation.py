@@ -1,0 +1,131 @@
+"""Coverage of pooled intervals after imputation, and its speed beside R's mice.
+
+python benchmarks/imputation.py [coverage] [speed] [mice] [--quick]
+
+"mice" is R's coverage on the same cohorts. It takes about an hour, so it runs only by name.
+"""
+
+import sys
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from common import machine, show
+from peers import in_r, warmed
+from scipy.special import expit
+
+import subphenotype as sub
+from subphenotype.metrics.rubin import pool
+from subphenotype.transforms.imputation.equations import imputed_values
+
+QUICK = "--quick" in sys.argv
+SIMULATIONS = 20 if QUICK else 1000
+PATIENTS, M = 300, 10  # as in peers.R
+KINDS = {"y": "continuous", "z": "continuous", "x": "continuous", "b": "binary", "g": "nominal"}
+TRUTH = {"z": 0.5, "x": 0.5, "b": 0.5, "g = 1": -0.5, "g = 2": 0.5}
+# The complete column on which the gaps depend, and the columns that have them.
+GAPS = {"y, x, b, g given z": ("z", "yxbg"), "z, x, b, g given y": ("y", "zxbg")}
+
+
+def design(values: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.ones(len(values)), values[:, 1:4], values[:, 4:] == [1, 2]])
+
+
+def cohort(seed: int, cause: str, gapped: str) -> np.ndarray:
+    """About a quarter of each gapped column is missing, more often where ``cause`` is high."""
+    rng, n = np.random.default_rng(seed), PATIENTS
+    z = rng.normal(size=n)
+    x = 0.5 * z + rng.normal(size=n)
+    b = rng.random(n) < expit(0.5 * x - 0.3)
+    g = (np.outer(z, [0, 0.6, -0.6]) + rng.gumbel(size=(n, 3))).argmax(axis=1)
+    values = np.column_stack([np.zeros(n), z, x, b, g])
+    values[:, 0] = design(values)[:, 1:] @ [*TRUTH.values()] + rng.normal(size=n)
+    driver = values[:, [*KINDS].index(cause)]
+    chance = expit(-1.2 + 0.7 * (driver - driver.mean()) / driver.std())
+    for name in gapped:
+        values[rng.random(n) < chance, [*KINDS].index(name)] = np.nan
+    return values
+
+
+def regression(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    x, y = design(values), values[:, 0]
+    inverse = np.linalg.inv(x.T @ x)
+    beta = inverse @ x.T @ y
+    return beta[1:], np.diag(inverse)[1:] * np.sum((y - x @ beta) ** 2) / (len(x) - len(beta))
+
+
+def intervals(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    completed = imputed_values(values, [*map(sub.Kind, KINDS.values())], M, seed, jobs=1)
+    estimates, variances = zip(*map(regression, completed), strict=True)
+    return pool(np.array(estimates), np.array(variances), PATIENTS - len(TRUTH) - 1).interval()
+
+
+def rows(gaps: str, ends: np.ndarray) -> list[dict]:
+    """From (simulations, 2, coefficients) ends of intervals."""
+    return [
+        {
+            "gaps in": gaps,
+            "coefficient": name,
+            "coverage (%)": 100 * np.mean((low <= truth) & (truth <= high)),
+            "bias": np.mean((low + high) / 2) - truth,
+            "width": np.mean(high - low),
+        }
+        for (name, truth), (low, high) in zip(TRUTH.items(), ends.T, strict=True)
+    ]
+
+
+def coverage() -> list[dict]:
+    return [
+        row
+        for title, how in GAPS.items()
+        for row in rows(
+            title, np.array([intervals(cohort(s, *how), s) for s in range(SIMULATIONS)])
+        )
+    ]
+
+
+def mice() -> list[dict]:
+    found = []
+    for title, how in GAPS.items():
+        frames = [pd.DataFrame(cohort(s, *how), columns=[*KINDS]) for s in range(SIMULATIONS)]
+        ends = in_r("mice-coverage", pd.concat(frames))[1]
+        found += rows(title, ends.reshape(SIMULATIONS, 2, -1))
+    return found
+
+
+def correlated(n: int, p: int, gapped: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """A table with a tenth of its first columns missing, and the values that were removed."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(n, 5)) @ rng.normal(size=(5, p)) + rng.normal(size=(n, p))
+    gaps = (rng.random((n, p)) < 0.1) & (np.arange(p) < gapped)
+    return pd.DataFrame(np.where(gaps, np.nan, values)).add_prefix("x"), values.T[gaps.T]
+
+
+def speed() -> list[dict]:
+    """The error is that of the mean of the imputations against the removed values."""
+    found = []
+    for n, p, gapped in [(766, 74, 30), (100_000, 10, 10)]:
+        frame, removed = correlated(n // 5 if QUICK else n, p, gapped // 3 if QUICK else gapped)
+        ours = partial(lambda t, i: sub.impute(t, 5, iterations=i).cells.mean(0), sub.Table(frame))
+        timings = {f"subphenotype, {i} iterations": warmed(partial(ours, i)) for i in (5, 10)}
+        if p > 10:
+            timings["mice, 5 iterations"] = in_r("mice", frame)
+        peer = timings.get("mice, 5 iterations", [np.nan])[0]
+        found += [
+            {
+                "table, m = 5": f"{len(frame):,} x {p}",
+                "software": name,
+                "seconds": seconds,
+                "times faster": peer / seconds,
+                "error": np.sqrt(np.mean((means - removed) ** 2)),
+            }
+            for name, (seconds, means) in timings.items()
+        ]
+    return found
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (coverage, speed, mice)}
+    print(machine())
+    for name in [word for word in sys.argv[1:] if word != "--quick"] or ["coverage", "speed"]:
+        show(name, pd.DataFrame(parts[name]()))
