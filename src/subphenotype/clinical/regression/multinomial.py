@@ -68,7 +68,8 @@ class Multinomial:
             value = flat @ (totals - pull / 2) - top.sum() - np.log(total).sum()
             return value, totals - within[:, 0].ravel() - pull, information
 
-        best = maximise(objective, np.zeros((k - 1) * q) if start is None else start[1:].ravel())
+        first = np.zeros((k - 1) * q) if start is None else start[1:].ravel()
+        best = maximise(objective, first, penalised=True)
         coefficients = np.vstack([np.zeros(q), best.coefficients.reshape(-1, q)])
         return cls(design, classes, ridge, coefficients, best.log_likelihood, best.information)
 

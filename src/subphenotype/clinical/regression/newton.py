@@ -25,12 +25,16 @@ class Maximum:
     converged: bool
 
 
-def maximise(objective: Objective, start: FloatArray) -> Maximum:
-    """Climb a concave log-likelihood, halving any step that goes down."""
+def maximise(objective: Objective, start: FloatArray, penalised: bool = False) -> Maximum:
+    """Climb a concave log-likelihood, halving any step that goes down.
+
+    If every coefficient is ``penalised``, the information is never singular and steps are cheaper.
+    """
+    solve = np.linalg.solve if penalised else lambda a, b: np.linalg.lstsq(a, b)[0]
     coefficients = start
     value, gradient, information = objective(coefficients)
     for _ in range(_MOST_STEPS):
-        step = np.linalg.lstsq(information, gradient)[0]
+        step = solve(information, gradient)
         if gradient @ step / 2 < _GAIN:
             return Maximum(coefficients + step, value, information, True)
         for _ in range(_MOST_HALVINGS):

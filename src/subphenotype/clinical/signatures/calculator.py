@@ -26,6 +26,7 @@ RECOGNISED = 0.5  # the same, for the patients of any one cluster
 
 _MOST_PATIENTS = 3000
 _WORTH_ASKING = 0.01  # the agreement that more variables must add
+_CLEARLY = 3  # standard errors; two would pass noise, since the best of six sizes is taken
 _LEAST_COMPLETE = 0.2  # the share of patients who must have all of a formula's inputs
 
 
@@ -165,7 +166,7 @@ class _Fitter:
     def fit(self, variables: list[int], rows: BoolArray) -> Formula:
         rows, inputs = rows & self._complete(variables), tuple(self.inputs[j] for j in variables)
         return Formula.fit(
-            inputs, self.values[np.ix_(rows, variables)], self.pool.classes[rows], self.pool.k
+            inputs, self.values[:, variables][rows], self.pool.classes[rows], self.pool.k
         )
 
     def held_out(self, paths: list[list[int]], size: int) -> IntArray:
@@ -174,7 +175,7 @@ class _Fitter:
         for rows, path in zip(self.pool.trainings[1:], paths, strict=True):
             variables, complete = path[:size], self._complete(path[:size])
             if variables and (complete & rows).any():
-                values = self.values[np.ix_(complete & ~rows, variables)]
+                values = self.values[:, variables][complete & ~rows]
                 classes[complete & ~rows] = (
                     self.fit(variables, rows).probabilities(values).argmax(1)
                 )
@@ -207,7 +208,7 @@ def _sizes(pool: Pool, path: list[int], held_out: list[IntArray]) -> pd.DataFram
     enough = n >= max(_LEAST_COMPLETE * len(pool.classes), LEAST_PATIENTS)
     require(enough.any(), "Too few patients have the variables that tell the groups apart.")
     error = np.sqrt(agreement * (1 - agreement) / n)
-    useful = agreement[enough & (agreement - 2 * error > table["largest_share"])]
+    useful = agreement[enough & (agreement - _CLEARLY * error > table["largest_share"])]
     require(
         len(useful),
         f"No formula on up to {MOST_INPUTS} variables does clearly better, on held-out patients, "

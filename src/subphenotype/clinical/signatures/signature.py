@@ -186,7 +186,7 @@ def _models(case: Case, pool: Pool, variables: list[int], votes: Votes) -> tuple
     rule = replace(rule, neighbours=neighbours, recognises=recognises)
     sample = pool.table.select(np.array(variables))
     training = Training.of(GivenLabels(), sample)
-    placement = rule.place(training.patients)
+    placement = rule.place(sample.take(training.usable))
     accuracy = float(np.mean(votes.predicted == votes.labels))
     model = Model(
         method=GivenLabels(),
