@@ -63,10 +63,12 @@ from .transforms.reduce import PCA as PCA
 from .transforms.residualize import Residualize as Residualize
 from .transforms.scaling import Standardize as Standardize
 from .transforms.som import SOM as SOM
+from .workflows.clustall import clustall as clustall
 from .workflows.discover import discover as discover
 from .workflows.discover import structure_test as structure_test
 from .workflows.estimator import Estimator as Estimator
 from .workflows.evaluate import evaluate as evaluate
+from .workflows.follow_up import follow_up as follow_up
 from .workflows.methods import method as method
 from .workflows.options import Options as Options
 from .workflows.running import on_cluster as on_cluster

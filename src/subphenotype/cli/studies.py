@@ -23,6 +23,7 @@ from subphenotype.workflows.options import Options, read_formats
 from subphenotype.workflows.provenance import COHORT, changed_inputs
 from subphenotype.workflows.run import carry_out, read_cohort
 from subphenotype.workflows.settings import Settings
+from subphenotype.workflows.stratified import StratifiedStudy
 from subphenotype.workflows.study import Solution, Study
 from subphenotype.workflows.study_file import read_study
 from subphenotype.workflows.validate import as_model, validate
@@ -125,9 +126,15 @@ def _left_out(cohort: Table) -> list[str]:
 
 
 def _answer(study: Study | Evaluation, out: str) -> list[str]:
+    lines = ["", *[f"Verdict: {study.verdict}"] * bool(study.verdict), study.headline(), ""]
+    if not study.solutions:
+        return [
+            *lines,
+            "There is no solution, and no patient has a cluster.",
+            *_closing(study, [], out),
+        ]
     first = study.solutions[0]
     titles = {NOISE: "In no cluster", **dict(enumerate(first.partition.titles, 1))}
-    lines = ["", *[f"Verdict: {study.verdict}"] * bool(study.verdict), study.headline(), ""]
     lines.append(f"{'First solution' if isinstance(study, Study) else 'Groups'}: {first.name}")
     for row in first.clusters.itertuples():
         size = f"  {titles[row.cluster]} (n = {row.n:,}, {row.share:.0%})"
@@ -135,6 +142,8 @@ def _answer(study: Study | Evaluation, out: str) -> list[str]:
     results: list[Result] = [first.stability] if isinstance(first, Solution) else []
     if isinstance(study, Study) and study.comparison:
         results.append(study.comparison)
+    if isinstance(study, StratifiedStudy):
+        results.append(study.stratifications)
     return lines + _closing(study, [*results, *first.analyses.values()], out)
 
 

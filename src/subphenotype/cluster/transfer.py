@@ -40,6 +40,19 @@ class GivenLabels(Method):
         )
 
 
+@dataclass(frozen=True)
+class Stratified(GivenLabels):
+    """Stands in a ClustALL model for the depth and the way that made it."""
+
+    depth: int
+    distance: str
+    clusterer: str
+
+    @property
+    def title(self) -> str:
+        return "clustall"
+
+
 @dataclass(frozen=True, eq=False)
 class Transfer(Rule):
     """The nearest ``neighbours`` members vote, once for each imputation of a patient with gaps.

@@ -86,6 +86,14 @@ class Tree:
         """The most clusters that a cut can give without parting identical patients."""
         return 1 + int(np.count_nonzero(self.heights))
 
+    def top(self, count: int) -> tuple[list[int], IntArray, IntArray]:
+        """The ``count`` highest branches: an order to draw them in, their sizes and parents."""
+        branches = self.cut(count) - 1
+        parents, leaves = branches[self.parents[self.order[:count]]], [0]
+        for branch in range(1, count):
+            leaves.insert(leaves.index(parents[branch]) + 1, branch)
+        return leaves, np.bincount(branches), parents
+
     def cut(self, k: int) -> IntArray:
         """Exactly ``k`` clusters, however heights tie, numbered from the root down."""
         if k > self.distinct:

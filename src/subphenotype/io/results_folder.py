@@ -29,6 +29,8 @@ def read_summary(folder: Path) -> dict[str, Any] | None:
     except (OSError, ValueError):
         return None
     match summary:
+        case {"verdict": str(), "n_rows": int(), "solutions": [], "files": list()}:
+            return summary
         case {"verdict": str() | None, "n_rows": int(), "solutions": [{"model": str() | None}, *_]}:
             return summary
     return None
@@ -45,8 +47,14 @@ def model_files(path: str) -> list[Path]:
         twins = next((pair for pair in _models(given.parent.parent) if given in pair), [])
         return list(dict.fromkeys([given, *filter(Path.exists, twins)]))
     solutions = _models(given)
-    require(solutions, f"{path} is not a results folder. Give one, or a model's .zip file.")
-    require(solutions[0], f"{path} holds an evaluation, which fits no model. Add --checks signature for one.")
+    require(
+        read_summary(given), f"{path} is not a results folder. Give one, or a model's .zip file."
+    )
+    require(solutions, f"The study in {path} found no solution, so it has no model.")
+    require(
+        solutions[0],
+        f"{path} holds an evaluation, which fits no model. Add --checks signature for one.",
+    )
     return list(filter(Path.exists, solutions[0])) or solutions[0][-1:]
 
 

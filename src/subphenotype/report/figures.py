@@ -7,6 +7,7 @@ from subphenotype.clinical.confounding.matching import Matching
 from subphenotype.clinical.courses.comparison import MethodComparison
 from subphenotype.clinical.courses.covariates import Characteristics
 from subphenotype.clinical.courses.profiles import CourseProfile
+from subphenotype.clinical.follow_up.analysis import FollowUp
 from subphenotype.clinical.patient_map import PatientMap, patient_map
 from subphenotype.clinical.profiles import Profile
 from subphenotype.clinical.replication import Replication
@@ -22,11 +23,13 @@ from subphenotype.mixture.fitted import mixture_of
 from subphenotype.report.canvas import Chart, styled
 from subphenotype.report.charts import comparison, courses, patients
 from subphenotype.report.charts.candidates import candidate_charts
+from subphenotype.report.charts.clustall import choice_charts, search_charts
 from subphenotype.report.charts.confounds import confound_charts, matching_charts, subject_charts
 from subphenotype.report.charts.consensus import consensus_charts
 from subphenotype.report.charts.corroboration import agreement_chart, corroboration_charts
 from subphenotype.report.charts.evidence import gap_charts, null_chart
 from subphenotype.report.charts.flow import flow_chart
+from subphenotype.report.charts.follow_up import follow_up_charts
 from subphenotype.report.charts.imputation import imputation_charts
 from subphenotype.report.charts.matrices import similarity_charts
 from subphenotype.report.charts.models import model_charts
@@ -36,6 +39,7 @@ from subphenotype.report.charts.signatures import calculator_charts, signature_c
 from subphenotype.report.charts.validation import replication_charts, shift_charts
 from subphenotype.report.key import Key
 from subphenotype.robustness.agreement import Agreement
+from subphenotype.robustness.clustall.selection import Stratifications
 from subphenotype.robustness.consensus_analysis import ConsensusAnalysis
 from subphenotype.robustness.corroboration import Corroboration
 from subphenotype.robustness.explore import Exploration
@@ -47,6 +51,7 @@ from subphenotype.robustness.verdict.test import StructureTest
 from subphenotype.transforms.imputation.imputations import Imputations
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.shortcuts import NotMade
+from subphenotype.workflows.stratified import StratifiedStudy
 from subphenotype.workflows.study import Study
 
 Charts = dict[str, Chart]
@@ -75,7 +80,7 @@ def charts(result: object) -> Charts:
 
 def map_of(study: Study | Evaluation) -> PatientMap | None:
     """The map of the first solution, among the features as they were clustered, if any."""
-    if not study.solutions[0].profile:
+    if not (study.solutions and study.solutions[0].profile):
         return None
     seen = residualised(study.cohort, study.options.residualize, study.options.seed)
     return patient_map(seen, study.solutions[0].labels, study.options.seed)
@@ -83,6 +88,11 @@ def map_of(study: Study | Evaluation) -> PatientMap | None:
 
 def sections(study: Study | Evaluation, atlas: PatientMap | None) -> dict[str, Charts]:
     """A study's figures, by section of the report."""
+    if isinstance(study, StratifiedStudy) and not study.solutions:
+        ends = {"null": null_chart(study.evidence), "flow": flow_chart(study.flow)}
+        return {name: {name: chart} for name, chart in ends.items()} | _clustall_sections(
+            study, Key()
+        )
     first = study.solutions[0]
     key, parts = Key.of(first.partition), {}
     if first.profile and first.gaps and study.evidence and atlas:
@@ -97,17 +107,31 @@ def sections(study: Study | Evaluation, atlas: PatientMap | None) -> dict[str, C
     parts |= {name: charts(analysis) for name, analysis in first.analyses.items()}
     if not isinstance(study, Study):
         return parts
+    if isinstance(study, StratifiedStudy):
+        return parts | _clustall_sections(study, key)
     return _trajectory_sections(study, key) | parts | _search_sections(study, key)
 
 
 def patient_charts(study: Study | Evaluation, atlas: PatientMap | None) -> Charts:
     """The figures with a point or a line per patient, which are not to be shared."""
+    if not study.solutions:
+        return {}
     first, records = study.solutions[0], study.cohort.trajectories
     key = Key.of(first.partition)
     own = map_charts(atlas, key, patients=True) if atlas else {}
     if records is None:
         return own
     return own | {"lines": courses.patient_lines(records, first.labels, key, study.options.seed)}
+
+
+def _clustall_sections(study: StratifiedStudy, key: Key) -> dict[str, Charts]:
+    return {
+        "agreement": _agreement_charts(study),
+        "stability": stability_charts(study.solutions[0].stability, key) if study.solutions else {},
+        "choice": choice_charts(study),
+        "clustall": search_charts(study.stratifications, study.places),
+        "imputation": charts(study.imputations) if study.imputations else {},
+    }
 
 
 def _trajectory_sections(study: Study, key: Key) -> dict[str, Charts]:
@@ -148,17 +172,20 @@ def _as_compared(study: Study) -> Model:
     return next((c for c in fitted if across_imputations(c.method, m or 0) == model.method), model)
 
 
+def _agreement_charts(study: Study) -> Charts:
+    return {
+        f"agreement_{at}": agreement_chart(study.agreements[first.name, s.name], first.name, s.name)
+        for first in study.solutions[:1]
+        for at, s in enumerate(study.solutions[1:_MOST_CROSSED], 2)
+        if first.k and s.k and not (study.comparison and s.name in study.comparison.models)
+    }
+
+
 def _search_sections(study: Study, key: Key) -> dict[str, Charts]:
     first = study.solutions[0]
     compared = sum(candidate.model is not None for candidate in study.exploration.candidates) > 1
     return {
-        "agreement": {
-            f"agreement_{at}": agreement_chart(
-                study.agreements[first.name, s.name], first.name, s.name
-            )
-            for at, s in enumerate(study.solutions[1:_MOST_CROSSED], 2)
-            if first.k and s.k and not (study.comparison and s.name in study.comparison.models)
-        },
+        "agreement": _agreement_charts(study),
         # A consensus has its own matrix of the same runs.
         "stability": stability_charts(first.stability, key, matrix=not study.consensus),
         "similarity": similarity_charts(first.model, study.cohort),
@@ -231,6 +258,7 @@ charts.register(MethodComparison, comparison.comparison_charts)
 charts.register(Confounds, confound_charts)
 charts.register(Replication, replication_charts)
 charts.register(Shift, shift_charts)
+charts.register(FollowUp, follow_up_charts)
 charts.register(Matching, matching_charts)
 charts.register(Subjects, subject_charts)
 charts.register(Corroboration, corroboration_charts)
@@ -240,4 +268,5 @@ charts.register(Calculator, calculator_charts)
 charts.register(NotMade, lambda _: {})
 charts.register(Imputations, imputation_charts)
 charts.register(Sensitivity, sensitivity_charts)
+charts.register(Stratifications, search_charts)
 charts.register(Exploration, candidate_charts)

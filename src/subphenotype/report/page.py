@@ -7,11 +7,14 @@ from importlib.metadata import version
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from subphenotype.clinical.confounding import reclustering
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.rule import SURE_PROBABILITY
 from subphenotype.report import (
     analysis_listings,
+    clustall_listings,
     course_listings,
+    follow_up_listings,
     key,
     listings,
     validation_listings,
@@ -21,12 +24,25 @@ from subphenotype.report.canvas import styled
 from subphenotype.report.export import unprintable
 from subphenotype.report.figures import Charts, map_of, patient_charts, sections
 from subphenotype.report.paper import MOST_ANSWERS, Paper, contents, headings
+from subphenotype.robustness.verdict import gaps
+from subphenotype.transforms import impute
 from subphenotype.transforms.pipeline import Chain
 from subphenotype.workflows.evaluate import Evaluation
+from subphenotype.workflows.stratified import StratifiedStudy
 from subphenotype.workflows.study import Solution, Study
 from subphenotype.workflows.validate import Validation
 
-_FRAMES: dict[type, str] = {Evaluation: "evaluation.html", Validation: "validation.html"}
+_FRAMES: dict[type, str] = {
+    Evaluation: "evaluation.html",
+    Validation: "validation.html",
+    StratifiedStudy: "clustall.html",
+}
+# The most patients that these use; the page says so where a cohort has more.
+_SAMPLES = {
+    "gaps": gaps.MOST_PATIENTS,
+    "analyses": reclustering.MOST_PATIENTS,
+    "steps": impute.MOST_PATIENTS,
+}
 _LONGEST_TEXT = 1500  # characters; no one name or message may swell the page
 
 
@@ -52,8 +68,8 @@ def render(study: Study | Evaluation, exported: bool = False) -> Page:
 
     If its figures are to be ``exported``, the page names any letters that they will lack.
     """
-    first, atlas = study.solutions[0], map_of(study)
-    names = key.Key.of(first.partition)
+    first, atlas = study.solutions[0] if study.solutions else None, map_of(study)
+    names = key.Key.of(first.partition) if first else key.Key()
     parts, scatters, tables = sections(study, atlas), patient_charts(study, atlas), study.tables()
     charts = {name: chart for part in parts.values() for name, chart in part.items()}
     figures = {name: chart.svg(name) for name, chart in charts.items()}
@@ -101,13 +117,16 @@ def template(name: str) -> Template:
     templates.globals |= {
         "listings": listings,
         "analysis_listings": analysis_listings,
+        "clustall_listings": clustall_listings,
         "course_listings": course_listings,
+        "follow_up_listings": follow_up_listings,
         "validation_listings": validation_listings,
         "wording": wording,
         "version": version("subphenotype"),
         "LEAST_POOLED": LEAST_POOLED,
         "SURE_PROBABILITY": SURE_PROBABILITY,
         "MOST_ANSWERS": MOST_ANSWERS,
+        "SAMPLES": _SAMPLES,
     }
     return templates.get_template(name)
 

@@ -28,6 +28,8 @@ def cautions(
     """Warnings about the data and the first solution; ``ks`` are the numbers of clusters tried."""
     yield from cohort.warnings
     yield from _about_copies(cohort)
+    if not solutions:
+        return
     first, model = solutions[0], solutions[0].model
     if unplaced := int(np.sum(first.labels == UNASSIGNED)):
         yield (

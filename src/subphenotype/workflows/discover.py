@@ -3,45 +3,44 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.profiles import profile
-from subphenotype.core.arrays import sample_rows
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.executor import run, serial_blas
-from subphenotype.core.model import Model
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.partition import Partition
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
-from subphenotype.metrics.agreement import adjusted_rand
 from subphenotype.robustness.case import Case
 from subphenotype.robustness.checks import check_candidates
 from subphenotype.robustness.choice import Contest
+from subphenotype.robustness.clustall.protocol import NAME
 from subphenotype.robustness.explore import Exploration
-from subphenotype.robustness.imputation import pooled, with_certainty
+from subphenotype.robustness.imputation import pooled
 from subphenotype.robustness.residualised import residualised
-from subphenotype.robustness.sensitivity import sensitivity
 from subphenotype.robustness.stability import stability
-from subphenotype.robustness.verdict.gaps import Gaps, Terrain
-from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
+from subphenotype.robustness.verdict.judgement import terrain_of
 from subphenotype.robustness.verdict.sample import require_testable
-from subphenotype.robustness.verdict.structure import DRAWS, Evidence, weigh_evidence
+from subphenotype.robustness.verdict.structure import DRAWS, weigh_evidence
 from subphenotype.robustness.verdict.test import StructureTest
 from subphenotype.robustness.verdict.trajectories import as_table as summarised
 from subphenotype.transforms.coordinates import as_table
-from subphenotype.workflows.analyses import analyse, warnings_of, with_covariates
+from subphenotype.workflows.analyses import warnings_of, with_covariates
 from subphenotype.workflows.cautions import cautions
+from subphenotype.workflows.clustall import clustall
 from subphenotype.workflows.imputing import imputations_of, set_aside, with_diagnostics
 from subphenotype.workflows.options import CHECKS, Options
 from subphenotype.workflows.plan import planned_families
 from subphenotype.workflows.running import long_running
-from subphenotype.workflows.shortcuts import calculator_for
+from subphenotype.workflows.solutions import (
+    SEARCH_PATIENTS,
+    likeliest_gaps,
+    search_sample,
+    solution_of,
+)
 from subphenotype.workflows.study import Solution, Study
 
 SOLUTIONS = 3  # or one for each method that was named, if that is more
-SEARCH_PATIENTS = 5000  # auto's candidates compete on a sample; the chosen are refitted to all
 _REPEATS = {3000: 50, 50_000: 20}  # by the most patients; 10 beyond
 _USUAL_WIDTH = 500  # columns; a wider table counts as more patients
 _CANDIDATE_REPEATS = 20
@@ -57,7 +56,7 @@ def discover(
 ) -> Study:
     """Say whether a cohort holds subgroups, and find the best ways to divide it.
 
-    Solutions are returned whatever the verdict.
+    Solutions are returned whatever the verdict, except by :func:`clustall`, which may find none.
 
     Parameters
     ----------
@@ -80,6 +79,8 @@ def discover(
     """
     given = set_aside(keywords)
     options = Options.from_keywords({**vars(options or Options()), **keywords})
+    if NAME in options.method:
+        return clustall(cohort, options, **{} if given is None else {"imputations": given})
     table = stand_in(cohort, options.seed)
     records = table.trajectories
     if records is None:  # a consensus of trajectories keeps its own number of runs
@@ -94,7 +95,7 @@ def discover(
     require_testable(usable)
     searched = table
     if options.method == ("auto",) and records is None and len(usable) > SEARCH_PATIENTS:
-        searched = _search_sample(usable, seed)
+        searched = search_sample(usable, seed)
     families = planned_families(searched, options)
 
     with serial_blas():
@@ -113,7 +114,10 @@ def discover(
         models = [pooled(model, imputations) for model in models]
         solutions: list[Solution] = []
         for at, model in zip(chosen, models, strict=True):
-            solution = _solution(model, solutions, table, terrain, evidence, options)
+            case = Case(table, Partition.of(model), model.method, seed=seed, jobs=jobs, model=model)
+            refits = stability(model, table, _repeats(table, options), seed, jobs)
+            gaps = terrain.gaps(model.labels)
+            solution = solution_of(model, case, refits, gaps, evidence, options, solutions)
             solutions.append(replace(solution, preferred_k=contest.preferred_k(at)))
         choice, exploration = (
             contest.reason(chosen[0]),
@@ -154,17 +158,7 @@ def structure_test(
     options = Options(seed=seed, null_draws=null_draws, jobs=jobs)
     with serial_blas():
         evidence = weigh_evidence(table, draws=options.null_draws, seed=seed, jobs=jobs)
-        if not evidence.significant:
-            return StructureTest(evidence, Gaps((), ()))
-        sample = _search_sample(table, seed)
-        families = planned_families(sample, options)[:1]
-        terrain = terrain_of(sample, evidence, seed)
-        contest = Contest(families, sample, terrain, seed, jobs)
-        return StructureTest(evidence, contest.gaps(contest.rankings[0][0]))
-
-
-def _search_sample(table: Table, seed: int) -> Table:
-    return table.take(sample_rows(len(table), SEARCH_PATIENTS, np.random.default_rng(seed)))
+        return StructureTest(evidence, likeliest_gaps(table, evidence, seed, jobs))
 
 
 def _repeats(table: Table, options: Options) -> int:
@@ -179,38 +173,6 @@ def _chosen(contest: Contest, options: Options) -> list[int]:
             return contest.side_by_side()
     named = len(options.method)
     return contest.shortlist(max(SOLUTIONS, named), leaders=max(2, named))
-
-
-def _solution(
-    model: Model,
-    earlier: list[Solution],
-    table: Table,
-    terrain: Terrain,
-    evidence: Evidence,
-    options: Options,
-) -> Solution:
-    seed, jobs, position = options.seed, options.jobs, len(earlier) + 1
-    name, model = model.name, model.portraying(table)
-    gaps = terrain.gaps(model.labels)
-    case = Case(table, Partition.of(model), model.method, seed=seed, jobs=jobs)
-    verdict = verdict_of(evidence, gaps)
-    bedside = {} if earlier else calculator_for(case, options, verdict)
-    return Solution(
-        name=f"{name}-{position}" if any(s.name == name for s in earlier) else name,
-        column=f"cluster_{position}" if earlier else "cluster",
-        model=model,
-        shareable=model.without_patients(table) if model.rule.embeds_patients else model,
-        verdict=verdict,
-        gaps=gaps,
-        stability=stability(model, table, _repeats(table, options), seed, jobs),
-        profile=profile(table, model.labels, seed=seed),
-        assignment=with_certainty(model.assign_training(table), model, table),
-        agreement=adjusted_rand(earlier[0].labels, model.labels) if earlier else 1.0,
-        sensitivity=sensitivity(model, table, seed=seed, jobs=jobs)
-        if "sensitivity" in options.checks
-        else None,
-        analyses={**analyse(case, options, leading=not earlier), **bedside},
-    )
 
 
 def _exploration(

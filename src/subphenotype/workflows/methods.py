@@ -47,6 +47,7 @@ METHODS = {
     "gbtm": Pipeline([], GBTM()),
     "growth-mixture": Pipeline([], GrowthMixture()),
 }
+SEARCHES = ("auto", "clustall")  # named as methods are, but each gives any number of models
 # The methods that are a consensus unless told otherwise. Louvain's runs differ in their seeds.
 BY_CONSENSUS: dict[str, dict[str, Any]] = {
     "louvain": {"consensus": "network", "fraction": 1.0},
@@ -91,12 +92,12 @@ def pipeline(name: str) -> Pipeline:
     0.9
     """
     key = str(name).strip().casefold()
-    if key == "auto":
-        raise InputError('"auto" compares many methods, so it is not one. Use discover().')
+    if key in SEARCHES:
+        raise InputError(f'"{key}" compares many methods, so it is not one. Use discover().')
     if key not in METHODS:
         raise InputError(
-            f'There is no method "{name}".{suggestion(key, METHODS)} '
-            f"The methods are auto, {listing(METHODS, most=len(METHODS))}."
+            f'There is no method "{name}".{suggestion(key, [*METHODS, *SEARCHES])} '
+            f"The methods are auto, {listing(METHODS, most=len(METHODS))}; or clustall."
         )
     return replace(METHODS[key], name=key)
 

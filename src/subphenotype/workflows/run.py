@@ -6,14 +6,17 @@ from subphenotype.io.imputed import read_imputations
 from subphenotype.io.matrix_file import read_matrix
 from subphenotype.io.readers import read_table
 from subphenotype.io.records import read_trajectories
+from subphenotype.robustness.clustall.protocol import NAME
 from subphenotype.robustness.verdict.sample import views_of
 from subphenotype.transforms.coordinates import as_table
 from subphenotype.workflows.analyses import with_covariates
+from subphenotype.workflows.clustall import settings_of
 from subphenotype.workflows.discover import discover, stand_in
 from subphenotype.workflows.evaluate import ONE_ROW, Evaluation, case_of, evaluate
 from subphenotype.workflows.plan import named_families
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study import Study
+from subphenotype.workflows.visits import baseline_of
 
 
 def read_cohort(settings: Settings) -> Table:
@@ -21,7 +24,7 @@ def read_cohort(settings: Settings) -> Table:
     if settings.labels:
         require(not settings.names, "evaluate keeps your own labels. Leave out --names.")
         return case_of(_read(settings), settings.labels, settings.options)[0].cohort
-    named_families(settings)
+    (settings_of if NAME in settings.method else named_families)(settings)
     most = max(settings.k, default=None)
     for number in settings.names:
         require(
@@ -40,6 +43,8 @@ def _read(settings: Settings) -> Table:
         require(not settings.labels, ONE_ROW)
         options = settings.keywords | settings.timing
         return stand_in(read_trajectories(settings.data, settings.sheet, **options), settings.seed)
+    if settings.visits:
+        return Table(baseline_of(settings, settings.id), **settings.keywords)
     return read_table(settings.data, settings.sheet, settings.transpose, **settings.keywords)
 
 

@@ -150,7 +150,7 @@ class Study(Result):
 
     @property
     def n_assigned(self) -> int:
-        return int((self.solutions[0].labels != UNASSIGNED).sum())
+        return sum(int((first.labels != UNASSIGNED).sum()) for first in self.solutions[:1])
 
     @cached_property
     def assignments(self) -> pd.DataFrame:
@@ -172,13 +172,13 @@ class Study(Result):
     @cached_property
     def consensus(self) -> ConsensusAnalysis | None:
         """If the first solution is a consensus, its diagnostics at every k that was tried."""
-        return self.consensuses.get(self.solutions[0].name)
+        return self.consensuses.get(self.solutions[0].name) if self.solutions else None
 
     @cached_property
     def consensuses(self) -> dict[str, ConsensusAnalysis]:
         """The same by name, for the first solution and those in the ``comparison``."""
-        first = self.solutions[0]
-        models = self.comparison.models if self.comparison else {first.name: first.model}
+        first = {solution.name: solution.model for solution in self.solutions[:1]}
+        models = self.comparison.models if self.comparison else first
         candidates = self.exploration.candidates
         found = {name: analysis_around(m, candidates, self.cohort) for name, m in models.items()}
         return {name: analysis for name, analysis in found.items() if analysis}
@@ -186,28 +186,21 @@ class Study(Result):
     @cached_property
     def comparison(self) -> MethodComparison | None:
         """For trajectories: the solutions that have the first one's number of clusters."""
-        first, records = self.solutions[0], self.cohort.trajectories
-        if records is None or first.k < 2:
+        if (records := self.cohort.trajectories) is None or (k := self.solutions[0].k) < 2:
             return None
-        models = {s.name: s.model for s in self.solutions if s.k == first.k}
+        models = {s.name: s.model for s in self.solutions if s.k == k}
         return compare_methods(records, models, self.options.seed)
 
     @cached_property
     def overview(self) -> pd.DataFrame:
         """A row per solution."""
-        return pd.DataFrame(
-            {
-                "solution": s.name,
-                "method": s.method,
-                "k": s.k,
-                "sizes": ", ".join(map(str, s.model.sizes)),
-                "verdict": s.verdict,
-                "stability": s.stability.reproducibility,
-                "agreement": s.agreement,
-                "column": s.column,
-            }
+        rows = [
+            (s.name, s.method, s.k, sizes, s.verdict, score, s.agreement, s.column)
             for s in self.solutions
-        )
+            for sizes, score in [(", ".join(map(str, s.model.sizes)), s.stability.reproducibility)]
+        ]
+        names = ["solution", "method", "k", "sizes", "verdict", "stability", "agreement", "column"]
+        return pd.DataFrame(rows, columns=names)
 
     @cached_property
     def flow(self) -> pd.DataFrame:
@@ -231,7 +224,7 @@ class Study(Result):
             "solutions": self.overview,
             **(self.comparison.tables() if self.comparison else {}),
             **stacked(parts),
-            **self.exploration.tables(),
+            **self._searched(),
             **(self.imputations.tables() if self.imputations else {}),
             "structure": self.evidence.table,
             "columns": without_ranges(self.cohort.summary),
@@ -241,6 +234,9 @@ class Study(Result):
             tables["profile_table"] = first.profile.manuscript(first.partition.titles)
         of_features = ("profiles", "variables", "columns") if self.cohort.matrix_kind else ()
         return {name: table for name, table in tables.items() if name not in of_features}
+
+    def _searched(self) -> dict[str, pd.DataFrame]:
+        return self.exploration.tables()
 
     def patient_tables(self) -> dict[str, pd.DataFrame]:
         """The tables, other than ``assignments``, that may not be shared."""

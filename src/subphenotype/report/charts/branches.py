@@ -26,11 +26,8 @@ def dendrogram_charts(rule: Members, model: Model) -> dict[str, Chart]:
     if tree is None or not 1 < model.k <= _BRANCHES:
         return {}
     count = min(_BRANCHES, tree.distinct)
-    branches, tops = tree.cut(count) - 1, tree.order[:count]
-    parents, clusters = branches[tree.parents[tops]], model.numbers[tree.cut(model.k)[tops] - 1]
-    leaves = [0]
-    for branch in range(1, count):
-        leaves.insert(leaves.index(parents[branch]) + 1, branch)
+    leaves, sizes, parents = tree.top(count)
+    clusters = model.numbers[tree.cut(model.k)[tree.order[:count]] - 1]
 
     chart = Chart(
         "The top of the tree",
@@ -52,7 +49,7 @@ def dendrogram_charts(rule: Members, model: Model) -> dict[str, Chart]:
     axes.set(xlim=(-0.5, count - 0.5), ylim=(0, 1.03 * tree.heights[0]))
     chart.y_label("Distance at the merge", _HEIGHT)
     chart.advance(_HEIGHT)
-    for at, size in enumerate(np.bincount(branches)[leaves]):
+    for at, size in enumerate(sizes[leaves]):
         text = f"{size}" if size >= LEAST_POOLED else f"<{LEAST_POOLED}"
         across = 0.7 + (forms.RIGHT - 0.7) * (at + 0.5) / count
         chart.write(across, 0.1, text, ha="center", size=SMALL, color=MUTED)

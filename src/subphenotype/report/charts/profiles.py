@@ -11,11 +11,13 @@ from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.report.canvas import FAINT, Chart, badge_style, label_room
 from subphenotype.report.charts.forms import MOST_ROWS, RIGHT, heat_map, selection, small_panels
 from subphenotype.report.key import Key, colour, shown
+from subphenotype.report.lettering import inches
 
 _MOST_PANELS = 9
 _MOST_POINTS = 3000
-_MAP_HEIGHT = 3.5
+_MAP_HEIGHT = 3.1
 _LEFT = 0.6
+_LONGEST_TITLE = 1.0  # inches; longer names of clusters go in a key
 _LARGE_DIFFERENCE = 2.0  # SDs; the darkest shade
 
 
@@ -62,7 +64,10 @@ def units_chart(profile: Profile, key: Key, heading: str) -> Chart:
     )
     clusters = list(items[0][1].index)
     titles, colours = [key.title(c) for c in clusters], [colour(c) for c in clusters]
-    rows, left = np.arange(len(clusters)), label_room(titles, most=1.4)
+    if max(map(inches, titles)) > _LONGEST_TITLE:
+        chart.key(key, clusters)
+        titles = [key.mark(cluster) for cluster in clusters]
+    rows, left = np.arange(len(clusters)), label_room(titles)
     height = 0.16 * len(clusters) + 0.1
     for axes, cells in small_panels(chart, items, height, left=left, ticks="x", rows=titles):
         if cells["level"].iloc[0]:
@@ -101,7 +106,11 @@ def map_charts(atlas: PatientMap, key: Key, patients: bool = False) -> dict[str,
             "they are real; the gap test is the fair check.",
         ),
     }
-    draw, marks = (_points, "A point is a patient.") if patients else (_outlines, _OUTLINES)
+    draw, marks = (
+        (_points, f"A point is one of up to {_MOST_POINTS:,} patients.")
+        if patients
+        else (outlines, _OUTLINES)
+    )
     charts = {}
     for name, (view, heading, caption) in views.items():
         if view is not None:
@@ -121,7 +130,8 @@ _OUTLINES = (
 )
 
 
-def _outlines(axes: Axes, view: View, key: Key) -> None:
+def outlines(axes: Axes, view: View, key: Key) -> None:
+    """Draw each cluster's densest regions."""
     corners = []
     badges: list[FloatArray] = []
     for cluster in sorted(shown(np.unique(view.labels))):

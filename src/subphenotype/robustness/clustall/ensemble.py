@@ -26,6 +26,8 @@ from subphenotype.robustness.clustall.spaces import (
     spaces,
 )
 from subphenotype.robustness.consensus.votes import Votes
+from subphenotype.robustness.residualised import residualised
+from subphenotype.transforms.spectrum import spectrum
 
 _STARTS = 10  # of k-means for one stratification, shared among its imputations
 _BOOTSTRAP_STARTS = 2
@@ -90,6 +92,7 @@ class Search:
     variables: VariableTree
     ks: tuple[int, ...]
     linkage: Agglomerative
+    covariates: tuple[str, ...] = ()
 
     @cached_property
     def recipes(self) -> pd.DataFrame:
@@ -117,7 +120,9 @@ class Search:
         labels, at, seeds = task
         table, ks = self.imputations[at], labels.max(axis=1).tolist()
         units = units_of(table)
-        dividers = [Divider(self.linkage, _BOOTSTRAP_STARTS, np.random.default_rng(s)) for s in seeds]
+        dividers = [
+            Divider(self.linkage, _BOOTSTRAP_STARTS, np.random.default_rng(s)) for s in seeds
+        ]
         count = units.max() + 1
         draws = [
             np.flatnonzero(np.isin(units, d.rng.integers(count, size=count))) for d in dividers
@@ -133,10 +138,16 @@ class Search:
             start += each * len(ways)
         return refits, np.array([best_jaccards(labels, refit) for refit in refits], np.float32)
 
+    def map(self, depth: int) -> FloatArray:
+        """The patients on two principal components of the first imputation's embedding."""
+        variables = self.variables.standardised(residualised(self.imputations[0], self.covariates))
+        blocks = next(self.variables.embeddings(variables, [depth]))
+        return spectrum(np.vstack([block.scores for block in blocks]).T)[0][:, :2]
+
     def _spaces(self, table: Table) -> Iterator[tuple[Space, list[Way]]]:
         """Each space with the ways that divide it, in the order of the recipes."""
         tree = self.variables
-        variables = tree.standardised(table)
+        variables = tree.standardised(residualised(table, self.covariates))
         for each in chain(
             spaces(tree.embeddings(variables, tree.depths)), [plain_space(variables)]
         ):

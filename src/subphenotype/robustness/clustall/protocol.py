@@ -8,6 +8,7 @@ from subphenotype.cluster.tree import Agglomerative
 from subphenotype.core.errors import require
 from subphenotype.core.method import require_choice, require_count
 
+NAME = "clustall"
 BOOTSTRAPS = 1000
 IMPUTATIONS = 100  # the paper took 1,000
 KS = (2, 3, 4, 5, 6)

@@ -10,15 +10,23 @@ from subphenotype.cluster.tree import Tree
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.result import Result
 from subphenotype.robustness.clustall.ensemble import Ensemble, by_falling_size
-from subphenotype.robustness.clustall.protocol import Thresholds
+from subphenotype.robustness.clustall.protocol import NAME, Thresholds
+
+_INDEPENDENT = 0.01  # the p-value above which the variables count as unrelated
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Stratifications(Result):
-    """Every stratification that ClustALL made, and how each fares under the ``thresholds``."""
+    """Every stratification that ClustALL made, and how each fares under the ``thresholds``.
+
+    Attributes
+    ----------
+    clustered : whether the cohort passed the structure test.
+    """
 
     ensemble: Ensemble
     thresholds: Thresholds
+    clustered: bool = True
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -28,6 +36,7 @@ class Stratifications(Result):
         table["group_size"] = table["group"].map(table["group"].value_counts()).astype("Int64")
         least = self.thresholds
         reached = {
+            "noise": table.index.isin(self.robust) & self.is_noise,
             "representative": table.index.isin(self.representatives),
             "represented": table["group_size"].fillna(0).to_numpy(int) >= least.least_group,
             "few alike": table.index.isin(self.robust),
@@ -44,6 +53,14 @@ class Stratifications(Result):
         kept &= table["stability"] >= least.least_stability
         return np.flatnonzero(kept & (table["smallest_share"] >= least.least_share))
 
+    @property
+    def is_noise(self) -> bool:
+        """Whether the variables are unrelated and show no structure.
+
+        Then a stable partition only restates a few discrete columns, such as sex.
+        """
+        return not self.clustered and self.ensemble.variables.p_independent > _INDEPENDENT
+
     @cached_property
     def similarity(self) -> FloatArray:
         """Between the ``robust`` stratifications."""
@@ -54,7 +71,7 @@ class Stratifications(Result):
         """The row of each large group's medoid, the largest group first. Ties go by stability."""
         found = []
         for group, size in enumerate(np.bincount(self._groups)[1:], 1):
-            if size >= self.thresholds.least_group:
+            if size >= self.thresholds.least_group and not self.is_noise:
                 own = self._groups == group
                 rows, centrality = self.robust[own], self.similarity[own][:, own].mean(axis=1)
                 best = np.lexsort((self.ensemble.stability[rows], centrality.round(9)))[-1]
@@ -82,7 +99,7 @@ class Stratifications(Result):
             for name, plain in self.plain.groupby("clusterer", sort=False)["stability"]
             if len(own)
         ]
-        names = ["stratifications", "n", "median", "against", "n_plain", "median_plain"]
+        names = ["stratifications", "n", "median_stability", "against", "n_plain", "median_plain"]
         return pd.DataFrame(rows, columns=[*names, "statistic", "p_value"])
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -105,25 +122,29 @@ class Stratifications(Result):
         least, table, chosen = self.thresholds, self.table, len(self.representatives)
         balanced = table["stability"][table["smallest_share"] >= least.least_share]
         made = f"ClustALL made {len(table):,} stratifications"
+        small = f"cluster under {least.least_share:.0%} of the patients"
         if balanced.empty:
-            return (
-                f"{made}, and each has a cluster of under {least.least_share:.0%} of the patients."
-            )
-        stable = f"with no cluster under {least.least_share:.0%} of the patients"
+            return f"{made}, and each has a {small}."
         if not len(self.robust):
             return (
-                f"{made}, and none {stable} reached a stability of {least.least_stability:g} "
-                f"(the best: {balanced.max():.2f})."
+                f"{made}. Of those with no {small}, none reached a stability of "
+                f"{least.least_stability:g} (the best: {balanced.max():.2f})."
             )
-        made += f"; {len(self.robust):,} had a stability of {least.least_stability:g} or more, {stable}."
+        made += (
+            f", and {len(self.robust):,} had a stability of {least.least_stability:g} or more and "
+            f"no {small}."
+        )
+        if self.is_noise:
+            return f"{made} But the variables are unrelated, so those only restate single columns."
         if not chosen:
             return (
                 f"{made} But at most {np.bincount(self._groups).max()} of those are alike, and "
                 f"{least.least_group} are needed: they hang on the choice of method."
             )
-        groups = f"{chosen} groups of {least.least_group} or more that are alike, and each has"
-        one = f"one group of {least.least_group} or more that are alike, which has"
-        return f"{made} They hold {groups if chosen > 1 else one} a representative."
+        return (
+            f"{made} A group of {least.least_group} or more that are alike gets a representative; "
+            f"there {'is one' if chosen == 1 else f'are {chosen}'}."
+        )
 
     @cached_property
     def _measured(self) -> pd.DataFrame:
@@ -136,7 +157,7 @@ class Stratifications(Result):
             stability=found.stability.astype(float),
         )
         table.insert(0, "name", name + "-" + recipes["clusterer"])
-        table.insert(0, "method", "clustall")
+        table.insert(0, "method", NAME)
         return table
 
     @cached_property

@@ -1,0 +1,47 @@
+"""The tables of the report's ClustALL sections."""
+
+import pandas as pd
+
+from subphenotype.core.errors import listing
+from subphenotype.report.charts.clustall import WORDS
+from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
+from subphenotype.report.wording import number, p_value, percent
+from subphenotype.workflows.stratified import StratifiedStudy
+
+_LEADING = 3
+
+
+def representatives(study: StratifiedStudy) -> Listing:
+    """What a reader needs to choose among the stratifications."""
+    rows: list[Row] = [
+        [
+            Cell(s.name, note=f"depth {row.depth}, {_word(row.distance)}, {_word(row.clusterer)}"),
+            Cell(listing(s.profile.variables["title"][:_LEADING]), note=f"sizes {row.sizes}"),
+            s.verdict,
+            number(row.stability),
+            str(row.group_size),
+            percent(row.transfer_accuracy),
+        ]
+        for s, row in zip(study.solutions[:MOST_ROWS], study.overview.itertuples(), strict=False)
+    ]
+    headings = ["Stratification", "Differs most in", "Verdict", "Stability", "Alike", "Transfer"]
+    return Listing(headings, rows, len(study.solutions), "solutions", (0, 1, 2))
+
+
+def comparison(table: pd.DataFrame) -> Listing:
+    """ClustALL's stabilities against those of the plain methods."""
+    rows: list[Row] = [
+        [
+            f"{row.stratifications.capitalize()} ({row.n:,})",
+            f"{_word(row.against)} ({row.n_plain})",
+            *map(number, (row.median_stability, row.median_plain, row.statistic)),
+            p_value(row.p_value),
+        ]
+        for row in table.itertuples()
+    ]
+    headings = ["ClustALL", "Plain", "Median, ClustALL", "Median, plain", "D", "p"]
+    return Listing(headings, rows, len(rows), "plain_comparison", (0, 1))
+
+
+def _word(name: str) -> str:
+    return WORDS.get(name, name)

@@ -1,0 +1,76 @@
+"""What turns a model into a study's solution, whichever search found it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from subphenotype.clinical.profiles import profile
+from subphenotype.core.arrays import sample_rows
+from subphenotype.core.model import Model
+from subphenotype.core.table import Table
+from subphenotype.metrics.agreement import adjusted_rand
+from subphenotype.robustness.case import Case
+from subphenotype.robustness.choice import Contest
+from subphenotype.robustness.imputation import with_certainty
+from subphenotype.robustness.sensitivity import sensitivity
+from subphenotype.robustness.stability import Stability
+from subphenotype.robustness.verdict.gaps import Gaps
+from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
+from subphenotype.robustness.verdict.structure import Evidence
+from subphenotype.workflows.analyses import analyse
+from subphenotype.workflows.options import Options
+from subphenotype.workflows.plan import planned_families
+from subphenotype.workflows.shortcuts import calculator_for
+from subphenotype.workflows.study import Solution
+
+SEARCH_PATIENTS = 5000  # auto's candidates compete on a sample; the chosen are refitted to all
+
+
+def solution_of(
+    model: Model,
+    case: Case,
+    stability: Stability,
+    gaps: Gaps,
+    evidence: Evidence,
+    options: Options,
+    earlier: Sequence[Solution],
+    shareable: Model | None = None,
+) -> Solution:
+    """Judge and describe the ``case`` of a model. The costly analyses are for the first alone."""
+    table, seed, position = case.cohort, options.seed, len(earlier) + 1
+    name, model = model.name, model.portraying(table)
+    if shareable is None:
+        shareable = model.without_patients(table) if model.rule.embeds_patients else model
+    verdict = verdict_of(evidence, gaps)
+    bedside = {} if earlier else calculator_for(case, options, verdict)
+    return Solution(
+        name=f"{name}-{position}" if any(s.name == name for s in earlier) else name,
+        column=f"cluster_{position}" if earlier else "cluster",
+        model=model,
+        shareable=shareable.portraying(table),
+        verdict=verdict,
+        gaps=gaps,
+        stability=stability,
+        profile=profile(table, model.labels, seed=seed),
+        assignment=with_certainty(model.assign_training(table), model, table),
+        agreement=adjusted_rand(earlier[0].labels, model.labels) if earlier else 1.0,
+        sensitivity=sensitivity(model, table, seed=seed, jobs=options.jobs)
+        if "sensitivity" in options.checks
+        else None,
+        analyses={**analyse(case, options, leading=not earlier), **bedside},
+    )
+
+
+def search_sample(table: Table, seed: int) -> Table:
+    """The patients on whom ``auto``'s candidates compete."""
+    return table.take(sample_rows(len(table), SEARCH_PATIENTS, np.random.default_rng(seed)))
+
+
+def likeliest_gaps(table: Table, evidence: Evidence, seed: int, jobs: int | None) -> Gaps:
+    """For a verdict with no solution: those in the best of ``auto``'s first family."""
+    if not evidence.significant:
+        return Gaps((), ())
+    sample = search_sample(table, seed)
+    families = planned_families(sample, Options())[:1]
+    contest = Contest(families, sample, terrain_of(sample, evidence, seed), seed, jobs)
+    return contest.gaps(contest.rankings[0][0])
