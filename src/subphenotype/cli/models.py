@@ -3,6 +3,9 @@
 import os
 import shlex
 from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +14,19 @@ import pandas as pd
 from subphenotype.cli.terminal import say
 from subphenotype.core.arrays import NOISE
 from subphenotype.core.assignment import FITS, Assignment
+from subphenotype.core.data import Data
 from subphenotype.core.errors import require
+from subphenotype.core.executor import run
 from subphenotype.core.timing import number
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.io.csv_writer import with_exact_ids, write_csv
 from subphenotype.io.model_file import load
 from subphenotype.io.new_patients import read_new_patients
-from subphenotype.io.results_folder import STUDY, model_files
+from subphenotype.io.results_folder import STUDY, model_files, read_summary
 from subphenotype.io.streaming import TableStream
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".tsv", ".gz", ".zip")
+_PARTS_AT_ONCE = 4  # so that memory does not grow with the number of cores
 
 
 def assign_command(
@@ -31,6 +37,7 @@ def assign_command(
     keep_columns: bool = False,
     quiet: bool = False,
     until: str | None = None,
+    jobs: int | None = None,
     **roles: Any,
 ) -> None:
     """Write each patient's cluster, and say how well the patients fit."""
@@ -43,8 +50,8 @@ def assign_command(
     cohort = read_new_patients(data, fitted.schema or fitted.matrix, TableStream, **roles)
     parts = cohort if isinstance(cohort, TableStream) else [cohort]
     account = _Account()
-    assignments = (fitted.assign(part, keep_columns=keep_columns, until=span) for part in parts)
-    write_csv(map(account.add, assignments), target)
+    assign = partial(fitted.assign, keep_columns=keep_columns, until=span)
+    write_csv(map(account.add, _assigned(assign, iter(parts), jobs)), target)
     say(*account.lines())
     if "agreement" in fitted.metrics:
         say(
@@ -52,7 +59,8 @@ def assign_command(
             f"{fitted.metrics['agreement']:.1%} of the training patients."
         )
     if isinstance(cohort, TableStream | Trajectories):
-        say(*cohort.notes, *(f"Warning: {text}" for text in cohort.warnings))
+        for line in (*cohort.notes, *(f"Warning: {text}" for text in cohort.warnings)):
+            say(line)
     say(f"Wrote {out}")
 
 
@@ -63,10 +71,18 @@ def rename_command(model: str, naming: list[str]) -> None:
         named.save(file)
         say(f"{file}: {', '.join(f'{at} = {title}' for at, title in enumerate(named.titles, 1))}")
     study = file.parent.parent / STUDY
-    if study.exists():
+    first = (read_summary(study.parent) or {}).get("solutions") or [{}]
+    if study.exists() and "labels" not in first[0]:  # an evaluation keeps the user's own
         names = ",".join(f"{at}={name}" for at, name in enumerate(named.names, 1) if name)
         again = ["subphenotype", "run", str(study), f"--names={names or '1='}", "--out", "DIR"]
-        say("To put the first solution's names in the report too:", f"  {shlex.join(again)}")
+        say("To put the first solution's names in the report and the calculator too:", f"  {shlex.join(again)}")
+
+
+def _assigned(
+    assign: Callable[[Data], Assignment], parts: Iterator[Data], jobs: int | None
+) -> Iterator[Assignment]:
+    while some := list(islice(parts, _PARTS_AT_ONCE)):
+        yield from run(assign, some, jobs=jobs, title="Assigning", here=True)
 
 
 def _require_free(out: Path, overwrite: bool, inputs: list[Path]) -> None:
