@@ -26,20 +26,23 @@ def regression(products: FloatArray, rng: np.random.Generator) -> FloatArray:
 def match(donors: FloatArray, recipients: FloatArray, rng: np.random.Generator) -> IntArray:
     """For each recipient's predicted mean, one of the donors whose own are nearest (Little, 1988).
 
-    Where predictors are few and discrete, many donors tie. All of them then take part, with the
-    weights of a Bayesian bootstrap, since no draw of the coefficients varies their distribution.
+    Donors who tie with the pool join it, and all have the weights of a Bayesian bootstrap. No draw
+    of the coefficients varies a pool that is tied, or that serves many recipients in a tail.
     """
     order, pool = donors.argsort(), min(DONORS, len(donors))
     ranked = donors[order].round(_TIED)
-    # The pool is a run of neighbours, which moves on as a recipient passes each of these midpoints.
-    first = (ranked[:-pool] + ranked[pool:]).searchsorted(2 * recipients)
-    chosen = first + (pool * rng.random(len(first))).astype(int)
+    first = nearest(ranked, recipients, pool)
+    low, high = first, first + pool
     if (ranked[1:] == ranked[:-1]).any():
-        weight = np.concatenate([[0], rng.standard_exponential(len(ranked)).cumsum()])
-        low, high = (ranked.searchsorted(ranked[chosen], side) for side in ("left", "right"))
-        drawn = weight.searchsorted(rng.uniform(weight[low], weight[high]), "right") - 1
-        chosen = np.minimum(drawn, high - 1)
-    return order[chosen]
+        low, high = ranked.searchsorted(ranked[low]), ranked.searchsorted(ranked[high - 1], "right")
+    weight = np.concatenate([[0], rng.standard_exponential(len(ranked)).cumsum()])
+    drawn = weight[low] + (weight[high] - weight[low]) * rng.random(len(low))
+    return order[np.minimum(weight.searchsorted(drawn, "right"), high) - 1]
+
+
+def nearest(ranked: FloatArray, values: FloatArray, count: int = 1) -> IntArray:
+    """Where the run of each value's ``count`` nearest neighbours starts among sorted values."""
+    return (ranked[:-count] + ranked[count:]).searchsorted(2 * values)
 
 
 def discriminant(

@@ -6,14 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray, IntArray, sample_rows
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, sample_rows
 from subphenotype.core.errors import FitError, require
 from subphenotype.core.executor import run, serial_blas, spawn
 from subphenotype.core.imputed import ImputedCells
 from subphenotype.core.memory import require_memory
 from subphenotype.core.method import require_count
-from subphenotype.core.schema import Kind
-from subphenotype.transforms.imputation.draws import discriminant, match, regression
+from subphenotype.core.schema import MEASURED, Kind
+from subphenotype.transforms.imputation.draws import discriminant, match, nearest, regression
 from subphenotype.transforms.regression import blocks, conditional_means, fit_precision
 from subphenotype.transforms.scaling import mean_and_sd
 
@@ -24,25 +24,27 @@ MOST_PREDICTORS = 150
 DONORS_PER_PREDICTOR = 3
 TRACED = 20  # chains whose course is kept, to judge convergence
 _WIDEST_SHARED = 300  # design columns up to which one cross-product matrix serves every equation
+_SPIKE = 0.1  # of a column, on one value
 _SAMPLE = 5000  # patients from whom the start and the choice of predictors are learned
 
 
 @dataclass(frozen=True, eq=False)
 class Equation:
-    """How one incomplete ``column`` is drawn.
+    """How one incomplete column is drawn.
 
     Attributes
     ----------
-    gaps, donors : the rows where it is missing, and observed.
+    gaps, donors : the rows where it is missing, and those where it is observed, by rising value.
     observed : the donors' values.
+    stretch : how far each of those moves for one unit of difference in the predicted mean.
     own : its columns in the design: one, or an indicator for each level of a nominal column.
     used : the design's column of ones, then the predictors, then ``own``.
     """
 
-    column: int
     gaps: IntArray
     donors: IntArray
     observed: FloatArray
+    stretch: FloatArray
     own: slice
     used: IntArray
 
@@ -80,11 +82,13 @@ class Equations:
         rank = _Relevance(sample)
 
         def equation(j: int) -> Equation:
-            gaps, donors = np.flatnonzero(missing[:, j]), np.flatnonzero(~missing[:, j])
+            gaps = np.flatnonzero(missing[:, j])
+            donors = values[:, j].argsort(kind="stable")[: -len(gaps)]  # NaN sorts last
             own = slice(ends[j], ends[j + 1])
             most = min(MOST_PREDICTORS, len(donors) // DONORS_PER_PREDICTOR)
             used = np.r_[0, 1 + rank.best(slice(own.start - 1, own.stop - 1), most), own]
-            return Equation(j, gaps, donors, values[donors, j], own, used)
+            stretch = scale[own.start - 1] * _movable(values[donors, j], kinds[j])
+            return Equation(gaps, donors, values[donors, j], stretch, own, used)
 
         return cls(design, precisions, tuple(map(equation, np.flatnonzero(missing.any(axis=0)))))
 
@@ -189,13 +193,24 @@ def _update(
     else:
         coefficients = np.zeros((2, seen.shape[1]))
         coefficients[:, places[:p]] = regression(products, rng).T
-        chosen = match((seen @ coefficients[0])[donors], rows @ coefficients[1], rng)
+        fitted, drawn = (seen @ coefficients[0])[donors], rows @ coefficients[1]
+        chosen = match(fitted, drawn, rng)
+        # Where donors are scarce the nearest are still far off, which would flatten every slope.
+        # So a value moves by the difference (Schenker and Taylor, 1996), to the nearest observed.
+        moved = equation.observed[chosen] + equation.stretch[chosen] * (drawn - fitted[chosen])
+        chosen = nearest(equation.observed, moved)
     design[gaps, own] = design[donors[chosen], own]
     if shared is not None:
         rows[:, own] = design[gaps, own]
         shared[own] = theirs[own] + rows[:, own].T @ rows
         shared[:, own] = shared[own].T
     return chosen
+
+
+def _movable(observed: FloatArray, kind: Kind) -> BoolArray:
+    """Which values are measurements, other than in a spike such as 0 or a limit of detection."""
+    _, value, counts = np.unique(observed, return_inverse=True, return_counts=True)
+    return (counts[value] <= _SPIKE * len(observed)) & (kind in MEASURED)
 
 
 def _spread(column: FloatArray, kind: Kind) -> FloatArray:
