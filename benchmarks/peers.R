@@ -77,6 +77,27 @@ jobs[["mice-coverage"]] <- function() {
     unlist(summary(pool(fits), conf.int = TRUE)[-1, c("2.5 %", "97.5 %")])
   })
 }
+packages[c("survfit", "survdiff", "coxph", "coxph-intervals", "concordance")] <- "survival"
+packages[c("survfit-causes", "cuminc", "crr")] <- list("survival", "cmprsk", "cmprsk")
+covariates <- function() as.matrix(data[startsWith(names(data), "x")])
+with_errors <- function(coefficients, variance) c(coefficients, sqrt(diag(variance)))
+jobs[["survfit"]] <- function() summary(survfit(Surv(time, cause == 1) ~ 1, data), 365)$lower
+jobs[["survfit-causes"]] <- function() {
+  summary(survfit(Surv(time, factor(cause)) ~ 1, data), 365)$lower[2]
+}
+jobs[["survdiff"]] <- function() survdiff(Surv(time, cause == 1) ~ group, data)$chisq
+jobs[["cuminc"]] <- function() cuminc(data$time, data$cause, data$group)$Tests[1, 1]
+jobs[["coxph"]] <- function() {
+  fit <- coxph(Surv(time, cause == 1) ~ covariates(), data)
+  c(with_errors(coef(fit), fit$var), cox.zph(fit)$table["GLOBAL", 1])
+}
+jobs[["coxph-intervals"]] <- function() {
+  with(coxph(Surv(start, time, cause == 1) ~ covariates(), data), with_errors(coefficients, var))
+}
+jobs[["concordance"]] <- function() {
+  concordance(Surv(time, cause == 1) ~ x0, data, reverse = TRUE)$concordance
+}
+jobs[["crr"]] <- function() with(crr(data$time, data$cause, covariates()), with_errors(coef, var))
 load(packages[[args[1]]])
 timed <- function() {
   set.seed(1)

@@ -11,6 +11,7 @@ from subphenotype import __version__
 from subphenotype.core.errors import InputError, require, suggestion
 from subphenotype.core.roles import Roles
 from subphenotype.core.timing import Timing
+from subphenotype.core.visiting import VISITING, Visiting
 from subphenotype.workflows.options import EVALUATE, Options
 from subphenotype.workflows.settings import COHORT_KEYS, Settings
 
@@ -19,7 +20,7 @@ DEMO_FOLDER = "subphenotype-demo"
 _FIELDS = {field.name: field for field in fields(Settings)}
 _HELP = {
     name: " ".join(text.split())
-    for owner in (Roles, Timing, Options, Settings)
+    for owner in (Roles, Timing, Visiting, Options, Settings)
     for name, text in re.findall(
         r"^(\w+) : .*\n((?:    .*\n?)+)", inspect.getdoc(owner) or "", re.M
     )
@@ -32,6 +33,10 @@ _PLACEHOLDERS = {
     "weights": "COL=W",
     **dict.fromkeys(["codebook", "limits", "patients", "validation", "imputed"], "FILE"),
     **dict.fromkeys(["time", "variable", "value"], "COL"),
+    **dict.fromkeys(["visit_time", "visit_origin"], "COL"),
+    "visits": "FILE",
+    "visit_strata": "COLS",
+    "visit_grid": "TIMES",
     "window": "START:END",
     "bin": "WIDTH",
     "min_complete": "N",
@@ -51,6 +56,7 @@ _CONFOUNDS = ("site", "confounders")
 _APART = ("labels", *_KEPT_OUT, *_RECORDED, *_CONFOUNDS)
 _COLUMNS = [f.name for f in fields(Roles) if f.name not in _APART] + ["sheet", "transpose"]
 _SEARCH = [field.name for field in fields(Options)]
+_SEARCH = [name for name in _SEARCH if name not in VISITING]
 _NEGATIVE = re.compile(r"-[\d.]")
 _MODEL = "A model's .zip file, or a results folder for its first solution."
 
@@ -155,6 +161,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     discover.add_argument("data", metavar="DATA", help=_HELP.get("data"))
     discover.add_output("DIR", "The results folder.", required=True)
     discover.add_roles()
+    discover.add_settings("follow-up", VISITING)
     discover.add_settings("other cohorts", ["validation"])
     discover.add_settings("your own matrix", ["matrix"])
     discover.add_settings("search", [*_SEARCH, "imputed", "names"])
@@ -200,6 +207,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     assign.add_settings(
         "your own matrix", ["matrix"], "A row per new patient, and a column per training patient."
     )
+    assign.add_settings("running", ["jobs"], "A long file is assigned a part at a time.")
 
     validate = command(
         "validate",

@@ -106,7 +106,7 @@ def sections(study: Study | Evaluation, atlas: PatientMap | None) -> dict[str, C
     parts["flow"] = {"flow": flow_chart(study.flow, sizes, key)}
     parts |= {name: charts(analysis) for name, analysis in first.analyses.items()}
     if not isinstance(study, Study):
-        return parts
+        return parts | _course_sections(study, key)
     if isinstance(study, StratifiedStudy):
         return parts | _clustall_sections(study, key)
     return _trajectory_sections(study, key) | parts | _search_sections(study, key)
@@ -134,16 +134,20 @@ def _clustall_sections(study: StratifiedStudy, key: Key) -> dict[str, Charts]:
     }
 
 
-def _trajectory_sections(study: Study, key: Key) -> dict[str, Charts]:
-    first, records, found = study.solutions[0], study.cohort.trajectories, study.comparison
-    if records is None:
+def _course_sections(study: Study | Evaluation, key: Key) -> dict[str, Charts]:
+    first, records = study.solutions[0], study.cohort.trajectories
+    if records is None or first.profile is None:
         return {}
     table = first.profile.further_tables()["trajectories"]
-    parts = {
+    return {
         "courses": {"courses": courses.course_chart(table, records.schema, key)},
         "coverage": {"coverage": courses.coverage_chart(records, first.labels, key)},
     }
-    if found:
+
+
+def _trajectory_sections(study: Study, key: Key) -> dict[str, Charts]:
+    parts = _course_sections(study, key)
+    if found := study.comparison:
         parts["method_courses"] = comparison.course_charts(found) if found.agreements else {}
         parts["crossings"] = comparison.crossing_charts(found)
         parts["davies_bouldin"] = comparison.index_charts(found)

@@ -24,6 +24,7 @@ from subphenotype.report.canvas import styled
 from subphenotype.report.export import unprintable
 from subphenotype.report.figures import Charts, map_of, patient_charts, sections
 from subphenotype.report.paper import MOST_ANSWERS, Paper, contents, headings
+from subphenotype.robustness import corroboration
 from subphenotype.robustness.verdict import gaps
 from subphenotype.transforms import impute
 from subphenotype.transforms.pipeline import Chain
@@ -41,6 +42,7 @@ _FRAMES: dict[type, str] = {
 _SAMPLES = {
     "gaps": gaps.MOST_PATIENTS,
     "analyses": reclustering.MOST_PATIENTS,
+    "classifier": corroboration.MOST_PATIENTS,
     "steps": impute.MOST_PATIENTS,
 }
 _LONGEST_TEXT = 1500  # characters; no one name or message may swell the page

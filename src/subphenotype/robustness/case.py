@@ -38,6 +38,7 @@ class Case:
     Attributes
     ----------
     stand_in : whether the groups came with no method, so that k-means takes its place.
+    model : the one that gave the labels, if they are a model's.
     """
 
     cohort: Table
@@ -46,6 +47,7 @@ class Case:
     stand_in: bool = False
     seed: int = 0
     jobs: int | None = None
+    model: Model | None = None
 
     @classmethod
     def of(

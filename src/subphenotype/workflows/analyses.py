@@ -29,6 +29,7 @@ from subphenotype.transforms.adjustment import adjustable
 from subphenotype.transforms.residualize import Residualize
 from subphenotype.workflows.options import Options
 from subphenotype.workflows.shortcuts import signature_for
+from subphenotype.workflows.visits import follow_up_for, read_visits
 
 Analyses = Mapping[str, Analysis]
 Tables = dict[str, pd.DataFrame]
@@ -64,6 +65,7 @@ ANALYSES: dict[str, Callable[[Case, Options, bool], Analysis | None]] = {
     "matching": _matching,
     "subjects": _subjects,
     "corroboration": _corroboration,
+    "follow_up": follow_up_for,
     "signature": signature_for,
 }
 
@@ -101,6 +103,8 @@ def with_covariates(cohort: Table, options: Options) -> tuple[Table, Options]:
         cohort.covariates(read)
     if names:
         Residualize(names).require_effective(cohort)
+    if options.visits:
+        read_visits(cohort, options, names)
     candidates = {*cohort.schema.names, *names}
     barred = tuple(n for n in excluded(cohort, options.signature_exclude) if n in candidates)
     return cohort, replace(options, residualize=tuple(names), signature_exclude=barred)

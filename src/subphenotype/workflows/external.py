@@ -10,6 +10,7 @@ from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import prefixed, require
 from subphenotype.core.extrapolation import with_spans
 from subphenotype.core.matrices import TrainingMatrix
+from subphenotype.core.parsing.source import Source
 from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
@@ -19,6 +20,7 @@ from subphenotype.workflows.analyses import with_covariates
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study import Study
 from subphenotype.workflows.validate import READING, require_no_search, validate
+from subphenotype.workflows.visits import baseline_of
 
 
 def read_external(
@@ -27,7 +29,10 @@ def read_external(
     """The patients to validate in, once every column that will be read has been."""
     require_no_search(settings.options)
     given = {n: value for n in READING if (value := getattr(settings, n)) not in (None, ())}
-    patients = read_new_patients(settings.data, layout, **given)
+    data: str | Source = settings.data
+    if settings.visits and type(layout) is Schema:
+        data = baseline_of(settings, settings.id or layout.id)
+    patients = read_new_patients(data, layout, **given)
     require(
         placeable(patients, "use").any(),
         f"No patient of {settings.data} has enough of the model's features to be assigned.",

@@ -10,8 +10,8 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 from subphenotype.core.errors import InputError, listing, require, suggestion
-from subphenotype.core.keywords import Keywords
 from subphenotype.core.roles import as_texts
+from subphenotype.core.visiting import VISITING, Visiting
 
 if TYPE_CHECKING:
     from subphenotype.core.method import Method
@@ -20,6 +20,7 @@ CHECKS = ("corroborate", "sensitivity", "candidates", "signature")
 # The options that need no search.
 EVALUATE = ("method", "residualize", "match", "repeats", "null_draws", "checks", "seed", "jobs")
 VALIDATE = tuple(name for name in EVALUATE if name not in ("method", "residualize", "repeats"))
+VALIDATE += VISITING
 EVALUATE += ("signature_exclude",)
 FORMATS = ("pdf", "png")
 MOST_K = 100
@@ -38,7 +39,7 @@ _WORDS = {"true": True, "True": True, "false": False, "False": False, "None": No
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Keywords):
+class Options(Visiting):
     """The settings of a search for subgroups.
 
     Each may be given as on the command line. From Python, ``method`` also takes :class:`Method`
@@ -100,6 +101,7 @@ class Options(Keywords):
     jobs: int | None = None
 
     def __post_init__(self) -> None:
+        Visiting.__post_init__(self)
         read = {
             "method": _methods(self.method),
             "k": _ks(self.k),

@@ -182,7 +182,7 @@ COHORT_KEYS = tuple(
 _ALWAYS_SHARED = ("missing_codes", "codebook", "null_draws", "seed", "jobs", "formats")
 _OF_THE_FILE = ("data", "sheet", "transpose", "patients")
 _OF_OUTCOMES = ("outcome", "survival", "censored", "adjust", "horizons", "reference")
-FILE_OPTIONS = ("data", "model", "codebook", "limits", "patients", "imputed")
+FILE_OPTIONS = ("data", "model", "codebook", "limits", "patients", "imputed", "visits")
 
 
 def digest(path: str | Path) -> str | None:

@@ -22,8 +22,9 @@ WHERE_FILE = "where_file"
 _HEADINGS = ("training", "columns", "methods", "analyses")
 _FROM_PYTHON = "python: "
 _TEXT_LISTS = frozenset(field.name for field in fields(Roles) if field.default == ())
-_TEXT_LISTS |= {"residualize", "match", "signature_exclude"}
+_TEXT_LISTS |= {"residualize", "match", "signature_exclude", "visit_strata"}
 _TEXTS = frozenset(field.name for field in fields(Roles)) - _TEXT_LISTS | {*FILE_OPTIONS}
+_TEXTS |= {"visit_time", "visit_origin"}
 
 
 def read_study(path: str | os.PathLike[str]) -> Settings:

@@ -185,7 +185,7 @@ def _case(model: Model, patients: Data, assignment: Assignment, options: Options
         table.ids, table.id_column = patients.ids, getattr(patients, "id_column", None)
     table = with_covariates(table, options)[0]
     partition = Partition(assignment.labels, model.k, model.names)
-    return Case(table, partition, model.method, seed=options.seed, jobs=options.jobs)
+    return Case(table, partition, model.method, seed=options.seed, jobs=options.jobs, model=model)
 
 
 def _nested(patients: Table) -> Table:

@@ -56,6 +56,14 @@ class Survival:
         return replace(self, time=self.time[rows], cause=self.cause[rows])
 
 
+def survivals_of(table: Table) -> dict[str, Survival]:
+    """Those that the roles name, by their status column, or by both if two share a status."""
+    pairs = list(dict.fromkeys(table.cast.survival if table.cast else ()))
+    statuses = [status for _, status in pairs]
+    names = [pair[1] if statuses.count(pair[1]) == 1 else ":".join(pair) for pair in pairs]
+    return {name: read_survival(table, *pair) for name, pair in zip(names, pairs, strict=True)}
+
+
 def read_survival(table: Table, time: str, status: str) -> Survival:
     """The follow-up in two columns of ``table``. Causes are numbered alike in any subset."""
     origin = table.origin_of(time)

@@ -74,7 +74,7 @@ class Roster:
             # Numbers are taken as read, since the two files' decimal marks may differ.
             plain = not cells.words and self.records.decimal != self.known.decimal
             raw = cells.numbers if plain else self.records.columns[name]
-            columns[name] = _taken(raw, self.first_rows(cells))
+            columns[name] = taken(raw, self.first_rows(cells))
         book = {name: self.records.book[name] for name in names if name in self.records.book}
         return replace(
             self.known, columns=columns | self.known.columns, book=book | self.known.book
@@ -112,24 +112,35 @@ def _joined(
 ) -> tuple[np.ndarray, Source, tuple[str, ...]]:
     name = patients.require(id, "--id")
     listed = identify(patients, name, None, " in the file of --patients")
-    if listed.dtype != ids.dtype:
-        ids, listed = (np.array([*map(spell, each.tolist())], object) for each in (ids, listed))
-    rows = pd.Index(listed).get_indexer(pd.Index(ids))
-    require(
-        (rows >= 0).any(),
-        f"{patients.name} has none of the ids in {records}: it has {quoted(listed, 3)}, against "
-        f"{quoted(ids, 3)}. Write the ids the same way in both.",
-    )
+    ids, listed = _alike(ids, listed)
+    rows = find_ids(ids, listed, records, patients.name)
     unlisted = np.count_nonzero(rows < 0)
     warning = f"{unlisted:,} of {len(ids):,} patients with records are not in {patients.name}."
     extra = np.setdiff1d(np.arange(len(listed)), rows)
     rows = np.r_[rows, extra]
-    columns = {n: _taken(raw, rows) for n, raw in patients.columns.items() if n != name}
+    columns = {n: taken(raw, rows) for n, raw in patients.columns.items() if n != name}
     known = replace(patients, columns=columns, rows=np.r_[patients.rows, 0][rows])
     return np.concatenate([ids, listed[extra]]), known, (warning,) * bool(unlisted)
 
 
-def _taken(raw: Raw, rows: IntArray) -> Raw:
+def find_ids(ids: np.ndarray, listed: np.ndarray, records: str, patients: str) -> IntArray:
+    """Each of the ids of the file ``records`` among those of ``patients``, or -1."""
+    ids, listed = _alike(ids, listed)
+    rows = pd.Index(listed).get_indexer(pd.Index(ids))
+    require(
+        (rows >= 0).any(),
+        f"{patients} has none of the ids in {records}: it has {quoted(listed, 3)}, against "
+        f"{quoted(ids, 3)}. Write the ids the same way in both.",
+    )
+    return rows
+
+
+def _alike(*ids: np.ndarray) -> list[np.ndarray]:
+    same = len({each.dtype for each in ids}) == 1
+    return [each if same else np.array([*map(spell, each.tolist())], object) for each in ids]
+
+
+def taken(raw: Raw, rows: IntArray) -> Raw:
     """The given rows, where -1 is an empty cell."""
     if isinstance(raw, np.ndarray):
         return raw[rows] if (rows >= 0).all() else np.r_[raw.astype(float), np.nan][rows]

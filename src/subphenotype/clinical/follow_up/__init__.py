@@ -1,0 +1,1 @@
+"""Patients assigned again at each later visit."""

@@ -1,0 +1,139 @@
+"""Whether the latest label foretells an event better than the baseline's does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.clinical.follow_up.histories import Histories
+from subphenotype.clinical.outcomes.effects import Effect, as_effects
+from subphenotype.clinical.survival.chi_square import ChiSquare
+from subphenotype.clinical.survival.concordance import concordance
+from subphenotype.clinical.survival.cox import cox
+from subphenotype.clinical.survival.partial_likelihood import HazardFit
+from subphenotype.clinical.survival.reading import CENSORED, Survival
+from subphenotype.core.arrays import FloatArray, IntArray
+
+BASELINE, TIME_UPDATED, LAST_VISIT = "baseline", "time_updated", "last_visit"
+
+
+@dataclass(frozen=True, eq=False)
+class Prognosis:
+    """Cause-specific Cox models of the same patients and events, which differ in the label used.
+
+    Attributes
+    ----------
+    models : a row per outcome, cause and ``form``. BIC counts events, not patients.
+    effects : each form's hazard ratios.
+    tests : whether the updated label adds to the baseline's, by likelihood ratio.
+    """
+
+    models: pd.DataFrame
+    effects: pd.DataFrame
+    tests: pd.DataFrame
+
+    @classmethod
+    def of(cls, histories: Histories, outcomes: dict[str, Survival], reference: int) -> "Prognosis":
+        models, effects, tests = [], [], []
+        for outcome, survival in outcomes.items():
+            spells = _Spells.of(histories, survival)
+            for number, cause in enumerate(survival.causes, 1):
+                names = {"outcome": outcome, "cause": cause}
+                if not (spells.cause == number).any():
+                    continue
+                fits = {}
+                for form, labels in spells.labels.items():
+                    fits[form], risk = spells.fit(number, reference, labels)
+                    models.append(names | spells.describe(number, form, fits[form], risk))
+                    row = Effect(
+                        **names, cluster=0, measure="hazard_ratio", reference=reference, n=spells.n
+                    )
+                    effects.append(as_effects(_ratios(row, fits[form], labels)).assign(form=form))
+                both, _ = spells.fit(
+                    number, reference, *map(spells.labels.get, (BASELINE, TIME_UPDATED))
+                )
+                gain = _gain(both, fits[BASELINE].log_likelihood, fits[BASELINE].df)
+                tests.append(
+                    {"analysis": "follow_up", "variable": outcome, "cause": cause}
+                    | {
+                        "test": "updated_label",
+                        **vars(gain),
+                        "p_value": gain.p_value,
+                        "n": spells.n,
+                    }
+                )
+        ratios = pd.concat(effects, ignore_index=True) if effects else pd.DataFrame()
+        return cls(pd.DataFrame(models), ratios, pd.DataFrame(tests))
+
+
+@dataclass(frozen=True, eq=False)
+class _Spells:
+    """A row for each (start, stop] during which a patient keeps one label."""
+
+    start: FloatArray
+    stop: FloatArray
+    cause: IntArray
+    labels: dict[str, IntArray]
+    n: int
+
+    @classmethod
+    def of(cls, histories: Histories, survival: Survival) -> "_Spells":
+        end, failed = survival.time[histories.patient], survival.cause[histories.patient] > 0
+        # A visit on the day of an event may come after it.
+        seen = np.where(failed & ~histories.first, histories.time < end, histories.time <= end)
+        own = histories.take(seen)
+        changed = own.first | (np.diff(own.label, prepend=0) != 0)
+        own, end = own.take(changed), end[seen][changed]
+        position = np.cumsum(own.first) - 1
+        return cls(
+            start=np.where(own.first, -1.0, own.time),  # so that an event at time 0 counts
+            stop=np.where(own.last, end, np.roll(own.time, -1)),
+            cause=np.where(own.last, survival.cause[own.patient], CENSORED),
+            labels={
+                BASELINE: own.label[own.first][position],
+                TIME_UPDATED: own.label,
+                LAST_VISIT: own.label[own.last][position],
+            },
+            n=int(own.first.sum()),
+        )
+
+    def fit(self, cause: int, reference: int, *labels: IntArray) -> tuple[HazardFit, FloatArray]:
+        """The model of one or more labels, and the risk that it gives each row."""
+        x = np.hstack([each[:, None] == _others(each, reference) for each in labels]).astype(float)
+        fit = cox(self.stop, self.cause == cause, x, start=self.start)
+        return fit, x @ fit.coefficients
+
+    def describe(
+        self, cause: int, form: str, fit: HazardFit, risk: FloatArray
+    ) -> dict[str, object]:
+        event, ratio = self.cause == cause, _gain(fit, fit.null_log_likelihood, 0)
+        return {
+            "form": form,
+            "uses_future": form == LAST_VISIT,
+            "n": self.n,
+            "events": int(event.sum()),
+            "aic": 2 * fit.df - 2 * fit.log_likelihood,
+            "bic": np.log(event.sum()) * fit.df - 2 * fit.log_likelihood,
+            "concordance": concordance(self.stop, event, risk, start=self.start),
+            "likelihood_ratio": ratio.statistic,
+            "df": ratio.df,
+            "p_value": ratio.p_value,
+        }
+
+
+def _others(labels: IntArray, reference: int) -> IntArray:
+    return np.setdiff1d(labels, [reference])
+
+
+def _gain(fit: HazardFit, log_likelihood: float, df: int) -> ChiSquare:
+    return ChiSquare(max(2 * (fit.log_likelihood - log_likelihood), 0), fit.df - df)
+
+
+def _ratios(row: Effect, fit: HazardFit, labels: IntArray) -> Iterator[Effect]:
+    for at, cluster in enumerate(_others(labels, int(row.reference))):
+        own = Effect(**vars(row) | {"cluster": cluster})
+        if fit.estimable[at]:
+            yield own.wald(fit.coefficients[at], fit.covariance[at, at])
+        else:
+            yield own.not_estimable("too few events in this cluster or in the reference")

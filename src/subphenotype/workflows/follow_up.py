@@ -1,0 +1,90 @@
+"""Following a cohort through its later visits, from files or DataFrames."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from subphenotype.clinical.follow_up.analysis import FollowUp, follow
+from subphenotype.clinical.follow_up.joining import baseline_among, with_survival
+from subphenotype.clinical.follow_up.transitions import strata_of
+from subphenotype.clinical.follow_up.visits import Visits
+from subphenotype.core.errors import require
+from subphenotype.core.parsing.source import Source
+from subphenotype.core.partition import Partition
+from subphenotype.core.roles import Roles, as_texts
+from subphenotype.core.schema import Schema
+from subphenotype.core.table import Table
+from subphenotype.core.visiting import grid_of
+from subphenotype.io.files import read_source
+from subphenotype.io.readers import read_for
+from subphenotype.robustness.residualised import covariates_of
+from subphenotype.workflows.validate import as_model
+from subphenotype.workflows.visits import ONE_ROW
+
+Rows = pd.DataFrame | str | PathLike[str]
+
+
+def follow_up(
+    model: Any,
+    visits: Rows,
+    time: str,
+    baseline: Table | Rows | None = None,
+    *,
+    origin: str | None = None,
+    strata: Sequence[str] | str = (),
+    grid: Sequence[float] | str = (),
+    **roles: Any,
+) -> FollowUp:
+    """Assign every visit with a frozen model, and compare the baseline label with the latest.
+
+    Parameters
+    ----------
+    model : a model or its file; a solution; or a study or its folder, for its first solution.
+    visits : a row per visit, with the patient's id and the features that were measured again.
+    time : its column of times since baseline, or of dates.
+    baseline : a row per patient. By default, each patient's first visit.
+    origin, strata, grid : as ``visit_origin`` and the rest in :class:`Visiting`.
+    **roles : ``id``, ``survival`` (columns of either table), ``censored`` and ``missing_codes``.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> visits = pd.DataFrame({"id": [*"abcdabcd"], "day": [0, 0, 0, 0, 7, 7, 7, 7]})
+    >>> visits["crp"] = [1.1, 1.4, 9.2, 9.6, 1.2, 9.1, 9.3, 9.5]
+    >>> model = sub.KMeans(k=2).fit(sub.Table(visits[:4], id="id", continuous="crp"))
+    >>> sub.follow_up(model, visits, time="day").headline()
+    'At 4 later visits, 1 of 4 patients (25%) were seen in another cluster than at baseline.'
+    """
+    model = as_model(model)
+    schema = model.schema
+    require(type(schema) is Schema, ONE_ROW)
+    assert schema is not None
+    if isinstance(baseline, Table):
+        roles = _roles_of(baseline) | roles
+        baseline = (known := baseline.origin_of(time)).cells(known.whole.columns)
+    id = roles.get("id") or schema.id
+    source = _source(visits, id, "The table of visits")
+    first = baseline_among(source, id, time) if baseline is None else _source(baseline, id)
+    cohort = read_for(with_survival(first, source, Roles.from_keywords(roles), id), schema, **roles)
+    read = Visits.read(source, cohort, time, origin, covariates_of(model.method))
+    divided, partition = strata_of(cohort, as_texts(strata)), Partition.of(model, cohort)
+    return follow(model, cohort, partition, read, divided, grid_of(grid))
+
+
+def _source(rows: Rows | Source, id: str | None, name: str = "The baseline") -> Source:
+    return read_source(rows) if isinstance(rows, str | PathLike) else Source.of(rows, [id], name)
+
+
+def _roles_of(cohort: Table) -> dict[str, Any]:
+    """The roles that read a table's cells again as it was read."""
+    cast, codes = cohort.cast, cohort.origin_of("").codes
+
+    def each(values: dict[str, tuple[str, ...]]) -> list[str]:
+        return [f"{name}={value}" for name, own in values.items() for value in own]
+
+    roles = {"id": cohort.id_column, "missing_codes": [*codes.shared, *each(codes.own)]}
+    if cast:
+        roles |= {"survival": [*map(":".join, cast.survival)], "censored": each(cast.censored)}
+    return roles
