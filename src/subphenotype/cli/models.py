@@ -75,7 +75,10 @@ def rename_command(model: str, naming: list[str]) -> None:
     if study.exists() and "labels" not in first[0]:  # an evaluation keeps the user's own
         names = ",".join(f"{at}={name}" for at, name in enumerate(named.names, 1) if name)
         again = ["subphenotype", "run", str(study), f"--names={names or '1='}", "--out", "DIR"]
-        say("To put the first solution's names in the report and the calculator too:", f"  {shlex.join(again)}")
+        say(
+            "To put the first solution's names in the report and the calculator too:",
+            f"  {shlex.join(again)}",
+        )
 
 
 def _assigned(
