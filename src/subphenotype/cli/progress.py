@@ -7,7 +7,7 @@ from pathlib import Path
 from time import monotonic
 
 from subphenotype.cli.terminal import complain
-from subphenotype.core.executor import holding, progress
+from subphenotype.core.executor import holding, limited_to, progress
 from subphenotype.workflows.running import checkpoints_for, on_cluster, resuming
 from subphenotype.workflows.settings import Settings
 
@@ -25,7 +25,8 @@ def running(settings: Settings, out: str, quiet: bool) -> Iterator[None]:
                 complain(f"Sending the patients' data to the workers of {settings.scheduler}.")
             if saved.exist and not quiet:
                 complain(f"Resuming from {saved.folder}.")
-            yield
+            with limited_to(settings.jobs):
+                yield
     finally:
         if saved.exist:
             complain(f"To resume, repeat the command. {saved.folder} holds patient-level data.")

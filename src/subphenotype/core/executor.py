@@ -28,7 +28,7 @@ Checkpoints = Callable[[str, int], tuple[list[Any], Callable[[list[Any]], None]]
 progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 remote: ContextVar[Workers | None] = ContextVar("remote", default=None)
 checkpoints: ContextVar[Checkpoints | None] = ContextVar("checkpoints", default=None)
-_lent: ContextVar[int | None] = ContextVar("lent", default=None)  # the workers of a lone task
+_lent: ContextVar[int | None] = ContextVar("lent", default=None)
 _worker = threading.local()
 
 
@@ -79,7 +79,7 @@ def run(
     if _busy() or len(items) == 0:
         return [task(item) for item in items]
     if len(items) == 1:
-        with holding(_lent, _workers(jobs)), serial_blas():
+        with limited_to(jobs), serial_blas():
             return [task(items[0])]
     workers = (not here and remote.get()) or partial(_on_threads, _workers(jobs))
     resume, show = None if here else checkpoints.get(), progress.get()
@@ -114,6 +114,11 @@ def holding(variable: ContextVar[Value], value: Value) -> Iterator[None]:
         yield
     finally:
         variable.reset(token)
+
+
+def limited_to(jobs: int | None) -> AbstractContextManager[None]:
+    """Within the block, work that does not say how many ``jobs`` it takes has these."""
+    return holding(_lent, _workers(jobs))
 
 
 def jobs_within(memory: float, each: float) -> int:

@@ -1,9 +1,10 @@
 """A fitted method."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -22,11 +23,12 @@ from subphenotype.core.data import Data
 from subphenotype.core.dispatch import upward
 from subphenotype.core.eligibility import placeable, reasons_unplaced
 from subphenotype.core.errors import FitError, require
+from subphenotype.core.executor import run
 from subphenotype.core.extrapolation import Extrapolation, with_spans
 from subphenotype.core.matrices import TrainingMatrix
 from subphenotype.core.names import Naming, read_names, require_usable, titles_of
 from subphenotype.core.pairwise import DistancesToTraining, Pairwise
-from subphenotype.core.portrait import Portrait
+from subphenotype.core.portrait import Estimate, Portrait
 from subphenotype.core.rule import Rule
 from subphenotype.core.schema import Schema
 from subphenotype.core.stored import Shape, Stored
@@ -42,6 +44,10 @@ if TYPE_CHECKING:
 POOR_PERCENTILE = 95
 PERCENTILES = np.arange(0, 101, 5)
 _TIE = 1e-7
+_MEASURES = ("probability", "distance", "percentile")
+_PATIENTS_AT_ONCE = 20_000
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +86,7 @@ class Model(Stored):
     placed : the sizes that :meth:`assign` gives the training patients, if it relabels any.
     names : the name given to each cluster, or ""; empty until :meth:`rename` gives one.
     portrait : the training cohort's means and SDs by cluster, for ``validate``.
+    outcomes : likewise, its outcomes, if the study that made the model named any.
     """
 
     method: "Method"
@@ -97,6 +104,7 @@ class Model(Stored):
     matrix: TrainingMatrix | None = None
     placed: Annotated[IntArray | None, Shape("k")] = None
     portrait: Portrait | None = None
+    outcomes: tuple[Estimate, ...] = ()
 
     @classmethod
     def from_rule(cls, method: "Method", rule: Rule, training: Training, seed: int) -> "Model":
@@ -140,6 +148,10 @@ class Model(Stored):
             not self.portrait or (self.schema and self.portrait.fits(self.schema, self.k)),
             "The training cohort's profiles do not match the clusters and features.",
         )
+        require(
+            all(0 <= at <= self.k for e in self.outcomes for at in (e.cluster, e.reference or 0)),
+            "The training cohort's outcomes do not match the clusters.",
+        )
 
     @property
     def k(self) -> int:
@@ -182,7 +194,7 @@ class Model(Stored):
         if self.takes is Trajectories:
             cohort = cohort.for_assigning
         usable = placeable(cohort, self.method.missing_values)
-        table = self._place(cohort.take(usable)).set_axis(np.flatnonzero(usable))
+        table = pd.concat(_in_blocks(self._place, cohort, usable)).set_axis(np.flatnonzero(usable))
         table = table.reindex(range(len(cohort)))
         outside = self.schema and Extrapolation.of(cohort.extremes, self.schema)
         if outside:
@@ -204,9 +216,18 @@ class Model(Stored):
             return assignment
         return assignment.beside(cohort if isinstance(cohort, Trajectories) else data)
 
+    def label(self, data: pd.DataFrame | Data) -> IntArray:
+        """The clusters that :meth:`assign` gives, and nothing else, which is quicker."""
+        cohort = self.read(data)
+        cohort = cohort.for_assigning if self.takes is Trajectories else cohort
+        usable, labels = self.method.can_place(cohort), np.full(len(cohort), UNASSIGNED)
+        own = np.concatenate(_in_blocks(self.rule.label, cohort, usable))
+        labels[usable] = np.r_[NOISE, self.numbers][own]
+        return labels
+
     def labels_of(self, data: pd.DataFrame | Data) -> IntArray:
         """The clusters as they were found if these are the training patients, else as assigned."""
-        assigned = self.assign(data).labels
+        assigned = self.label(data)
         is_training = self.relabelled is not None and np.array_equal(assigned, self.relabelled)
         return self.labels if is_training else assigned
 
@@ -218,6 +239,7 @@ class Model(Stored):
         table, moved = assignment.table.copy(), assignment.labels != self.labels
         unlabelled = moved & (self.labels == UNASSIGNED)  # a transfer can place them all the same
         table.loc[unlabelled, ["cluster", "fit", "reason"]] = [pd.NA, np.nan, "no label"]
+        table.loc[unlabelled, table.columns.intersection(_MEASURES)] = np.nan
         moved &= ~unlabelled
         elsewhere = moved & (assignment.labels != UNASSIGNED)
         notes = np.where(elsewhere, f"{self.rule.leaning} " + table["cluster"].astype(str), "")
@@ -296,6 +318,15 @@ class Model(Stored):
         for name, values in self.rule.diagnostics(patients, placement.labels).items():
             columns[name] = pd.array(values, "Int64") if values.dtype.kind == "i" else values
         return pd.DataFrame({name: v for name, v in columns.items() if v is not None})
+
+
+def _in_blocks(place: Callable[[Any], T], cohort: Data, usable: BoolArray) -> list[T]:
+    """Patients are placed as if alone, so many can be placed in parallel and in little memory."""
+    rows = np.flatnonzero(usable)
+    blocks = np.array_split(rows, len(rows) // _PATIENTS_AT_ONCE + 1)
+    if len(blocks) == 1:
+        return [place(cohort.take(usable))]
+    return run(lambda rows: place(cohort.take(rows)), blocks, jobs=None, title="Placing", here=True)
 
 
 def _joined(remarks: list[np.ndarray | None]) -> np.ndarray | str:

@@ -79,6 +79,11 @@ class Stability(Comparison):
         return float(self._jaccards.mean().min())
 
     @cached_property
+    def patients(self) -> int:
+        """How many the refits placed; in a large cohort, they are a sample."""
+        return int((self.refits.labels != UNASSIGNED).any(axis=0).sum())
+
+    @cached_property
     def summary(self) -> pd.DataFrame:
         """One row of every measure."""
         names = ("reproducibility", "ari", "ari_low", "jaccard", "jaccard_min", "success_rate")

@@ -1,12 +1,13 @@
 """The main job: find subgroups, judge them and describe them."""
 
 from dataclasses import replace
+from operator import methodcaller
 from typing import Any
 
 import pandas as pd
 
 from subphenotype.core.eligibility import placeable
-from subphenotype.core.executor import run, serial_blas
+from subphenotype.core.executor import limited_to, run, serial_blas
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.partition import Partition
 from subphenotype.core.table import Table
@@ -15,6 +16,7 @@ from subphenotype.robustness.case import Case
 from subphenotype.robustness.checks import check_candidates
 from subphenotype.robustness.choice import Contest
 from subphenotype.robustness.clustall.protocol import NAME
+from subphenotype.robustness.consensus.method import Consensus
 from subphenotype.robustness.explore import Exploration
 from subphenotype.robustness.imputation import pooled
 from subphenotype.robustness.residualised import residualised
@@ -32,12 +34,8 @@ from subphenotype.workflows.imputing import imputations_of, set_aside, with_diag
 from subphenotype.workflows.options import CHECKS, Options
 from subphenotype.workflows.plan import planned_families
 from subphenotype.workflows.running import long_running
-from subphenotype.workflows.solutions import (
-    SEARCH_PATIENTS,
-    likeliest_gaps,
-    search_sample,
-    solution_of,
-)
+from subphenotype.workflows.sample import FITTED_PATIENTS, SEARCH_PATIENTS, Sample
+from subphenotype.workflows.solutions import likeliest_gaps, solution_of
 from subphenotype.workflows.study import Solution, Study
 
 SOLUTIONS = 3  # or one for each method that was named, if that is more
@@ -93,29 +91,33 @@ def discover(
     seed, jobs = options.seed, options.jobs
     usable = table.take(placeable(table, options.missing))
     require_testable(usable)
-    searched = table
+    sample = Sample.of(table, FITTED_PATIENTS if _can_sample(table, options) else len(table), seed)
+    searched = sample.table
     if options.method == ("auto",) and records is None and len(usable) > SEARCH_PATIENTS:
-        searched = search_sample(usable, seed)
+        searched = Sample.of(usable, SEARCH_PATIENTS, seed).table
     families = planned_families(searched, options)
 
-    with serial_blas():
+    with serial_blas(), limited_to(jobs):
         seen = residualised(usable, options.residualize, seed)
         evidence = weigh_evidence(seen, draws=options.null_draws, seed=seed, jobs=jobs)
+        del seen, usable
         terrain = terrain_of(residualised(searched, options.residualize, seed), evidence, seed)
         contest = Contest(families, searched, terrain, seed, jobs)
         chosen = _chosen(contest, options)
         models = [contest.model(at) for at in chosen]
+        if searched is not sample.table:
+            fit = methodcaller("fit", sample.table, seed)
+            models = run(fit, [m.method for m in models], jobs=jobs, title="Fitting the best")
         if searched is not table:
-            models = run(
-                lambda m: m.method.fit(table, seed), models, jobs=jobs, title="Fitting everyone"
-            )
             terrain = terrain_of(residualised(table, options.residualize, seed), evidence, seed)
-        table = imputations.attached if imputations else table
-        models = [pooled(model, imputations) for model in models]
+        if imputations:
+            table, sample = imputations.attached, replace(sample, cohort=imputations.attached)
         solutions: list[Solution] = []
         for at, model in zip(chosen, models, strict=True):
+            model = pooled(model, imputations)
+            refits = stability(model, sample.table, _repeats(table, options), seed, jobs)
+            model, refits = sample.extend(model, refits)
             case = Case(table, Partition.of(model), model.method, seed=seed, jobs=jobs, model=model)
-            refits = stability(model, table, _repeats(table, options), seed, jobs)
             gaps = terrain.gaps(model.labels)
             solution = solution_of(model, case, refits, gaps, evidence, options, solutions)
             solutions.append(replace(solution, preferred_k=contest.preferred_k(at)))
@@ -159,6 +161,12 @@ def structure_test(
     with serial_blas():
         evidence = weigh_evidence(table, draws=options.null_draws, seed=seed, jobs=jobs)
         return StructureTest(evidence, likeliest_gaps(table, evidence, seed, jobs))
+
+
+def _can_sample(table: Table, options: Options) -> bool:
+    """A consensus draws a sample of its own, and a matrix has no rule for patients outside one."""
+    own = "consensus" in options.set or any(isinstance(m, Consensus) for m in options.method)
+    return table.for_methods is table and not (own or options.imputations)
 
 
 def _repeats(table: Table, options: Options) -> int:

@@ -1,18 +1,17 @@
 """What turns a model into a study's solution, whichever search found it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-import numpy as np
-
+from subphenotype.clinical.outcomes.kept import estimates_of
 from subphenotype.clinical.profiles import profile
-from subphenotype.core.arrays import sample_rows
 from subphenotype.core.model import Model
 from subphenotype.core.table import Table
 from subphenotype.metrics.agreement import adjusted_rand
 from subphenotype.robustness.case import Case
 from subphenotype.robustness.choice import Contest
 from subphenotype.robustness.imputation import with_certainty
-from subphenotype.robustness.sensitivity import sensitivity
+from subphenotype.robustness.sensitivity import Sensitivity, sensitivity
 from subphenotype.robustness.stability import Stability
 from subphenotype.robustness.verdict.gaps import Gaps
 from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
@@ -20,10 +19,9 @@ from subphenotype.robustness.verdict.structure import Evidence
 from subphenotype.workflows.analyses import analyse
 from subphenotype.workflows.options import Options
 from subphenotype.workflows.plan import planned_families
+from subphenotype.workflows.sample import FITTED_PATIENTS, SEARCH_PATIENTS, Sample
 from subphenotype.workflows.shortcuts import calculator_for
 from subphenotype.workflows.study import Solution
-
-SEARCH_PATIENTS = 5000  # auto's candidates compete on a sample; the chosen are refitted to all
 
 
 def solution_of(
@@ -43,34 +41,34 @@ def solution_of(
         shareable = model.without_patients(table) if model.rule.embeds_patients else model
     verdict = verdict_of(evidence, gaps)
     bedside = {} if earlier else calculator_for(case, options, verdict)
+    analyses = {**analyse(case, options, leading=not earlier), **bedside}
+    outcomes = estimates_of(analyses.values())
     return Solution(
         name=f"{name}-{position}" if any(s.name == name for s in earlier) else name,
         column=f"cluster_{position}" if earlier else "cluster",
-        model=model,
-        shareable=shareable.portraying(table),
+        model=replace(model, outcomes=outcomes),
+        shareable=replace(shareable.portraying(table), outcomes=outcomes),
         verdict=verdict,
         gaps=gaps,
         stability=stability,
         profile=profile(table, model.labels, seed=seed),
         assignment=with_certainty(model.assign_training(table), model, table),
         agreement=adjusted_rand(earlier[0].labels, model.labels) if earlier else 1.0,
-        sensitivity=sensitivity(model, table, seed=seed, jobs=options.jobs)
-        if "sensitivity" in options.checks
-        else None,
-        analyses={**analyse(case, options, leading=not earlier), **bedside},
+        sensitivity=_sensitivity(model, case) if "sensitivity" in options.checks else None,
+        analyses=analyses,
     )
-
-
-def search_sample(table: Table, seed: int) -> Table:
-    """The patients on whom ``auto``'s candidates compete."""
-    return table.take(sample_rows(len(table), SEARCH_PATIENTS, np.random.default_rng(seed)))
 
 
 def likeliest_gaps(table: Table, evidence: Evidence, seed: int, jobs: int | None) -> Gaps:
     """For a verdict with no solution: those in the best of ``auto``'s first family."""
     if not evidence.significant:
         return Gaps((), ())
-    sample = search_sample(table, seed)
+    sample = Sample.of(table, SEARCH_PATIENTS, seed).table
     families = planned_families(sample, Options())[:1]
     contest = Contest(families, sample, terrain_of(sample, evidence, seed), seed, jobs)
     return contest.gaps(contest.rankings[0][0])
+
+
+def _sensitivity(model: Model, case: Case) -> Sensitivity:
+    sample = Sample.of(case.cohort, FITTED_PATIENTS, case.seed)
+    return sensitivity(model, sample.table, seed=case.seed, jobs=case.jobs)

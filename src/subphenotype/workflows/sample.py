@@ -1,0 +1,63 @@
+"""The patients from whom a large cohort's clusters are learned. Everyone is then assigned."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from subphenotype.core.arrays import NOISE, UNASSIGNED, IntArray, cluster_sizes, sample_rows
+from subphenotype.core.model import Model
+from subphenotype.core.table import Table
+from subphenotype.robustness.comparison import Reference
+from subphenotype.robustness.stability import Stability
+
+SEARCH_PATIENTS = 5000  # on whom auto's candidates compete
+FITTED_PATIENTS = 100_000  # a cluster of 1% then has its mean to within 0.03 SD
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Some ``rows`` of a ``cohort``, or all of them."""
+
+    cohort: Table
+    rows: IntArray
+
+    @classmethod
+    def of(cls, cohort: Table, most: int, seed: int) -> Self:
+        return cls(cohort, sample_rows(len(cohort), most, np.random.default_rng(seed)))
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.rows) == len(self.cohort)
+
+    @cached_property
+    def table(self) -> Table:
+        return self.cohort if self.is_whole else self.cohort.take(self.rows)
+
+    def extend(self, model: Model, stability: Stability) -> tuple[Model, Stability]:
+        """A model of the sample and its stability, as the whole cohort's.
+
+        Patients outside the sample have the model's cluster, and were in no refit.
+        """
+        if self.is_whole:
+            return model, stability
+        assigned = model.label(self.cohort)
+        found = assigned.copy()
+        found[self.rows] = model.labels
+        order = np.argsort(-cluster_sizes(found, model.k), kind="stable")
+        numbers = np.r_[NOISE, np.argsort(order) + 1, UNASSIGNED]
+        found, assigned = numbers[found], numbers[assigned]
+        exact = np.array_equal(found, assigned)
+        model = replace(
+            model,
+            numbers=numbers[model.numbers],
+            sizes=cluster_sizes(found, model.k),
+            noise=int(np.sum(found == NOISE)),
+            training=found,
+            relabelled=None if exact else assigned,
+            placed=None if exact else cluster_sizes(assigned, model.k),
+            metrics={"fitted_on": int(np.sum(model.labels != UNASSIGNED)), **model.metrics},
+        )
+        reference = Reference(model.method, self.cohort, found, model.k)
+        return model, Stability(reference, stability.refits.among(self.rows, len(self.cohort)))

@@ -1,0 +1,43 @@
+"""A large cohort is fitted on a sample, and everyone is assigned."""
+
+import numpy as np
+import pytest
+
+import subphenotype as sub
+from subphenotype.core import model as models
+from subphenotype.metrics.agreement import adjusted_rand
+from subphenotype.report.page import render
+from subphenotype.workflows import discover as workflow
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    cohort = sub.datasets.with_subgroups(n=900, p=5, k=3, separation=8, missing=0.05, seed=4)
+    cohort.frame.iloc[:3] = np.nan
+    return cohort
+
+
+@pytest.mark.parametrize("method", ["gmm", "hierarchical", "hdbscan"])
+def test_everyone_is_placed_counted_and_numbered_by_size(cohort, method, monkeypatch, tmp_path):
+    monkeypatch.setattr(workflow, "FITTED_PATIENTS", 300)
+    ks = {} if method == "hdbscan" else {"k": 3}
+    study = sub.discover(cohort.frame, method=method, null_draws=19, repeats=5, **ks)
+    first = study.solutions[0]
+    assert first.model.metrics["fitted_on"] <= 300
+    assert (study.n_assigned, first.stability.patients) == (897, first.model.metrics["fitted_on"])
+    assert adjusted_rand(first.labels[3:], cohort.labels[3:]) > 0.8
+    sizes = study.assignments["cluster"].value_counts()[[1, 2, 3]].tolist()
+    assert sizes == first.model.sizes.tolist() == sorted(sizes, reverse=True)
+    first.model.save(tmp_path / "model.zip")
+    again = sub.load(tmp_path / "model.zip").assign(cohort.frame).labels
+    assert np.mean(again == first.labels) > 0.95
+    if method == "gmm":
+        assert f"a random {first.stability.patients} patients" in render(study).html
+
+
+def test_patients_are_placed_alike_in_blocks(cohort, monkeypatch):
+    model = sub.method("kmeans", k=3).fit(cohort.frame)
+    whole = model.assign(cohort.frame)
+    monkeypatch.setattr(models, "_PATIENTS_AT_ONCE", 100)
+    assert model.assign(cohort.frame).table.round(9).equals(whole.table.round(9))
+    assert np.array_equal(model.label(cohort.frame), whole.labels)
