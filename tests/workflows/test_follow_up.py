@@ -123,7 +123,8 @@ def test_dates_count_from_the_baseline(follow, visits, baseline):
 
 def test_one_long_table_is_enough(follow, visits, baseline):
     long = visits.merge(baseline.drop(columns="crp"))
-    long.loc[long["day"] > 0, ["sex", "dead"]] = None  # entered once, as in REDCap
+    long.loc[long["day"] > 0, "sex"] = None  # each entered once, as in REDCap
+    long.loc[long["day"] < 14, "dead"] = None
     assert_same(follow(long, None), follow(visits))
 
 
@@ -141,6 +142,7 @@ def test_a_status_is_read_from_the_file_of_its_time(follow, visits, baseline):
         (lambda v: v.assign(day=v["day"] + 60), {}, "does not count from the baseline"),
         (lambda v: v.assign(t=v["day"], s=1), {"survival": "t:s"}, '"t" changes between'),
         (lambda v: v.assign(crp=v["crp"].mask(v.index == 70, -999)), {}, "-999"),
+        (lambda v: v.assign(day=v["day"] * 24), {}, "No visit can be used"),
         (lambda v: v, {"strata": "sex=3"}, "cannot cut"),
     ],
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -23,7 +23,7 @@ from subphenotype.robustness.residualised import covariates_of
 from subphenotype.workflows.validate import as_model
 from subphenotype.workflows.visits import ONE_ROW
 
-Rows = pd.DataFrame | str | PathLike[str]
+Rows: TypeAlias = pd.DataFrame | str | PathLike[str]
 
 
 def follow_up(
@@ -67,7 +67,8 @@ def follow_up(
     id = roles.get("id") or schema.id
     source = _source(visits, id, "The table of visits")
     first = baseline_among(source, id, time) if baseline is None else _source(baseline, id)
-    cohort = read_for(with_survival(first, source, Roles.from_keywords(roles), id), schema, **roles)
+    first = with_survival(first, source, Roles.from_keywords(roles), id, always=baseline is None)
+    cohort = read_for(first, schema, **roles)
     read = Visits.read(source, cohort, time, origin, covariates_of(model.method))
     divided, partition = strata_of(cohort, as_texts(strata)), Partition.of(model, cohort)
     return follow(model, cohort, partition, read, divided, grid_of(grid))

@@ -25,6 +25,7 @@ USED, AT_BASELINE = "used", "at or before baseline"
 _AFTER_THE_END = "after the end of follow-up"
 _EFFECTS = ["outcome", "cause", "form", "cluster", "name", "reference", "measure", "n"]
 _EFFECTS += ["estimate", "lower", "upper", "p_value", "note"]
+_TIE = 1e-9
 _BRIEF = 0.05  # of follow-up: visits that all come this early may be counted in other units
 
 
@@ -121,12 +122,22 @@ def follow(
     """
     outcomes = survivals_of(cohort)
     assignment, survival = _assigned(model, visits), next(iter(outcomes.values()), None)
+    for each in outcomes.values():  # rounding must not put a last visit beside the end, not on it
+        end = each.time[visits.owners]
+        visits = replace(
+            visits, time=np.where(np.isclose(visits.time, end, _TIE, 0), end, visits.time)
+        )
     why = _patient_uses(partition.labels, visits)
     use = _visit_uses(visits, assignment, why == USED)
     histories = _histories(partition.labels, why == USED, visits, assignment.labels, use == USED)
     courses = Courses.of(histories, partition.k, survival)
     if survival:
         use[(use == USED) & (visits.time > survival.time[visits.owners])] = _AFTER_THE_END
+    require(
+        USED in use,
+        f"No visit can be used: they are {listing(_tally(use).index)}. Check that --visit-time "
+        "counts from baseline, in the unit of --survival.",
+    )
 
     columns = np.union1d([0], times) if len(times) else courses.landmarks()
     strata = {name: members[why == USED] for name, members in strata.items()}

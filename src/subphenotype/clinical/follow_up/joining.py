@@ -36,13 +36,17 @@ def lend(lender: Source, names: list[str], rows: IntArray, borrower: Source) -> 
     return replace(borrower, columns=borrower.columns | columns, book=borrower.book | book)
 
 
-def with_survival(baseline: Source, visits: Source, roles: Roles, id: str | None) -> Source:
-    """``baseline``, with each pair of ``--survival`` columns that only the visits have.
+def with_survival(
+    baseline: Source, visits: Source, roles: Roles, id: str | None, always: bool = False
+) -> Source:
+    """``baseline``, with each pair of ``--survival`` columns that only the visits have, or
+    ``always`` from the visits if the baseline is just some of their rows.
 
     A status is always read from the file of its time, as the two files may end on different days.
     """
     pairs = [[piece.strip() for piece in item.rsplit(":", 1)] for item in roles.survival]
-    lent = [p for p in pairs if not all(map(baseline.find, p)) and all(map(visits.find, p))]
+    lent = [p for p in pairs if all(map(visits.find, p))]
+    lent = [p for p in lent if always or not all(map(baseline.find, p))]
     names = [visits.require(name, "--survival") for pair in lent for name in pair]
     if not names:
         return baseline

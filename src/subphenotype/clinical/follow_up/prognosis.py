@@ -1,7 +1,7 @@
 """Whether the latest label foretells an event better than the baseline's does."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from subphenotype.clinical.survival.reading import CENSORED, Survival
 from subphenotype.core.arrays import FloatArray, IntArray
 
 BASELINE, TIME_UPDATED, LAST_VISIT = "baseline", "time_updated", "last_visit"
+_RATIO = "hazard_ratio"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,36 +36,18 @@ class Prognosis:
 
     @classmethod
     def of(cls, histories: Histories, outcomes: dict[str, Survival], reference: int) -> "Prognosis":
-        models, effects, tests = [], [], []
+        """A cause that nobody here had gets no rows."""
+        parts = []
         for outcome, survival in outcomes.items():
             spells = _Spells.of(histories, survival)
-            for number, cause in enumerate(survival.causes, 1):
-                names = {"outcome": outcome, "cause": cause}
-                if not (spells.cause == number).any():
-                    continue
-                fits = {}
-                for form, labels in spells.labels.items():
-                    fits[form], risk = spells.fit(number, reference, labels)
-                    models.append(names | spells.describe(number, form, fits[form], risk))
-                    row = Effect(
-                        **names, cluster=0, measure="hazard_ratio", reference=reference, n=spells.n
-                    )
-                    effects.append(as_effects(_ratios(row, fits[form], labels)).assign(form=form))
-                both, _ = spells.fit(
-                    number, reference, *map(spells.labels.get, (BASELINE, TIME_UPDATED))
-                )
-                gain = _gain(both, fits[BASELINE].log_likelihood, fits[BASELINE].df)
-                tests.append(
-                    {"analysis": "follow_up", "variable": outcome, "cause": cause}
-                    | {
-                        "test": "updated_label",
-                        **vars(gain),
-                        "p_value": gain.p_value,
-                        "n": spells.n,
-                    }
-                )
-        ratios = pd.concat(effects, ignore_index=True) if effects else pd.DataFrame()
-        return cls(pd.DataFrame(models), ratios, pd.DataFrame(tests))
+            parts += [
+                _compared(spells, number, reference, outcome, cause)
+                for number, cause in enumerate(survival.causes, 1)
+                if number in spells.cause
+            ]
+        if not parts:
+            return cls(pd.DataFrame(), pd.DataFrame(), pd.DataFrame())
+        return cls(*(pd.concat(each, ignore_index=True) for each in zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +105,24 @@ class _Spells:
         }
 
 
+def _compared(
+    spells: _Spells, number: int, reference: int, outcome: str, cause: str
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """One cause's rows of each table of :class:`Prognosis`."""
+    n, fits, models, effects = spells.n, {}, [], []
+    row = Effect(outcome=outcome, cause=cause, cluster=0, measure=_RATIO, reference=reference, n=n)
+    for form, labels in spells.labels.items():
+        fits[form], risk = spells.fit(number, reference, labels)
+        fitness = spells.describe(number, form, fits[form], risk)
+        models.append({"outcome": outcome, "cause": cause, **fitness})
+        effects.append(as_effects(_ratios(row, fits[form], labels)).assign(form=form))
+    both, _ = spells.fit(number, reference, spells.labels[BASELINE], spells.labels[TIME_UPDATED])
+    gain = _gain(both, fits[BASELINE].log_likelihood, fits[BASELINE].df)
+    test = {"analysis": "follow_up", "variable": outcome, "test": "updated_label", "cause": cause}
+    tests = [{**test, **vars(gain), "p_value": gain.p_value, "n": n}]
+    return pd.DataFrame(models), pd.concat(effects), pd.DataFrame(tests)
+
+
 def _others(labels: IntArray, reference: int) -> IntArray:
     return np.setdiff1d(labels, [reference])
 
@@ -132,7 +133,7 @@ def _gain(fit: HazardFit, log_likelihood: float, df: int) -> ChiSquare:
 
 def _ratios(row: Effect, fit: HazardFit, labels: IntArray) -> Iterator[Effect]:
     for at, cluster in enumerate(_others(labels, int(row.reference))):
-        own = Effect(**vars(row) | {"cluster": cluster})
+        own = replace(row, cluster=cluster)
         if fit.estimable[at]:
             yield own.wald(fit.coefficients[at], fit.covariance[at, at])
         else:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from subphenotype.clinical.follow_up.histories import Courses
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
-from subphenotype.core.errors import require
+from subphenotype.core.errors import InputError, require
 from subphenotype.core.parsing.cast import settings
 from subphenotype.core.parsing.spelling import to_number
 from subphenotype.core.privacy import LEAST_POOLED
@@ -70,16 +70,13 @@ def _levels(cohort: Table, name: str, cut: str) -> Iterator[tuple[str, BoolArray
         yield from ((level, values == at) for at, level in enumerate(levels))
         return
     if levels:
-        values = np.array([*map(to_number, levels), None], float)[
-            np.nan_to_num(values, nan=-1).astype(int)
-        ]
+        numbers = np.array([*map(to_number, levels), None], float)
+        values = numbers[np.nan_to_num(values, nan=-1).astype(int)]
     known = values[~np.isnan(values)]
-    require(
-        len(known) and (not cut or to_number(cut) is not None),
-        f'--visit-strata cannot cut "{name}" at "{cut}". Both must be numbers.',
-    )
-    at = to_number(cut) if cut else float(f"{np.median(known):.3g}")
-    below = values < at if (known < at).any() or cut else values <= at  # a median at the floor
-    signs = ("below", "at least") if (known < at).any() or cut else ("at most", "above")
-    yield f"{signs[0]} {at:g}", below
-    yield f"{signs[1]} {at:g}", ~below & ~np.isnan(values)
+    at = to_number(cut or f"{np.median(known):.3g}") if len(known) else None
+    if at is None:
+        raise InputError(f'--visit-strata cannot cut "{name}" at "{cut}". Both must be numbers.')
+    if at <= known.min():  # as when most values are 0
+        yield from ((f"at most {at:g}", values <= at), (f"above {at:g}", values > at))
+    else:
+        yield from ((f"below {at:g}", values < at), (f"at least {at:g}", values >= at))

@@ -69,7 +69,7 @@ class Visits:
         elapsed = tied(elapsed / _SECONDS_PER_DAY if times.stamps else elapsed)
         require((elapsed > 0).any(), f"{source.place(time)} has no visit after the baseline.")
 
-        carried = np.isnan(table.values[elapsed > 0]).all(axis=0)
+        carried = np.asarray(np.isnan(table.values[elapsed > 0]).all(axis=0))
         require(
             not carried.all(),
             f"{source.name} has no later value of any feature ({quoted(cohort.schema.names)}). "

@@ -58,9 +58,11 @@ def survival_chart(curves: Curves, key: Key) -> Chart:
 
 def _draw(axes: Axes, rows: pd.DataFrame, falling: bool) -> None:
     for cluster in shown(rows["cluster"]):
-        own = rows[rows["cluster"] == cluster]
+        own = rows[rows["cluster"] == cluster].dropna(subset="estimate")
         shares = own[["estimate", "lower", "upper"]].to_numpy(dtype=float).T
-        line, *band = 100 * (1 - shares if falling else shares)
-        axes.fill_between(own["time"], *band, step="post", color=colour(cluster), alpha=0.16, lw=0)
+        line, low, high = 100 * (1 - shares if falling else shares)
+        axes.fill_between(
+            own["time"], low, high, step="post", color=colour(cluster), alpha=0.16, lw=0
+        )
         axes.step(own["time"], line, where="post", color=colour(cluster))
     axes.set_ylim(0, 102 if falling else min(axes.get_ylim()[1], 102))
