@@ -45,14 +45,17 @@ def open_page():
 
 @pytest.fixture(scope="module")
 def label_faults(open_page):
-    """The clipped, overlapping and tiny labels of a page, on a desktop and on a phone."""
+    """The clipped, overlapping and tiny labels of a page, on a desktop, a phone and paper."""
     script = Path(__file__).with_name("label_faults.js").read_text()
 
     def faults(path):
         with open_page(path) as page:
             found = page.evaluate(script)
-            page.set_viewport_size({"width": 375, "height": 800})
-            return found + [f"phone: {fault}" for fault in page.evaluate(script)]
+            for medium, width in (("screen", 375), ("print", 672)):  # A4 within its margins
+                page.emulate_media(media=medium)
+                page.set_viewport_size({"width": width, "height": 800})
+                found += [f"{medium} at {width}: {fault}" for fault in page.evaluate(script)]
+            return found
 
     return faults
 

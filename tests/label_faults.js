@@ -1,6 +1,6 @@
 // What a reader would find wrong with the lettering of a page, as sentences.
 () => {
-  const SMALLEST = 8.5, SLACK = 0.5; // pixels
+  const SMALLEST = matchMedia("print").matches ? 5.5 : 8.5, SLACK = 0.5; // pixels
   const faults = [], width = document.documentElement.clientWidth;
   document.querySelectorAll("details").forEach((folded) => (folded.open = true));
   if (document.documentElement.scrollWidth > width) faults.push("the page scrolls sideways");

@@ -45,11 +45,15 @@ def ordered_matrix(model: Model, cohort: Table) -> pd.DataFrame:
     return table.assign(similarity=pairs.ceiling - means)
 
 
+def sample_size(cohort: Table) -> int:
+    """The most patients that silhouettes and the ordered matrix rest on."""
+    return int(np.clip(_MOST_CELLS // len(cohort.schema), _FEW_PATIENTS, MOST_PATIENTS))
+
+
 def _sample(model: Model, cohort: Table) -> tuple[Pairwise, IntArray]:
     """Some clustered patients as the method compares them, and their labels."""
     chain, rows = chain_of(model), np.flatnonzero(model.labels > NOISE)
-    most = int(np.clip(_MOST_CELLS // len(cohort.schema), _FEW_PATIENTS, MOST_PATIENTS))
-    rows = rows[sample_rows(len(rows), most, np.random.default_rng(model.seed))]
+    rows = rows[sample_rows(len(rows), sample_size(cohort), np.random.default_rng(model.seed))]
     seen = chain.transform(cohort.take(rows).for_methods)
     if isinstance(chain.last, Centres):
         seen = pairwise(seen, chain.last.distance)

@@ -13,6 +13,7 @@ from html import escape
 from io import StringIO
 from typing import Any
 
+import numpy as np
 from matplotlib import rcParams, style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -27,8 +28,10 @@ from subphenotype.report.panel import Panel
 WIDTH = 5.0  # at which a phone shows a figure whole, with letters of 9 pixels or more
 MARGIN = 0.08
 LINE = 0.2
+LEADING = 0.15  # of the lines of one label
 INK, MUTED, FAINT = "#1f2933", "#5f6b76", "#d9dee3"
 
+_Y_LABEL = 0.21  # inches that a label up the figure's side takes
 _FONTS = "system-ui, 'Segoe UI', Helvetica, Arial, 'DejaVu Sans', sans-serif"
 _STYLE = {
     "font.size": SIZE,
@@ -85,9 +88,11 @@ class Chart(Figure):
         for axes, left, top, width, tall in self._boxes:
             axes.set_position((left / WIDTH, 1 - (top + tall) / total, width / WIDTH, tall / total))
 
-    def panel(self, left: float, width: float, height: float, ticks: str = "xy") -> Axes:
+    def panel(self, left: float, width: float, height: float, ticks: str = "xy") -> Panel:
         """Axes at the current depth, with numbers along the sides named in ``ticks``."""
-        axes = self.add_axes((0, 0, 1, 1), axes_class=Panel)
+        axes = Panel(self, (0, 0, 1, 1))
+        axes.room = left - _Y_LABEL
+        self.add_axes(axes)
         self._boxes.append((axes, left, self.depth, width, height))
         axes.spines[["top", "right"]].set_visible(False)
         sides = (("x", axes.xaxis, "bottom", width / 0.6), ("y", axes.yaxis, "left", height / 0.4))
@@ -102,9 +107,17 @@ class Chart(Figure):
         return axes
 
     def write(self, x: float, below: float, text: str, **style: Any) -> None:
-        """Text that is already :func:`fitted`, ``below`` inches under the current depth."""
-        place = {"va": "center", "rotation_mode": "anchor", **style}
-        self.text(0, 1, text, transform=self._from_corner(x, self.depth + below), **place)
+        """Text that is already :func:`fitted`, ``below`` inches under the current depth.
+
+        Each line is anchored alone, or an SVG would place it by its width in Matplotlib's font.
+        """
+        place, lines = {"va": "center", "rotation_mode": "anchor", **style}, text.split("\n")
+        first = -(len(lines) - 1) * {"top": 0, "center": 0.5}.get(place["va"], 1)
+        for at, line in enumerate(lines):
+            shift = LEADING * (first + at)
+            right, down = (shift, 0) if style.get("rotation") == 90 else (0, shift)
+            corner = self._from_corner(x + right, self.depth + below + down)
+            self.text(0, 1, line, transform=corner, **place)
 
     def draw_shape(self, shape: Artist) -> None:
         """A line or patch given in inches from the left edge, and down from the current depth."""
@@ -120,7 +133,7 @@ class Chart(Figure):
         """A line or more that names the clusters."""
         x = MARGIN
         for cluster in clusters:
-            title = fitted(key.title(cluster), WIDTH / 2 - 0.6)
+            title = fitted(key.title(cluster), WIDTH - 0.5)
             if x + 0.25 + inches(title) > WIDTH:
                 self.advance(LINE + 0.04)
                 x = MARGIN
@@ -130,9 +143,10 @@ class Chart(Figure):
         self.advance(LINE + 0.1)
 
     def row_labels(self, labels: Sequence[str], right: float, step: float) -> None:
-        """Labels that end at ``right``, one every ``step`` inches from the current depth."""
+        """Labels that end at ``right``, one every ``step`` inches, wrapped if that has room."""
         for row, label in enumerate(labels):
-            self.write(right - 0.07, (row + 0.5) * step, fitted(label, right - 0.1), ha="right")
+            text = fitted(label, right - 0.1, lines=max(int(step / LEADING), 1))
+            self.write(right - 0.07, (row + 0.5) * step, text, ha="right")
 
     def x_label(self, text: str, centre: float = WIDTH / 2) -> None:
         """A label under the numbers of the panels just above."""
@@ -162,9 +176,15 @@ class Chart(Figure):
         return self.transFigure + ScaledTranslation(x, -depth, self.dpi_scale_trans)
 
 
-def label_room(labels: Iterable[str], most: float = 2.5) -> float:
+def label_room(labels: Iterable[str], most: float = WIDTH / 2) -> float:
     """Where panels can start if these labels stand to their left."""
     return min(max(map(inches, labels), default=0) + 0.15, most)
+
+
+def row_step(labels: Iterable[str], right: float, least: float) -> float:
+    """The height of a row in which labels that end at ``right`` fit, on three lines at most."""
+    lines = max((fitted(label, right - 0.1, lines=3).count("\n") for label in labels), default=0)
+    return max(least, (lines + 1) * LEADING + 0.04 if lines else 0)
 
 
 def badge_style(cluster: int) -> dict[str, Any]:
@@ -178,6 +198,10 @@ def brief(value: float) -> str:
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if 10 * size <= abs(value) < 1e12:
             return brief(value / size) + suffix
+    if 1e-14 < abs(value) < 1e-3:
+        return np.format_float_scientific(value, 4, trim="-", exp_digits=1).replace(
+            "-", "\N{MINUS SIGN}"
+        )
     return f"{value if abs(value) > 1e-14 else 0:,.6g}".replace("-", "\N{MINUS SIGN}")
 
 

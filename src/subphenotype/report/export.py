@@ -37,7 +37,7 @@ def _labels(chart: Chart) -> list[Text]:
 
 
 def _unusual(text: str) -> list[str]:
-    usual = _letters(font_manager.findfont(font_manager.FontProperties([_USUAL])))
+    usual = _letters(font_manager.findfont(font_manager.FontProperties(family=[_USUAL])))
     return sorted(letter for letter in set(text) - {"\n"} if ord(letter) not in usual)
 
 

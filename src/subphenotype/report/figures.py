@@ -190,8 +190,8 @@ def _search_sections(study: Study, key: Key) -> dict[str, Charts]:
     compared = sum(candidate.model is not None for candidate in study.exploration.candidates) > 1
     return {
         "agreement": _agreement_charts(study),
-        # A consensus has its own matrix of the same runs.
-        "stability": stability_charts(first.stability, key, matrix=not study.consensus),
+        # A consensus brings a matrix that looks much the same.
+        "stability": stability_charts(first.stability, key, matrix=not study.consensuses),
         "similarity": similarity_charts(first.model, study.cohort),
         **_consensus_sections(study, key),
         "sensitivity": sensitivity_charts(first.sensitivity) if first.sensitivity else {},

@@ -26,6 +26,7 @@ from subphenotype.workflows.study import Solution, Study
 MOST_ROWS = 60
 _MOST_CANDIDATES = 100
 _MOST_METRICS = 6
+_WIDE = 64  # characters in a row, beside its name
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,12 @@ class Listing:
     total: int
     file: str = ""
     words: tuple[int, ...] = (0,)
+
+    @property
+    def wide(self) -> bool:
+        """Whether it needs small type and wrapped figures to fit the page."""
+        rows = ([getattr(cell, "text", cell) for cell in row[1:]] for row in self.rows)
+        return len(self.headings) > 6 or any(sum(map(len, row)) > _WIDE for row in rows)
 
 
 def profiles(profile: Profile, key: Key, file: str = "profiles") -> Listing:

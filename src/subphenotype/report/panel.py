@@ -4,6 +4,7 @@ Matplotlib builds five artists for each tick, and four ticks even for hidden axe
 the time of a report. Here a visible axis has one tick, which is stamped at each place.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from matplotlib.backend_bases import RendererBase
 
 from subphenotype.report.lettering import SMALL, inches
 
+_TICK = 0.06  # inches from an axis to its numbers
 _SPACE = 0.04  # inches between two numbers
 
 
@@ -25,13 +27,13 @@ class _Stamped(Axis):
         if not self.get_visible():
             return
         tick = self.majorTicks[0]
-        for place, text in self._numbers():
+        for place, text in self.numbers():
             tick.update_position(place)
             tick.label1.set_text(text)
             tick.draw(renderer)
         self.label.draw(renderer)
 
-    def _numbers(self) -> list[tuple[float, str]]:
+    def numbers(self) -> list[tuple[float, str]]:
         """The ticks in view, with every so many left unnumbered if they are crowded."""
         places = np.asarray(self.get_majorticklocs(), dtype=float)
         texts = np.array(self.get_major_formatter().format_ticks(list(places)), dtype=object)
@@ -59,8 +61,13 @@ class _StampedY(_Stamped, YAxis):
 
 
 class Panel(Axes):
-    """Matplotlib's axes, without minor ticks."""
+    """Matplotlib's axes, without minor ticks.
 
+    ``room`` is the inches that the numbers up its side may take; wider ones narrow the panel.
+    """
+
+    yaxis: _StampedY
+    room = math.inf
     _made = False
 
     def __init__(self, *given: Any, **named: Any) -> None:
@@ -69,6 +76,15 @@ class Panel(Axes):
 
     def _init_axis(self) -> None:  # the hook of Matplotlib's own projections
         self.xaxis, self.yaxis = _StampedX(self, clear=False), _StampedY(self, clear=False)
+
+    def draw(self, renderer: RendererBase) -> None:
+        place = self.get_position(original=True)
+        if self.yaxis.get_visible():
+            widest = max((inches(text, SMALL) for _, text in self.yaxis.numbers()), default=0)
+            shift = max(widest + _TICK - self.room, 0) * self.figure.dpi / self.figure.bbox.width
+            self.set_position((place.x0 + shift, place.y0, place.width - shift, place.height))
+        super().draw(renderer)
+        self.set_position(place)
 
     # New axes call these two with their defaults, and each call would build the ticks.
     def grid(self, *given: Any, **named: Any) -> None:

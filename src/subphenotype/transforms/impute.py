@@ -20,7 +20,7 @@ from subphenotype.transforms.transform import Mapping, Needs, Transform
 
 DRAWS = 20
 _KNOT_SCORES = np.linspace(-2.25, 2.25, 19)  # the quantiles kept, as normal scores
-_MOST_PATIENTS = 5000
+MOST_PATIENTS = 5000
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Impute(Transform):
     def learn(self, data: Table, seed: int) -> "Imputer":
         rng = np.random.default_rng(seed)
         layout = Indicators.of(data.schema)
-        values = layout.expand(data.values[sample_rows(len(data), _MOST_PATIENTS, rng)])
+        values = layout.expand(data.values[sample_rows(len(data), MOST_PATIENTS, rng)])
         knots, scores = _margins(values)
         latent = _interpolate(values, knots, scores)
         centre, scale = mean_and_sd(latent)

@@ -10,7 +10,7 @@ from subphenotype.core.model import Model
 from subphenotype.core.trajectories import Trajectories
 
 MOST_SPANS = 12
-_MOST_PATIENTS = 20_000
+MOST_PATIENTS = 20_000
 
 
 def early_agreement(model: Model, cohort: Trajectories, labels: IntArray) -> pd.DataFrame:
@@ -20,7 +20,7 @@ def early_agreement(model: Model, cohort: Trajectories, labels: IntArray) -> pd.
     those who get their final label.
     """
     rows = np.flatnonzero(labels > NOISE)
-    rows = rows[sample_rows(len(rows), _MOST_PATIENTS, np.random.default_rng(model.seed))]
+    rows = rows[sample_rows(len(rows), MOST_PATIENTS, np.random.default_rng(model.seed))]
     sample, final, found = cohort.take(rows), labels[rows], []
     for span in _spans(sample):
         early = model.assign(sample, until=span).labels

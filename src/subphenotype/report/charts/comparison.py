@@ -1,10 +1,12 @@
 """Methods for trajectories, side by side."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from subphenotype.clinical.courses import early
 from subphenotype.clinical.courses.comparison import MethodComparison
-from subphenotype.report.canvas import INK, LINE, MARGIN, Chart
+from subphenotype.report.canvas import INK, LINE, MARGIN, MUTED, WIDTH, Chart
 from subphenotype.report.charts import forms
 from subphenotype.report.charts.corroboration import agreement_chart
 from subphenotype.report.charts.courses import (
@@ -36,7 +38,7 @@ def course_charts(found: MethodComparison) -> dict[str, Chart]:
         f"found the same groups draw the same picture.{some_channels(channels)}",
     )
     chart.key(Key(found.titles), shown(found.courses["matched"]))
-    left = 0.22
+    left = 0.36  # for a channel's name on two lines
     for at, (title, rows) in enumerate(by_channel(found.courses, channels)):
         items = [(name * (at == 0), rows[rows["solution"] == name]) for name in names]
         panels: list[Axes] = []
@@ -44,7 +46,9 @@ def course_charts(found: MethodComparison) -> dict[str, Chart]:
             chart, items, 1.0, across=len(names), left=left, inset=INSET
         ):
             if not panels:
-                chart.y_label(fitted(title, 1.2), 1.0)
+                chart.write(
+                    0.18, 0.5, fitted(title, 1.2, lines=2), ha="center", rotation=90, color=MUTED
+                )
             draw_courses(axes, own, ("lower", "upper"), by="matched")
             panels.append(axes)
         forms.on_one_scale(panels)
@@ -90,6 +94,9 @@ def early_charts(found: MethodComparison) -> dict[str, Chart]:
         "those who have enough readings by then. Right: those of them who get the cluster that "
         "their whole record gave. These patients trained the model, so new ones may do worse.",
     )
+    chart.caption += forms.sample_note(
+        early.MOST_PATIENTS, int(np.sum(found.cohort.exclusions == ""))
+    )
     items = [("Can be assigned (%)", "assigned"), ("Get their final cluster (%)", "agreement")]
     plan = found.cohort.schema.preparation
     label = "Hours seen" if plan.stamps else f"{time_label(found.cohort.schema)} seen so far"
@@ -108,8 +115,11 @@ def _keyed_chart(found: MethodComparison, heading: str, caption: str) -> Chart:
     """A chart that opens with each solution's kind of line."""
     chart, x = Chart(heading, caption), MARGIN
     for dashes, name in zip(forms.DASHES, found.models, strict=False):
+        if x + 0.4 + inches(text := fitted(name, WIDTH / 2, SMALL), SMALL) > WIDTH:
+            chart.advance(LINE)
+            x = MARGIN
         chart.panel(x, 0.35, LINE, ticks="").plot([0, 1], [0, 0], color=INK, linestyle=dashes)
-        chart.write(x + 0.4, LINE / 2, text := fitted(name, 1.05), size=SMALL)
+        chart.write(x + 0.4, LINE / 2, text, size=SMALL)
         x += 0.5 + inches(text)
     chart.advance(LINE + 0.05)
     return chart

@@ -8,7 +8,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from subphenotype.core.arrays import FloatArray
-from subphenotype.report.canvas import INK, LINE, MARGIN, MUTED, WIDTH, Chart, label_room
+from subphenotype.report.canvas import (
+    INK,
+    LEADING,
+    LINE,
+    MARGIN,
+    MUTED,
+    WIDTH,
+    Chart,
+    label_room,
+    row_step,
+)
 from subphenotype.report.key import Key, colour, shown
 from subphenotype.report.lettering import SMALL, fitted, inches
 
@@ -25,6 +35,7 @@ _GUTTER = 0.25
 def rows_panel(chart: Chart, labels: Sequence[str], label: str, step: float = 0.24) -> Axes:
     """A panel whose rows 0, 1, ... run downwards, over an axis with this ``label``."""
     left = label_room(labels)
+    step = row_step(labels, left, step)
     axes = chart.panel(left, RIGHT - left, step * len(labels), ticks="x")
     axes.set_ylim(len(labels) - 0.5, -0.5)
     chart.row_labels(labels, left, step)
@@ -60,10 +71,11 @@ def heat_map(
     """Shaded and numbered cells, darkest at ``reach``. With a ``key``, the columns are clusters."""
     table = table[shown(table.columns)] if key else table
     (n, k), labels = table.shape, [str(name) for name in table.index]
-    left = label_room(labels, most=min(3.0, WIDTH - MARGIN - 0.36 * k))
+    left = label_room(labels, most=min(3.0, WIDTH - MARGIN - 0.33 * k))
+    step = row_step(labels, left, LINE)
     cell = min((WIDTH - MARGIN - left) / k, 2.0)
     _column_heads(chart, list(table.columns), left, cell, key)
-    axes = chart.panel(left, cell * k, LINE * n, ticks="")
+    axes = chart.panel(left, cell * k, step * n, ticks="")
     values = table.to_numpy(dtype=float)
     limit = 1.25 * reach  # the ends of the colour maps are too dark
     shades = np.clip(values, -reach, reach)
@@ -76,8 +88,8 @@ def heat_map(
         dark = abs(value) > 0.72 * reach
         text = _cell_text(value, places) if texts is None else texts.iat[row, column]
         axes.text(column, row, text, ha="center", va="center", size=SMALL, c="w" if dark else INK)
-    chart.row_labels(labels, left, LINE)
-    chart.advance(LINE * n)
+    chart.row_labels(labels, left, step)
+    chart.advance(step * n)
 
 
 def most_varied(table: pd.DataFrame, most: int = MOST_ROWS) -> pd.DataFrame:
@@ -89,6 +101,13 @@ def most_varied(table: pd.DataFrame, most: int = MOST_ROWS) -> pd.DataFrame:
 def selection(drawn: int, total: int, what: str) -> str:
     """A caption's note that only some rows are drawn."""
     return f" Shown are the {drawn} of {total:,} {what}." if drawn < total else ""
+
+
+def sample_note(drawn: int, total: int) -> str:
+    """A caption's note that a sample stands in for the cohort."""
+    return f" Drawn from a random sample of {drawn:,} of the {total:,} patients." * bool(
+        drawn < total
+    )
 
 
 def bands(chart: Chart, table: pd.DataFrame, label: str, key: Key) -> Axes:
@@ -116,18 +135,19 @@ def small_panels(
 ) -> Iterator[tuple[Axes, T]]:
     """A titled panel per item. ``inset`` leaves room for numbers up each panel's side."""
     across = min(across, len(items))
+    if across == 3 and any(inches(title) > 1.6 * (WIDTH - left) / 3 for title, _ in items):
+        across = 2
     pitch = (RIGHT + _GUTTER - left) / across
     for start in range(0, len(items), across):
         line = items[start : start + across]
-        titles = [fitted(title, pitch - 0.12, lines=2) for title, _ in line]
-        chart.advance(0.36 if any("\n" in title for title in titles) else 0.22)
+        titles = [fitted(title, pitch - 0.12, lines=3) for title, _ in line]
+        chart.advance(0.22 + LEADING * max(title.count("\n") for title in titles))
         chart.row_labels(rows, left, height / max(len(rows), 1))
         for at, (title, (_, item)) in enumerate(zip(titles, line, strict=True)):
             chart.write(left + at * pitch, -0.06, title, va="bottom")
-            yield (
-                chart.panel(left + at * pitch + inset, pitch - inset - _GUTTER, height, ticks),
-                item,
-            )
+            axes = chart.panel(left + at * pitch + inset, pitch - inset - _GUTTER, height, ticks)
+            axes.room = inset + MARGIN * (at > 0 or left <= MARGIN)
+            yield axes, item
         chart.advance(height + (0.28 if ticks else 0.08))
     chart.advance(-0.28 if ticks else 0)
 

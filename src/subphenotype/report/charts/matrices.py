@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.silhouettes import ordered_matrix
+from subphenotype.clinical.silhouettes import ordered_matrix, sample_size
 from subphenotype.core.model import Model
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.table import Table
-from subphenotype.report.canvas import MUTED, WIDTH, Chart, label_room
+from subphenotype.report.canvas import LEADING, MUTED, WIDTH, Chart, label_room
+from subphenotype.report.charts.forms import sample_note
 from subphenotype.report.key import Key, colour, shown
 from subphenotype.report.lettering import SMALL, fitted
 
-_SIDE = 3.0
+_SIDE = 2.5
 
 
 def similarity_charts(model: Model, cohort: Table) -> dict[str, Chart]:
@@ -26,7 +27,8 @@ def similarity_charts(model: Model, cohort: Table) -> dict[str, Chart]:
         f"The {kind} matrix, ordered by cluster",
         "Patients run along both sides, by cluster and from the most to the least typical, in "
         f"bins of at least {LEAST_POOLED}. Dark means alike. Clear clusters are even, dark squares "
-        "along the diagonal; a smooth fade across their edges suggests a continuum.",
+        "along the diagonal; a smooth fade across their edges suggests a continuum."
+        + sample_note(sample_size(cohort), model.sizes.sum()),
     )
     low, high = table[kind].min(), table[kind].max()
     dark, light = (high, low) if kind == "similarity" else (low, high)
@@ -46,7 +48,7 @@ def binned_square(
     owners = table.drop_duplicates("bin")["cluster"].to_numpy()
     n, clusters = len(owners), shown(owners)
     square = shades.to_numpy().reshape(n, n)
-    left = max(label_room(map(key.title, clusters), most=1.9), (WIDTH - _SIDE) / 2 - 0.3)
+    left = max(label_room(map(key.title, clusters), most=1.5), (WIDTH - _SIDE) / 2 - 0.3)
     axes = chart.panel(left, _SIDE, _SIDE, ticks="")
     shading = {"cmap": "Greys", "vmin": 0, "vmax": 1.15, "aspect": "auto"}
     axes.imshow(square, extent=(0, n, n, 0), interpolation="none", **shading)  # type: ignore[arg-type]
@@ -56,7 +58,7 @@ def binned_square(
         axes.vlines(strip, start, end, color=colour(cluster), linewidth=5)
         axes.hlines(strip, start, end, color=colour(cluster), linewidth=5)
         middle = _SIDE * ((start + end) / 2 - 2 * strip) / (n - 2 * strip)
-        last = max(middle, last + 0.14)
+        last = max(middle, last + LEADING)
         chart.write(left - 0.05, last, fitted(key.title(cluster), left - 0.1), ha="right")
     axes.set(xlim=(2 * strip, n), ylim=(n, 2 * strip))
 

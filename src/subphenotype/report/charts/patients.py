@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.silhouettes import silhouette_bands
+from subphenotype.clinical.silhouettes import sample_size, silhouette_bands
 from subphenotype.core.assignment import FITS, Assignment
 from subphenotype.core.model import POOR_PERCENTILE, Model
 from subphenotype.core.privacy import LEAST_POOLED
@@ -43,7 +43,7 @@ def silhouette_charts(model: Model, cohort: Table) -> dict[str, Chart]:
         "Silhouette of each cluster",
         "Each cluster's patients, from the best placed to the worst. Near 1 they are much closer "
         "to their own cluster than to the next, near 0 they lie between two, and below 0 they are "
-        f"closer to another. {_POOLED}",
+        f"closer to another. {_POOLED}" + forms.sample_note(sample_size(cohort), model.sizes.sum()),
     )
     axes = forms.bands(chart, table, "Silhouette width", Key(model.titles))
     axes.set_xlim(min(0, 1.1 * table["mean"].min()), 1)

@@ -36,7 +36,7 @@ LEAST_GROUP = 15  # a smaller group could not show a gap, so it is tested with i
 
 _VALLEYS = np.linspace(2 * WINDOW, 1 - 2 * WINDOW, 7)
 _POINT_MASS = 0.1  # a column with this share of its values tied is treated as discrete
-_MOST_PATIENTS = 5000
+MOST_PATIENTS = 5000
 _MOST_COLUMNS = 200
 # Among many clusters that mostly run together, as slices of a curve do, a bend can mimic a modest
 # dip, so only a deep one counts.
@@ -110,7 +110,7 @@ class Terrain:
     def __init__(self, cohort: Table, seed: int, without: Collection[str] = ()) -> None:
         """``without`` names derived columns, whose gaps would only repeat their sources'."""
         rng = np.random.default_rng(seed)
-        rows = sample_rows(len(cohort), _MOST_PATIENTS, rng)
+        rows = sample_rows(len(cohort), MOST_PATIENTS, rng)
         self.rows = rows[~copies(cohort.take(rows))]
         sample = cohort.take(self.rows)
         sample = sample.select(np.array([name not in without for name in cohort.schema.names]))

@@ -1,0 +1,106 @@
+import re
+from importlib.resources import files
+
+import numpy as np
+import pytest
+
+import subphenotype as sub
+from subphenotype.clinical import silhouettes
+from subphenotype.report import page as pages
+from subphenotype.report import paper
+from subphenotype.report.page import render
+from subphenotype.report.paper import Paper, contents
+from subphenotype.workflows.methods import METHODS
+
+QUICK = {"repeats": 3, "null_draws": 19, "jobs": 1}
+
+
+def section(html, id):
+    markup = re.search(f'<section id="{id}">(.*?)</section>', html, re.S)[1]
+    return " ".join(re.sub(r"<[^>]+>", " ", markup).split())
+
+
+@pytest.fixture(scope="module")
+def study():
+    frame = sub.datasets.with_subgroups(n=400, p=3, k=2, separation=10).frame
+    cohort = sub.Table(frame.assign(ward=np.resize(["a", "b"], 400)), where="ward=a")
+    settings = {"linkage": "complete", "consensus": "tree"}
+    return sub.discover(cohort, method="hierarchical", k=2, set=settings, seed=7, **QUICK)
+
+
+@pytest.fixture(scope="module")
+def page(study):
+    return render(study)
+
+
+def test_citations_are_made_from_the_references():
+    cited = Paper().cite("cox1972", "fine1999", "vandeschoot2017", "dempster1977")
+    assert cited == (
+        "(Cox, 1972; Fine and Gray, 1999; van de Schoot et al., 2017; Dempster et al., 1977)"
+    )
+
+
+def test_the_templates_cite_every_reference_and_no_other():
+    folder = files("subphenotype.report")
+    text = "".join(path.read_text("utf-8") for path in (folder / "templates").rglob("*.html"))
+    keys = re.findall(r'"([a-z]+\d{4})"', text + (folder / "paper.py").read_text("utf-8"))
+    assert set(keys) == set(paper._library())
+
+
+def test_every_named_method_has_its_wording():
+    source = files("subphenotype.report").joinpath("templates/clusterers.html").read_text()
+    worded = set(re.findall(r"macro (\w+)", source))
+    assert {type(method.clusterer).__name__ for method in METHODS.values()} <= worded
+
+
+def test_the_methods_paragraph_follows_the_settings(page):
+    text = section(page.html, "methods")
+    for phrase in (
+        "Of 400 patients read, we excluded 200 who did not have ward = a",
+        "complete linkage (Kaufman and Rousseeuw, 1990)",
+        "consensus of 3 runs on 80% subsamples",
+        "19 cohorts simulated",
+        "random seed 7",
+    ):
+        assert phrase in text
+    assert "Missing values" not in text
+    references = section(page.html, "references")
+    assert "Monti S" in references
+    assert "Ward JH" not in references
+
+
+def test_the_contents_list_the_sections_in_order(page):
+    links = re.findall(r'href="#(\w+)"', re.search("<nav.*</nav>", page.html, re.S)[0])
+    assert links == re.findall(r'<section id="(\w+)"', page.html)
+    assert links.index("evidence") < links.index("profiles") < links.index("data")
+
+
+def test_a_part_without_sections_is_not_listed():
+    markup = '<p class="part">A</p><p class="part">B</p><section id="x"><h2>X <b>y</b></h2>'
+    assert contents(markup) == [("B", {"x": "X y"})]
+
+
+def test_the_checklist_leaves_to_the_author_what_was_not_run(page):
+    text = section(page.html, "checklist")
+    assert "Stability under resampling Do the clusters come back?" in text
+    assert "explains them You supply" in text
+    assert "GRoLTS" not in text
+
+
+def test_a_consensus_is_drawn_once(page):
+    assert "consensus_matrix_2" in page.figures
+    assert "coassignment" not in page.figures
+
+
+def test_a_full_page_points_to_the_files_and_a_sample_is_declared(study, page, monkeypatch):
+    assert not re.search("(used|from) a random sample", page.html)
+    monkeypatch.setattr(silhouettes, "MOST_PATIENTS", 150)
+    monkeypatch.setitem(pages._SAMPLES, "gaps", 120)
+    monkeypatch.setitem(paper.ROOM, "figures", 30_000)
+    monkeypatch.setitem(paper.ROOM, "tables", 0)
+    html = render(study).html
+    assert 0 < sum(map(len, re.findall("<svg.*?</svg>", html, re.S))) <= 30_000
+    assert re.search(r"only in <code>figures/\w+\.svg", html)
+    assert "only in <code>tables.xlsx" in html
+    assert "The gap test used a random sample of about 120 patients" in html
+    assert "a random sample of 150 of the 200 patients" in html
