@@ -38,3 +38,16 @@ def test_numbers_have_ten_digits_but_ids_keep_all_of_theirs(tmp_path):
         ["12345678901.5", "-0.3333333333", str(2**62), "true", "0.3"],
         ["2.5", "", "", "false", ""],
     ]
+
+
+def test_numbers_of_every_size_are_printed_as_python_prints_them(tmp_path):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=20_000) * 10.0 ** rng.integers(-12, 14, 20_000)
+    edges = [0, -0.0, np.inf, 1e-4, 1e9, 999999999.96, 0.99999999995, 1.0000000005, 0.1, 1000]
+    values = np.r_[values, values.round(2), edges]
+    rows = written(pd.DataFrame({"x": values}), tmp_path)
+    assert [cell for (cell,) in rows[1:]] == [f"{value:.10g}" for value in values]
+
+
+def test_a_lone_empty_cell_is_still_a_row(tmp_path):
+    assert written(pd.DataFrame({"a": [None, "x"]}), tmp_path) == [["a"], [""], ["x"]]

@@ -24,6 +24,7 @@ from subphenotype.io.model_file import load
 from subphenotype.io.new_patients import read_new_patients
 from subphenotype.io.results_folder import STUDY, model_files, read_summary
 from subphenotype.io.streaming import TableStream
+from subphenotype.workflows.options import Options
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".tsv", ".gz", ".zip")
 _PARTS_AT_ONCE = 4  # so that memory does not grow with the number of cores
@@ -37,13 +38,14 @@ def assign_command(
     keep_columns: bool = False,
     quiet: bool = False,
     until: str | None = None,
-    jobs: int | None = None,
+    jobs: str | None = None,
     **roles: Any,
 ) -> None:
     """Write each patient's cluster, and say how well the patients fit."""
     file, target = model_files(model)[0], Path(out).expanduser()
     read = filter(None, [data, roles.get("patients")])
     span = None if until is None else number("--until", until)
+    threads = Options.from_keywords({"jobs": jobs}).jobs
     _require_free(target, overwrite, inputs=[file, *(Path(p).expanduser() for p in read)])
     fitted = load(file)
     require(fitted.schema or not keep_columns, "A matrix has no columns to choose or to keep.")
@@ -51,7 +53,7 @@ def assign_command(
     parts = cohort if isinstance(cohort, TableStream) else [cohort]
     account = _Account()
     assign = partial(fitted.assign, keep_columns=keep_columns, until=span)
-    write_csv(map(account.add, _assigned(assign, iter(parts), jobs)), target)
+    write_csv(map(account.add, _assigned(assign, iter(parts), threads)), target)
     say(*account.lines())
     if "agreement" in fitted.metrics:
         say(

@@ -23,6 +23,7 @@ from subphenotype.core.limits import require_size
 from subphenotype.core.memory import require_memory
 from subphenotype.core.parsing.source import Parts, Raw
 from subphenotype.core.parsing.spelling import DecimalMark
+from subphenotype.io.decimals import decimal_mark
 from subphenotype.io.layout import HEAD_ROWS, Block, Grid, find_header, joined
 
 # Characters parsed at a time. A wide file takes more, so that its columns are not in crumbs.
@@ -31,10 +32,7 @@ _BLOCK_PER_COLUMN = 1 << 12
 # A tie goes to the first: commas also occur inside numbers.
 _SEPARATORS = "\t;|,"
 _LINES_IN_A_CELL = 1000
-_SAMPLE_CELLS = 500_000
 _COPIES = 3  # of a matrix's text, at most, while it is turned into numbers
-# In a comma-separated file, a few cells like "1,2" may be lists of answers.
-_DECIMALS_AMONG_COMMAS = 10
 _HOW_TO_SAVE = 'In Excel, choose Save As and "CSV UTF-8", or use the workbook itself.'
 
 
@@ -131,9 +129,9 @@ def _blocks(head: _Head, header: int, width: int) -> Iterator[Block]:
 
     pieces = parsed()
     first = next(pieces, ([pa.array([], pa.string())] * width, np.arange(0), False))
-    decimal = _decimal(first[0], separator, name)
+    decimal = decimal_mark(first[0], separator, name)
     if not decimal and (second := next(pieces, None)):
-        marks = (_decimal(columns, separator, name) for columns, _, _ in parsed())
+        marks = (decimal_mark(columns, separator, name) for columns, _, _ in parsed())
         decimal, pieces = next(filter(None, marks), ""), chain([second], pieces)
     for columns, rows, spaced in chain([first], pieces):
         yield Block(columns, rows, decimal, spaced)
@@ -225,31 +223,3 @@ def _require_closed_quotes(
                 f"{name}, row {rows[at]}: a quote is left open, and takes in the rows below. "
                 "Close or remove it.",
             )
-
-
-def _decimal(columns: list[Raw], separator: str, name: str) -> DecimalMark:
-    """The file's decimal mark, from the cells that can be read only one way."""
-    most = _SAMPLE_CELLS // len(columns) + 1
-    step = len(columns) * min(most, len(columns[0])) // _SAMPLE_CELLS + 1
-    sample = pa.chunked_array(
-        [column[:most].cast(pa.string()) for column in columns[::step]], pa.string()
-    )
-    cells = pc.unique(sample)
-    either = pc.match_substring_regex(cells, r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$")
-    clear = cells.filter(pc.invert(either))
-    points, commas = (
-        pc.sum(pc.match_substring_regex(clear, pattern), min_count=0).as_py()
-        for pattern in (
-            r"^\s*[-+]?(\d+(,\d{3})*)?\.\d+([eE][-+]?\d+)?\s*$",
-            r"^\s*[-+]?(\d+([. \x{a0}\x{202f}]\d{3})*)?,\d+([eE][-+]?\d+)?\s*$",
-        )
-    )
-    if commas > points and (separator != "," or commas >= _DECIMALS_AMONG_COMMAS):
-        return ","
-    if separator == ";" and not points:
-        for cell in cells.filter(pc.and_(either, pc.match_substring(cells, ".")))[:1]:
-            raise InputError(
-                f'{name}: nothing shows whether the point in "{cell}" marks decimals or thousands. '
-                "Save it without thousands separators, as a workbook or with commas between cells."
-            )
-    return "." if points or (separator == "," and not commas) else ""

@@ -127,9 +127,9 @@ def _parquet_parts(file: Path, at_once: bool = False) -> Iterator[Source]:
             done, size = 0, max(PARQUET_CELLS // max(width, 1), _LEAST_PARQUET_ROWS)
             for batch in [parquet.read()] if at_once else parquet.iter_batches(size):
                 batch.validate(full=True)
-                frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+                frame = batch.replace_schema_metadata().to_pandas(integer_object_nulls=True)
                 source = Source.of(frame, name=file.name)
                 yield replace(source, rows=source.rows + done)
                 done += len(source)
-    except (pa.ArrowException, UnicodeDecodeError) as error:
+    except (pa.ArrowException, UnicodeDecodeError, OverflowError) as error:
         raise InputError(f"{file.name} is damaged or is not Parquet. Export it again.") from error

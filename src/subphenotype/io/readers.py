@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from subphenotype.core.errors import require
 from subphenotype.core.parsing.cast import Cast
@@ -44,9 +45,10 @@ def read_table(
     **roles : the fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
     """
     given = Roles.from_keywords(roles)
-    return Table(
-        read_source(path, sheet, given.id or given.group or "", transpose), **given.keywords
-    )
+    source = read_source(path, sheet, given.id or given.group or "", transpose)
+    table = Table(source, **given.keywords)
+    pa.default_memory_pool().release_unused()  # or it keeps as much again as the values take
+    return table
 
 
 def read_for(

@@ -33,16 +33,20 @@ STATISTICAL = {
 # Per program: display formats, the day they count from (None for a duration), and their unit in
 # seconds. pyreadstat's own conversion misses many formats, and wraps durations at 24 hours.
 _CLOCKS = {
-    "SPSS": [(r"[AEJS]?DATE|YMDHMS|MOYR|QYR|WKYR", "1582-10-14", 1), (r"[DM]?TIME", None, 1)],
-    "Stata": [(r"%-?T?D", "1960-01-01", 86400), (r"%-?TC", "1960-01-01", 0.001)],
+    "SPSS": [
+        ("[AEJS]?DATE|DATETIME|YMDHMS|MOYR|QYR|WKYR", "1582-10-14", 1),
+        ("[DM]?TIME", None, 1),
+    ],
+    "Stata": [("%-?T?D.*", "1960-01-01", 86400), ("%-?TC.*", "1960-01-01", 0.001)],
     "SAS": [
-        (r"DATETIME|DATEAMPM|MDYAMPM|NLDATM|DT|(E|B|IS)8601D[NTXZ]", "1960-01-01", 1),
+        ("DATETIME|(DATE|MDY)AMPM|NLDATM|DTDATE|(E|B|IS)8601D[NTXZ]", "1960-01-01", 1),
         (
-            r"(NL|WEEK|WORD)?DAT[EX]|DDMMYY|MMDDYY|MMYY|YYM|MONYY|YYQ|JULIAN|(E|B|IS)8601DA",
+            "(NL|WEEK|WORD)?DAT[EX]|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQ)[BCDNPS]?|MONYY|YYMON"
+            "|JULIAN|(E|B|IS)8601DA",
             "1960-01-01",
             86400,
         ),
-        (r"TIME|HHMM|TOD|(E|B|IS)8601TM", None, 1),
+        ("TIME|TIMEAMPM|HHMM|TOD|(E|B|IS)8601TM", None, 1),
     ],
 }
 _LONGEST_SECONDS = 1e12  # 30,000 years
@@ -155,7 +159,7 @@ def _as_shown(
 ) -> tuple[Raw, Declaration]:
     """Dates and durations as text, and codes whose labels are all numbers as those numbers."""
     for pattern, epoch, unit in _CLOCKS[program]:
-        if re.match(pattern, form.upper()):
+        if re.fullmatch(rf"({pattern})[\d.]*", form.upper()):
             seconds = np.where(np.abs(numbers) < _LONGEST_SECONDS / unit, numbers, np.nan) * unit
             return _times(seconds, epoch), Declaration(entry.label)
     shown = {to_number(code): to_number(label) for code, label in entry.codes}

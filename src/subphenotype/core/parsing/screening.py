@@ -99,7 +99,7 @@ def number_reason(cells: Cells) -> str | None:
         return None
     if distinct[0] > 1900_00_00 and distinct[-1] < 2100_00_00 and _are_days(distinct):
         return _DATES
-    if len(distinct) >= _FEW and distinct[0] >= _FIRST_SERIAL and distinct[-1] <= _LAST_SERIAL:
+    if len(distinct) >= _FEW and are_day_numbers(distinct):
         return "looks like dates saved as day numbers"
     if len(distinct) < n:
         return None
@@ -137,6 +137,11 @@ def free_text(levels: int) -> str:
 
 def are_whole(distinct: FloatArray) -> bool:
     return not (distinct[:_FEW] % 1).any() and not (distinct % 1).any()
+
+
+def are_day_numbers(distinct: FloatArray) -> bool:
+    """Whether all could be dates whose format a spreadsheet lost."""
+    return bool(len(distinct) and distinct[0] >= _FIRST_SERIAL and distinct[-1] <= _LAST_SERIAL)
 
 
 def _are_days(numbers: FloatArray) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.dispatch import upward
-from subphenotype.core.errors import require
+from subphenotype.core.errors import quoted, require
 from subphenotype.core.parsing.cells import Cells, labelled_texts
 from subphenotype.core.parsing.reading import MissingCodes, Reading
 from subphenotype.core.parsing.source import Source
@@ -19,6 +19,7 @@ from subphenotype.core.parsing.spelling import name_words
 Range = tuple[float, float]
 
 UNLIMITED = (-np.inf, np.inf)
+_NO_LIMIT = ("inf", "+inf", "-inf")
 _TEMPERATURE = "temperature"
 _BETWEEN_SCALES = 60  # no body is this warm in Celsius, or this cold in Fahrenheit
 _UNIT = re.compile(r"( (bpm|mm ?hg|min|per|deg|degrees|deg[cf]|[cf]|celsius|fahrenheit|pct))+$")
@@ -56,15 +57,21 @@ def within(values: FloatArray, limits: Range) -> np.ndarray:
     return (limits[0] <= values) & (values <= limits[1])
 
 
-def read_limits(given: Any, channels: list[str]) -> dict[str, Range]:
-    """The limits that a file or DataFrame sets for ``channels``. A blank cell sets none."""
+def read_limits(given: Any, channels: list[str], notes: list[str]) -> dict[str, Range]:
+    """The limits that a file or DataFrame sets for ``channels``. A blank cell sets none.
+
+    Rows that fit no channel may be misspelt, and are added to the ``notes``.
+    """
     read = upward("read")(given, option="limits") if isinstance(given, str) else given
     source = Source.of(read, name="limits")
     why = "--limits has the columns channel, low and high"
     texts, at = labelled_texts(source, source.require("channel", why))
     reading = Reading(source, MissingCodes())
     columns = [source.require(end, why) for end in ("low", "high")]
-    low, high = (reading.numbers(name, Cells.read(source, name)).numbers for name in columns)
+    low, high = (
+        reading.numbers(name, Cells.read(source, name).without(_NO_LIMIT)).numbers
+        for name in columns
+    )
     reading.checked()
     require(
         not (low >= high).any(),
@@ -80,6 +87,9 @@ def read_limits(given: Any, channels: list[str]) -> dict[str, Range]:
         any(found.values()),
         f"{source.name} sets limits for no channel in use. They are {', '.join(channels)}.",
     )
+    keys, signs = set(map(_key, channels)), set(filter(None, map(vital, channels)))
+    if unused := [name for name in named if _key(name) not in keys and vital(name) not in signs]:
+        notes.append(f"{source.name} has limits for {quoted(unused)}, which no channel is called.")
     return {name: limits for name, limits in found.items() if limits}
 
 

@@ -7,9 +7,11 @@ import numpy as np
 
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.channels import Channels, Preparation
+from subphenotype.core.errors import require
 from subphenotype.core.parsing.cells import Cells
 from subphenotype.core.parsing.codebook import with_codebook
 from subphenotype.core.parsing.reading import Reading
+from subphenotype.core.parsing.screening import are_day_numbers
 from subphenotype.core.parsing.sentinels import standing_apart
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.records import limits
@@ -43,6 +45,7 @@ def read_records(
     if patients is not None:
         patients = with_codebook(patients, roles.codebook, needed=False)
     columns = Columns(lay_out(Roster.of(source, roles.id, patients, roles.where), plan), roles)
+    _require_no_day_numbers(source, columns.records.plan)
     names, left_out = columns.choose()
     account = Reading(source, columns.codes, left_out=left_out)
     readings = columns.readings(names, account)
@@ -105,12 +108,21 @@ def suspect_codes(
     account.suspect(suspects, "stand apart from the rest of their channel")
 
 
+def _require_no_day_numbers(source: Source, plan: Preparation) -> None:
+    if not plan.stamps and (name := source.find(plan.time or "")):
+        require(
+            not are_day_numbers(Cells.read(source, name).tally[0]),
+            f"{source.place(name)} seems to hold dates saved as a spreadsheet's day numbers. "
+            "Format the column as dates, or give the time since each patient's start.",
+        )
+
+
 def _ranges(
     timing: Timing, names: list[str], readings: Readings, account: Reading
 ) -> tuple[tuple[str, float, float], ...]:
     if isinstance(timing.limits, str) and timing.limits.casefold() == NONE:
         return ()
-    own = {} if timing.limits is None else limits.read_limits(timing.limits, names)
+    own = {} if timing.limits is None else limits.read_limits(timing.limits, names, account.notes)
     found = {
         name: own.get(name) or _usual(name, readings.values[readings.channels == at], account)
         for at, name in enumerate(names)
