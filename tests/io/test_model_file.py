@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -159,3 +160,23 @@ def test_a_users_class_with_one_of_our_names_is_not_saved_as_ours(model, tmp_pat
     namesake = type("KMeans", (sub.KMeans,), {"__module__": __name__})
     with pytest.raises(sub.InputError, match="another name"):
         replace(model, method=namesake(k=3)).save(tmp_path / "model.zip")
+
+
+def places_in(node):
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+        yield node, key
+        if isinstance(child, dict | list):
+            yield from places_in(child)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(st.data())
+def test_a_wrong_field_under_a_right_checksum_gives_only_a_clear_error(content, folder, data):
+    encoded, arrays = unpack(BytesIO(content))
+    places = list(places_in(encoded))
+    node, key = places[data.draw(st.integers(0, len(places) - 1))]
+    node[key] = data.draw(st.sampled_from([None, -1, 0, 3, 10**30, 0.5, "", "x1", [], {}, True]))
+    with suppress(sub.SubphenotypeError):
+        model = load(pack(encoded, arrays), folder)
+        found = sub.validate(model, TABLE.frame[:15])
+        assert len(found.replication) == model.k

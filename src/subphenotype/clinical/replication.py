@@ -21,20 +21,23 @@ from subphenotype.transforms.prepare import Tame, prepared_points
 
 RECOVERED = 0.75  # the Jaccard index of a valid cluster (Hennig, 2007)
 # A boundary learned elsewhere often happens to pass between two other groups, which the refit
-# then confirms. So the profiles must also share half of their variance.
-ALIKE = 0.7
+# then confirms. So the profiles must also be congruent (Lorenzo-Seva and ten Berge, 2006).
+ALIKE = 0.85
 _NEIGHBOURING_PATIENTS = 2000
 
 
-def replication_of(case: Case, verdict: Verdict | Failure, likeness: FloatArray) -> "Replication":
+def replication_of(
+    case: Case, verdict: Verdict | Failure, likeness: FloatArray, most: int
+) -> "Replication":
     """Refit the method to the cohort of ``case``, whose labels are the transferred ones.
 
     Parameters
     ----------
     verdict : the cohort's own, or why it has none.
     likeness : each cluster's profile correlation with training; NaN if it is unknown.
+    most : patients to refit on; the others are then assigned.
     """
-    refit = verdict if isinstance(verdict, Failure) else _refit(case)
+    refit = verdict if isinstance(verdict, Failure) else _refit(case, most)
     in_group = np.nan if isinstance(verdict, Failure) else in_group_proportions(case)
     measures = {"profile_correlation": likeness, "in_group_proportion": in_group}
     return Replication(
@@ -46,9 +49,11 @@ def replication_of(case: Case, verdict: Verdict | Failure, likeness: FloatArray)
     )
 
 
-def _refit(case: Case) -> IntArray | Failure:
+def _refit(case: Case, most: int) -> IntArray | Failure:
     try:
-        return case.method.fit(case.cohort, case.seed).labels
+        if len(case.cohort) <= most:
+            return case.method.fit(case.cohort, case.seed).labels
+        return case.method.fit(case.sample(most).cohort, case.seed).label(case.cohort)
     except (SubphenotypeError, np.linalg.LinAlgError) as error:
         return Failure(str(error))
 

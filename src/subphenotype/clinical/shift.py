@@ -8,29 +8,32 @@ import pandas as pd
 
 from subphenotype.clinical.moments import ratio, standardised_difference
 from subphenotype.clinical.wording import DISTINCTIVE
-from subphenotype.core.arrays import UNASSIGNED, FloatArray
+from subphenotype.core.arrays import FloatArray
 from subphenotype.core.assignment import Assignment
 from subphenotype.core.errors import listing
 from subphenotype.core.model import POOR_PERCENTILE, Model
-from subphenotype.core.portrait import Portrait, items_of
+from subphenotype.core.portrait import Estimate, Portrait, items_of
 from subphenotype.robustness.case import Analysis
 
+_FIGURES = ("estimate", "lower", "upper")
 _MISFIT = 0.15  # three times the training cohort's share of poor and novel patients
 _LEAST_ERRORS = 4  # standard errors, for a shift to stand out among many variables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Shift(Analysis):
-    """Fit, drift, shares and profiles.
+    """Fit, drift, shares, profiles and outcomes.
 
     Attributes
     ----------
     portrait : the new cohort's, if the model has one of its training cohort.
+    estimates : those of the new cohort's outcomes.
     """
 
     model: Model
     assignment: Assignment
     portrait: Portrait | None
+    estimates: tuple[Estimate, ...]
 
     @property
     def shares(self) -> pd.DataFrame:
@@ -56,12 +59,24 @@ class Shift(Analysis):
         if not (self.model.portrait and self.portrait):
             return pd.DataFrame()
         table = self._beside(self.model.portrait.overall, self.portrait.overall)
-        table["training_missing"] = 1 - table["training_n"] / np.sum(
-            [self.model.noise, *self.model.sizes]
-        )
-        table["missing"] = 1 - table["n"] / np.sum(self.partition.labels != UNASSIGNED)
+        for prefix, portrait in (("training_", self.model.portrait), ("", self.portrait)):
+            table[f"{prefix}missing"] = 1 - table[f"{prefix}n"] / portrait.patients
         table = table.drop(columns="cluster")
         return table.sort_values("smd", key=abs, ascending=False, kind="stable", ignore_index=True)
+
+    @cached_property
+    def outcomes(self) -> pd.DataFrame:
+        """Each estimate of this cohort beside the same one in training, if the model has any."""
+        if not (self.model.outcomes and self.estimates):
+            return pd.DataFrame()
+        then, now = (
+            pd.DataFrame(map(vars, each)).astype({"time": float, "reference": "Int64"})
+            for each in (self.model.outcomes, self.estimates)
+        )
+        then = then.rename(columns={name: f"training_{name}" for name in _FIGURES})
+        table = now.merge(then, on=[name for name in now if name not in _FIGURES], how="left")
+        figures = [*(f"training_{name}" for name in _FIGURES), *_FIGURES]
+        return table.drop(columns=figures).join(table[figures])
 
     @property
     def likeness(self) -> FloatArray:
@@ -76,6 +91,7 @@ class Shift(Analysis):
             "fit": self.assignment.summary,
             "drift": self.drift,
             "profile_comparison": self.profiles,
+            "outcome_comparison": self.outcomes,
             "outside": self.assignment.outside,
         }
         kept = {name: t for name, t in tables.items() if t is not None and len(t)}
@@ -103,9 +119,10 @@ class Shift(Analysis):
 
     def _beside(self, training: Portrait, here: Portrait) -> pd.DataFrame:
         assert self.model.schema is not None
-        figures = {f"training_{name}": values for name, values in vars(training).items()}
+        sides = (("training_", training), ("", here))
+        figures = {f"{at}{n}": getattr(own, n) for at, own in sides for n in ("n", "mean", "sd")}
         smd = standardised_difference(here.mean - training.mean, here.sd**2 + training.sd**2)
-        figures |= {**vars(here), "smd": smd}
+        figures["smd"] = smd
         clusters = pd.DataFrame({"cluster": range(len(smd))})
         rows = items_of(self.model.schema).merge(clusters, how="cross")
         return rows.assign(**{name: values.T.ravel() for name, values in figures.items()})
@@ -114,17 +131,15 @@ class Shift(Analysis):
 def profile_correlations(first: Portrait, second: Portrait) -> FloatArray:
     """Per cluster, how alike its differences from each other cluster are in two cohorts.
 
-    Differences between clusters, in each cohort's own SDs, do not depend on the case mix or on a
-    shift of every patient. Their sampling variance is taken out of the norms (Spearman, 1904),
-    or many idle features would drown the few that matter.
+    Differences between clusters do not depend on the case mix or on a shift of every patient.
+    They are in the larger of the cohorts' SDs, so that a feature with a wild value fades from
+    both. Their sampling variance is taken out of the norms (Spearman, 1904), or many idle
+    features would drown the few that matter.
     """
     correlations = []
-    spreads = [each.overall.sd for each in (first, second)]
+    spread = np.maximum(first.overall.sd, second.overall.sd)
     for cluster in range(1, len(first.n)):
-        (a, a_noise), (b, b_noise) = (
-            _contrasts(each, spread, cluster)
-            for each, spread in zip((first, second), spreads, strict=True)
-        )
+        (a, a_noise), (b, b_noise) = (_contrasts(p, spread, cluster) for p in (first, second))
         both = ~np.isnan(a + b)
         norms = [max((d**2 - noise)[both].sum(), 0) for d, noise in ((a, a_noise), (b, b_noise))]
         correlations.append(ratio((a * b)[both].sum(), np.sqrt(np.prod(norms))))

@@ -110,7 +110,7 @@ class Model(Stored):
     def from_rule(cls, method: "Method", rule: Rule, training: Training, seed: int) -> "Model":
         """Number and measure the clusters that ``rule`` makes of its training patients."""
         usable, patients = training.usable, training.patients
-        placement = rule.place(patients)
+        placement = rule.locate(patients)
         found = rule.training_labels(placement.labels)
         sizes, placed = (cluster_sizes(each, rule.k) for each in (found, placement.labels))
         if not sizes.all():
@@ -261,7 +261,7 @@ class Model(Stored):
 
     def portraying(self, training: Data) -> "Model":
         """A copy that keeps a :class:`Portrait` of the cohort that it was fitted to."""
-        if self.schema is None or self.portrait:
+        if self.schema is None:
             return self
         return replace(self, portrait=Portrait.of(self.read(training), self.labels, self.k))
 
@@ -270,7 +270,7 @@ class Model(Stored):
         patients = training.for_methods.take(self.labels != UNASSIGNED)
         labels = self.rule.label(patients)
         rule = self.rule.without_patients(patients, labels)
-        placement = rule.place(patients)
+        placement = rule.locate(patients)
         return replace(
             self,
             rule=rule,

@@ -22,12 +22,13 @@ class Portrait(Stored):
     """Each of :func:`items_of` in noise (row 0) and in each cluster; a level's mean is its share.
 
     There is no median, which is one patient's value. Figures from too few patients are NaN, with
-    an ``n`` of 0.
+    an ``n`` of 0, and a group that small is not among the ``patients``.
     """
 
     n: Annotated[IntArray, Shape("groups", "items")]
     mean: Annotated[FloatArray, Shape("groups", "items")]
     sd: Annotated[FloatArray, Shape("groups", "items")]
+    patients: int
 
     @classmethod
     def of(cls, cohort: Table | Trajectories, labels: IntArray, k: int) -> Self:
@@ -46,7 +47,8 @@ class Portrait(Stored):
             n[:, part], mean[:, part], sd[:, part] = own.count(), own.mean(), own.std()
         few = n < LEAST_POOLED
         n[few], mean[few], sd[few] = 0, np.nan, np.nan
-        return cls(n.astype(np.int64), mean, sd)
+        sizes = np.bincount(groups.codes[groups.codes >= 0])
+        return cls(n.astype(np.int64), mean, sd, int(sizes[sizes >= LEAST_POOLED].sum()))
 
     def fits(self, schema: Schema, k: int) -> bool:
         """Whether it can be that of ``k`` clusters in these features."""
@@ -60,7 +62,23 @@ class Portrait(Stored):
         total = np.where(n > 0, n, np.nan)
         mean = np.nansum(self.n * self.mean, axis=0) / total
         squares = (self.n - 1) * self.sd**2 + self.n * (self.mean - mean) ** 2
-        return Portrait(n, mean, np.sqrt(np.nansum(squares, axis=0) / (total - 1)))
+        return Portrait(n, mean, np.sqrt(np.nansum(squares, axis=0) / (total - 1)), self.patients)
+
+
+@dataclass(frozen=True)
+class Estimate(Stored):
+    """One cluster's rate, mean or incidence of an outcome, or its effect against ``reference``."""
+
+    outcome: str
+    event: str
+    measure: str
+    cluster: int
+    estimate: float
+    lower: float
+    upper: float
+    time: float | None = None
+    reference: int | None = None
+    adjusted_for: str = ""
 
 
 def items_of(schema: Schema) -> pd.DataFrame:

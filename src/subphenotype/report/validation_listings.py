@@ -44,6 +44,32 @@ def profiles(found: Shift, key: Key) -> Listing:
     return Listing(["Mean (SD), or share", *heads], rows, items.ngroups, "profile_comparison")
 
 
+def outcomes(found: Shift, key: Key) -> Listing:
+    """Each estimate with its interval, in training and here."""
+    rows: list[Row] = []
+    for row in found.outcomes.head(MOST_ROWS).itertuples():
+        terms = [f"at {row.time:g}"] * pd.notna(row.time)
+        terms += [] if pd.isna(row.reference) else [f"against {key.title(row.reference)}"]
+        terms += [f"adjusted for {row.adjusted_for}"] * bool(row.adjusted_for)
+        then = row.training_estimate, row.training_lower, row.training_upper
+        rows.append(
+            [
+                " = ".join(filter(None, (row.outcome, row.event))),
+                Cell(row.measure.replace("_", " "), note=", ".join(terms)),
+                Cell(key.title(row.cluster), row.cluster),
+                *(_interval(*each) for each in (then, (row.estimate, row.lower, row.upper))),
+            ]
+        )
+    headings = ["Outcome", "Measure", "Cluster", "Training (95% CI)", "Here (95% CI)"]
+    return Listing(headings, rows, len(found.outcomes), "outcome_comparison", (0, 1, 2))
+
+
+def _interval(estimate: float, lower: float, upper: float) -> str:
+    if pd.isna(estimate):
+        return "not kept"
+    return f"{number(estimate)} ({number(lower)} to {number(upper)})"
+
+
 def _entry(cell: Any, mean: float, sd: float) -> str:
     if pd.isna(mean):
         return NOT_SHOWN

@@ -91,7 +91,10 @@ def _likely_id(seen: Inspection) -> str | None:
     table = seen.table
     if not isinstance(table, Table):
         return None
-    named = [n for n, why in table.left_out.items() if why.startswith((IDENTIFIER, "identifier"))]
+    reasons = table.left_out.items()
+    named = [
+        n for start in (IDENTIFIER, "identifier") for n, why in reasons if why.startswith(start)
+    ]
     return next((n for n in named if table.typed(n).nunique() == len(table)), None)
 
 

@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from subphenotype.clinical.outcomes.kept import estimates_of
 from subphenotype.clinical.profiles import profile
 from subphenotype.clinical.replication import Replication, replication_of
 from subphenotype.clinical.shift import Shift
@@ -38,6 +39,7 @@ from subphenotype.workflows.discover import stand_in
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.options import CHECKS, VALIDATE, Options
 from subphenotype.workflows.running import long_running
+from subphenotype.workflows.sample import FITTED_PATIENTS
 from subphenotype.workflows.settings import FROM_THE_MODEL
 
 READING = ("sheet", "transpose", "patients", "matrix", *(field.name for field in fields(Roles)))
@@ -76,29 +78,8 @@ def validate(
         cohort = read_new_patients(cohort, model.schema or model.matrix, **reading)
     options = Options.from_keywords({**vars(options or Options()), **keywords})
     require_no_search(options)
-    patients = model.read(cohort)
-    assignment = model.assign(patients)
-    case = _case(model, patients, assignment, options)
-    checks = ("corroborate",) * bool(options.checks)
-    options = replace(options, residualize=covariates_of(model.method), checks=checks)
-    portrait = model.portrait and Portrait.of(patients, case.labels, model.k)
-    shift = Shift(case.partition, model, assignment, portrait)
     with serial_blas():
-        judged = _judged(case, options)
-        evidence, gaps = (None, None) if isinstance(judged, Failure) else judged
-        verdict = judged if isinstance(judged, Failure) else verdict_of(*judged)
-        described = (
-            profile(case.cohort, case.labels, seed=options.seed) if case.has_features else None
-        )
-        analyses = {
-            "replication": replication_of(case, verdict, shift.likeness),
-            "shift": shift,
-            **analyse(case, options),
-        }
-    table = case.cohort
-    warnings = (*warnings_of(analyses, table, options), *table.warnings, *_cautions(shift))
-    found = case.partition, evidence, gaps, described, analyses, warnings
-    return Validation(model.name, table, options, *found, model, patients)
+        return _validated(model, model.read(cohort), options)
 
 
 def as_model(given: Any) -> Model:
@@ -166,6 +147,28 @@ class Validation(Evaluation):
 
     def headline(self) -> str:
         return self.refit.summary()
+
+
+def _validated(model: Model, patients: Any, options: Options) -> Validation:
+    assignment = model.assign(patients)
+    case = _case(model, patients, assignment, options)
+    table, checks = case.cohort, ("corroborate",) * bool(options.checks)
+    options = replace(options, residualize=covariates_of(model.method), checks=checks)
+    judged = _judged(case, options)
+    evidence, gaps = (None, None) if isinstance(judged, Failure) else judged
+    verdict = judged if isinstance(judged, Failure) else verdict_of(*judged)
+    asked = analyse(case, options)
+    portrait = model.portrait and Portrait.of(patients, case.labels, model.k)
+    shift = Shift(case.partition, model, assignment, portrait, estimates_of(asked.values()))
+    analyses = {
+        "replication": replication_of(case, verdict, shift.likeness, FITTED_PATIENTS),
+        "shift": shift,
+        **asked,
+    }
+    described = profile(table, case.labels, seed=case.seed) if case.has_features else None
+    warnings = (*warnings_of(analyses, table, options), *table.warnings, *_cautions(shift))
+    found = case.partition, evidence, gaps, described, analyses, warnings
+    return Validation(model.name, table, options, *found, model, patients)
 
 
 def _case(model: Model, patients: Data, assignment: Assignment, options: Options) -> Case:
