@@ -26,8 +26,12 @@ def table(k, p, n):
     return (frame * np.resize([1, 4e4, 1e-4], p)).set_axis(names(p), axis=1)
 
 
+def titles(k):
+    return dict(enumerate((name[-55:] for name in names(k)), 1))
+
+
 def named(study):
-    return study.rename(dict(enumerate((name[-55:] for name in names(study.solutions[0].k)), 1)))
+    return study.rename(titles(study.solutions[0].k))
 
 
 def two_clusters_of_three_features():
@@ -57,6 +61,25 @@ def trajectories():
     return named(sub.discover(cohort, method="gbtm,dtw-pam", k=3, **QUICK))
 
 
+def imputed_and_matched():
+    frame = table(3, 4, 120)
+    frame.iloc[::7, 1] = np.nan
+    roles = {"confounders": NAMES[1], "exclude": NAMES[1]}
+    cohort = sub.Table(frame.assign(**{NAMES[1]: np.linspace(0, 1e-3, 120)}), **roles)
+    options = {"imputations": 3, "checks": "signature,sensitivity", "match": NAMES[1]}
+    return named(sub.discover(cohort, method="kmeans", k=3, **options, **QUICK))
+
+
+def stratified():
+    return named(sub.clustall(table(3, 6, 100), **QUICK))
+
+
+def validated():
+    frame = table(10, 6, 400)
+    model = sub.method("kmeans", k=10).fit(frame[:200]).rename(titles(10))
+    return sub.validate(model, frame[200:], null_draws=19, jobs=1)
+
+
 @pytest.mark.parametrize(
     "study",
     [
@@ -65,6 +88,9 @@ def trajectories():
         ten_clusters_by_consensus,
         given_groups,
         trajectories,
+        imputed_and_matched,
+        stratified,
+        validated,
     ],
 )
 def test_no_label_is_clipped_or_overlaps(study, label_faults, tmp_path, capfd):

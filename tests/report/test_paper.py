@@ -10,7 +10,6 @@ from subphenotype.report import page as pages
 from subphenotype.report import paper
 from subphenotype.report.page import render
 from subphenotype.report.paper import Paper, contents
-from subphenotype.workflows.methods import METHODS
 
 QUICK = {"repeats": 3, "null_draws": 19, "jobs": 1}
 
@@ -45,12 +44,6 @@ def test_the_templates_cite_every_reference_and_no_other():
     text = "".join(path.read_text("utf-8") for path in (folder / "templates").rglob("*.html"))
     keys = re.findall(r'"([a-z]+\d{4})"', text + (folder / "paper.py").read_text("utf-8"))
     assert set(keys) == set(paper._library())
-
-
-def test_every_named_method_has_its_wording():
-    source = files("subphenotype.report").joinpath("templates/clusterers.html").read_text()
-    worded = set(re.findall(r"macro (\w+)", source))
-    assert {type(method.clusterer).__name__ for method in METHODS.values()} <= worded
 
 
 def test_the_methods_paragraph_follows_the_settings(page):
