@@ -71,6 +71,7 @@ from .workflows.evaluate import evaluate as evaluate
 from .workflows.follow_up import follow_up as follow_up
 from .workflows.methods import method as method
 from .workflows.options import Options as Options
+from .workflows.outcomes import outcomes as outcomes
 from .workflows.running import on_cluster as on_cluster
 from .workflows.study import Study as Study
 from .workflows.validate import validate as validate

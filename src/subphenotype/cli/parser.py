@@ -12,7 +12,7 @@ from subphenotype.core.errors import InputError, require, suggestion
 from subphenotype.core.roles import Roles
 from subphenotype.core.timing import Timing
 from subphenotype.core.visiting import VISITING, Visiting
-from subphenotype.workflows.options import EVALUATE, Options
+from subphenotype.workflows.options import COMPARING, EVALUATE, Options
 from subphenotype.workflows.settings import COHORT_KEYS, Settings
 
 DEMO_FOLDER = "subphenotype-demo"
@@ -36,7 +36,9 @@ _PLACEHOLDERS = {
     **dict.fromkeys(["visit_time", "visit_origin"], "COL"),
     "visits": "FILE",
     "visit_strata": "COLS",
-    "visit_grid": "TIMES",
+    **dict.fromkeys(["visit_grid", "horizons"], "TIMES"),
+    "landmark": "TIME",
+    "reference": "LABEL",
     "window": "START:END",
     "bin": "WIDTH",
     "min_complete": "N",
@@ -50,13 +52,12 @@ _PLACEHOLDERS = {
     "missing": "use|drop",
     "matrix": "distance|similarity",
 }
-_KEPT_OUT = ("outcome", "survival", "censored", "treatment")
-_RECORDED = ("adjust",)
+_OUTCOMES = ("outcome", "survival", "censored", "treatment", "adjust")
 _CONFOUNDS = ("site", "confounders")
-_APART = ("labels", *_KEPT_OUT, *_RECORDED, *_CONFOUNDS)
+_APART = ("labels", *_OUTCOMES, *_CONFOUNDS)
 _COLUMNS = [f.name for f in fields(Roles) if f.name not in _APART] + ["sheet", "transpose"]
 _SEARCH = [field.name for field in fields(Options)]
-_SEARCH = [name for name in _SEARCH if name not in VISITING]
+_SEARCH = [name for name in _SEARCH if name not in (*VISITING, *COMPARING)]
 _NEGATIVE = re.compile(r"-[\d.]")
 _MODEL = "A model's .zip file, or a results folder for its first solution."
 
@@ -79,17 +80,12 @@ class _Parser(argparse.ArgumentParser):
                 form = {"action": argparse.BooleanOptionalAction}
             group.add_argument(_flag(name), help=_HELP.get(name, "").replace("%", "%%"), **form)
 
-    def add_roles(self) -> None:
+    def add_roles(self, comparing: Sequence[str] = ()) -> None:
         lists = "Lists are comma-separated, may be repeated, and take globs such as Var*."
         self.add_settings("columns", _COLUMNS, lists)
         self.add_settings("repeated measures", [field.name for field in fields(Timing)])
         self.add_settings("confounds", _CONFOUNDS)
-        self.add_settings(
-            "outcomes and design",
-            _KEPT_OUT,
-            "These options keep their columns out of the features. They are not analysed yet.",
-        )
-        self.add_settings("recorded only", _RECORDED, "Checked and kept, but not used yet.")
+        self.add_settings("outcomes", [*_OUTCOMES, *comparing])
 
     def add_output(self, placeholder: str, text: str, **keywords: Any) -> None:
         self.add_argument("--out", metavar=placeholder, help=text, **keywords)
@@ -160,7 +156,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     )
     discover.add_argument("data", metavar="DATA", help=_HELP.get("data"))
     discover.add_output("DIR", "The results folder.", required=True)
-    discover.add_roles()
+    discover.add_roles(COMPARING)
     discover.add_settings("follow-up", VISITING)
     discover.add_settings("other cohorts", ["validation"])
     discover.add_settings("your own matrix", ["matrix"])
@@ -177,9 +173,11 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     evaluate.add_settings(
         "groups", ["labels"], "The verdict, profiles and classifier also need --features."
     )
-    evaluate.add_roles()
+    evaluate.add_roles(COMPARING)
     evaluate.add_settings(
-        "checks", EVALUATE, "--method names the one that made the groups; k-means stands in for it."
+        "checks",
+        [name for name in EVALUATE if name not in COMPARING],
+        "--method names the one that made the groups; k-means stands in for it.",
     )
 
     assign = command(
@@ -236,7 +234,9 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     run.add_argument("study", metavar="STUDY.toml", help="Such as a results folder's study.toml.")
     run.add_output("DIR", "The results folder.", required=True)
     run.add_settings(
-        "search", [*_SEARCH, "imputed", "names"], "An option replaces the file's setting."
+        "search",
+        [*_SEARCH, *COMPARING, "imputed", "names"],
+        "An option replaces the file's setting.",
     )
     return program, commands.choices
 

@@ -8,6 +8,7 @@ from subphenotype.clinical.courses.comparison import MethodComparison
 from subphenotype.clinical.courses.covariates import Characteristics
 from subphenotype.clinical.courses.profiles import CourseProfile
 from subphenotype.clinical.follow_up.analysis import FollowUp
+from subphenotype.clinical.outcomes.analysis import Outcomes
 from subphenotype.clinical.patient_map import PatientMap, patient_map
 from subphenotype.clinical.profiles import Profile
 from subphenotype.clinical.replication import Replication
@@ -33,6 +34,7 @@ from subphenotype.report.charts.follow_up import follow_up_charts
 from subphenotype.report.charts.imputation import imputation_charts
 from subphenotype.report.charts.matrices import similarity_charts
 from subphenotype.report.charts.models import model_charts
+from subphenotype.report.charts.outcomes import outcome_charts
 from subphenotype.report.charts.profiles import map_charts, profile_charts, units_chart
 from subphenotype.report.charts.refits import sensitivity_charts, stability_charts
 from subphenotype.report.charts.signatures import calculator_charts, signature_charts
@@ -259,6 +261,7 @@ def _agreement(agreement: Agreement) -> Charts:
 
 charts.register(Trajectories, courses.cohort_charts)
 charts.register(MethodComparison, comparison.comparison_charts)
+charts.register(Outcomes, outcome_charts)
 charts.register(Confounds, confound_charts)
 charts.register(Replication, replication_charts)
 charts.register(Shift, shift_charts)

@@ -17,6 +17,7 @@ from subphenotype.report import (
     follow_up_listings,
     key,
     listings,
+    outcome_listings,
     validation_listings,
     wording,
 )
@@ -121,6 +122,7 @@ def template(name: str) -> Template:
         "analysis_listings": analysis_listings,
         "clustall_listings": clustall_listings,
         "course_listings": course_listings,
+        "outcome_listings": outcome_listings,
         "follow_up_listings": follow_up_listings,
         "validation_listings": validation_listings,
         "wording": wording,

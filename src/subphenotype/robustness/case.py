@@ -39,6 +39,7 @@ class Case:
     ----------
     stand_in : whether the groups came with no method, so that k-means takes its place.
     model : the one that gave the labels, if they are a model's.
+    verdict : on these clusters, if it is known.
     """
 
     cohort: Table
@@ -48,6 +49,7 @@ class Case:
     seed: int = 0
     jobs: int | None = None
     model: Model | None = None
+    verdict: str | None = None
 
     @classmethod
     def of(
@@ -65,7 +67,7 @@ class Case:
         """
         given = given.model if isinstance(getattr(given, "model", None), Model) else given
         column = (given,) if isinstance(given, str) else ()
-        if isinstance(given, Model):
+        if isinstance(given, Model) and getattr(cohort, "trajectories", None) is None:
             require(
                 given.schema, "This needs a model of features. Pass the model's labels instead."
             )
@@ -78,9 +80,10 @@ class Case:
         table = table.without(table.matching(column, "the labels"), "labels")
         given = given.fit(table, seed) if isinstance(given, Method) else given
         partition = Partition.of(given, table)
-        own = method or (given.method if isinstance(given, Model) else None)
+        model = given if isinstance(given, Model) else None
+        own = method or (model.method if model else None)
         kmeans = Pipeline([Tame(), Encode()], KMeans(k=max(partition.k, 1)), name="kmeans")
-        return cls(table, partition, own or kmeans, own is None, seed, jobs)
+        return cls(table, partition, own or kmeans, own is None, seed, jobs, model)
 
     @property
     def labels(self) -> IntArray:

@@ -16,6 +16,8 @@ from subphenotype.clinical.confounding.confounds import confounders_of, confound
 from subphenotype.clinical.confounding.matching import matching_of
 from subphenotype.clinical.courses.covariates import characteristics_of
 from subphenotype.clinical.multiplicity import as_tests
+from subphenotype.clinical.outcomes.analysis import outcomes_of
+from subphenotype.clinical.outcomes.questions import Questions
 from subphenotype.clinical.signatures.pool import excluded
 from subphenotype.clinical.subjects import subjects_of
 from subphenotype.core.errors import listing, require
@@ -33,6 +35,11 @@ from subphenotype.workflows.visits import follow_up_for, read_visits
 
 Analyses = Mapping[str, Analysis]
 Tables = dict[str, pd.DataFrame]
+
+
+def _outcomes(case: Case, options: Options, leading: bool) -> Analysis | None:
+    questions = Questions.of(case.cohort, options.horizons, options.landmark)
+    return outcomes_of(case, questions, options.reference) if questions else None
 
 
 def _confounds(case: Case, options: Options, leading: bool) -> Analysis | None:
@@ -61,6 +68,7 @@ def _corroboration(case: Case, options: Options, leading: bool) -> Analysis | No
 # Each gives None if it does not apply. Costly work is for the ``leading`` solution alone.
 ANALYSES: dict[str, Callable[[Case, Options, bool], Analysis | None]] = {
     "characteristics": lambda case, *_: characteristics_of(case),
+    "outcomes": _outcomes,
     "confounds": _confounds,
     "matching": _matching,
     "subjects": _subjects,
@@ -101,6 +109,10 @@ def with_covariates(cohort: Table, options: Options) -> tuple[Table, Options]:
     read += [name for name in (cast.site, *cast.confounders, *cast.adjust) if name] if cast else []
     if read:
         cohort.covariates(read)
+    require(
+        Questions.of(cohort, options.horizons, options.landmark) or not options.reference,
+        "--reference needs an --outcome or --survival to compare.",
+    )
     if names:
         Residualize(names).require_effective(cohort)
     if options.visits:

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from subphenotype.core.eligibility import placeable
+from subphenotype.core.errors import require
 from subphenotype.core.executor import limited_to, run, serial_blas
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.partition import Partition
@@ -31,7 +32,7 @@ from subphenotype.workflows.analyses import warnings_of, with_covariates
 from subphenotype.workflows.cautions import cautions
 from subphenotype.workflows.clustall import clustall
 from subphenotype.workflows.imputing import imputations_of, set_aside, with_diagnostics
-from subphenotype.workflows.options import CHECKS, Options
+from subphenotype.workflows.options import CHECKS, MOST_K, Options
 from subphenotype.workflows.plan import planned_families
 from subphenotype.workflows.running import long_running
 from subphenotype.workflows.sample import FITTED_PATIENTS, SEARCH_PATIENTS, Sample
@@ -79,6 +80,11 @@ def discover(
     options = Options.from_keywords({**vars(options or Options()), **keywords})
     if NAME in options.method:
         return clustall(cohort, options, **{} if given is None else {"imputations": given})
+    require(
+        options.reference in (None, *map(str, range(1, max(options.k, default=MOST_K) + 1))),
+        f'--reference "{options.reference}" is no cluster that the search can find. Give its '
+        "number, counting from the largest, or one of --names.",
+    )
     table = stand_in(cohort, options.seed)
     records = table.trajectories
     if records is None:  # a consensus of trajectories keeps its own number of runs

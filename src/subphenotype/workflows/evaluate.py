@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from subphenotype.clinical.outcomes.analysis import cluster_named
 from subphenotype.clinical.profiles import Profile, profile
 from subphenotype.core.arrays import UNASSIGNED, IntArray
 from subphenotype.core.assignment import with_ids
@@ -135,6 +136,8 @@ def case_of(cohort: Table, labels: Any, options: Options) -> tuple[Case, Options
         "--residualize needs features. Name them with --features.",
     )
     table, options = with_covariates(case.cohort, options)
+    if options.reference:
+        cluster_named(case.partition, options.reference)
     if case.has_features:
         views_of(table)
     if options.method != ("auto",):

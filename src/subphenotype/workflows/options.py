@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from subphenotype.core.errors import InputError, listing, require, suggestion
 from subphenotype.core.roles import as_texts
+from subphenotype.core.timing import number
 from subphenotype.core.visiting import VISITING, Visiting
 
 if TYPE_CHECKING:
@@ -19,11 +20,14 @@ if TYPE_CHECKING:
 CHECKS = ("corroborate", "sensitivity", "candidates", "signature")
 # The options that need no search.
 EVALUATE = ("method", "residualize", "match", "repeats", "null_draws", "checks", "seed", "jobs")
+COMPARING = ("reference", "horizons", "landmark")
+EVALUATE += COMPARING
 VALIDATE = tuple(name for name in EVALUATE if name not in ("method", "residualize", "repeats"))
 VALIDATE += VISITING
 EVALUATE += ("signature_exclude",)
 FORMATS = ("pdf", "png")
 MOST_K = 100
+MOST_HORIZONS = 50
 MOST_REPEATS = 10_000
 MOST_CANDIDATES = 2_000
 LEAST_DRAWS = 19  # with fewer, no p-value can reach 0.05
@@ -74,6 +78,14 @@ class Options(Visiting):
         finds the few variables that predict the groups, and a model that transfers them.
     signature_exclude : tuple of str
         Features that neither the signature nor the calculator may use, such as costly tests.
+    reference : str, optional
+        The cluster that the others' outcomes are compared with. By default the largest.
+    horizons : tuple of float
+        Times at which to give incidence, such as 90,365, in the unit of --survival. By default
+        up to four round times.
+    landmark : float, optional
+        When the clusters became known, in the unit of --survival. Earlier events and exits are
+        left out. By default the end of the trajectories' window, or else 0.
     seed : int
         Seed of every random step. By default 0.
     jobs : int, optional
@@ -97,6 +109,9 @@ class Options(Visiting):
     null_draws: int = 199
     checks: tuple[str, ...] = ()
     signature_exclude: tuple[str, ...] = ()
+    reference: str | None = None
+    horizons: tuple[float, ...] = ()
+    landmark: float | None = None
     seed: int = 0
     jobs: int | None = None
 
@@ -110,6 +125,9 @@ class Options(Visiting):
             "residualize": as_texts(self.residualize),
             "match": as_texts(self.match),
             "signature_exclude": as_texts(self.signature_exclude),
+            "reference": None if self.reference is None else str(self.reference),
+            "horizons": _times("--horizons", self.horizons),
+            "landmark": None if self.landmark is None else _time("--landmark", self.landmark),
             "null_draws": _whole("--null-draws", self.null_draws, LEAST_DRAWS, MOST_DRAWS),
             "checks": () if self.checks is None else _checks(self.checks),
             "seed": _whole("--seed", self.seed, 0, LARGEST_SEED),
@@ -152,6 +170,17 @@ def _whole(option: str, value: Any, least: int, most: int) -> int:
         f"{option} takes a whole number from {least} to {most:,}, not {value!r}.",
     )
     return int(value)
+
+
+def _time(option: str, value: Any) -> float:
+    require(number(option, value) >= 0, f"{option} takes a time of 0 or more, not {value!r}.")
+    return float(value)
+
+
+def _times(option: str, value: Any) -> tuple[float, ...]:
+    times = sorted({_time(option, text) for text in as_texts(value)})
+    require(len(times) <= MOST_HORIZONS, f"{option} takes at most {MOST_HORIZONS} times.")
+    return tuple(times)
 
 
 def _choice(option: str, value: object, choices: tuple[str, ...]) -> str:
@@ -230,9 +259,9 @@ def _pairs(value: Any) -> list[tuple[str, str]]:
 
 def _setting_value(item: Any) -> int | float | str | None:
     if isinstance(item, str):
-        for number in (int, float):
+        for kind in (int, float):
             with suppress(ValueError):
-                return number(item)
+                return kind(item)
         return _WORDS.get(item, item)
     plain = item.item() if hasattr(item, "item") else item  # a NumPy scalar
     require(

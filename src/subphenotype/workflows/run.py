@@ -1,5 +1,7 @@
 """A whole study from its settings."""
 
+from dataclasses import replace
+
 from subphenotype.core.errors import require
 from subphenotype.core.table import Table
 from subphenotype.io.imputed import read_imputations
@@ -55,4 +57,6 @@ def carry_out(cohort: Table, settings: Settings) -> Study | Evaluation:
     given = {}
     if settings.imputed:
         given["imputations"] = read_imputations(cohort, settings.imputed, bool(settings.where))
+    if number := next((at for at, n in settings.names.items() if n == settings.reference), None):
+        settings = replace(settings, reference=str(number))
     return discover(cohort, settings.options, **given).rename(settings.names)

@@ -41,7 +41,7 @@ def solution_of(
         shareable = model.without_patients(table) if model.rule.embeds_patients else model
     verdict = verdict_of(evidence, gaps)
     bedside = {} if earlier else calculator_for(case, options, verdict)
-    analyses = {**analyse(case, options, leading=not earlier), **bedside}
+    analyses = {**analyse(replace(case, verdict=verdict), options, not earlier), **bedside}
     outcomes = estimates_of(analyses.values())
     return Solution(
         name=f"{name}-{position}" if any(s.name == name for s in earlier) else name,

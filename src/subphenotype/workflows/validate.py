@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from subphenotype.clinical.outcomes.analysis import cluster_named
 from subphenotype.clinical.outcomes.kept import estimates_of
 from subphenotype.clinical.profiles import profile
 from subphenotype.clinical.replication import Replication, replication_of
@@ -157,7 +158,7 @@ def _validated(model: Model, patients: Any, options: Options) -> Validation:
     judged = _judged(case, options)
     evidence, gaps = (None, None) if isinstance(judged, Failure) else judged
     verdict = judged if isinstance(judged, Failure) else verdict_of(*judged)
-    asked = analyse(case, options)
+    asked = analyse(replace(case, verdict=verdict if isinstance(verdict, str) else None), options)
     portrait = model.portrait and Portrait.of(patients, case.labels, model.k)
     shift = Shift(case.partition, model, assignment, portrait, estimates_of(asked.values()))
     analyses = {
@@ -188,6 +189,8 @@ def _case(model: Model, patients: Data, assignment: Assignment, options: Options
         table.ids, table.id_column = patients.ids, getattr(patients, "id_column", None)
     table = with_covariates(table, options)[0]
     partition = Partition(assignment.labels, model.k, model.names)
+    if options.reference:
+        cluster_named(partition, options.reference)
     return Case(table, partition, model.method, seed=options.seed, jobs=options.jobs, model=model)
 
 

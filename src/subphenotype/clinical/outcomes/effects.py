@@ -1,4 +1,4 @@
-"""The rows of ``effects.csv``."""
+"""The rows of ``effects.csv``, and those that outcomes add to ``tests.csv``."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
@@ -23,7 +23,8 @@ class Effect:
     measure : such as ``odds_ratio``. Those that end in ``ratio`` are estimated as logarithms.
     reference : the number of the cluster that is compared with; for an ``arm``, the control arm.
     corrected : for uncertain membership.
-    event : the level of a binary outcome that counts as the event.
+    event : the level of the outcome that counts as the event.
+    time : the horizon of a difference in incidence.
     """
 
     outcome: str
@@ -40,6 +41,7 @@ class Effect:
     upper: float = nan
     p_value: float = nan
     event: str = ""
+    time: float = nan
     note: str = ""
 
     def wald(self, estimate: float, variance: float, df: float = inf) -> Self:
@@ -52,6 +54,25 @@ class Effect:
 
     def not_estimable(self, reason: str) -> Self:
         return replace(self, note=f"not estimable: {reason}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Significance:
+    """One test. Its ``analysis`` is the family within which p-values are adjusted."""
+
+    analysis: str
+    variable: str
+    test: str
+    cause: str = ""
+    statistic: float = nan
+    df: int = 0
+    p_value: float = nan
+    n: int
+    event: str = ""
+    note: str = ""
+
+    def noting(self, note: str) -> Self:
+        return replace(self, note="; ".join(filter(None, [self.note, note])))
 
 
 def as_effects(rows: Iterable[Effect]) -> pd.DataFrame:

@@ -73,6 +73,11 @@ def adjustment_terms(schema: Schema, values: FloatArray) -> FloatArray:
     return np.hstack(terms)
 
 
+def full_rank(*blocks: FloatArray) -> FloatArray:
+    """The blocks' columns side by side, less any that a constant and earlier ones determine."""
+    return Design.of(np.zeros(len(blocks[0]), dtype=int), adjustment=np.hstack(blocks)).terms
+
+
 def _independent(scatter: FloatArray, n: int) -> BoolArray:
     """Which columns are no combination of a constant and those before them."""
     left, kept = scatter.copy(), np.zeros(len(scatter), dtype=bool)

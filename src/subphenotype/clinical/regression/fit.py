@@ -1,6 +1,6 @@
 """A fitted regression, and which of its coefficients can be believed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, nan
 from typing import Self
 
@@ -33,21 +33,23 @@ class Fit:
     df: float = inf
 
     @classmethod
-    def of(
-        cls, maximum: Maximum, scores: FloatArray | None = None, units: IntArray | None = None
-    ) -> Self:
-        """With each row's ``scores`` and subject, the covariance is the sandwich."""
+    def of(cls, maximum: Maximum) -> Self:
+        """With the inverse of the information as the covariance."""
         amounts, axes = np.linalg.eigh(maximum.information)
         inverse = axes / np.maximum(amounts, _LEAST_INFORMATION) @ axes.T
-        found = 1.0 if maximum.converged else nan
-        covariance, df = inverse, inf
-        if scores is not None and units is not None:
-            sums = np.array([np.bincount(units, column) for column in scores.T])
-            influence = inverse @ sums.reshape(len(inverse), units.max() + 1)
-            subjects = np.count_nonzero(np.bincount(units))
-            df = subjects - len(inverse)
-            covariance = influence @ influence.T * (subjects / df if df > 0 else nan)
-        return cls(maximum.coefficients, covariance * found, inverse, maximum.log_likelihood, df)
+        covariance = inverse if maximum.converged else inverse * nan
+        return cls(maximum.coefficients, covariance, inverse, maximum.log_likelihood)
+
+    def sandwich(self, scores: FloatArray, units: IntArray) -> Self:
+        """With the robust covariance, from each row's ``scores`` and subject."""
+        influence = self.covariance @ np.array([np.bincount(units, each) for each in scores.T])
+        return replace(self, covariance=influence @ influence.T).by_subject(units)
+
+    def by_subject(self, units: IntArray) -> Self:
+        """A robust covariance is too small when subjects are few (MacKinnon and White, 1985)."""
+        subjects = np.count_nonzero(np.bincount(units))
+        df = subjects - len(self.coefficients)
+        return replace(self, covariance=self.covariance * (subjects / df if df > 0 else nan), df=df)
 
     def without_intercept(self) -> Self:
         covariance, inverse = self.covariance[1:, 1:], self.inverse[1:, 1:]

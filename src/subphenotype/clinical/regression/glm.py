@@ -39,8 +39,9 @@ def regress(
 
     maximum = _maximum(family, objective, columns.shape[1])
     residuals = values - family(columns @ maximum.coefficients)[1]
-    scores = None if units is None else columns * residuals[:, None]
-    fit = Fit.of(maximum, scores, units).without_intercept()
+    fit = Fit.of(maximum)
+    fit = fit if units is None else fit.sandwich(columns * residuals[:, None], units)
+    fit = fit.without_intercept()
     if family is not gaussian:
         return fit
     df, squares = len(values) - columns.shape[1], residuals @ residuals
@@ -74,7 +75,7 @@ def regress_on_membership(
         return value, scores.sum(axis=0), information
 
     maximum = _maximum(family, objective, k + terms.shape[1])
-    return Fit.of(maximum, evaluate(maximum.coefficients)[1], units)
+    return Fit.of(maximum).sandwich(evaluate(maximum.coefficients)[1], units)
 
 
 def _maximum(family: Family, objective: Objective, size: int) -> Maximum:

@@ -1,0 +1,138 @@
+"""Do the clusters differ in what becomes of their patients, and in what a treatment does?"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from subphenotype.clinical.multiplicity import as_tests
+from subphenotype.clinical.outcomes.corrected import bch_weights, is_correctable
+from subphenotype.clinical.outcomes.effects import as_effects, labelled_effects
+from subphenotype.clinical.outcomes.finding import Finding, find
+from subphenotype.clinical.outcomes.kinds import RATES
+from subphenotype.clinical.outcomes.phrases import key_finding
+from subphenotype.clinical.outcomes.questions import Questions
+from subphenotype.clinical.survival.incidence import COLUMNS
+from subphenotype.clinical.wording import cluster_title
+from subphenotype.core.arrays import NOISE, UNASSIGNED
+from subphenotype.core.errors import InputError, quoted
+from subphenotype.core.parsing.spelling import key
+from subphenotype.core.partition import Partition
+from subphenotype.core.schema import Column
+from subphenotype.robustness.case import Analysis, Case
+
+_FINDINGS_TOLD = 6
+
+
+def outcomes_of(case: Case, questions: Questions, reference: str | None = None) -> "Outcomes":
+    """Answer the questions. A ``reference`` that these clusters lack is flagged, not refused."""
+    partition, assumptions = case.partition, questions.assumptions
+    chosen = int(partition.sizes.argmax()) + 1
+    try:
+        chosen = cluster_named(partition, reference) if reference else chosen
+    except InputError as error:
+        assumptions += (f"{error} The largest is the reference instead.",)
+    weights, model = None, case.model
+    if model and case.verdict not in (None, "none") and is_correctable(model, questions.outcomes):
+        weights = bch_weights(model, case.cohort.take(case.labels != UNASSIGNED))
+    findings = tuple(find(case, questions, each, chosen, weights) for each in questions.outcomes)
+    return Outcomes(partition, findings, chosen, questions.adjust.schema.columns, assumptions)
+
+
+def cluster_named(partition: Partition, reference: str) -> int:
+    """The number of the cluster that has this label, number or name."""
+    labels = [str(label) for label in partition.own or range(1, partition.k + 1)]
+    for texts in (labels, partition.titles):
+        if key(reference) in (keys := [key(text) for text in texts]):
+            return keys.index(key(reference)) + 1
+    raise InputError(f'--reference "{reference}" is none of the clusters, {quoted(labels, 12)}.')
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Outcomes(Analysis):
+    """The clusters' outcomes.
+
+    Attributes
+    ----------
+    findings : one for each outcome, and for each cause of failure.
+    reference : the number of the cluster that the others are compared with.
+    adjust : the columns that were adjusted for.
+    """
+
+    findings: tuple[Finding, ...]
+    reference: int
+    adjust: tuple[Column, ...]
+    assumptions: tuple[str, ...]
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """``effects.csv``: the clusters against the reference, and the arms within each."""
+        rows = [row for found in self.findings for row in found.effects]
+        rows += [row for f in self.findings if f.treatment for row in f.treatment.effects]
+        return labelled_effects(as_effects(rows), self.partition)
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """``tests.csv``, adjusted within these findings alone."""
+        rows = [row for found in self.findings for row in found.tests]
+        rows += [added.test for found in self.findings for added in found.added]
+        rows += [found.treatment.test for found in self.findings if found.treatment]
+        return as_tests(pd.DataFrame(map(vars, rows)))
+
+    @property
+    def rates(self) -> pd.DataFrame:
+        """Each cluster's rates of binary and multi-level outcomes, and means of continuous ones."""
+        return self.tables().get("outcome_rates", pd.DataFrame(columns=RATES))
+
+    @property
+    def incidence(self) -> pd.DataFrame:
+        """``incidence.csv``: each cause's cumulative incidence at the horizons."""
+        return self.tables().get("incidence", pd.DataFrame(columns=COLUMNS))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        parts = defaultdict(list)
+        for found in self.findings:
+            about = {"outcome": found.outcome.name, "cause": found.outcome.cause}
+            about["event"] = found.outcome.event
+            counts = {"analysed": found.n, **found.left_out}
+            if treated := found.treatment:
+                parts["treatment_arms"].append(treated.summary)
+                counts["analysed for treatment"] = treated.test.n
+            parts[found.outcome.table].append(found.summary)
+            parts["added_value"].append(_rows(about, [added.row for added in found.added]))
+            parts["outcome_patients"].append(
+                _rows(about, [{"patients": who, "n": n} for who, n in counts.items()])
+            )
+        filled = {name: [part for part in each if len(part)] for name, each in parts.items()}
+        tables = {
+            name: self.partition.labelled(pd.concat(each, ignore_index=True))
+            for name, each in filled.items()
+            if each
+        }
+        return {"effects": self.effects, "tests": self.tests, **tables}
+
+    def headline(self) -> str:
+        lines = [self.told(found) for found in self.findings[:_FINDINGS_TOLD]]
+        if more := len(self.findings) - len(lines):
+            lines.append(f"{more:,} more outcomes are in the tables.")
+        return "\n".join([*lines, *{f.treatment.caveat for f in self.findings if f.treatment}])
+
+    def told(self, found: Finding) -> str:
+        return key_finding(found, self.title)
+
+    def warnings(self) -> list[str]:
+        return list(self.assumptions)
+
+    def title(self, cluster: int) -> str:
+        return cluster_title(NOISE) if cluster == NOISE else self.partition.titles[cluster - 1]
+
+    def _main_table(self) -> pd.DataFrame:
+        shown = ["outcome", "cluster", "measure", "cause", "arm", "adjusted", "corrected"]
+        effects = self.effects[[*shown, "estimate", "lower", "upper"]]
+        return effects if len(effects) else self.rates
+
+
+def _rows(about: dict[str, str], rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame([about | row for row in rows])

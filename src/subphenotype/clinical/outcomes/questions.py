@@ -1,0 +1,216 @@
+"""What the user asks about outcomes, read from the cohort. What can be refused is refused here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from subphenotype.clinical.outcomes.hazards import Hazard
+from subphenotype.clinical.outcomes.kinds import Binary, Categories, Measurement, Outcome, Response
+from subphenotype.clinical.outcomes.landmark import landmark_of
+from subphenotype.clinical.outcomes.levels import (
+    named_level,
+    plain_control,
+    plain_event,
+    unknown_levels,
+)
+from subphenotype.clinical.outcomes.treatment import Treatment
+from subphenotype.clinical.survival.incidence import round_times
+from subphenotype.clinical.survival.reading import Survival, survivals_of
+from subphenotype.core.arrays import FloatArray
+from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.parsing.sentinels import lone_minus_one
+from subphenotype.core.parsing.spelling import spell, to_number
+from subphenotype.core.schema import Column, Schema
+from subphenotype.core.table import Table
+
+MOST_LEVELS = 30  # of an outcome or a treatment
+MOST_TERMS = 200
+_HORIZONS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Questions:
+    """The outcomes, with one for each cause of failure; and the ``assumptions`` made in reading."""
+
+    outcomes: tuple[Outcome, ...]
+    treatment: Treatment | None
+    adjust: Table
+    assumptions: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls, cohort: Table, horizons: Sequence[float] = (), landmark: float | None = None
+    ) -> Self | None:
+        """From the cohort's roles; ``None`` if they name no outcome."""
+        cast = cohort.cast
+        require(
+            (cast and cast.survival) or (not horizons and landmark is None),
+            f"--{'horizons' if horizons else 'landmark'} needs --survival TIME:STATUS.",
+        )
+        if not (cast and (cast.outcomes or cast.survival)):
+            return None
+        outcomes = [_outcome(cohort, *asked) for asked in dict.fromkeys(cast.outcomes)]
+        assumptions = []
+        for name, survival in survivals_of(cohort).items():
+            start, assumed = landmark or 0.0, ""
+            if landmark is None and cohort.trajectories is not None:
+                start, assumed = landmark_of(cohort.trajectories, survival.time_column)
+            outcomes += _hazards(name, survival, horizons, start)
+            assumptions.append(assumed)
+        treatment, assumed = _treatment(cohort, *cast.treatment) if cast.treatment else (None, "")
+        require(
+            not treatment or any(isinstance(outcome, Response) for outcome in outcomes),
+            "--treatment needs an outcome that is binary, continuous or a time to an event. "
+            f'Name the event, as in --outcome "{outcomes[0].name}=EVENT".',
+        )
+        results = {*(name for name, _ in cast.outcomes), *np.ravel(cast.survival), cast.labels}
+        adjust = _adjustment(cohort, cast.adjust, results)
+        return cls(tuple(outcomes), treatment, adjust, tuple(filter(None, [*assumptions, assumed])))
+
+
+def _read(cohort: Table, names: Sequence[str]) -> Table:
+    """As covariates; and since no other column may show what -1 means, alone it is suspect."""
+    table, origin = cohort.covariates(names), cohort.origin_of(names[0])
+    for column, values in zip(table.schema, table.values.T, strict=True):
+        place, numbers = origin.whole.place(column.name), values[~np.isnan(values)]
+        require(len(numbers), f"{place} has no values. Leave it out, or check --missing-codes.")
+        if column.levels:
+            numbers = np.array([to_number(level) for level in column.levels], dtype=float)
+        require(
+            origin.codes.keeps_sentinels(column.name) or not lone_minus_one(np.unique(numbers)),
+            f"{place}: -1 is its only negative value, and looks like a code for missing. Pass "
+            f'--missing-codes="{column.name}=-1" to treat it as missing, or '
+            f'--missing-codes="{column.name}=none" to keep it.',
+        )
+    return table
+
+
+def _varying(cohort: Table, name: str, option: str) -> tuple[Column, FloatArray, str]:
+    """An outcome or a treatment, and its place for messages."""
+    table, origin = _read(cohort, [name]), cohort.origin_of(name)
+    column, place = table.schema.columns[0], origin.whole.place(name)
+    require(
+        len(column.levels) != 1,
+        f"{place} has only one value ({quoted(column.levels)}), so {option} has nothing to "
+        "compare. Choose another column, or widen --where.",
+    )
+    require(
+        len(column.levels) <= min(MOST_LEVELS, max(len(cohort) / 2, 2)),
+        f"{place} has {len(column.levels):,} different levels, too many for {option}. Merge "
+        "them, or pass --continuous if they are measurements.",
+    )
+    for level in () if origin.codes.keeps_sentinels(name) else unknown_levels(column):
+        raise InputError(
+            f'{place} has the level "{level}". Pass --missing-codes="{name}={level}" to treat it '
+            f'as missing, or --missing-codes="{name}=none" to keep it as a level.'
+        )
+    return column, table.values[:, 0], place
+
+
+def _outcome(cohort: Table, name: str, event: str) -> Outcome:
+    column, values, place = _varying(cohort, name, "--outcome")
+    title, levels = column.title, column.levels
+    if not levels:
+        require(
+            not event,
+            f'{place} is a measurement, so it has no event "{event}". Leave that out, or pass '
+            f'--categorical "{name}".',
+        )
+        return Measurement(name=name, title=title, meaning="A measurement.", values=values)
+    if len(levels) > 2 and not event:
+        meaning = f'For odds ratios, name the event, as in --outcome "{name}={levels[-1]}".'
+        return Categories(name=name, title=title, meaning=meaning, values=values, levels=levels)
+    at = named_level(column, event, place, "--outcome") if event else plain_event(column)
+    require(
+        at is not None,
+        f"{place} has {quoted(levels)}, and it is not clear which is the event. Say so, as in "
+        f'--outcome "{name}={levels[-1]}".',
+    )
+    assert at is not None
+    rest = quoted(level for level in levels if level != levels[at])
+    return Binary(
+        name=name,
+        title=f"{title} = {levels[at]}",
+        meaning=f'The event is "{levels[at]}", against {rest}.',
+        values=np.where(np.isnan(values), np.nan, values == at),
+        event=levels[at],
+    )
+
+
+def _hazards(
+    name: str, survival: Survival, horizons: Sequence[float], landmark: float
+) -> list[Hazard]:
+    time, status = survival.time_column, survival.status_column
+    late = survival.time >= landmark
+    require(
+        np.any(survival.cause[late] > 0),
+        f'No event in "{status}" comes at or after {spell(landmark)} in "{time}", when the '
+        "clusters are known. End the --window earlier, or give --landmark in that column's unit.",
+    )
+    require(
+        min(horizons, default=np.inf) >= landmark,
+        f"--horizons count from the start of follow-up, so none can be before the landmark, "
+        f"{spell(landmark)}.",
+    )
+    usual = [t for t in round_times(survival.time[late], _HORIZONS).tolist() if t > landmark]
+    since = f", from the landmark at {landmark:.4g}" * (landmark > 0)
+    return [
+        Hazard(
+            name=name,
+            title=f"{name} = {title}",
+            meaning=f'Time in "{time}" to the event "{title}"{since}. '
+            f"Censored: {quoted(survival.censored) or 'nobody'}."
+            + f" Competing: {quoted(t for t in survival.titles if t != title)}."
+            * (len(survival.titles) > 1),
+            values=survival.time,
+            event=title,
+            cause=cause,
+            survival=survival,
+            number=number,
+            horizons=tuple(horizons or usual or [np.median(survival.time[late])]),
+            landmark=landmark,
+        )
+        for number, (cause, title) in enumerate(
+            zip(survival.causes, survival.titles, strict=True), 1
+        )
+    ]
+
+
+def _treatment(cohort: Table, name: str, control: str) -> tuple[Treatment, str]:
+    """The arms, and the assumption if nothing says which is the control."""
+    column, values, place = _varying(cohort, name, "--treatment")
+    require(
+        column.levels,
+        f'{place} is a measurement, but --treatment takes arms. Pass --categorical "{name}" if '
+        "each number is one.",
+    )
+    at = named_level(column, control, place, "--treatment") if control else plain_control(column)
+    order = sorted(range(len(column.levels)), key=lambda each: each != (at or 0))
+    arms = tuple(column.levels[each] for each in order)
+    positions = np.r_[np.argsort(order), np.nan][np.nan_to_num(values, nan=-1).astype(int)]
+    assumed = (
+        f'Nothing says which arm of "{name}" is the control, so effects are against "{arms[0]}". '
+        f'To choose, write --treatment "{name}={arms[-1]}".'
+    )
+    return Treatment(name, arms, positions), assumed * (at is None)
+
+
+def _adjustment(cohort: Table, names: Sequence[str], results: set[str | None]) -> Table:
+    if not names:
+        return Table.from_values(np.empty((len(cohort), 0)), Schema(()))
+    circular = [name for name in names if name in results]
+    require(
+        not circular,
+        f"--adjust names {quoted(circular)}, which the models are about. Take it out of --adjust.",
+    )
+    table = _read(cohort, names)
+    terms = {column.name: max(len(column.levels) - 1, 1) for column in table.schema}
+    widest = max(terms, key=terms.__getitem__)
+    require(
+        sum(terms.values()) <= MOST_TERMS,
+        f"--adjust makes {sum(terms.values()):,} terms, counting each level; the limit is "
+        f'{MOST_TERMS}. Name fewer columns, or merge the levels of "{widest}".',
+    )
+    return table

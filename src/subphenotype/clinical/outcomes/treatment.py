@@ -1,0 +1,101 @@
+"""Whether a treatment works differently in different clusters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.clinical.outcomes.effects import Effect, Significance
+from subphenotype.clinical.outcomes.kinds import Measurement
+from subphenotype.clinical.outcomes.sample import Comparison, Sample
+from subphenotype.clinical.regression.design import Design
+from subphenotype.core.arrays import FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Treatment:
+    """``values`` are positions in ``arms``, of which the first is the control; NaN is missing."""
+
+    name: str
+    arms: tuple[str, ...]
+    values: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Heterogeneity:
+    """The test of cluster x treatment, each cluster's effects, and the ``summary`` of its arms."""
+
+    caveat: ClassVar[str] = (
+        "These are effects of the treatment only if it was randomised, and if the features were "
+        "measured before it."
+    )
+
+    name: str
+    control: str
+    test: Significance
+    effects: tuple[Effect, ...]
+    summary: pd.DataFrame
+
+    @classmethod
+    def of(cls, sample: Sample, treatment: Treatment, clusters: Sequence[int]) -> Self:
+        """From a sample whose groups are ``cluster * len(arms) + arm``."""
+        response, arms, width = sample.response, treatment.arms, len(treatment.arms)
+        main = np.hstack([Design.of(each).terms for each in np.divmod(sample.groups, width)])
+        bases = (np.hstack([main, terms]) for terms in sample.terms(sample.stages[-1]))
+        row = response.test("interaction", analysis="treatment")
+        test = sample.gain(row, response, bases)
+
+        def comparisons(**fields: Any) -> list[Comparison]:
+            row = response.effect(cluster=0, reference=arms[0], **fields)
+            return [
+                (replace(row, cluster=c, arm=arms[at]), c * width + at, c * width)
+                for c in clusters
+                for at in range(1, width)
+            ]
+
+        measure, effects = f"treatment_{response.measure}", []
+        for adjusted in sample.stages:
+            asked = comparisons(measure=measure, adjusted=adjusted)
+            effects += sample.effects(response, asked, adjusted)
+        cells = response.summary(sample.groups, sample.units)
+        if not isinstance(response, Measurement):
+            effects += _absolute(sample, comparisons(measure="risk_difference"), cells)
+        cluster, arm = np.divmod(cells["cluster"], width)
+        summary = cells.assign(cluster=cluster, arm=np.array(arms)[arm])
+        return cls(treatment.name, arms[0], test, tuple(effects), summary)
+
+
+def _absolute(sample: Sample, comparisons: list[Comparison], cells: pd.DataFrame) -> list[Effect]:
+    """Risk differences, at any horizons, by Newcombe's (1998) method 10; and their inverses."""
+    effects = []
+    for time, at_time in cells.groupby(cells.get("time", cells["n"] * np.nan), dropna=False):
+        risks = at_time.set_index("cluster")[["estimate", "lower", "upper"]]
+        for row, group, other in comparisons:
+            (risk, low, high), (control, least, most) = risks.reindex([group, other]).to_numpy()
+            row, difference = replace(row, time=time), risk - control
+            if reason := sample.lacking((row, group, other), events=False):
+                row = row.not_estimable(reason)
+            elif np.isnan(difference):
+                row = row.not_estimable("follow-up ends before this time")
+            else:
+                lower = difference - np.hypot(risk - low, most - control)
+                upper = difference + np.hypot(high - risk, control - least)
+                row = replace(row, estimate=difference, lower=lower, upper=upper)
+            effects += [row, _needed(row)]
+    return effects
+
+
+def _needed(difference: Effect) -> Effect:
+    """Patients to treat for one event fewer; negative for one more (Altman, 1998)."""
+    row = replace(difference, measure="number_needed_to_treat", lower=np.nan, upper=np.nan)
+    if np.isnan(difference.estimate):
+        return row
+    if abs(difference.estimate) < 1e-12:
+        return replace(row, estimate=np.nan).not_estimable("the two arms have the same risk")
+    note = f"for one event {'fewer' if difference.estimate < 0 else 'more'}"
+    row = replace(row, estimate=-1 / difference.estimate, note=note)
+    if difference.lower * difference.upper > 0:
+        return replace(row, lower=-1 / difference.lower, upper=-1 / difference.upper)
+    return replace(row, note=f"{note}; the interval is unbounded, as no effect is not ruled out")

@@ -1,0 +1,154 @@
+"""Outcomes by cluster: rates, curves, and forest plots of the effects."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullLocator
+
+from subphenotype.clinical.outcomes.analysis import Outcomes
+from subphenotype.clinical.outcomes.effects import Effect
+from subphenotype.clinical.outcomes.finding import Finding
+from subphenotype.clinical.outcomes.kinds import Binary, Categories, Measurement
+from subphenotype.clinical.outcomes.phrases import MEASURES, interval, percentage, significance
+from subphenotype.report.canvas import MUTED, WIDTH, Chart, label_room
+from subphenotype.report.charts.forms import heat_map, threshold
+from subphenotype.report.charts.survival import survival_chart
+from subphenotype.report.key import Key, colour, shown
+from subphenotype.report.lettering import SMALL, fitted
+from subphenotype.report.outcome_listings import MOST_FINDINGS
+
+_MOST_LINES = 60
+_STEP = 0.22
+
+
+@dataclass(frozen=True)
+class _Line:
+    """A ``row`` with an estimate and its ends, drawn in its cluster's colour."""
+
+    label: str
+    row: Any
+    filled: bool = True
+
+
+def outcome_charts(outcomes: Outcomes) -> dict[str, Chart]:
+    """Each finding's figures, whose names end in its position from 1."""
+    key, charts = Key.of(outcomes.partition), {}
+    for at, found in enumerate(outcomes.findings[:MOST_FINDINGS], 1):
+        own = {
+            "outcome": _rates(found, key),
+            "survival": survival_chart(found.curves, key) if found.curves else None,
+            "forest": _clusters(found, key, outcomes.reference),
+            "treatment": _treatment(found, key),
+        }
+        charts |= {f"{name}_{at}": chart for name, chart in own.items() if chart}
+    return charts
+
+
+def _rates(found: Finding, key: Key) -> Chart | None:
+    outcome, rows = found.outcome, found.summary
+    if rows.empty or not isinstance(outcome, Binary | Categories | Measurement):
+        return None
+    rows, heading = rows[~rows["corrected"]], f"{outcome.title}, by cluster"
+    if isinstance(outcome, Categories):
+        chart = Chart(heading, "The percentage of each cluster's patients at each level.")
+        shares = rows.pivot(index="level", columns="cluster", values="estimate")
+        shares = shares.loc[list(outcome.levels)]
+        heat_map(chart, shares, 1, key, signed=False, texts=shares[shown(shares)].map(percentage))
+        return chart
+    lines = [_Line(f"{key.title(r.cluster)} (n = {r.n:,})", r) for r in rows.itertuples()]
+    if isinstance(outcome, Measurement):
+        chart = Chart(heading, "Each cluster's mean, with its 95% confidence interval.")
+        return chart if _forest(chart, lines, "Mean", interval) else None
+    chart = Chart(heading, "The share of patients with the event, and its 95% confidence interval.")
+    if axes := _forest(chart, lines, "Patients (%)", lambda row: interval(row, percentage)):
+        axes.set_xlim(0, min(axes.get_xlim()[1], 1))
+        axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}")
+    return chart if axes else None
+
+
+def _clusters(found: Finding, key: Key, reference: int) -> Chart | None:
+    rows = [row for row in found.effects if not row.corrected]
+    if not rows:
+        return None
+    chart = Chart(
+        f"{found.outcome.title}: each cluster against {key.title(reference)}",
+        "Estimates with 95% confidence intervals. One that crosses the dashed line is compatible "
+        "with no difference." + _rings(rows),
+    )
+    drawn = [
+        _effects(chart, [row for row in rows if row.measure == measure], key)
+        for measure in dict.fromkeys(row.measure for row in rows)
+    ]
+    return chart if any(drawn) else None
+
+
+def _treatment(found: Finding, key: Key) -> Chart | None:
+    if not (treated := found.treatment):
+        return None
+    rows = [row for row in treated.effects if row.measure == treated.effects[0].measure]
+    chart = Chart(
+        f"{found.outcome.title}: the effect of {treated.name} in each cluster",
+        f"Each arm against {treated.control}, with 95% confidence intervals. Whether the effect "
+        f"differs between clusters is told by the interaction test ({significance(treated.test)}),"
+        " not by which intervals cross the dashed line." + _rings(rows),
+    )
+    return chart if _effects(chart, rows, key) else None
+
+
+def _rings(rows: Sequence[Effect]) -> str:
+    return " A ring is crude, and a dot adjusted." * any(row.adjusted for row in rows)
+
+
+def _effects(chart: Chart, rows: Sequence[Effect], key: Key) -> bool:
+    """One measure's rows, each adjusted one under its crude one."""
+    measure, both = rows[0].measure, any(row.adjusted for row in rows)
+    lines = [
+        _Line(
+            "adjusted"
+            if row.adjusted
+            else ": ".join(filter(None, [key.title(row.cluster), row.arm])),
+            row,
+            filled=row.adjusted or not both,
+        )
+        for row in sorted(rows, key=lambda row: (not row.cluster, row.cluster, row.arm))
+    ]
+    name, ratio = MEASURES[measure.removeprefix("treatment_")], measure.endswith("ratio")
+    axes = _forest(chart, lines, name[0].upper() + name[1:], interval)
+    if axes and ratio:
+        ends = np.array([(row.lower, 1, row.upper) for row in rows])
+        low, high = np.nanmin(ends) / 1.15, np.nanmax(ends) * 1.15
+        numbers, span = axes.xaxis.get_major_formatter(), high / low
+        axes.set(xscale="log", xlim=(low, high))
+        steps = (1, 1.5, 2, 3, 5, 7) if span < 8 else (1, 2, 5) if span < 100 else (1,)
+        axes.xaxis.set(major_formatter=numbers, minor_locator=NullLocator())
+        axes.xaxis.set_major_locator(LogLocator(subs=steps, numticks=7))
+    if axes:
+        threshold(axes, float(ratio))
+    return bool(axes)
+
+
+def _forest(
+    chart: Chart, lines: Sequence[_Line], label: str, written: Callable[[Any], str]
+) -> Axes | None:
+    """A dot and an interval per line, with its figures on the right; nothing if none has any."""
+    lines = [line for line in lines if shown([line.row.cluster])][:_MOST_LINES]
+    known = [not np.isnan(line.row.estimate) for line in lines]
+    if not any(known):
+        return None
+    texts = [written(x.row) if ok else "not estimable" for x, ok in zip(lines, known, strict=True)]
+    left, right = label_room((x.label for x in lines), 2.0), WIDTH - label_room(texts, 2.0)
+    axes = chart.panel(left, right - left, _STEP * len(lines), ticks="x")
+    axes.set_ylim(len(lines) - 0.5, -0.5)
+    chart.row_labels([line.label for line in lines], left, _STEP)
+    for at, (line, text) in enumerate(zip(lines, texts, strict=True)):
+        row, tint = line.row, colour(line.row.cluster)
+        axes.plot([row.lower, row.upper], [at, at], color=tint)
+        axes.plot(row.estimate, at, "o", c=tint, mfc=tint if line.filled else "w", clip_on=False)
+        text = fitted(text, WIDTH - right - 0.1, SMALL)
+        chart.write(right + 0.1, (at + 0.5) * _STEP, text, size=SMALL, color=MUTED)
+    chart.advance(_STEP * len(lines))
+    chart.x_label(label, (left + right) / 2)
+    return axes

@@ -1,0 +1,129 @@
+"""The tables of one outcome's findings, as text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.clinical.outcomes.effects import Effect
+from subphenotype.clinical.outcomes.finding import Finding
+from subphenotype.clinical.outcomes.phrases import (
+    MEASURES,
+    figure,
+    interval,
+    percentage,
+    significance,
+)
+from subphenotype.report.analysis_listings import TESTS
+from subphenotype.report.key import Key
+from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
+from subphenotype.report.wording import number, p_value
+
+MOST_FINDINGS = 8
+
+_TESTS = TESTS | {
+    "log_rank": "log-rank",
+    "gray": "Gray",
+    "robust_wald": "robust Wald",
+}
+_QUESTIONS = {
+    "outcome": "Do the clusters differ?",
+    "survival": "Do the clusters differ?",
+    "proportional_hazards": "Do the hazard ratios change with time?",
+    "added_value": "Does the cluster add to the prediction?",
+    "treatment": "Does the treatment's effect differ?",
+}
+_MEASURES = MEASURES | {
+    "risk_difference": "risk difference",
+    "number_needed_to_treat": "number needed to treat",
+}
+_NONE = "\N{EN DASH}"
+
+
+def summary(found: Finding, key: Key) -> Listing:
+    """Each cluster's rates, mean, or incidence at the horizons."""
+    cells: dict[int, dict[str, str | Cell]] = {}
+    for row in found.summary.to_dict("records"):
+        own = cells.setdefault(row["cluster"], {"n": f"{row['n']:,}"})
+        written = figure if row.get("measure") == "mean" else percentage
+        text = _NONE if np.isnan(row["estimate"]) else interval(pd.Series(row), written)
+        if "time" in row:
+            own["Events"] = f"{row['count']:,}"
+            own[f"By {row['time']:,g}"] = Cell(text, note=f"{row['at_risk']:,} at risk")
+        elif row["corrected"]:
+            own["Corrected"] = text
+        else:
+            count = "" if np.isnan(row["count"]) else f"{row['count']:,.0f} of {row['n']:,}"
+            own[f"Rate of {row['level']}" if row["level"] else "Mean"] = Cell(text, note=count)
+    return _by_cluster(cells, key, found.outcome.table)
+
+
+def effects(rows: Sequence[Effect], key: Key) -> Listing:
+    """A row per cluster, arm and measure, with its crude, adjusted and corrected estimates."""
+    lines: dict[tuple[int, str, str], dict[str, str | Cell]] = {}
+    for row in sorted(rows, key=lambda row: (not row.cluster, row.cluster, row.arm)):
+        name = _MEASURES[row.measure.removeprefix("treatment_")]
+        name += "" if np.isnan(row.time) else f" by {row.time:,g}"
+        heading = ("Adjusted" if row.adjusted else "Crude") + ", corrected" * row.corrected
+        lines.setdefault((row.cluster, row.arm, name), {})[heading] = _estimate(row)
+    kinds = list(dict.fromkeys(heading for own in lines.values() for heading in own))
+    body: list[Row] = [
+        [Cell(key.title(cluster), cluster, arm and f"arm {arm}"), name]
+        + [own.get(kind, "") for kind in kinds]
+        for (cluster, arm, name), own in list(lines.items())[:MOST_ROWS]
+    ]
+    return Listing(["Cluster", "Measure (95% CI)", *kinds], body, len(lines), "effects", (0, 1))
+
+
+def tests(found: Finding, table: pd.DataFrame, solution: str) -> Listing:
+    """The finding's rows of ``tests.csv``, whose adjustment spans every solution."""
+    about = {"solution": solution, "variable": found.outcome.name, "event": found.outcome.event}
+    mine = (table[list(about)] == list(about.values())).all(axis=1)
+    own = table[mine & (table["cause"] == found.outcome.cause) & table["analysis"].isin(_QUESTIONS)]
+    rows: list[Row] = [
+        [
+            _QUESTIONS[row.analysis],
+            Cell(_TESTS.get(row.test, row.test.replace("_", " ")), note=row.note),
+            f"{row.n:,.0f}",
+            p_value(row.p_value),
+            p_value(row.p_adjusted),
+        ]
+        for row in own.itertuples()
+    ]
+    return Listing(["Question", "Test", "n", "p", "Adjusted p"], rows, len(rows), "tests", (0, 1))
+
+
+def added_value(found: Finding) -> Listing:
+    """Cross-validated discrimination, without the cluster and with it."""
+    rows: list[Row] = [
+        [
+            Cell(
+                f"the {added.beyond}",
+                note=f"as {added.components} principal components" * bool(added.components),
+            ),
+            f"{added.n:,}",
+            *(number(each, 3) for each in (added.without, added.with_cluster)),
+            number(added.with_cluster - added.without, 3),
+        ]
+        for added in found.added
+    ]
+    measure = "AUC" if found.added[0].measure == "auc" else "Concordance"
+    return Listing(["Beyond", "n", measure, "With the cluster", "Gain"], rows, len(rows))
+
+
+def _estimate(row: Effect) -> Cell:
+    if np.isnan(row.estimate):
+        text, _, reason = row.note.partition(": ")
+        return Cell(text, note=reason)
+    text = interval(row, percentage if row.measure == "risk_difference" else figure)
+    return Cell(text, note=row.note if np.isnan(row.p_value) else significance(row))
+
+
+def _by_cluster(cells: dict[int, dict[str, Any]], key: Key, file: str) -> Listing:
+    headings = list(dict.fromkeys(heading for own in cells.values() for heading in own))
+    rows: list[Row] = [
+        [Cell(key.title(cluster), cluster), *(own.get(heading, _NONE) for heading in headings)]
+        for cluster, own in list(cells.items())[:MOST_ROWS]
+    ]
+    return Listing(["Cluster", *headings], rows, len(cells), file)
