@@ -87,7 +87,7 @@ def test_a_cohort_without_gaps_is_told_so(whole):
 def test_what_has_no_gaps_to_fill_is_refused(frame, whole):
     records = sub.Trajectories.from_array(np.random.default_rng(0).normal(size=(40, 5, 2)))
     for cohort in (records, sub.Pairwise(sub.pairwise(whole).square)):
-        with pytest.raises(sub.InputError, match="not for trajectories or a matrix"):
+        with pytest.raises(sub.InputError, match="not trajectories or a matrix"):
             sub.discover(cohort, imputations=5)
     with pytest.raises(sub.InputError, match="--missing drop"):
         sub.discover(frame, imputations=5, missing="drop")

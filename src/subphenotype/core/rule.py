@@ -61,6 +61,10 @@ class Rule(Stored, ABC):
     def measure(self, data: Any, labels: IntArray) -> dict[str, float]:
         """The method's own metrics on its training data."""
 
+    def locate(self, data: Any) -> Placement:
+        """As :meth:`place`, where only the clusters and distances are wanted."""
+        return self.place(data)
+
     def label(self, data: Any) -> IntArray:
         """The clusters alone, for resampling; override where that is quicker."""
         return self.place(data).labels

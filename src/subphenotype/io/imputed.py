@@ -55,7 +55,7 @@ def read_imputations(cohort: Table | pd.DataFrame, given: Any, subset: bool = Fa
 def stacked(imputations: Imputations) -> pd.DataFrame:
     """The frame that :func:`read_imputations` reads back: only rows with gaps are repeated."""
     rows, table = imputations.rows, imputations.cohort
-    gapped = np.isnan(imputations.incomplete.values).any(axis=1)
+    gapped = np.flatnonzero(np.isnan(imputations.incomplete.values).any(axis=1))
     parts = [table.frame] + [each.take(gapped).frame.set_axis(rows[gapped]) for each in imputations]
     frame = pd.concat(parts, keys=range(len(parts)), names=[NUMBERS[0], _ROW_NAMES[0]])
     return frame.reset_index()

@@ -242,7 +242,7 @@ class Chain(Rule):
     def label(self, data: Data) -> IntArray:
         return self.last.label(self.transform(data))
 
-    def place(self, data: Data) -> Placement:
+    def locate(self, data: Data) -> Placement:
         seen: Any = data
         distance = None
         for mapping in self.mappings:
@@ -250,8 +250,10 @@ class Chain(Rule):
                 distance = mapping.distance(seen)
             seen = mapping.apply(seen)
         placement = self.last.place(seen)
-        if distance is not None:
-            placement = replace(placement, distance=distance)
+        return placement if distance is None else replace(placement, distance=distance)
+
+    def place(self, data: Data) -> Placement:
+        placement = self.locate(data)
         if placement.probability is not None:
             return placement
         for at, mapping in enumerate(self.mappings):

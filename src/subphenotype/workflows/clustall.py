@@ -28,7 +28,8 @@ from subphenotype.robustness.clustall.selection import Stratifications
 from subphenotype.robustness.residualised import residualised
 from subphenotype.robustness.verdict.sample import require_testable
 from subphenotype.robustness.verdict.structure import weigh_evidence
-from subphenotype.transforms.imputation.chained import imputable, impute
+from subphenotype.transforms.imputation.chained import features_of, imputable, impute
+from subphenotype.transforms.imputation.imputations import TOO_EMPTY
 from subphenotype.workflows.analyses import with_covariates
 from subphenotype.workflows.imputing import imputations_of, set_aside
 from subphenotype.workflows.options import CHECKS, Options
@@ -67,11 +68,12 @@ def clustall(
     ()
     """
     given, own = set_aside(keywords), {n: keywords.pop(n) for n in SETTINGS if n in keywords}
-    options = Options.from_keywords({**vars(options or Options(method=(NAME,))), **keywords})
+    options = Options.from_keywords({**vars(options or Options()), **keywords})
+    options = replace(options, method=(NAME,)) if options.method == ("auto",) else options
     options = replace(options, set=options.set | own, repeats=options.repeats or BOOTSTRAPS)
     protocol, thresholds = settings_of(options)
     options = replace(options, checks=tuple(c for c in options.checks if c not in _NEEDS_REFITS))
-    table, options = with_covariates(_features(cohort), options)
+    table, options = with_covariates(features_of(cohort, NAME, "Use another method."), options)
     if given is not None:
         supplied, options = imputations_of(table, options, given)
         table = supplied.attached if supplied else table
@@ -123,17 +125,6 @@ def settings_of(options: Options) -> tuple[Protocol, Thresholds]:
     return Protocol(**own), Thresholds(**least)
 
 
-def _features(cohort: Data | pd.DataFrame) -> Table:
-    table = cohort if isinstance(cohort, Data) else Table(cohort)
-    require(
-        isinstance(table, Table) and table.for_methods is table,
-        "clustall needs a table of features with a row per patient, not trajectories or a matrix "
-        "of distances. Use another method.",
-    )
-    assert isinstance(table, Table)
-    return table
-
-
 def _without_emptiest(table: Table, most: float) -> Table:
     """Patients who are too empty to be placed do not count against a column."""
     gaps = np.isnan(table.values)[placeable(table, "use")]
@@ -143,7 +134,7 @@ def _without_emptiest(table: Table, most: float) -> Table:
         len(names) < len(table.schema),
         f"Every feature is more than {most:.0%} missing. Raise that with --set most_missing=0.5.",
     )
-    return imputable(table.without(names, f"more than {most:.0%} missing"))[0]
+    return imputable(table.without(names, f"{TOO_EMPTY} (over {most:.0%} missing)"))[0]
 
 
 def _sample(rows: IntArray, table: Table, protocol: Protocol, seed: int) -> IntArray:

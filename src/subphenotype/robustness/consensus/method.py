@@ -157,7 +157,8 @@ class Consensus(Method):
         return self.sweep(data, [None], seed).rule(None, seed)
 
     def fit_labels(self, training: Data, everyone: Data, seed: int) -> IntArray:
-        if self.imputations and len(self.methods) == 1 and not self.feature_sets:
+        plain = len(self.methods) == 1 and not self.feature_sets and self.consensus == "tree"
+        if self.imputations and plain:
             # One run on one imputation stands in for the consensus, which is steadier.
             one = with_imputations(self.usable_part(training), 1, seed).completed(seed)
             return self.methods[0].fit_labels(one, everyone, seed)

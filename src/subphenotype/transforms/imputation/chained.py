@@ -86,12 +86,14 @@ def imputable(cohort: Data | pd.DataFrame) -> tuple[Table, IntArray]:
         rows = rows[kept]
 
 
-def features_of(cohort: Data | pd.DataFrame) -> Table:
+def features_of(
+    cohort: Data | pd.DataFrame, job: str = "Imputation", remedy: str = "Leave out --imputations."
+) -> Table:
     """The cohort as a table, unless it is of a kind that has no cells to impute."""
     table = cohort if isinstance(cohort, Data) else Table(cohort)
     require(
         isinstance(table, Table) and table.for_methods is table,
-        "Imputation is for a table of features with a row per patient, not for trajectories or a "
-        "matrix of distances. Leave out --imputations.",
+        f"{job} needs a table of features with a row per patient, not trajectories or a matrix "
+        f"of distances. {remedy}",
     )
     return cast(Table, table)

@@ -48,10 +48,6 @@ class Equation:
     own: slice
     used: IntArray
 
-    @property
-    def predictors(self) -> int:
-        return len(self.used) - 1 - (self.own.stop - self.own.start)
-
 
 @dataclass(frozen=True, eq=False)
 class Equations:
@@ -90,7 +86,8 @@ class Equations:
             stretch = scale[own.start - 1] * _movable(values[donors, j], kinds[j])
             return Equation(gaps, donors, values[donors, j], stretch, own, used)
 
-        return cls(design, precisions, tuple(map(equation, np.flatnonzero(missing.any(axis=0)))))
+        incomplete = np.flatnonzero(missing.any(axis=0)).tolist()
+        return cls(design, precisions, tuple(map(equation, incomplete)))
 
     def chain(self, seed: int, iterations: int) -> tuple[FloatArray, FloatArray]:
         """One imputation's cells, column by column, and their (iterations, columns, 2) mean and SD.
@@ -174,37 +171,52 @@ def _update(
 ) -> IntArray:
     """Draw one column's gaps anew, in ``design`` and ``shared``; return whose values they took."""
     own, used, gaps, donors = equation.own, equation.used, equation.gaps, equation.donors
+    places: IntArray = used if shared is not None else np.arange(len(used))
+    seen = design if shared is not None else design.take(used, axis=1)
+    rows = seen.take(gaps, axis=0)
     if shared is None:
-        seen, places = design.take(used, axis=1), np.arange(len(used))
-        known, rows = seen[donors], seen[gaps]
-        products = known.T @ known
+        products = (known := seen[donors]).T @ known
     else:
-        seen, places, rows = design, used, design.take(gaps, axis=0)
         theirs = shared - rows.T @ rows
         products = theirs.take(used, axis=0).take(used, axis=1)
-    p = equation.predictors + 1
+    p = len(used) - (own.stop - own.start)
     if len(used) - p > 1:
-        _, first, counts = np.unique(equation.observed, return_index=True, return_counts=True)
-        shares = counts / len(donors)
-        # The indicators were standardised among the donors; undone, they give the levels' totals.
-        scale = np.sqrt(counts * (1 - shares) / (len(donors) - 1))
-        sums = scale[:, None] * products[p:, 1:p] + np.outer(shares, products[0, 1:p])
-        chosen = first[discriminant(products[1:p, 1:p], sums, counts, rows[:, places[1:p]], rng)]
+        chosen = _by_level(equation, products, rows[:, places[1:p]], rng)
     else:
         coefficients = np.zeros((2, seen.shape[1]))
         coefficients[:, places[:p]] = regression(products, rng).T
-        fitted, drawn = (seen @ coefficients[0])[donors], rows @ coefficients[1]
-        chosen = match(fitted, drawn, rng)
-        # Where donors are scarce the nearest are still far off, which would flatten every slope.
-        # So a value moves by the difference (Schenker and Taylor, 1996), to the nearest observed.
-        moved = equation.observed[chosen] + equation.stretch[chosen] * (drawn - fitted[chosen])
-        chosen = nearest(equation.observed, moved)
+        chosen = _by_matching(
+            equation, (seen @ coefficients[0])[donors], rows @ coefficients[1], rng
+        )
     design[gaps, own] = design[donors[chosen], own]
     if shared is not None:
         rows[:, own] = design[gaps, own]
         shared[own] = theirs[own] + rows[:, own].T @ rows
         shared[:, own] = shared[own].T
     return chosen
+
+
+def _by_matching(
+    equation: Equation, fitted: FloatArray, drawn: FloatArray, rng: np.random.Generator
+) -> IntArray:
+    """Where donors are scarce the nearest are still far off, which would flatten every slope.
+
+    So a value moves by the difference (Schenker and Taylor, 1996), to the nearest observed.
+    """
+    chosen = match(fitted, drawn, rng)
+    moved = equation.observed[chosen] + equation.stretch[chosen] * (drawn - fitted[chosen])
+    return nearest(equation.observed, moved)
+
+
+def _by_level(
+    equation: Equation, products: FloatArray, recipients: FloatArray, rng: np.random.Generator
+) -> IntArray:
+    """The indicators were standardised among the donors; undone, they give the levels' totals."""
+    _, first, counts = np.unique(equation.observed, return_index=True, return_counts=True)
+    n, p = counts.sum(), len(products) - len(counts)
+    scale = np.sqrt(counts * (1 - counts / n) / (n - 1))
+    sums = scale[:, None] * products[p:, 1:p] + np.outer(counts / n, products[0, 1:p])
+    return first[discriminant(products[1:p, 1:p], sums, counts, recipients, rng)]
 
 
 def _movable(observed: FloatArray, kind: Kind) -> BoolArray:

@@ -23,6 +23,12 @@ NO_GAPS = "The cohort has no missing values, so there was nothing to impute."
 _MOST_COMPARED = 200_000  # imputed values of one column
 
 
+def too_empty(cohort: Table) -> list[str]:
+    """The warning that names the columns left out for their gaps, if there are any."""
+    names = [name for name, why in cohort.left_out.items() if why.startswith(TOO_EMPTY)]
+    return [f"Left out as {TOO_EMPTY}: {quoted(names)}."] * bool(names)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Imputations(Result, Sequence[Table]):
     """Completed copies of a cohort. Only the imputed cells are stored; a table is made on demand.
@@ -136,7 +142,7 @@ class Imputations(Result, Sequence[Table]):
             f"({gaps / self.incomplete.values.size:.1%} of all) {'were' if gaps > 1 else 'was'} "
             f"imputed {len(self):,} time{'s' * (len(self) > 1)} {source}."
         )
-        whole = len(self.rows) == len(self.cohort) and not self._too_empty
+        whole = len(self.rows) == len(self.cohort) and not too_empty(self.cohort)
         sentences = [done if gaps else NO_GAPS if whole else "No other value is missing."]
         if dropped := len(self.cohort) - len(self.rows):
             sentences.append(
@@ -147,17 +153,13 @@ class Imputations(Result, Sequence[Table]):
 
     def warnings(self) -> list[str]:
         """The columns that were left out, and those whose chains disagree."""
-        warnings = [f"Left out as {TOO_EMPTY}: {quoted(self._too_empty)}."] * bool(self._too_empty)
+        warnings = too_empty(self.cohort)
         if unsettled := [*self.columns["title"][self.columns["r_hat"] > r_hat_limit(self.courses)]]:
             warnings.append(
                 f"The imputations of {quoted(unsettled)} mix slowly, as happens when near-copies "
                 "are missing together. Exclude the copies, or impute with more iterations."
             )
         return warnings
-
-    @property
-    def _too_empty(self) -> list[str]:
-        return [name for name, why in self.left_out.items() if why.startswith(TOO_EMPTY)]
 
     def _by_column(self) -> Iterator[tuple[Column, FloatArray, FloatArray]]:
         """Each incomplete column, its observed values and its (imputations, gaps) cells."""
