@@ -57,13 +57,15 @@ class Sample:
         kinds = [column.kind for column in self.adjust.schema]
         kinds += [Kind.CONTINUOUS] * (known.shape[1] - 1) + [Kind.NOMINAL]
         m = _IMPUTATIONS if len(values) <= _LARGE else _FEWER_IMPUTATIONS
-        return run_chains(np.hstack([values, known]), kinds, m, ITERATIONS, self.seed, self.jobs)[0]
+        every = np.hstack([values, known])
+        cells, _ = run_chains(every, kinds, m, ITERATIONS, self.seed, self.jobs)
+        return ImputedCells.of(cells, gaps)
 
     def terms(self, adjusted: bool) -> Iterator[FloatArray]:
         """The adjustment terms under each imputation; once with no column, if not ``adjusted``."""
         if not adjusted:
             return iter([np.empty((len(self.groups), 0))])
-        imputed = ImputedCells.of(self.imputations, np.isnan(self.adjust.values))
+        imputed = self.imputations
         completed = (imputed.fill(self.adjust.values, at) for at in range(len(imputed)))
         return (adjustment_terms(self.adjust.schema, values) for values in completed)
 
