@@ -28,7 +28,7 @@ from subphenotype.robustness.residualised import residualised
 from subphenotype.robustness.verdict.gaps import Gaps, Terrain
 from subphenotype.robustness.verdict.judgement import Verdict, explanation, terrain_of, verdict_of
 from subphenotype.robustness.verdict.structure import Evidence
-from subphenotype.transforms.imputation.imputations import Imputations
+from subphenotype.transforms.imputation.imputations import Imputations, too_empty
 from subphenotype.workflows.analyses import warnings_of
 from subphenotype.workflows.cautions import cautions
 from subphenotype.workflows.options import Options
@@ -155,7 +155,7 @@ class Stratifying:
         imputations = drawn if isinstance(drawn, Imputations) else None
         warnings = (
             *warnings_of(solutions[0].analyses if solutions else {}, table, options),
-            *(imputations.warnings() if imputations else ()),
+            *(imputations.warnings() if imputations else too_empty(table)),
             *cautions(table, evidence, solutions, list(self.search.ks)),
         )
         choice = f"{found.headline()} {_CHOICE}" if solutions else found.headline()

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.patches import Rectangle
 
-from subphenotype.report.canvas import INK, LINE, MUTED, Chart
+from subphenotype.report.canvas import INK, LINE, MUTED, WIDTH, Chart
 from subphenotype.report.charts import forms
 from subphenotype.report.charts.profiles import outlines
 from subphenotype.report.key import Key
@@ -16,7 +16,7 @@ MOST_COMPARED = 9  # solutions in one figure
 WORDS = {"kmeans": "k-means", "pam": "PAM", "gower": "Gower"}
 _MOST_BRANCHES = 40
 _MOST_VARIABLES = 30
-_SIDE = 4.2
+_SIDE = WIDTH - 1.2
 _MARKED = "#d55e00"
 
 
@@ -99,7 +99,7 @@ def _similarities(found: Stratifications, places: tuple[int, ...]) -> Chart:
         "sits on its representative. Dark ground between frames means variants of one division.",
     )
     order = np.argsort(groups, kind="stable")
-    axes = chart.panel(0.5, _SIDE, _SIDE, ticks="")
+    axes = chart.panel(0.25, _SIDE, _SIDE, ticks="")
     shades = axes.imshow(found.similarity[order][:, order], cmap="Purples", vmin=0, vmax=1)
     shades.set_interpolation("none")
     for number, place in enumerate(places, 1):
@@ -108,7 +108,7 @@ def _similarities(found: Stratifications, places: tuple[int, ...]) -> Chart:
         axes.add_patch(Rectangle(corner, len(own), len(own), fill=False, ec=_MARKED, clip_on=False))
         disc = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": _MARKED}
         axes.text(at, at, str(number), ha="center", va="center", size=SMALL, c=INK, bbox=disc)
-    scale = chart.panel(_SIDE + 1.1, 0.14, _SIDE / 2, ticks="y")
+    scale = chart.panel(_SIDE + 0.8, 0.12, _SIDE / 2, ticks="y")
     scale.imshow(np.linspace(1, 0, 64)[:, None], cmap="Purples", extent=(0, 1, 0, 1), aspect="auto")
     chart.advance(_SIDE)
     return chart
@@ -122,12 +122,11 @@ def _maps(study: StratifiedStudy) -> Chart:
         "densest half and most of each cluster. Colours and numbers are each stratification's own."
         + forms.selection(min(len(items), MOST_COMPARED), len(items), "stratifications"),
     )
-    height = 1.6 if len(items) > 2 else 2.4
+    height = 1.3 if len(items) > 2 else 2.0
     for axes, (solution, view) in forms.small_panels(
         chart, items[:MOST_COMPARED], height, ticks=""
     ):
         outlines(axes, view, Key.of(solution.partition))
-        axes.spines[:].set(visible=True, color=MUTED)
     return chart
 
 

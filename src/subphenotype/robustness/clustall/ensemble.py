@@ -48,7 +48,6 @@ class Ensemble:
     """
 
     variables: VariableTree
-    imputations: int
     recipes: pd.DataFrame
     labels: IntArray
     k_shares: FloatArray
@@ -81,7 +80,7 @@ class Ensemble:
         drawn = (~np.isnan(jaccards)).sum(axis=0)
         by_cluster = np.nansum(jaccards, axis=0) / np.maximum(drawn, 1)
         stability = by_cluster.sum(axis=1) / labels.max(axis=1)
-        return cls(search.variables, m, search.recipes, labels, k_shares, refits, stability)
+        return cls(search.variables, search.recipes, labels, k_shares, refits, stability)
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,10 +35,11 @@ class Stratifications(Result):
         table["group"] = pd.Series(self._groups, self.robust, dtype="Int64")
         table["group_size"] = table["group"].map(table["group"].value_counts()).astype("Int64")
         least = self.thresholds
+        grouped = table["group_size"].fillna(0).to_numpy(int) >= least.least_group
         reached = {
-            "noise": table.index.isin(self.robust) & self.is_noise,
+            "noise": grouped & self.is_noise,
             "representative": table.index.isin(self.representatives),
-            "represented": table["group_size"].fillna(0).to_numpy(int) >= least.least_group,
+            "represented": grouped,
             "few alike": table.index.isin(self.robust),
             "small cluster": table["smallest_share"] < least.least_share,
         }
@@ -134,12 +135,15 @@ class Stratifications(Result):
             f", and {len(self.robust):,} had a stability of {least.least_stability:g} or more and "
             f"no {small}."
         )
-        if self.is_noise:
-            return f"{made} But the variables are unrelated, so those only restate single columns."
-        if not chosen:
+        if (largest := np.bincount(self._groups).max()) < least.least_group:
             return (
-                f"{made} But at most {np.bincount(self._groups).max()} of those are alike, and "
+                f"{made} But the largest group of alike ones has {largest}, and "
                 f"{least.least_group} are needed: they hang on the choice of method."
+            )
+        if self.is_noise:
+            return (
+                f"{made} But the variables are unrelated and show no structure, so those are no "
+                "more than splits on single columns."
             )
         return (
             f"{made} A group of {least.least_group} or more that are alike gets a representative; "
