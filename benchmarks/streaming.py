@@ -79,7 +79,8 @@ def measured(job: str, file: Path, rows: int, *command: object) -> dict:
 
 def main(quick: bool) -> None:
     sizes = (1_000, 100_000) if quick else (1_000, 100_000, 1_000_000, 10_000_000)
-    runs = [(".csv", n) for n in sizes] + [(".csv.gz", sizes[-2]), (".parquet", sizes[-1])]
+    large = min(sizes[-1], 1_000_000)
+    runs = [(".csv", n) for n in sizes] + [(".csv.gz", large), (".parquet", large)]
     rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -92,10 +93,9 @@ def main(quick: bool) -> None:
             rows.append(measured("assign, 10 features", file, n, *command))
             with out.open("rb") as lines:
                 assert sum(1 for _ in lines) == n + 1
-        n = min(sizes[-1], 1_000_000)
-        file = save(folder / "cohort.csv", n, 30)
+        file = save(folder / "cohort.csv", large, 30)
         read = f"import subphenotype as sub; sub.read_table({os.fspath(file)!r}, id='id')"
-        rows.append(measured("read_table, 30 features", file, n, "-c", read))
+        rows.append(measured("read_table, 30 features", file, large, "-c", read))
     show(f"Long files ({machine()})", pd.DataFrame(rows))
 
 

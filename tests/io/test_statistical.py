@@ -91,6 +91,23 @@ def test_other_columns_reach_the_analyses_with_their_labels(spss):
     assert np.isnan(covariates.values).sum(axis=0).tolist() == [10, 2]
 
 
+def test_outcomes_and_treatments_are_named_by_label_or_code(tmp_path):
+    frame = CODES[["died", "pain"]].assign(arm=[1, 1, 2, 2, 2] * 12, time=np.arange(N) + 1.5)
+    labels = {"died": LABELS["died"], "arm": {1: "Drug", 2: "Usual"}}
+    file, groups = save(frame, tmp_path / "a.dta", variable_value_labels=labels), [1, 2] * 30
+
+    def estimates(table):
+        return sub.outcomes(table, groups).effects["estimate"].tolist()
+
+    def roles(event, control, alive):
+        named = {"outcome": f"died={event}", "treatment": f"arm={control}"}
+        return {**named, "survival": "time:died", "censored": f"died={alive}"}
+
+    expected = estimates(Table(frame, **roles(1, 2, 2)))
+    for names in ((1, 2, 2), ("yes", "usual", "no")):
+        assert estimates(read_table(file, **roles(*names))) == pytest.approx(expected, nan_ok=True)
+
+
 @pytest.mark.parametrize("where", ["sex=female", "sex=2"])
 def test_rows_are_chosen_by_label_or_code(spss, tmp_path, where):
     assert len(read_table(spss.file, where=where)) == 20

@@ -32,7 +32,7 @@ STATISTICAL = {
 }
 # Per program: display formats, the day they count from (None for a duration), and their unit in
 # seconds. pyreadstat's own conversion misses many formats, and wraps durations at 24 hours.
-_CLOCKS = {
+_CLOCKS: dict[str, list[tuple[str, str | None, float]]] = {
     "SPSS": [
         ("[AEJS]?DATE|DATETIME|YMDHMS|MOYR|QYR|WKYR", "1582-10-14", 1),
         ("[DM]?TIME", None, 1),

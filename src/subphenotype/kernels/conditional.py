@@ -28,7 +28,8 @@ def find_gaps(missing: np.ndarray) -> Gaps:
     """Group the rows of a (patients, features) mask."""
     rows = np.flatnonzero(missing.any(axis=1))
     packed = np.ascontiguousarray(np.packbits(missing[rows], axis=1))
-    keys = packed.view(f"V{packed.shape[1]}").ravel()
+    width = packed.shape[1]  # whole numbers sort in the same order as bytes, and much faster
+    keys = packed.view(f">u{width}" if width in (1, 2, 4, 8) else f"V{width}").ravel()
     _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
     patterns = missing[rows[first]]
     return Gaps(

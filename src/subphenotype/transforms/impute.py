@@ -104,9 +104,13 @@ class Imputer(Mapping):
         return np.hstack([conditional_means(latent[:, b], part) for b, part in self._blocks])
 
     def _fill(self, data: Table, latent: FloatArray) -> Table:
-        guess = self._layout.collapse(_interpolate(latent, self.scores, self.knots))
+        gaps, wide = np.isnan(data.values.T), np.zeros(latent.shape)
+        for j, column in enumerate(self._layout.source):
+            rows = np.flatnonzero(gaps[column])
+            wide[rows, j] = np.interp(latent[rows, j], self.scores[j], self.knots[j])
+        guess = self._layout.collapse(wide)
         guess = np.where(self.schema.of_kind([Kind.CONTINUOUS]), guess, np.round(guess))
-        return data.with_values(np.where(np.isnan(data.values), guess, data.values))
+        return data.with_values(np.where(gaps.T, guess, data.values))
 
 
 def _margins(values: FloatArray) -> tuple[FloatArray, FloatArray]:
