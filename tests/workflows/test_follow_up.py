@@ -191,3 +191,16 @@ def test_the_command_line_follows_up_and_can_repeat_it(baseline, visits, tmp_pat
     assert "v.csv" in (out[0] / "summary.json").read_text()
     shared = [p for p in out[0].rglob("*.*") if "patient-level" not in p.parts]
     assert not [p for p in shared if b"P-17" in p.read_bytes()]
+
+
+def test_a_study_written_from_python_can_repeat_its_follow_up(baseline, visits, tmp_path):
+    visits.assign(crp=visits["crp"].mask(visits.index == 75, -9)).to_csv(file := tmp_path / "v.csv")
+    frame = baseline.assign(alb=baseline["crp"] + baseline["id"] % 5 / 3)
+    cohort = sub.Table(frame, id="id", features="crp,alb", survival="days:dead", missing_codes="-9")
+    search = {"method": "kmeans", "k": 2, "repeats": 2, "null_draws": 19, "jobs": 1, "reference": 2}
+    study = sub.discover(cohort, visits=file, visit_time="day", visit_strata="sex", **search)
+    study.write(first := tmp_path / "x")
+    assert main(["run", first / "study.toml", "--out", again := tmp_path / "y", "--quiet"]) == 0
+    assert set(study.tables()["prognosis_effects"]["reference"]) == {2}
+    for name in ("tables/transitions.csv", "tables/prognosis.csv", "tables/follow_up.csv"):
+        assert (first / name).read_text() == (again / name).read_text()

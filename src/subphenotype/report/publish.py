@@ -82,6 +82,8 @@ class _Target:
         """Any other input is one that the folder itself keeps."""
         if path in self.digests:
             return self.digests[path]
+        if not Path(path).is_relative_to(self.folder):  # a file that an option names
+            return digest(path)
         return digest(self.draft / Path(path).relative_to(self.folder))
 
 

@@ -10,6 +10,7 @@ from subphenotype.clinical.follow_up.analysis import FollowUp, follow
 from subphenotype.clinical.follow_up.joining import baseline_among, with_survival
 from subphenotype.clinical.follow_up.transitions import strata_of
 from subphenotype.clinical.follow_up.visits import Visits
+from subphenotype.clinical.outcomes.analysis import cluster_named
 from subphenotype.core.errors import require
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.partition import Partition
@@ -21,7 +22,7 @@ from subphenotype.io.files import read_source
 from subphenotype.io.readers import read_for
 from subphenotype.robustness.residualised import covariates_of
 from subphenotype.workflows.validate import as_model
-from subphenotype.workflows.visits import ONE_ROW
+from subphenotype.workflows.visits import ONE_ROW, roles_of
 
 Rows: TypeAlias = pd.DataFrame | str | PathLike[str]
 
@@ -35,6 +36,7 @@ def follow_up(
     origin: str | None = None,
     strata: Sequence[str] | str = (),
     grid: Sequence[float] | str = (),
+    reference: int | str | None = None,
     **roles: Any,
 ) -> FollowUp:
     """Assign every visit with a frozen model, and compare the baseline label with the latest.
@@ -46,6 +48,7 @@ def follow_up(
     time : its column of times since baseline, or of dates.
     baseline : a row per patient. By default, each patient's first visit.
     origin, strata, grid : as ``visit_origin`` and the rest in :class:`Visiting`.
+    reference : the cluster that hazard ratios compare with; by default the largest.
     **roles : ``id``, ``survival`` (columns of either table), ``censored`` and ``missing_codes``.
 
     Examples
@@ -62,7 +65,7 @@ def follow_up(
     require(type(schema) is Schema, ONE_ROW)
     assert schema is not None
     if isinstance(baseline, Table):
-        roles = _roles_of(baseline) | roles
+        roles = roles_of(baseline) | roles
         baseline = (known := baseline.origin_of(time)).cells(known.whole.columns)
     id = roles.get("id") or schema.id
     source = _source(visits, id, "The table of visits")
@@ -71,21 +74,9 @@ def follow_up(
     cohort = read_for(first, schema, **roles)
     read = Visits.read(source, cohort, time, origin, covariates_of(model.method))
     divided, partition = strata_of(cohort, as_texts(strata)), Partition.of(model, cohort)
-    return follow(model, cohort, partition, read, divided, grid_of(grid))
+    chosen = None if reference is None else cluster_named(partition, str(reference))
+    return follow(model, cohort, partition, read, divided, grid_of(grid), chosen)
 
 
 def _source(rows: Rows | Source, id: str | None, name: str = "The baseline") -> Source:
     return read_source(rows) if isinstance(rows, str | PathLike) else Source.of(rows, [id], name)
-
-
-def _roles_of(cohort: Table) -> dict[str, Any]:
-    """The roles that read a table's cells again as it was read."""
-    cast, codes = cohort.cast, cohort.origin_of("").codes
-
-    def each(values: dict[str, tuple[str, ...]]) -> list[str]:
-        return [f"{name}={value}" for name, own in values.items() for value in own]
-
-    roles = {"id": cohort.id_column, "missing_codes": [*codes.shared, *each(codes.own)]}
-    if cast:
-        roles |= {"survival": [*map(":".join, cast.survival)], "censored": each(cast.censored)}
-    return roles

@@ -28,6 +28,7 @@ from subphenotype.workflows.settings import COHORT_KEYS, Settings
 from subphenotype.workflows.study import Study
 from subphenotype.workflows.study_file import study_text, where_text
 from subphenotype.workflows.validate import Validation
+from subphenotype.workflows.visits import baseline_columns, roles_of
 
 COHORT = f"{PATIENT_LEVEL}/cohort.parquet"
 _CODEBOOK = f"{PATIENT_LEVEL}/codebook.parquet"
@@ -134,6 +135,11 @@ def _keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Settin
         frame[cohort.id_column] = cohort.ids
     if schema.group not in (None, cohort.id_column):
         frame[schema.group] = cohort.groups
+    followed: dict[str, Any] = {}
+    if options.visits:  # that file is read as it is, so it still needs the missing codes
+        lacking = [name for name in baseline_columns(cohort, options) if name not in frame]
+        frame, followed = frame.join(cohort.as_given[lacking]), roles_of(cohort)
+        followed["missing_codes"] += ["none"]
     frame.to_parquet(draft / COHORT, index=False)
     codebook = [(column.name, column.label, str(column.kind)) for column in schema]
     pd.DataFrame(codebook, columns=["Variable", "Label", "Type"]).to_parquet(draft / _CODEBOOK)
@@ -141,7 +147,7 @@ def _keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Settin
     if isinstance(study, Study) and study.imputations and study.imputations.made_elsewhere:
         stacked(study.imputations).to_parquet(draft / _IMPUTED, index=False)
         imputed = str(folder / _IMPUTED)
-    return Settings(
+    kept = Settings(
         data=str(folder / COHORT),
         imputed=imputed,
         codebook=str(folder / _CODEBOOK) if codebook else None,
@@ -154,6 +160,7 @@ def _keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Settin
         weights=tuple(f"{c.name}={c.weight}" for c in schema if c.weight != 1),
         missing_codes=("none",),
     )
+    return replace(kept, **followed)
 
 
 def _keep_records(cohort: Trajectories, draft: Path, folder: Path) -> Settings:

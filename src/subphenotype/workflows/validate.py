@@ -14,6 +14,7 @@ from subphenotype.clinical.outcomes.kept import estimates_of
 from subphenotype.clinical.profiles import profile
 from subphenotype.clinical.replication import Replication, replication_of
 from subphenotype.clinical.shift import Shift
+from subphenotype.cluster.transfer import Stratified
 from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.assignment import Assignment
 from subphenotype.core.data import Data
@@ -30,7 +31,7 @@ from subphenotype.core.trajectories import Trajectories
 from subphenotype.io.model_file import load
 from subphenotype.io.new_patients import read_new_patients
 from subphenotype.io.results_folder import model_files
-from subphenotype.robustness.case import Case
+from subphenotype.robustness.case import Case, kmeans_for
 from subphenotype.robustness.residualised import covariates_of
 from subphenotype.robustness.verdict.gaps import Gaps
 from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
@@ -90,8 +91,8 @@ def as_model(given: Any) -> Model:
     first = next(iter(getattr(given, "solutions", [given])), None)
     model = getattr(first, "model", first)
     if not isinstance(model, Model):
-        raise InputError(f"validate needs a fitted model or its file, not {type(given).__name__}.")
-    require(model.k > 1, "This model does not divide patients, so there is nothing to validate.")
+        raise InputError(f"Expected a fitted model or its file, not {type(given).__name__}.")
+    require(model.k > 1, "This model does not divide patients, so it has no clusters to look for.")
     return model
 
 
@@ -155,6 +156,7 @@ def _validated(model: Model, patients: Any, options: Options) -> Validation:
     case = _case(model, patients, assignment, options)
     table, checks = case.cohort, ("corroborate",) * bool(options.checks)
     options = replace(options, residualize=covariates_of(model.method), checks=checks)
+    options = _as_in_training(model, case, options)
     judged = _judged(case, options)
     evidence, gaps = (None, None) if isinstance(judged, Failure) else judged
     verdict = judged if isinstance(judged, Failure) else verdict_of(*judged)
@@ -191,7 +193,22 @@ def _case(model: Model, patients: Data, assignment: Assignment, options: Options
     partition = Partition(assignment.labels, model.k, model.names)
     if options.reference:
         cluster_named(partition, options.reference)
-    return Case(table, partition, model.method, seed=options.seed, jobs=options.jobs, model=model)
+    case = Case(table, partition, model.method, seed=options.seed, jobs=options.jobs, model=model)
+    if isinstance(model.method, Stratified):
+        return replace(case, method=kmeans_for(model.k), stand_in=True)
+    return case
+
+
+def _as_in_training(model: Model, case: Case, options: Options) -> Options:
+    """With the training study's reference and horizons by default, so that estimates compare."""
+    roles, sizes = case.cohort.cast, case.partition.sizes
+    if not (roles and (roles.outcomes or roles.survival)):
+        return options
+    usable = (e.reference for e in model.outcomes if e.reference and sizes[e.reference - 1])
+    reference = options.reference or next(map(str, usable), None)
+    statuses, start = {status for _, status in roles.survival}, options.landmark or 0
+    times = {e.time for e in model.outcomes if e.outcome in statuses and e.time and e.time >= start}
+    return replace(options, reference=reference, horizons=options.horizons or tuple(times))
 
 
 def _nested(patients: Table) -> Table:
@@ -238,6 +255,11 @@ def _cautions(shift: Shift) -> list[str]:
         cautions.append(
             f"A cluster is all but absent here, so a refit with {model.k} clusters may have to "
             "split another, which then fails to replicate."
+        )
+    if isinstance(model.method, Stratified):
+        cautions.append(
+            "A ClustALL model reads only its signature, so the refit is k-means on those columns. "
+            "If a cluster fails, also run ClustALL on every feature of this cohort."
         )
     if "agreement" in model.metrics:
         cautions.append(

@@ -1,12 +1,16 @@
 """The follow-up that a study's ``--visits`` asks for."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 from subphenotype.clinical.follow_up.analysis import FollowUp, follow
 from subphenotype.clinical.follow_up.joining import with_survival
 from subphenotype.clinical.follow_up.transitions import Strata, strata_of
 from subphenotype.clinical.follow_up.visits import Visits
-from subphenotype.core.errors import require
+from subphenotype.clinical.outcomes.analysis import cluster_named
+from subphenotype.core.errors import InputError, require
+from subphenotype.core.parsing.cast import settings
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.table import Table
 from subphenotype.io.files import read_source
@@ -17,10 +21,10 @@ from subphenotype.workflows.settings import Settings
 ONE_ROW = "--visits needs a model of features, with one row per patient at baseline."
 
 
-def baseline_of(settings: Settings, id: str | None) -> Source:
+def baseline_of(study: Settings, id: str | None) -> Source:
     """The study's data, with any ``--survival`` columns that only its visits have."""
-    baseline = read_source(settings.data, settings.sheet, id or "", settings.transpose)
-    return with_survival(baseline, read_source(str(settings.visits)), settings, id)
+    baseline = read_source(study.data, study.sheet, id or "", study.transpose)
+    return with_survival(baseline, read_source(str(study.visits)), study, id)
 
 
 def read_visits(
@@ -39,4 +43,29 @@ def follow_up_for(case: Case, options: Options, leading: bool) -> FollowUp | Non
         return None
     cohort = case.model.read(case.cohort)
     visits, strata = read_visits(cohort, options, case.covariates)
-    return follow(case.model, cohort, case.partition, visits, strata, options.visit_grid)
+    reference = None
+    with suppress(InputError):  # the analysis of outcomes flags a cluster that is not there
+        reference = cluster_named(case.partition, options.reference) if options.reference else None
+    return follow(case.model, cohort, case.partition, visits, strata, options.visit_grid, reference)
+
+
+def roles_of(cohort: Table) -> dict[str, Any]:
+    """The roles that read a table's cells again as it was read."""
+    cast, codes = cohort.cast, cohort.origin_of("").codes
+
+    def each(values: dict[str, tuple[str, ...]]) -> list[str]:
+        return [f"{name}={value}" for name, own in values.items() for value in own]
+
+    roles = {"id": cohort.id_column, "missing_codes": [*codes.shared, *each(codes.own)]}
+    if cast:
+        roles |= {"survival": [*map(":".join, cast.survival)], "censored": each(cast.censored)}
+    return roles
+
+
+def baseline_columns(cohort: Table, options: Options) -> list[str]:
+    """The columns that follow-up reads beside the features."""
+    source = cohort.origin_of("").whole
+    names = [name for name, _ in settings(source, options.visit_strata, "--visit-strata")]
+    names += [name for pair in cohort.cast.survival for name in pair] if cohort.cast else []
+    clock = source.find(options.visit_origin or str(options.visit_time))
+    return list(dict.fromkeys(filter(None, [*names, clock])))
