@@ -55,7 +55,7 @@ def summary(found: Finding, key: Key) -> Listing:
             own["Corrected"] = text
         else:
             count = "" if np.isnan(row["count"]) else f"{row['count']:,.0f} of {row['n']:,}"
-            own[f"Rate of {row['level']}" if row["level"] else "Mean"] = Cell(text, note=count)
+            own[f"Rate of “{row['level']}”" if row["level"] else "Mean"] = Cell(text, note=count)
     return _by_cluster(cells, key, found.outcome.table)
 
 
@@ -73,7 +73,8 @@ def effects(rows: Sequence[Effect], key: Key) -> Listing:
         + [own.get(kind, "") for kind in kinds]
         for (cluster, arm, name), own in list(lines.items())[:MOST_ROWS]
     ]
-    return Listing(["Cluster", "Measure (95% CI)", *kinds], body, len(lines), "effects", (0, 1))
+    headings = ["Cluster", "Measure (95% CI)", *kinds]
+    return Listing(headings, body, len(lines), "effects", tuple(range(len(headings))))
 
 
 def tests(found: Finding, table: pd.DataFrame, solution: str) -> Listing:

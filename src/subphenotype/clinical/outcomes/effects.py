@@ -13,6 +13,8 @@ from subphenotype.core.partition import Partition
 
 COVERAGE = 0.95
 
+_LARGEST_LOG_RATIO = np.log(1e7)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Effect:
@@ -48,7 +50,10 @@ class Effect:
         """The row with a coefficient filled in, and its interval and test."""
         error = np.sqrt(variance)
         ends = estimate + np.array([0, -1, 1]) * error * stdtrit(df, (1 + COVERAGE) / 2)
-        estimated, lower, upper = np.exp(ends) if self.measure.endswith("ratio") else ends
+        is_ratio = self.measure.endswith("ratio")
+        if is_ratio and np.abs(ends).max() > _LARGEST_LOG_RATIO:
+            return self.not_estimable("too few events to bound it")
+        estimated, lower, upper = np.exp(ends) if is_ratio else ends
         p_value = 2 * stdtr(df, -abs(estimate) / error)
         return replace(self, estimate=estimated, lower=lower, upper=upper, p_value=p_value)
 

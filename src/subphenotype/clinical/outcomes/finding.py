@@ -14,10 +14,9 @@ from subphenotype.clinical.outcomes.kinds import Generalised, Outcome, Response
 from subphenotype.clinical.outcomes.questions import Questions
 from subphenotype.clinical.outcomes.sample import Comparison, Sample
 from subphenotype.clinical.outcomes.treatment import Heterogeneity
-from subphenotype.clinical.regression.design import Design
 from subphenotype.clinical.survival.incidence import Curves
 from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray, IntArray
-from subphenotype.core.nesting import is_nested, renumbered, units_of
+from subphenotype.core.nesting import is_nested, places_within, renumbered, units_of
 from subphenotype.robustness.case import Case
 
 
@@ -118,12 +117,15 @@ def _sample(
 def _tests(sample: Sample) -> list[Significance]:
     """The usual tests count every row as a patient, so nested rows get a robust one instead."""
     response, groups = sample.response, sample.groups
-    if sample.units is not None:
-        rows = ((m, m.test("robust_wald", note=m.measure)) for m in response.models)
-        return [sample.gain(row, model, sample.terms(adjusted=False)) for model, row in rows]
-    tests = [test for model in response.models for test in model.tests(groups, None, sample.seed)]
-    design = Design.of(groups, adjustment=next(sample.terms(sample.stages[-1])))
-    return tests + response.checks(design.terms, len(design.groups) - 1)
+    terms = next(sample.terms(sample.stages[-1]))
+    if sample.units is None:
+        tests = [test for each in response.models for test in each.tests(groups, None, sample.seed)]
+        return tests + response.checks(groups, terms)
+    rows = ((each, each.test("robust_wald", note=each.measure)) for each in response.models)
+    tests = [sample.gain(row, each, sample.terms(adjusted=False)) for each, row in rows]
+    one = places_within(sample.units, np.random.default_rng(sample.seed)) == 0
+    checks = response.take(one).checks(groups[one], terms[one])
+    return tests + [check.noting("on one row per subject") for check in checks]
 
 
 def _heterogeneity(

@@ -8,7 +8,9 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from subphenotype.clinical.outcomes.effects import COVERAGE, Significance
+from subphenotype.clinical.outcomes.intervals import wilson
 from subphenotype.clinical.outcomes.kinds import Response
+from subphenotype.clinical.regression.design import Design
 from subphenotype.clinical.regression.fit import Fit
 from subphenotype.clinical.regression.newton import Maximum
 from subphenotype.clinical.survival.chi_square import ChiSquare
@@ -59,7 +61,16 @@ class Hazard(Response):
         table = self._widened(incidence(self.survival, groups, self.horizons), groups, units)
         table = table[table["cause"] == self.cause].reset_index(drop=True)
         counts = pd.Series(self.events).groupby(groups).agg(n="size", count="sum")
-        return table.assign(outcome=self.name, event=self.event).join(counts, on="cluster")
+        table = table.assign(outcome=self.name, event=self.event).join(counts, on="cluster")
+        # An incidence of 0 or 1 has no variance. Those who were followed that long bound it.
+        per_row = 1 if units is None else (units.max() + 1) / len(units)
+        for row in table[table["estimate"].notna() & table["lower"].isna()].itertuples():
+            rate, size = (
+                round(row.estimate),
+                max(row.at_risk if row.estimate < 0.5 else row.count, 1),
+            )
+            table.loc[row.Index, ["lower", "upper"]] = wilson(rate, size * per_row)
+        return table
 
     def curves(self, groups: IntArray, units: IntArray | None) -> Curves:
         """Of every cause."""
@@ -92,8 +103,10 @@ class Hazard(Response):
     def flaw(self, rows: BoolArray) -> str:
         return "" if self.events[rows].any() else "has no events"
 
-    def checks(self, terms: FloatArray, columns: int) -> list[Significance]:
-        found = proportional_hazards(cox(self.values, self.events, terms), range(columns))
+    def checks(self, groups: IntArray, adjustment: FloatArray) -> list[Significance]:
+        design = Design.of(groups, int(np.bincount(groups, self.events).argmax()), adjustment)
+        fit = cox(self.values, self.events, design.terms)
+        found = proportional_hazards(fit, range(len(design.groups) - 1))
         row = self._chi_square("proportional_hazards", found)
         return [replace(row, analysis=row.test)]
 

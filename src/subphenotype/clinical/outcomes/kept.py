@@ -1,6 +1,7 @@
 """The estimates that a model keeps of its training cohort's outcomes."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from subphenotype.robustness.case import Analysis
 def estimates_of(analyses: Iterable[Analysis]) -> tuple[Estimate, ...]:
     """Rates, means, incidences and effects, but none that rests on a cluster of few patients."""
     return tuple(
-        estimate
+        replace(estimate, landmark=float(getattr(found.outcome, "landmark", 0)))
         for outcomes in analyses
         if isinstance(outcomes, Outcomes)
         for found in outcomes.findings

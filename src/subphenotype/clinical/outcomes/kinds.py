@@ -6,18 +6,18 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, stdtrit
+from scipy.special import expit
 
 from subphenotype.clinical.association import anova, independence
 from subphenotype.clinical.confounding.nested import nested_test
 from subphenotype.clinical.moments import Moments
-from subphenotype.clinical.outcomes.effects import COVERAGE, Effect, Significance
+from subphenotype.clinical.outcomes.effects import Effect, Significance
+from subphenotype.clinical.outcomes.intervals import mean_of, rate_of
 from subphenotype.clinical.regression.fit import Fit
 from subphenotype.clinical.regression.glm import Family, binomial, gaussian, regress
 from subphenotype.clinical.survival.concordance import concordance
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.nesting import renumbered
-from subphenotype.core.privacy import LEAST_POOLED
 
 RATES = ["outcome", "cluster", "measure", "level", "n", "count", "estimate", "lower", "upper"]
 
@@ -60,6 +60,8 @@ class Outcome(ABC):
     def test(self, test: str, **found: Any) -> Significance:
         """A row of ``tests.csv`` about this outcome."""
         about = {"analysis": self.analysis, "n": len(self.values), "test": test} | found
+        if np.isnan(found.get("p_value", 0)):
+            about["note"] = "not testable: the outcome varies too little"
         return Significance(variable=self.name, cause=self.cause, event=self.event, **about)
 
     def _tested(self, row: pd.Series | dict) -> list[Significance]:
@@ -100,8 +102,8 @@ class Response(Outcome):
         """What keeps a group from any finite comparison, such as ``has no events``; or ""."""
         return ""
 
-    def checks(self, terms: FloatArray, columns: int) -> list[Significance]:
-        """Tests of what the model assumes of the first ``columns`` of ``terms``."""
+    def checks(self, groups: IntArray, adjustment: FloatArray) -> list[Significance]:
+        """Tests of what the model assumes of the groups' effects, on independent rows."""
         return []
 
     def effect(self, **fields: Any) -> Effect:
@@ -118,7 +120,7 @@ class Categories(Outcome):
 
     def summary(self, groups: IntArray, units: IntArray | None) -> pd.DataFrame:
         rows = [
-            (self.name, group, "rate", level, *_rate(values == at, subjects))
+            (self.name, group, "rate", level, len(values), *rate_of(values == at, subjects))
             for group, values, subjects in _by_group(self.values, groups, units)
             for at, level in enumerate(self.levels)
         ]
@@ -186,7 +188,7 @@ class Measurement(Generalised):
 
     def summary(self, groups: IntArray, units: IntArray | None) -> pd.DataFrame:
         rows = [
-            (self.name, group, "mean", "", len(values), np.nan, *_mean(values, subjects))
+            (self.name, group, "mean", "", len(values), np.nan, *mean_of(values, subjects))
             for group, values, subjects in _by_group(self.values, groups, units)
         ]
         return pd.DataFrame(rows, columns=RATES).assign(corrected=False)
@@ -204,34 +206,3 @@ def _by_group(
         (group, values[rows], None if units is None else renumbered(units[rows]))
         for group, rows in members.items()
     ]
-
-
-def _spread(values: FloatArray, units: IntArray | None) -> tuple[int, float, float]:
-    """The number of subjects, the variance of the mean, and the quantile of its interval."""
-    residuals = values - values.mean()
-    sums = residuals if units is None else np.bincount(units, residuals)
-    if (subjects := len(sums)) < LEAST_POOLED:
-        return subjects, np.nan, np.nan
-    variance = subjects / (subjects - 1) * (sums @ sums) / len(values) ** 2
-    return subjects, variance, stdtrit(subjects - 1, (1 + COVERAGE) / 2)
-
-
-def _mean(values: FloatArray, units: IntArray | None) -> FloatArray:
-    _, variance, quantile = _spread(values, units)
-    return values.mean() + np.array([0, -1, 1]) * quantile * np.sqrt(variance)
-
-
-def _rate(events: BoolArray, units: IntArray | None) -> tuple[float, ...]:
-    """Rows, events, and the rate with Wilson's interval; if nested, at Kish's effective size."""
-    subjects, variance, quantile = _spread(events, units)
-    n, rate = len(events), events.mean()
-    if subjects < LEAST_POOLED:
-        return n, np.nan, np.nan, np.nan, np.nan
-    if units is None:
-        size, quantile = n, stdtrit(np.inf, (1 + COVERAGE) / 2)
-    else:
-        size = min(n, rate * (1 - rate) / variance) if variance > 0 else subjects
-    pull = quantile**2 / size
-    reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
-    ends = (rate + pull / 2 + np.array([-reach, reach])) / (1 + pull)
-    return n, events.sum(), rate, *np.clip(ends.round(15), 0, 1)

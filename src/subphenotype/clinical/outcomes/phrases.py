@@ -17,9 +17,10 @@ MEASURES = {
 
 
 def figure(value: float) -> str:
-    """An estimate to about three digits."""
-    places = int(np.clip(2 - np.floor(np.log10(abs(value) or 1)), 0, 12))
-    return f"{value:z,.{2 if 0.1 <= abs(value) < 1 else places}f}"
+    """An estimate to three digits, or two below 1."""
+    digits = 3 if abs(value) >= 1 else 2
+    places = np.clip(digits - 1 - np.floor(np.log10(abs(value) or 0.1)), 0, 12)
+    return f"{value:z,.{int(places)}f}"
 
 
 def percentage(share: float) -> str:

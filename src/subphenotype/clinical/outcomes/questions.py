@@ -66,6 +66,11 @@ class Questions:
             f'Name the event, as in --outcome "{outcomes[0].name}=EVENT".',
         )
         results = {*(name for name, _ in cast.outcomes), *np.ravel(cast.survival), cast.labels}
+        if used := [name for name in cohort.features.names if name in results]:
+            assumptions.append(
+                f"The clusters were built from {quoted(used)}, so they differ in it by "
+                "construction. Find them again without it."
+            )
         adjust = _adjustment(cohort, cast.adjust, results)
         return cls(tuple(outcomes), treatment, adjust, tuple(filter(None, [*assumptions, assumed])))
 

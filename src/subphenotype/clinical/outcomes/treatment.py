@@ -98,4 +98,4 @@ def _needed(difference: Effect) -> Effect:
     row = replace(row, estimate=-1 / difference.estimate, note=note)
     if difference.lower * difference.upper > 0:
         return replace(row, lower=-1 / difference.lower, upper=-1 / difference.upper)
-    return replace(row, note=f"{note}; the interval is unbounded, as no effect is not ruled out")
+    return replace(row, note=f"{note}; interval unbounded")

@@ -13,6 +13,7 @@ Objective = Callable[[FloatArray], tuple[float, FloatArray, FloatArray]]
 _MOST_STEPS = 50
 _MOST_HALVINGS = 30
 _GAIN = 1e-10  # in log-likelihood, expected of the next step
+_SHORT_STEP = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,9 @@ def maximise(objective: Objective, start: FloatArray, penalised: bool = False) -
     for _ in range(_MOST_STEPS):
         step = solve(information, gradient)
         if gradient @ step / 2 < _GAIN:
-            return Maximum(coefficients + step, value, information, True)
+            # A long step that gains nothing runs off along a ridge, and could overflow there.
+            last = step if np.all(np.abs(step) < _SHORT_STEP) else 0
+            return Maximum(coefficients + last, value, information, True)
         for _ in range(_MOST_HALVINGS):
             tried = objective(coefficients + step)
             if tried[0] >= value - 1e-12 * abs(value):  # rounding is no descent

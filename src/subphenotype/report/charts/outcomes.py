@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import FixedLocator, NullLocator
 
 from subphenotype.clinical.outcomes.analysis import Outcomes
 from subphenotype.clinical.outcomes.effects import Effect
 from subphenotype.clinical.outcomes.finding import Finding
 from subphenotype.clinical.outcomes.kinds import Binary, Categories, Measurement
 from subphenotype.clinical.outcomes.phrases import MEASURES, interval, percentage, significance
-from subphenotype.report.canvas import MUTED, WIDTH, Chart, label_room
+from subphenotype.report.canvas import LEADING, MUTED, WIDTH, Chart, label_room, row_step
 from subphenotype.report.charts.forms import heat_map, threshold
 from subphenotype.report.charts.survival import survival_chart
 from subphenotype.report.key import Key, colour, shown
 from subphenotype.report.lettering import SMALL, fitted
 from subphenotype.report.outcome_listings import MOST_FINDINGS
+from subphenotype.report.wording import number
 
 _MOST_LINES = 60
 _STEP = 0.22
@@ -56,7 +57,8 @@ def _rates(found: Finding, key: Key) -> Chart | None:
         chart = Chart(heading, "The percentage of each cluster's patients at each level.")
         shares = rows.pivot(index="level", columns="cluster", values="estimate")
         shares = shares.loc[list(outcome.levels)]
-        heat_map(chart, shares, 1, key, signed=False, texts=shares[shown(shares)].map(percentage))
+        texts = shares[shown(shares)].map(lambda share: number(100 * share, 0))
+        heat_map(chart, shares, 1, key, signed=False, texts=texts)
         return chart
     lines = [_Line(f"{key.title(r.cluster)} (n = {r.n:,})", r) for r in rows.itertuples()]
     if isinstance(outcome, Measurement):
@@ -89,9 +91,10 @@ def _treatment(found: Finding, key: Key) -> Chart | None:
     if not (treated := found.treatment):
         return None
     rows = [row for row in treated.effects if row.measure == treated.effects[0].measure]
+    arms = f"Arm {rows[0].arm}" if len({row.arm for row in rows}) == 1 else "Each arm"
     chart = Chart(
         f"{found.outcome.title}: the effect of {treated.name} in each cluster",
-        f"Each arm against {treated.control}, with 95% confidence intervals. Whether the effect "
+        f"{arms} against {treated.control}, with 95% confidence intervals. Whether the effect "
         f"differs between clusters is told by the interaction test ({significance(treated.test)}),"
         " not by which intervals cross the dashed line." + _rings(rows),
     )
@@ -105,16 +108,11 @@ def _rings(rows: Sequence[Effect]) -> str:
 def _effects(chart: Chart, rows: Sequence[Effect], key: Key) -> bool:
     """One measure's rows, each adjusted one under its crude one."""
     measure, both = rows[0].measure, any(row.adjusted for row in rows)
-    lines = [
-        _Line(
-            "adjusted"
-            if row.adjusted
-            else ": ".join(filter(None, [key.title(row.cluster), row.arm])),
-            row,
-            filled=row.adjusted or not both,
-        )
-        for row in sorted(rows, key=lambda row: (not row.cluster, row.cluster, row.arm))
-    ]
+    several = len({row.arm for row in rows}) > 1
+    lines = []
+    for row in sorted(rows, key=lambda row: (not row.cluster, row.cluster, row.arm)):
+        label = key.title(row.cluster) + f", arm {row.arm}" * several
+        lines.append(_Line("adjusted" if row.adjusted else label, row, row.adjusted or not both))
     name, ratio = MEASURES[measure.removeprefix("treatment_")], measure.endswith("ratio")
     axes = _forest(chart, lines, name[0].upper() + name[1:], interval)
     if axes and ratio:
@@ -122,9 +120,10 @@ def _effects(chart: Chart, rows: Sequence[Effect], key: Key) -> bool:
         low, high = np.nanmin(ends) / 1.15, np.nanmax(ends) * 1.15
         numbers, span = axes.xaxis.get_major_formatter(), high / low
         axes.set(xscale="log", xlim=(low, high))
-        steps = (1, 1.5, 2, 3, 5, 7) if span < 8 else (1, 2, 5) if span < 100 else (1,)
-        axes.xaxis.set(major_formatter=numbers, minor_locator=NullLocator())
-        axes.xaxis.set_major_locator(LogLocator(subs=steps, numticks=7))
+        steps = (1, 1.5, 2, 3, 5, 7) if span < 5 else (1, 2, 5) if span < 100 else (1,)
+        decades = 10.0 ** np.arange(-30, 31, 1 + np.log10(span) // 6)
+        ticks = FixedLocator([x for x in np.outer(decades, steps).flat if low <= x <= high])
+        axes.xaxis.set(major_formatter=numbers, major_locator=ticks, minor_locator=NullLocator())
     if axes:
         threshold(axes, float(ratio))
     return bool(axes)
@@ -139,16 +138,19 @@ def _forest(
     if not any(known):
         return None
     texts = [written(x.row) if ok else "not estimable" for x, ok in zip(lines, known, strict=True)]
-    left, right = label_room((x.label for x in lines), 2.0), WIDTH - label_room(texts, 2.0)
-    axes = chart.panel(left, right - left, _STEP * len(lines), ticks="x")
+    left, right = label_room((x.label for x in lines), 1.8), WIDTH - label_room(texts, 1.7)
+    texts = [fitted(text, WIDTH - right - 0.1, SMALL, lines=3) for text in texts]
+    least = _STEP + LEADING * max(text.count("\n") for text in texts)
+    step = row_step((x.label for x in lines), left, least)
+    axes = chart.panel(left, right - left, step * len(lines), ticks="x")
     axes.set_ylim(len(lines) - 0.5, -0.5)
-    chart.row_labels([line.label for line in lines], left, _STEP)
+    chart.row_labels([line.label for line in lines], left, step)
     for at, (line, text) in enumerate(zip(lines, texts, strict=True)):
         row, tint = line.row, colour(line.row.cluster)
         axes.plot([row.lower, row.upper], [at, at], color=tint)
         axes.plot(row.estimate, at, "o", c=tint, mfc=tint if line.filled else "w", clip_on=False)
-        text = fitted(text, WIDTH - right - 0.1, SMALL)
-        chart.write(right + 0.1, (at + 0.5) * _STEP, text, size=SMALL, color=MUTED)
-    chart.advance(_STEP * len(lines))
+        chart.write(right + 0.1, (at + 0.5) * step, text, size=SMALL, color=MUTED)
+    chart.advance(step * len(lines))
     chart.x_label(label, (left + right) / 2)
+    chart.advance(0.1)
     return axes

@@ -1,0 +1,44 @@
+"""One group's mean or rate, with its interval. ``units`` are the subjects of nested rows."""
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from subphenotype.clinical.outcomes.effects import COVERAGE
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.privacy import LEAST_POOLED
+
+_LEVEL = (1 + COVERAGE) / 2
+_NORMAL = ndtri(_LEVEL)
+
+
+def mean_of(values: FloatArray, units: IntArray | None) -> FloatArray:
+    """The mean and the ends of its t interval; NaN for too few subjects."""
+    subjects, variance = _spread(values, units)
+    return values.mean() + np.array([0, -1, 1]) * stdtrit(subjects - 1, _LEVEL) * np.sqrt(variance)
+
+
+def rate_of(events: BoolArray, units: IntArray | None) -> tuple[float, ...]:
+    """The count, the rate and its ends; for nested rows, at Kish's effective sample size."""
+    (subjects, variance), n, rate = _spread(events, units), len(events), events.mean()
+    if np.isnan(variance):
+        return (np.nan,) * 4
+    if units is None:
+        return events.sum(), rate, *wilson(rate, n)
+    size = min(n, rate * (1 - rate) / variance) if variance > 0 else subjects
+    return events.sum(), rate, *wilson(rate, size, stdtrit(subjects - 1, _LEVEL))
+
+
+def wilson(rate: float, size: float, quantile: float = _NORMAL) -> FloatArray:
+    """Wilson's (1927) score interval, which has width even at a rate of 0 or 1."""
+    pull = quantile**2 / size
+    reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
+    return np.clip(((rate + pull / 2 + np.array([-reach, reach])) / (1 + pull)).round(15), 0, 1)
+
+
+def _spread(values: FloatArray, units: IntArray | None) -> tuple[int, float]:
+    """The number of subjects, and the variance of the mean."""
+    residuals = values - values.mean()
+    sums = residuals if units is None else np.bincount(units, residuals)
+    if (subjects := len(sums)) < LEAST_POOLED:
+        return subjects, np.nan
+    return subjects, subjects / (subjects - 1) * (sums @ sums) / len(values) ** 2
