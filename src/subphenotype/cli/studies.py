@@ -16,11 +16,12 @@ from subphenotype.datasets import breast_cancer
 from subphenotype.io.results_folder import REPORT, STUDY, model_files, read_summary
 from subphenotype.report.publish import destination, write
 from subphenotype.robustness.residualised import covariates_of
+from subphenotype.workflows.copies import COHORT
 from subphenotype.workflows.discover import discover
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.external import read_external, read_others, validated
 from subphenotype.workflows.options import Options, read_formats
-from subphenotype.workflows.provenance import COHORT, changed_inputs
+from subphenotype.workflows.provenance import changed_inputs
 from subphenotype.workflows.run import carry_out, read_cohort
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.stratified import StratifiedStudy

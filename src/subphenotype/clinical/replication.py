@@ -23,7 +23,7 @@ RECOVERED = 0.75  # the Jaccard index of a valid cluster (Hennig, 2007)
 # A boundary learned elsewhere often happens to pass between two other groups, which the refit
 # then confirms. So the profiles must also be congruent (Lorenzo-Seva and ten Berge, 2006).
 ALIKE = 0.85
-_NEIGHBOURING_PATIENTS = 2000
+NEIGHBOURING_PATIENTS = 2000
 
 
 def replication_of(
@@ -60,7 +60,7 @@ def _refit(case: Case, most: int) -> IntArray | Failure:
 
 def in_group_proportions(case: Case) -> FloatArray:
     """Each cluster's share whose nearest neighbour is in it too (Kapp and Tibshirani, 2007)."""
-    sample = case.sample(_NEIGHBOURING_PATIENTS)
+    sample = case.sample(NEIGHBOURING_PATIENTS)
     points = prepared_points(Tame().learn(sample.seen, case.seed).apply(sample.seen))
     distances = cdist(points, points, "sqeuclidean")
     np.fill_diagonal(distances, np.inf)

@@ -79,6 +79,7 @@ class Estimate(Stored):
     time: float | None = None
     reference: int | None = None
     adjusted_for: str = ""
+    landmark: float = 0.0
 
 
 def items_of(schema: Schema) -> pd.DataFrame:

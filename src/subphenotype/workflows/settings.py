@@ -181,7 +181,7 @@ COHORT_KEYS = tuple(
 # and if it names no outcome.
 _ALWAYS_SHARED = ("missing_codes", "codebook", "null_draws", "seed", "jobs", "formats")
 _OF_THE_FILE = ("data", "sheet", "transpose", "patients")
-_OF_OUTCOMES = ("outcome", "survival", "censored", "adjust", "horizons", "reference")
+_OF_OUTCOMES = ("outcome", "survival", "censored", "adjust", "horizons", "landmark")
 FILE_OPTIONS = ("data", "model", "codebook", "limits", "patients", "imputed", "visits")
 
 
