@@ -12,7 +12,7 @@ from subphenotype.core.method import require_choice, require_count
 from subphenotype.core.rule import Placement, Rule
 from subphenotype.core.stored import Shape
 from subphenotype.core.table import Table
-from subphenotype.kernels.kmeans import by_column, kmeans
+from subphenotype.kernels.kmeans import best_kmeans, by_column, kmeans
 from subphenotype.metrics.validity import centroid_indices
 from subphenotype.transforms.pipeline import Clusterer
 
@@ -40,7 +40,8 @@ class KMeans(Clusterer):
 
     def partition(self, data: Table, seed: int) -> "Centres":
         points = _points(data, self.distance)
-        labels, wss = kmeans(by_column(points), self.k, self.starts, np.random.default_rng(seed))
+        search = kmeans if self.distance == "manhattan" else best_kmeans
+        labels, wss = search(by_column(points), self.k, self.starts, np.random.default_rng(seed))
         if np.isinf(wss).all():
             raise too_few_distinct(self.k)
         if self.distance == "manhattan":

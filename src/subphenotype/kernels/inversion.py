@@ -15,6 +15,33 @@ def invert(matrices: np.ndarray) -> np.ndarray:
     return np.log(pivots).sum(axis=0)
 
 
+def inverses(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inverses of (count, p, p) positive definite ``matrices``, and their pivots."""
+    inverted, pivots = np.array(matrices, order="C"), np.empty(matrices.shape[:2])
+    _sweep_each(inverted, pivots)
+    if not (pivots > 0).all():
+        raise np.linalg.LinAlgError("A covariance matrix is not positive definite.")
+    return inverted, pivots
+
+
+@kernel
+def _sweep_each(matrices: np.ndarray, pivots: np.ndarray) -> None:
+    """Gauss-Jordan elimination of a few larger matrices, where it is the rows that vectorise."""
+    p = pivots.shape[1]
+    row = np.empty(p)
+    for c in range(len(matrices)):
+        matrix = matrices[c]
+        for j in range(p):
+            pivots[c, j], matrix[j, j] = matrix[j, j], 1.0
+            for b in range(p):
+                row[b], matrix[j, b] = matrix[j, b] / pivots[c, j], 0.0
+            matrix[j, j] = -1.0
+            for a in range(p):
+                factor, matrix[a, j] = matrix[a, j], 0.0
+                for b in range(p):
+                    matrix[a, b] -= factor * row[b]
+
+
 @kernel
 def _sweep(matrices: np.ndarray, pivots: np.ndarray, start: int, stop: int) -> None:
     """Gauss-Jordan elimination, with the patients innermost so that it vectorises."""

@@ -5,9 +5,11 @@
 
 import numpy as np
 
+from subphenotype.core.arrays import sample_rows
 from subphenotype.kernels.jit import kernel
 
-_BLOCK = 512  # patients whose running distances stay in the first-level cache
+_BLOCK = 256  # patients whose values and running distances stay in the first-level cache
+_SAMPLE = 10_000
 
 
 def by_column(values: np.ndarray) -> np.ndarray:
@@ -26,86 +28,116 @@ def kmeans(
     A start ends when at most ``tolerance`` of the patients move. Its sum is infinite if there
     are fewer than ``k`` distinct patients.
     """
-    trials = 2 + int(np.log(k))
-    labels = np.empty((starts, columns.shape[1]), dtype=np.int32)
-    wss = np.empty(starts)
-    _all_starts(columns, rng.random((starts, k, trials)), tolerance, labels, wss)
+    rows = np.ascontiguousarray(columns.T)
+    labels, wss = np.zeros((starts, len(rows)), dtype=np.int32), np.full(starts, np.inf)
+    _all_starts(columns, rows, rng.random((starts, k, 2 + int(np.log(k)))), tolerance, labels, wss)
     return labels, wss
+
+
+def best_kmeans(
+    columns: np.ndarray, k: int, starts: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """As :func:`kmeans`, for when only the best start matters.
+
+    In a large cohort the starts compete on a sample, and the winner is finished on everyone.
+    One more start sees everyone, for a far-off cluster that is too rare for the sample.
+    """
+    if starts < 3 or columns.shape[1] <= 3 * _SAMPLE:
+        return kmeans(columns, k, starts, rng)
+    sample = columns.take(sample_rows(columns.shape[1], _SAMPLE, rng), axis=1)
+    labels, wss = kmeans(sample, k, starts, rng)
+    if np.isinf(wss).all():
+        return kmeans(columns, k, starts, rng)
+    members = np.eye(k)[labels[wss.argmin()]].T
+    centres = (members @ sample.T / members.sum(axis=1, keepdims=True)).astype(np.float32)
+    labels, wss = kmeans(columns, k, 1, rng)
+    finished = np.empty_like(labels[0])
+    cost = _lloyd(columns, np.ascontiguousarray(columns.T), centres, 0.0, finished)
+    return np.vstack([finished, labels]), np.r_[cost, wss]
 
 
 @kernel
 def _all_starts(
-    columns: np.ndarray, draws: np.ndarray, tolerance: float, labels: np.ndarray, wss: np.ndarray
+    columns: np.ndarray,
+    rows: np.ndarray,
+    draws: np.ndarray,
+    tolerance: float,
+    labels: np.ndarray,
+    wss: np.ndarray,
 ) -> None:
-    centres = np.empty((draws.shape[1], columns.shape[0]), dtype=np.float32)
+    centres = np.empty((draws.shape[1], len(columns)), dtype=np.float32)
     for start in range(len(draws)):
-        wss[start] = np.inf
-        if _seed(columns, draws[start], centres):
-            wss[start] = _lloyd(columns, centres, tolerance, labels[start])
+        if _seed(columns, rows, draws[start], centres):
+            wss[start] = _lloyd(columns, rows, centres, tolerance, labels[start])
 
 
 @kernel
-def _squared_distances(columns: np.ndarray, centre: np.ndarray, at: int, out: np.ndarray) -> None:
-    """From ``centre`` to as many patients as ``out`` holds, starting with patient ``at``."""
-    for i in range(len(out)):
-        out[i] = 0.0
-    for j in range(0, len(columns), 4):
-        x0, x1 = columns[j, at:], columns[j + 1, at:]
-        x2, x3 = columns[j + 2, at:], columns[j + 3, at:]
-        c0, c1, c2, c3 = centre[j], centre[j + 1], centre[j + 2], centre[j + 3]
-        for i in range(len(out)):
-            d0, d1, d2, d3 = x0[i] - c0, x1[i] - c1, x2[i] - c2, x3[i] - c3
-            out[i] += d0 * d0 + d1 * d1 + d2 * d2 + d3 * d3
+def _distances(columns: np.ndarray, centres: np.ndarray, at: np.uint64, out: np.ndarray) -> None:
+    """Squared, from the centres to a block of patients, for a row each of the even ``out``.
 
-
-@kernel
-def _copy_patient(columns: np.ndarray, patient: int, centre: np.ndarray) -> None:
-    for j in range(len(columns)):
-        centre[j] = columns[j, patient]
-
-
-@kernel
-def _draw_patient(weights: np.ndarray, target: float) -> int:
-    """The patient at which the running sum of ``weights`` passes ``target``."""
-    chosen, running = 0, 0.0
-    for i in range(len(weights)):
-        if weights[i] > 0:
-            chosen = i
-            running += weights[i]
-            if running > target:
-                break
-    return chosen
-
-
-@kernel
-def _seed(columns: np.ndarray, draws: np.ndarray, centres: np.ndarray) -> bool:
-    """Greedy k-means++ (Arthur and Vassilvitskii, 2007). False if the patients run out."""
-    n = columns.shape[1]
-    first = len(columns) * 0  # a literal 0 would compile the distances a second time
-    nearest = np.empty(n, dtype=np.float32)
-    trial = np.empty(n, dtype=np.float32)
-    _copy_patient(columns, int(draws[0, 0] * n), centres[0])
-    _squared_distances(columns, centres[0], first, nearest)
-    for c in range(1, len(centres)):
-        total = 0.0
+    Two centres share each reading of a value. Unsigned indices spare the test for wrap-around.
+    """
+    n = min(np.uint64(_BLOCK), np.uint64(columns.shape[1]) - at)
+    for a in range(0, len(centres), 2):
+        b = min(a + 1, len(centres) - 1)
         for i in range(n):
-            total += nearest[i]
-        if total == 0:
-            return False
-        best, best_cost = 0, np.inf
-        for draw in draws[c]:
-            patient = _draw_patient(nearest, draw * total)
-            _copy_patient(columns, patient, centres[c])
-            _squared_distances(columns, centres[c], first, trial)
-            cost = 0.0
+            out[a, i] = out[a + 1, i] = 0.0
+        for j in range(0, len(columns), 4):
+            a0, a1, a2, a3 = centres[a, j], centres[a, j + 1], centres[a, j + 2], centres[a, j + 3]
+            b0, b1, b2, b3 = centres[b, j], centres[b, j + 1], centres[b, j + 2], centres[b, j + 3]
             for i in range(n):
-                cost += trial[i] if trial[i] < nearest[i] else nearest[i]
-            if cost < best_cost:
-                best, best_cost = patient, cost
-        _copy_patient(columns, best, centres[c])
-        _squared_distances(columns, centres[c], first, trial)
+                x0, x1 = columns[j, at + i], columns[j + 1, at + i]
+                x2, x3 = columns[j + 2, at + i], columns[j + 3, at + i]
+                out[a, i] += (x0 - a0) ** 2 + (x1 - a1) ** 2 + (x2 - a2) ** 2 + (x3 - a3) ** 2
+                out[a + 1, i] += (x0 - b0) ** 2 + (x1 - b1) ** 2 + (x2 - b2) ** 2 + (x3 - b3) ** 2
+
+
+@kernel
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for j in range(len(source)):
+        target[j] = source[j]
+
+
+@kernel
+def _first_above(running: np.ndarray, target: float) -> int:
+    low, high = 0, len(running) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if running[middle] > target else (middle + 1, high)
+    return low
+
+
+@kernel
+def _seed(columns: np.ndarray, rows: np.ndarray, draws: np.ndarray, centres: np.ndarray) -> bool:
+    """Greedy k-means++ (Arthur and Vassilvitskii, 2007). False if the patients run out."""
+    n, trials = len(rows), draws.shape[1]
+    tried = np.empty((trials, len(columns)), dtype=np.float32)
+    work = np.empty((trials + 1, _BLOCK), dtype=np.float32)
+    nearest, running = np.empty(n, dtype=np.float32), np.empty(n)
+    nearer = np.empty((trials, n), dtype=np.float32)
+    for i in range(n):
+        nearest[i], running[i] = np.inf, i + 1
+    for c in range(len(centres)):
+        if running[-1] == 0:
+            return False
+        count, costs = trials if c else 1, np.zeros(trials)
+        for t in range(count):
+            _copy(rows[_first_above(running, draws[c, t] * running[-1])], tried[t])
+        for at in range(0, n, _BLOCK):
+            _distances(columns, tried[:count], np.uint64(at), work)
+            for t in range(count):
+                old, new, cost = nearest[at : at + _BLOCK], nearer[t, at : at + _BLOCK], 0.0
+                for i in range(len(old)):
+                    new[i] = work[t, i] if work[t, i] < old[i] else old[i]
+                    cost += new[i]
+                costs[t] += cost
+        best, total = 0, 0.0
+        for t in range(count):
+            best = t if costs[t] < costs[best] else best
+        _copy(tried[best], centres[c])
         for i in range(n):
-            nearest[i] = trial[i] if trial[i] < nearest[i] else nearest[i]
+            nearest[i] = nearer[best, i]
+            running[i] = total = total + nearest[i]
     return True
 
 
@@ -113,45 +145,46 @@ def _seed(columns: np.ndarray, draws: np.ndarray, centres: np.ndarray) -> bool:
 def _assign(
     columns: np.ndarray, centres: np.ndarray, labels: np.ndarray, nearest: np.ndarray
 ) -> None:
-    work = np.empty(_BLOCK, dtype=np.float32)
+    work = np.empty((len(centres) + 1, _BLOCK), dtype=np.float32)
     for at in range(0, len(labels), _BLOCK):
         best, label = nearest[at : at + _BLOCK], labels[at : at + _BLOCK]
-        distance = work[: len(best)]
+        _distances(columns, centres, np.uint64(at), work)
         for i in range(len(best)):
-            best[i] = np.inf
-            label[i] = 0
-        for c in range(len(centres)):
-            _squared_distances(columns, centres[c], at, distance)
+            best[i], label[i] = work[0, i], 0
+        for c in range(1, len(centres)):
             for i in range(len(best)):
-                closer = distance[i] < best[i]
-                label[i] = np.int32(c) if closer else label[i]
-                best[i] = distance[i] if closer else best[i]
+                distance, least, own = work[c, i], best[i], label[i]
+                label[i] = max(own, np.int32(c * (distance < least)))
+                best[i] = min(distance, least)
 
 
 @kernel
-def _lloyd(columns: np.ndarray, centres: np.ndarray, tolerance: float, labels: np.ndarray) -> float:
+def _lloyd(
+    columns: np.ndarray, rows: np.ndarray, centres: np.ndarray, tolerance: float, labels: np.ndarray
+) -> float:
     """Iterate from ``centres``; only the patients who move update the clusters' sums."""
     k, p = centres.shape
     n = len(labels)
     sums, sizes = np.zeros((k + 1, p)), np.zeros(k + 1)  # everyone starts in the spare cluster k
     nearest = np.empty(n, dtype=np.float32)
-    proposed = np.empty(n, dtype=np.int32)
+    proposed, movers = np.empty(n, dtype=np.int32), np.empty(n, dtype=np.uint32)
     for i in range(n):
         labels[i] = k
     for _ in range(300):
         _assign(columns, centres, proposed, nearest)
         moved = 0
-        for i in range(n):
-            old, new = labels[i], proposed[i]
-            if old != new:
-                moved += 1
-                labels[i] = new
-                sizes[old] -= 1
-                sizes[new] += 1
-                for j in range(p):
-                    sums[old, j] -= columns[j, i]
-                    sums[new, j] += columns[j, i]
-        if not _update(columns, sums, sizes, nearest, centres) and moved <= tolerance * n:
+        for i in range(n):  # without a branch, which would be mispredicted at every mover
+            movers[np.uint64(moved)] = i
+            moved += labels[i] != proposed[i]
+        for i in movers[:moved]:
+            old, new = np.uint32(labels[i]), np.uint32(proposed[i])
+            labels[i] = new
+            sizes[old] -= 1
+            sizes[new] += 1
+            for j in range(p):
+                sums[old, j] -= rows[i, j]
+                sums[new, j] += rows[i, j]
+        if not _update(rows, sums, sizes, nearest, centres) and moved <= tolerance * n:
             break
     wss = 0.0
     for i in range(n):
@@ -161,7 +194,7 @@ def _lloyd(columns: np.ndarray, centres: np.ndarray, tolerance: float, labels: n
 
 @kernel
 def _update(
-    columns: np.ndarray,
+    rows: np.ndarray,
     sums: np.ndarray,
     sizes: np.ndarray,
     nearest: np.ndarray,
@@ -179,5 +212,5 @@ def _update(
                 if nearest[i] > nearest[worst]:
                     worst = i
             nearest[worst] = 0
-            _copy_patient(columns, worst, centres[c])
+            _copy(rows[worst], centres[c])
     return emptied

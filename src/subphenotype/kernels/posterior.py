@@ -4,21 +4,24 @@ import numpy as np
 
 from subphenotype.kernels.jit import kernel
 
-_LEAST_EXPONENT = -100.0  # keeps products of probabilities clear of slow subnormal numbers
+# By the bytes in a number; keeps products of probabilities clear of slow subnormal numbers.
+_LEAST_EXPONENT = {8: np.float64(-100), 4: np.float32(-30)}
 
 
 def posterior(joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The softmax over k of (starts, k, patients) log densities, and each patient's log total."""
     shares = np.empty_like(joint, order="C")
-    peaks, totals = np.empty((2, len(joint), joint.shape[2]))
-    _subtract_peaks(np.ascontiguousarray(joint), shares, peaks)
+    peaks, totals = np.empty((2, len(joint), joint.shape[2]), joint.dtype)
+    _subtract_peaks(np.ascontiguousarray(joint), shares, peaks, _LEAST_EXPONENT[joint.itemsize])
     np.exp(shares, out=shares)  # NumPy's exponential is vectorised; Numba's is not
     _divide_by_totals(shares, totals)
     return shares, peaks + np.log(totals)
 
 
 @kernel
-def _subtract_peaks(joint: np.ndarray, out: np.ndarray, peaks: np.ndarray) -> None:
+def _subtract_peaks(
+    joint: np.ndarray, out: np.ndarray, peaks: np.ndarray, least: np.number
+) -> None:
     for s in range(len(joint)):
         peak = peaks[s]
         for i in range(len(peak)):
@@ -30,12 +33,12 @@ def _subtract_peaks(joint: np.ndarray, out: np.ndarray, peaks: np.ndarray) -> No
             row, target = joint[s, c], out[s, c]
             for i in range(len(peak)):
                 below = row[i] - peak[i]
-                target[i] = below if below > _LEAST_EXPONENT else _LEAST_EXPONENT
+                target[i] = below if below > least else least
 
 
 @kernel
 def _divide_by_totals(shares: np.ndarray, totals: np.ndarray) -> None:
-    inverse = np.empty(shares.shape[2])
+    inverse = np.empty(shares.shape[2], shares.dtype)
     for s in range(len(shares)):
         total = totals[s]
         for i in range(len(total)):
@@ -45,7 +48,7 @@ def _divide_by_totals(shares: np.ndarray, totals: np.ndarray) -> None:
             for i in range(len(total)):
                 total[i] += row[i]
         for i in range(len(total)):
-            inverse[i] = 1.0 / total[i]
+            inverse[i] = np.float32(1) / total[i]
         for c in range(shares.shape[1]):
             row = shares[s, c]
             for i in range(len(total)):

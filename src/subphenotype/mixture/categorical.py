@@ -9,7 +9,7 @@ from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import require
 from subphenotype.core.schema import Schema
 from subphenotype.core.stored import Shape
-from subphenotype.mixture.emission import Components, Emission, Expectation
+from subphenotype.mixture.emission import Components, Emission, Expectation, combined, weighted_sums
 
 PSEUDO_COUNT = 0.001  # so that no answer is impossible for a new patient
 
@@ -55,20 +55,21 @@ class CategoricalEmission(Emission):
         columns: IntArray,
         levels: IntArray,
         pseudo_count: float = PSEUDO_COUNT,
+        dtype: type = float,
     ) -> None:
         self.columns, self.levels, self.pseudo_count = columns, levels, pseudo_count
         self.firsts = np.cumsum(levels) - levels
         self.item = np.repeat(np.arange(len(levels)), levels)
         level = np.arange(len(self.item)) - self.firsts[self.item]
-        self.answers = (values.T[columns[self.item]] == level[:, None]).astype(float)
+        self.answers = (values.T[columns[self.item]] == level[:, None]).astype(dtype)
 
     def maximise(self, weights: FloatArray, latent: None) -> Categories:
-        counts = weights.reshape(-1, weights.shape[2]) @ self.answers.T + self.pseudo_count
+        counts = weighted_sums(weights, self.answers) + self.pseudo_count
         totals = np.add.reduceat(counts, self.firsts, axis=1)
         return Categories(self.columns, self.levels, counts / totals[:, self.item])
 
     def expect(self, components: Categories, k: int) -> Expectation:
-        return Expectation(np.log(components.probabilities) @ self.answers)
+        return Expectation(combined(np.log(components.probabilities), self.answers))
 
 
 def level_counts(schema: Schema) -> IntArray:

@@ -51,7 +51,7 @@ class EM:
     def step(self, memberships: FloatArray, latents: Sequence[Any] | None = None) -> State:
         """An M step from (starts, k, patients) ``memberships``, then an E step."""
         weights = memberships if self.counts is None else memberships * self.counts
-        sizes = weights.sum(axis=2)
+        sizes = weights.sum(axis=2).astype(float)
         pairs = zip(self.emissions, latents or [None] * len(self.emissions), strict=True)
         parts = tuple(emission.maximise(weights, latent) for emission, latent in pairs)
         return self.expect(sizes / sizes.sum(axis=1, keepdims=True), parts)
@@ -61,10 +61,12 @@ class EM:
         starts, k = shares.shape
         expected = [e.expect(part, k) for e, part in zip(self.emissions, parts, strict=True)]
         joint = expected[0].log_density
-        joint += sum((other.log_density for other in expected[1:]), np.log(shares).reshape(-1, 1))
+        joint += np.log(shares, dtype=joint.dtype).reshape(-1, 1)
+        for other in expected[1:]:
+            joint += other.log_density
         joint = joint.reshape(starts, k, -1)
         memberships, each = posterior(joint)
-        total = each.sum(axis=1) if self.counts is None else each @ self.counts
+        total = each.sum(axis=1, dtype=float) if self.counts is None else each @ self.counts
         for part in parts:
             total[part.collapsed().reshape(starts, k).any(axis=1)] = -np.inf
         return State(shares, parts, tuple(e.latent for e in expected), joint, memberships, total)
@@ -79,11 +81,11 @@ class EM:
         longest = np.full(len(state.shares), 4.0)
         best = -np.inf
         for cycle in range(1, _MOST_CYCLES + 1):
-            before = state.log_likelihood
-            state, longest = self._cycle(state, longest)
+            before = state
+            state, longest = self._cycle(state, longest, tolerance * n / _PATIENCE)
             after = state.log_likelihood
             alive = np.isfinite(after)
-            gain = np.abs(np.where(alive, after, 0) - np.nan_to_num(before, neginf=0))
+            gain = _gain(before, state)
             done = alive & ((gain < tolerance * n) | (cycle == _MOST_CYCLES))
             finished += [state.take(np.array([s])) for s in np.flatnonzero(done)]
             best = max(best, after[done].max(initial=-np.inf))
@@ -103,20 +105,28 @@ class EM:
         maxima = np.array([state.log_likelihood[0] for state in finished])
         return finished[maxima.argmax()], int(np.sum(maxima > best - _SAME_MAXIMUM))
 
-    def _cycle(self, zero: State, longest: FloatArray) -> tuple[State, FloatArray]:
+    def _cycle(self, zero: State, longest: FloatArray, least: float) -> tuple[State, FloatArray]:
         """Two steps and a leap along their path: SQUAREM (Varadhan and Roland, 2008).
 
         The leap is taken on the log densities, where no constraint can be broken, so it serves
         every emission. ``longest`` bounds each start's leap, and grows while leaps succeed.
+        A first step that gains less than ``least`` in every start is the whole cycle.
         """
         one = self.step(zero.posterior, zero.latents)
+        if _gain(zero, one).max() < least:
+            return one, longest
         two = self.step(one.posterior, one.latents)
-        move = one.posterior - zero.posterior
-        bend = two.posterior - one.posterior - move
-        ratio = np.einsum("skn,skn->s", move, move) / (np.einsum("skn,skn->s", bend, bend) + 1e-30)
-        length = np.clip(np.sqrt(ratio), 1, longest)
-        a = length[:, None, None]
-        target = (1 - a) ** 2 * zero.joint + 2 * a * (1 - a) * one.joint + a**2 * two.joint
+        move = (one.posterior - zero.posterior).reshape(len(longest), -1)
+        bend = (two.posterior - one.posterior).reshape(move.shape)
+        bend -= move
+        length = np.sqrt(_squared_lengths(move) / (_squared_lengths(bend) + 1e-30)).clip(1, longest)
+        a = length.astype(move.dtype)[:, None, None]
+        target = zero.joint - one.joint
+        target *= (1 - a) ** 2
+        further = np.subtract(two.joint, one.joint, out=bend.reshape(target.shape))
+        further *= a**2
+        target += further
+        target += one.joint
         memberships = posterior(target)[0]
         leap = self.step(memberships, two.latents)
         failed = (leap.log_likelihood < two.log_likelihood) & (length > 1)
@@ -124,3 +134,15 @@ class EM:
             memberships[failed] = two.posterior[failed]
             leap = self.step(memberships, two.latents)
         return leap, np.where(failed, np.maximum(length / 2, 2), np.maximum(longest, 3 * length))
+
+
+def _gain(before: State, after: State) -> FloatArray:
+    """The change in each start's log-likelihood, taking that of a collapsed start as 0."""
+    old, new = (
+        np.where(np.isfinite(s.log_likelihood), s.log_likelihood, 0) for s in (before, after)
+    )
+    return np.abs(new - old)
+
+
+def _squared_lengths(rows: FloatArray) -> FloatArray:
+    return (rows[:, None] @ rows[:, :, None]).ravel().astype(float)

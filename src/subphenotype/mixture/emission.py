@@ -68,3 +68,14 @@ class Emission(ABC):
     @abstractmethod
     def expect(self, components: Any, k: int) -> Expectation:
         """The E step, for ``k`` components per start."""
+
+
+def weighted_sums(weights: FloatArray, statistics: FloatArray) -> FloatArray:
+    """(components, statistics) sums over patients, taken in the precision of ``statistics``."""
+    flat = weights.reshape(-1, statistics.shape[1]).astype(statistics.dtype, copy=False)
+    return (flat @ statistics.T).astype(float, copy=False)
+
+
+def combined(coefficients: FloatArray, statistics: FloatArray) -> FloatArray:
+    """(components, patients) linear combinations, in the precision of ``statistics``."""
+    return coefficients.astype(statistics.dtype, copy=False) @ statistics

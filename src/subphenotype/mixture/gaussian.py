@@ -10,6 +10,7 @@ from scipy.special import gammaln
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.errors import require
 from subphenotype.core.stored import Shape, Stored
+from subphenotype.kernels.inversion import inverses
 from subphenotype.mixture.emission import Components, Emission, Expectation
 from subphenotype.mixture.moments import moments_for
 
@@ -18,6 +19,7 @@ Covariance = Literal["EEI", "VVI", "EEE", "VVV"]
 
 RIDGE = 1e-8  # added to every variance, in units of the column's own
 COLLAPSED = 100 * RIDGE
+_SINGLE_PRECISION = 1000  # the largest inverse variance whose sums survive rounding to float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,14 +70,14 @@ class Gaussians(Components):
         return k * p + each * (1 if self.form.shared else k)
 
     @cached_property
-    def pivots(self) -> FloatArray:
-        """Each column's variance given the columns before it; their product is the determinant."""
+    def inverse(self) -> tuple[FloatArray, FloatArray]:
+        """The precisions; and the pivots, each column's variance given the columns before it."""
         if self.form.diagonal:
-            return self.covariances[:, 0]
-        return np.diagonal(np.linalg.cholesky(self.covariances), axis1=1, axis2=2) ** 2
+            return 1 / self.covariances, self.covariances[:, 0]
+        return inverses(self.covariances)
 
     def collapsed(self) -> BoolArray:
-        return (self.pivots < COLLAPSED).sum(axis=1) > self.form.flat
+        return (self.inverse[1] < COLLAPSED).sum(axis=1) > self.form.flat
 
     def evaluate(self, values: FloatArray) -> tuple[FloatArray, FloatArray]:
         emission = GaussianEmission(values, self.columns, self.form)
@@ -113,15 +115,22 @@ class GaussianEmission(Emission):
 
     Blur ``D`` enters as the expected log density of a value jittered by it: the squared distance
     gains ``trace(inv(S) D)``, and the M step gives ``S = scatter + D``.
+
+    With ``dtype`` float32, a component too narrow for it raises a ``LinAlgError``.
     """
 
-    def __init__(self, values: FloatArray, columns: IntArray, form: Form) -> None:
-        self.columns, self.form = columns, form
-        scores = (values[:, columns] - form.centre) / form.scale
+    def __init__(
+        self, values: FloatArray, columns: IntArray, form: Form, dtype: type = float
+    ) -> None:
+        self.columns, self.form, self.dtype = columns, form, dtype
+        scores = values.T[columns].T
+        scores -= form.centre
+        scores /= form.scale
         observed = ~np.isnan(scores)
-        self.moments = moments_for(scores, diagonal=form.diagonal)
-        self.dimensions = len(columns) if observed.all() else observed.sum(axis=1)
-        self.constant = -0.5 * self.dimensions * np.log(2 * np.pi) - observed @ np.log(form.scale)
+        observed = observed[:1] if observed.all() else observed
+        self.moments = moments_for(scores.astype(dtype, copy=False), diagonal=form.diagonal)
+        self.dimensions = observed.sum(axis=1)
+        self.constant = -(observed @ np.log(form.scale * np.sqrt(2 * np.pi)))
         if np.isfinite(nu := form.tails):
             half = self.dimensions / 2
             self.constant += gammaln(nu / 2 + half) - gammaln(nu / 2) - half * np.log(nu / 2)
@@ -139,26 +148,30 @@ class GaussianEmission(Emission):
     def expect(self, components: Gaussians, k: int) -> Expectation:
         distances, log_determinants, blurred, gaps = self.geometry(components, k)
         if self.form.blur.any():
-            distances += blurred
+            distances += blurred.astype(distances.dtype, copy=False)
         log_density, trust = self.log_density(distances, log_determinants)
         return Expectation(log_density, Latent(trust, gaps))
 
     def geometry(self, components: Gaussians, k: int) -> tuple[Any, Any, Any, Any]:
         """Squared distances, log determinants and blur terms on each patient's observed cells."""
-        covariances = components.covariances[:: k if self.form.shared else 1]
-        return self.moments.geometry(
-            components.means, covariances, np.log(components.pivots), self.form.blur
-        )
+        precisions, pivots = components.inverse
+        if self.dtype is np.float32 and precisions.max() > _SINGLE_PRECISION:
+            raise np.linalg.LinAlgError("A component is too narrow for single precision.")
+        distinct = precisions[:: k if self.form.shared else 1]
+        return self.moments.geometry(components.means, distinct, np.log(pivots), self.form.blur)
 
     def log_density(
         self, distances: FloatArray, log_determinants: FloatArray
     ) -> tuple[FloatArray, FloatArray | None]:
         """The density, overwriting ``distances``, and for Student tails each patient's weight."""
-        trust = None
+        trust, dtype = None, distances.dtype
         if np.isfinite(nu := self.form.tails):
-            trust = (nu + self.dimensions) / (nu + distances)
-            distances = (nu + self.dimensions) * np.log1p(distances / nu)
-        distances += log_determinants
+            degrees = (nu + self.dimensions).astype(dtype)
+            distances *= 1 / nu
+            distances += 1
+            trust = degrees / nu / distances
+            np.log(distances, out=distances)
+            distances *= degrees
+        distances += log_determinants.astype(dtype, copy=False) - 2 * self.constant.astype(dtype)
         distances *= -0.5
-        distances += self.constant
         return distances, trust

@@ -1,5 +1,6 @@
 """Gaussian mixtures."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import get_args
 
@@ -11,7 +12,7 @@ from subphenotype.core.executor import Failure, tolerant
 from subphenotype.core.method import require_choice, require_count
 from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
-from subphenotype.mixture.em import EM
+from subphenotype.mixture.em import EM, State
 from subphenotype.mixture.emission import Emission
 from subphenotype.mixture.fitted import Mixture
 from subphenotype.mixture.form import choose_form
@@ -22,6 +23,8 @@ from subphenotype.transforms.transform import Needs
 
 _SEARCH_PATIENTS = 2000
 _FINALISTS = 2
+_SINGLE_CELLS = 15_000  # memberships from which single precision is quicker
+_SINGLE_TOLERANCE = 1e-6  # the least gain per patient that it can see
 
 
 @dataclass(frozen=True)
@@ -65,11 +68,13 @@ class GaussianMixture(Clusterer):
             """The starts compete on a sample with its gaps filled; the winner meets the data."""
             form = choose_form(data.select(columns), covariance, self.rounding, self.tails)
             values = sample.values if form.diagonal else roughly_filled(sample.values, columns, rng)
-            em = EM(self.emissions(values, data.schema, form))
-            state, recurrences = em.converge(em.step(memberships), _FINALISTS, self.tolerance)
-            if len(sample) < len(data) or values is not sample.values:
-                em = EM(self.emissions(data.values, data.schema, form))
-                state, _ = em.converge(em.expect(state.shares, state.parts), 1, self.tolerance)
+            state, recurrences = self._compete(values, data.schema, form, memberships)
+            unfinished = len(sample) < len(data) or values is not sample.values
+            if unfinished or state.joint.dtype != float:
+                em = EM(self.emissions(data.values, data.schema, form, float))
+                state = em.expect(state.shares / state.shares.sum(), state.parts)
+                if unfinished or self.tolerance < _SINGLE_TOLERANCE:
+                    state, _ = em.converge(state, 1, self.tolerance)
             return Mixture.from_state(state, recurrences)
 
         forms = get_args(Covariance)[: None if len(columns) else 1]
@@ -82,11 +87,27 @@ class GaussianMixture(Clusterer):
             key=lambda fit: fit.parameters * np.log(len(data)) - 2 * fit.log_likelihood,
         )
 
+    def _compete(
+        self, values: FloatArray, schema: Schema, form: Form, memberships: FloatArray
+    ) -> tuple[State, int]:
+        """In single precision, unless a component is too narrow for it."""
+
+        def converge(dtype: type, tolerance: float) -> tuple[State, int]:
+            em = EM(self.emissions(values, schema, form, dtype))
+            return em.converge(em.step(memberships), _FINALISTS, tolerance)
+
+        if memberships.size >= _SINGLE_CELLS:
+            with suppress(np.linalg.LinAlgError):
+                return converge(np.float32, max(self.tolerance, _SINGLE_TOLERANCE))
+        return converge(float, self.tolerance)
+
     def gaussian_columns(self, schema: Schema) -> IntArray:
         """The positions of the columns that get the Gaussian emission."""
         return np.arange(len(schema))
 
-    def emissions(self, values: FloatArray, schema: Schema, form: Form) -> list[Emission]:
+    def emissions(
+        self, values: FloatArray, schema: Schema, form: Form, dtype: type
+    ) -> list[Emission]:
         """The distributions of the columns."""
         columns = self.gaussian_columns(schema)
-        return [GaussianEmission(values, columns, form)] if len(columns) else []
+        return [GaussianEmission(values, columns, form, dtype)] if len(columns) else []

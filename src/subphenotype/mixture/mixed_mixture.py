@@ -30,11 +30,14 @@ class MixedMixture(GaussianMixture):
         scales = schema.of_kind([Kind.ORDINAL]) & (level_counts(schema) >= _SCALE_LEVELS)
         return np.flatnonzero(schema.of_kind([Kind.CONTINUOUS]) | scales & bool(self.rounding))
 
-    def emissions(self, values: FloatArray, schema: Schema, form: Form) -> list[Emission]:
-        emissions = super().emissions(values, schema, form)
+    def emissions(
+        self, values: FloatArray, schema: Schema, form: Form, dtype: type
+    ) -> list[Emission]:
+        emissions = super().emissions(values, schema, form, dtype)
         items = np.flatnonzero(schema.of_kind(CATEGORICAL))
         if len(items := np.setdiff1d(items, self.gaussian_columns(schema))):
-            emissions.append(CategoricalEmission(values, items, level_counts(schema)[items]))
+            levels = level_counts(schema)[items]
+            emissions.append(CategoricalEmission(values, items, levels, dtype=dtype))
         if len(counts := np.flatnonzero(schema.of_kind([Kind.COUNT]))):
             emissions.append(CountEmission(values, counts))
         return emissions

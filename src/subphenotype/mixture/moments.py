@@ -5,17 +5,21 @@ Each class is the quickest way for one kind of data. All have the same two metho
 ``estimate(weights, trusted, gaps, shared)``
     Means by ``trusted`` weights, and their scatter divided by the sum of ``weights``: one
     covariance per component, or per start if ``shared``. Both weights are (starts, k, patients).
-``geometry(means, covariances, log_pivots, blur)``
+``geometry(means, precisions, log_pivots, blur)``
     Squared distances, log determinants and ``trace(inv(S) diag(blur))``, each broadcastable to
     (components, patients), and per component what ``estimate`` needs to know of the ``gaps``.
+
+Products over patients are taken in the precision of the scores; parameters are always double.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray
+from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.kernels.conditional import add_covariances, condition, fill_means, find_gaps
+from subphenotype.mixture.emission import combined, weighted_sums
 
 _MOST_PRODUCTS = 6_000_000  # cells of pairwise products worth keeping in memory
 _TINY = 1e-12  # keeps an empty component's mean finite
@@ -36,40 +40,52 @@ def _pool(array: FloatArray, starts: int, shared: bool) -> FloatArray:
     return array.reshape(starts, -1, *array.shape[1:]).sum(axis=1) if shared else array
 
 
+@cache
+def _pairs(p: int) -> tuple[IntArray, IntArray, IntArray]:
+    """Each pair's two columns, and the (p, p) number of the pair that two columns make."""
+    a, b = np.triu_indices(p)
+    pair = np.empty((p, p), dtype=np.intp)
+    pair[a, b] = pair[b, a] = np.arange(len(a))
+    return a, b, pair
+
+
 class Diagonal:
     """Independent columns: a gap simply drops out of every sum."""
 
     def __init__(self, scores: FloatArray) -> None:
-        observed = ~np.isnan(scores.T)
-        x = np.where(observed, scores.T, 0.0)
-        self.complete = bool(observed.all())
-        self.observed = np.ones((1, len(scores))) if self.complete else observed.astype(float)
-        self.statistics = np.vstack([x, x * x, self.observed])
+        missing = np.isnan(scores.T)
+        p, self.complete = len(missing), not missing.any()
+        rows = 2 * p + (1 if self.complete else p)
+        self.statistics = np.empty((rows, len(scores)), scores.dtype)
+        x, squares, self.observed = np.split(self.statistics, [p, 2 * p])
+        x[:] = scores.T if self.complete else np.where(missing, 0, scores.T)
+        np.square(x, out=squares)
+        self.observed[:] = 1 if self.complete else ~missing
 
     def estimate(
         self, weights: FloatArray, trusted: FloatArray, gaps: None, shared: bool
     ) -> tuple[FloatArray, FloatArray]:
-        starts, _, n = weights.shape
+        starts = len(weights)
         p = (len(self.statistics) - len(self.observed)) // 2
-        sums = trusted.reshape(-1, n) @ self.statistics.T
+        sums = weighted_sums(trusted, self.statistics)
         first, second, mass = sums[:, :p], sums[:, p : 2 * p], sums[:, 2 * p :]
-        sizes = mass if trusted is weights else weights.reshape(-1, n) @ self.observed.T
+        sizes = mass if trusted is weights else weighted_sums(weights, self.observed)
         means = first / (mass + _TINY)
         scatter = np.maximum(second - first * means, 0)
         variances = _pool(scatter, starts, shared) / (_pool(sizes, starts, shared) + _TINY)
         return means, variances[:, None]
 
     def geometry(
-        self, means: FloatArray, covariances: FloatArray, log_pivots: FloatArray, blur: FloatArray
+        self, means: FloatArray, precisions: FloatArray, log_pivots: FloatArray, blur: FloatArray
     ) -> tuple[Any, Any, Any, None]:
-        precision = np.repeat(1 / covariances[:, 0], len(means) // len(covariances), axis=0)
+        precision = np.repeat(precisions[:, 0], len(means) // len(precisions), axis=0)
         pull = precision * means
         offset = (pull * means).sum(axis=1, keepdims=True) if self.complete else pull * means
-        distances = np.hstack([-2 * pull, precision, offset]) @ self.statistics
+        distances = combined(np.hstack([-2 * pull, precision, offset]), self.statistics)
         return distances, self._observed_sum(log_pivots), self._observed_sum(precision * blur), None
 
     def _observed_sum(self, terms: FloatArray) -> FloatArray:
-        return terms.sum(axis=1, keepdims=True) if self.complete else terms @ self.observed
+        return terms.sum(axis=1, keepdims=True) if self.complete else combined(terms, self.observed)
 
 
 class Products:
@@ -77,42 +93,44 @@ class Products:
 
     def __init__(self, scores: FloatArray) -> None:
         x = np.ascontiguousarray(scores.T)
-        self.a, self.b = np.triu_indices(len(x))
+        self.a, self.b, self.pair = _pairs(p := len(x))
         self.twice = np.where(self.a == self.b, 1.0, 2.0)
-        self.pair = np.empty((len(x), len(x)), dtype=np.intp)
-        self.pair[self.a, self.b] = self.pair[self.b, self.a] = np.arange(len(self.a))
-        self.statistics = np.vstack(
-            [np.ones(len(scores)), x, *(x[j] * x[j:] for j in range(len(x)))]
-        )
-        self.linear, self.products = np.split(self.statistics, [len(x) + 1])
+        self.statistics = np.empty((1 + p + len(self.a), len(scores)), scores.dtype)
+        self.linear, self.products = np.split(self.statistics, [p + 1])
+        self.linear[0], self.linear[1:] = 1, x
+        for j, first in enumerate(self.pair.diagonal()):
+            np.multiply(x[j], x[j:], out=self.products[first : first + p - j])
+        self.totals = weighted_sums(self.linear[:1], self.products)
 
     def estimate(
         self, weights: FloatArray, trusted: FloatArray, gaps: None, shared: bool
     ) -> tuple[FloatArray, FloatArray]:
-        starts, _, n = weights.shape
-        flat = trusted.reshape(-1, n)
-        sums = flat @ self.linear.T
-        sizes = sums[:, 0] if trusted is weights else weights.sum(axis=2).ravel()
+        starts = len(weights)
+        sums = weighted_sums(trusted, self.linear)
+        sizes = sums[:, 0] if trusted is weights else weighted_sums(weights, self.linear[:1])[:, 0]
         means = sums[:, 1:] / (sums[:, :1] + _TINY)
-        scatter = (_pool(flat, starts, shared) @ self.products.T)[:, self.pair]
+        if shared and trusted is weights:  # each patient's memberships add up to 1
+            products = self.totals.repeat(starts, axis=0)
+        else:
+            products = weighted_sums(trusted.sum(axis=1) if shared else trusted, self.products)
+        scatter = products.take(self.pair, axis=1)
         scatter -= _pool(sums[:, 1:, None] * means[:, None, :], starts, shared)
         return means, scatter / (_pool(sizes, starts, shared)[:, None, None] + _TINY)
 
     def geometry(
-        self, means: FloatArray, covariances: FloatArray, log_pivots: FloatArray, blur: FloatArray
+        self, means: FloatArray, precisions: FloatArray, log_pivots: FloatArray, blur: FloatArray
     ) -> tuple[Any, Any, Any, None]:
-        precision = np.linalg.inv(covariances)
-        sharing = len(means) // len(precision)
-        pull = (means.reshape(len(precision), sharing, -1) @ precision).reshape(means.shape)
+        sharing = len(means) // len(precisions)
+        pull = (means.reshape(len(precisions), sharing, -1) @ precisions).reshape(means.shape)
         linear = np.hstack([(pull * means).sum(axis=1, keepdims=True), -2 * pull])
-        quadratic = precision[:, self.a, self.b] * self.twice
+        quadratic = precisions[:, self.a, self.b] * self.twice
         if sharing == 1:
-            distances = np.hstack([linear, quadratic]) @ self.statistics
+            distances = combined(np.hstack([linear, quadratic]), self.statistics)
         else:
-            distances = linear @ self.linear
-            by_start = distances.reshape(len(precision), sharing, distances.shape[1])
-            by_start += (quadratic @ self.products)[:, None]
-        blurred = np.repeat(np.diagonal(precision, axis1=1, axis2=2) @ blur, sharing)
+            distances = combined(linear, self.linear)
+            by_start = distances.reshape(len(precisions), sharing, distances.shape[1])
+            by_start += combined(quadratic, self.products)[:, None]
+        blurred = np.repeat(np.diagonal(precisions, axis1=1, axis2=2) @ blur, sharing)
         return distances, log_pivots.sum(axis=1, keepdims=True), blurred[:, None], None
 
 
@@ -121,7 +139,7 @@ class Conditional:
 
     def __init__(self, scores: FloatArray) -> None:
         missing = np.isnan(scores)
-        self.scores = np.ascontiguousarray(np.where(missing, 0.0, scores))
+        self.scores = np.ascontiguousarray(np.where(missing, 0.0, scores), dtype=float)
         self.cells = np.flatnonzero(missing)
         self.cell_columns = self.cells % scores.shape[1]
         self.gaps = find_gaps(missing)
@@ -149,16 +167,16 @@ class Conditional:
         return means, _pool(scatter, starts, shared) / (sizes[:, None, None] + _TINY)
 
     def geometry(
-        self, means: FloatArray, covariances: FloatArray, log_pivots: FloatArray, blur: FloatArray
+        self, means: FloatArray, precisions: FloatArray, log_pivots: FloatArray, blur: FloatArray
     ) -> tuple[Any, Any, Any, list[Any]]:
         n = len(self.scores)
-        sharing = len(means) // len(covariances)
+        sharing = len(means) // len(precisions)
         distances = np.empty((len(means), n))
         log_determinants = np.repeat(log_pivots.sum(axis=1, keepdims=True), n, axis=1)
         blurred, gaps = np.empty((len(means), 1)), []
         for c, mean in enumerate(means):
             if c % sharing == 0:
-                precision = np.linalg.inv(covariances[c // sharing])
+                precision = precisions[c // sharing]
                 conditional, lost = condition(precision, self.gaps)
             deviations = self.scores - mean
             deviations.ravel()[self.cells] = 0.0
