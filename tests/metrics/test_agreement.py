@@ -8,16 +8,16 @@ from scipy.stats import entropy
 from sklearn import metrics
 
 from subphenotype import InputError
-from subphenotype.metrics.agreement import (
-    adjusted_rand,
-    fowlkes_mallows,
-    match_labels,
-    matched_jaccard,
-    normalized_mutual_information,
-    variation_of_information,
-)
+from subphenotype.metrics.agreement import Contingency, adjusted_rand, match_labels
 
-MEASURES = (adjusted_rand, fowlkes_mallows, normalized_mutual_information, variation_of_information)
+
+def measuring(name):
+    return lambda a, b: getattr(Contingency.of(a, b), name)
+
+
+OTHERS = ("fowlkes_mallows", "normalized_mutual_information", "variation_of_information")
+MEASURES = (adjusted_rand, *map(measuring, OTHERS))
+matched_jaccard = measuring("jaccard")
 label_pairs = st.lists(st.tuples(st.integers(0, 3), st.integers(1, 3)), min_size=6, max_size=40)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import subphenotype as sub
-from subphenotype.core import model as models
+from subphenotype.core import placing
 from subphenotype.metrics.agreement import adjusted_rand
 from subphenotype.report.page import render
 from subphenotype.workflows import discover as workflow
@@ -38,6 +38,6 @@ def test_everyone_is_placed_counted_and_numbered_by_size(cohort, method, monkeyp
 def test_patients_are_placed_alike_in_blocks(cohort, monkeypatch):
     model = sub.method("kmeans", k=3).fit(cohort.frame)
     whole = model.assign(cohort.frame)
-    monkeypatch.setattr(models, "_PATIENTS_AT_ONCE", 100)
+    monkeypatch.setattr(placing, "_PATIENTS_AT_ONCE", 100)
     assert model.assign(cohort.frame).table.round(9).equals(whole.table.round(9))
     assert np.array_equal(model.label(cohort.frame), whole.labels)

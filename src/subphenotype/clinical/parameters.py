@@ -12,7 +12,6 @@ from subphenotype.cluster.mean_trajectories import MeanTrajectories
 from subphenotype.core.arrays import NOISE, FloatArray
 from subphenotype.core.model import Model
 from subphenotype.core.privacy import LEAST_POOLED
-from subphenotype.core.rule import Rule
 from subphenotype.core.schema import Column
 from subphenotype.core.table import Table
 from subphenotype.mixture.categorical import Categories
@@ -25,15 +24,9 @@ from subphenotype.mixture.longitudinal.fitted import (
     fitted_curves,
     has_curves,
 )
-from subphenotype.transforms.pipeline import Chain
+from subphenotype.transforms.chain import Chain, chain_of
 from subphenotype.transforms.scaling import Scaling
 from subphenotype.transforms.som import NodeMap
-
-
-def chain_of(model: Model) -> Chain:
-    """The model's fitted steps; a bare rule is a chain with none."""
-    rule: Rule = model.rule
-    return rule if isinstance(rule, Chain) else Chain((), rule)
 
 
 def centres(model: Model) -> pd.DataFrame:

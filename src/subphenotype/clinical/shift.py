@@ -11,7 +11,8 @@ from subphenotype.clinical.wording import DISTINCTIVE
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.assignment import Assignment
 from subphenotype.core.errors import listing
-from subphenotype.core.model import POOR_PERCENTILE, Model
+from subphenotype.core.model import Model
+from subphenotype.core.placing import POOR_PERCENTILE
 from subphenotype.core.portrait import Estimate, Portrait, items_of
 from subphenotype.robustness.case import Analysis
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.parameters import chain_of
 from subphenotype.cluster.kmeans import Centres
 from subphenotype.cluster.medoids import NearestExemplar, as_pairwise
 from subphenotype.cluster.members import MemberRows, Members
@@ -14,6 +13,7 @@ from subphenotype.core.table import Table
 from subphenotype.metrics.pooling import pooled_bands
 from subphenotype.metrics.validity import silhouette_widths
 from subphenotype.robustness.coassignment import binned_means
+from subphenotype.transforms.chain import chain_of
 from subphenotype.transforms.distances import pairwise
 
 MOST_PATIENTS = 1500

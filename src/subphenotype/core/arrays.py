@@ -1,7 +1,7 @@
 """Array types, and what the numbers in a label array mean."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 FloatArray = NDArray[np.floating]
 IntArray = NDArray[np.integer]
@@ -20,3 +20,17 @@ def cluster_sizes(labels: IntArray, k: int = 0) -> IntArray:
 def sample_rows(n: int, most: int, rng: np.random.Generator) -> IntArray:
     """Every row if there are at most ``most``, else a sample of that many, in order."""
     return np.arange(n) if n <= most else np.sort(rng.choice(n, most, replace=False))
+
+
+def among(labels: IntArray, rows: IntArray | BoolArray, n: int) -> IntArray:
+    """The labels of ``n`` patients, of whom only these ``rows`` have one."""
+    everyone = np.full(n, UNASSIGNED)
+    everyone[rows] = labels
+    return everyone
+
+
+def frozen(values: FloatArray, dtype: DTypeLike | None = float) -> FloatArray:
+    """A contiguous view that cannot be written to; the caller's own array still can."""
+    view = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import rel_entr
 
 from subphenotype.core.arrays import NOISE, UNASSIGNED, IntArray
 from subphenotype.core.errors import require
@@ -162,7 +163,5 @@ def _jensen_shannon(occupancy: pd.DataFrame) -> float:
     if not occupancy["n"].any():
         return np.nan
     shares = occupancy[["share", "training_share"]].to_numpy()
-    ratios = np.divide(
-        shares, shares.mean(axis=1, keepdims=True), out=np.ones_like(shares), where=shares > 0
-    )
-    return max(float((shares * np.log2(ratios)).sum() / 2), 0.0)
+    nats = rel_entr(shares, shares.mean(axis=1, keepdims=True)).sum() / 2
+    return max(float(nats / np.log(2)), 0.0)

@@ -1,6 +1,7 @@
 """What every kind of data offers."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from typing import Self
 
 import numpy as np
@@ -9,9 +10,19 @@ from subphenotype.core.arrays import BoolArray, IntArray
 
 
 class Data(ABC):
-    """Patients in input order. ``exclusions`` says why each cannot be placed, or is ""."""
+    """Patients in input order.
+
+    Attributes
+    ----------
+    ids : the ids as typed, or row numbers from 1.
+    id_column : the column that the ids came from, if any.
+    groups : per patient, a code for the subject or family it is nested in, if any.
+    exclusions : per patient, why they cannot be placed, or "".
+    """
 
     ids: np.ndarray
+    id_column: str | None = None
+    groups: IntArray | None = None
     exclusions: np.ndarray | None = None
 
     def __len__(self) -> int:
@@ -22,6 +33,19 @@ class Data(ABC):
         """What is clustered and assigned: the data itself, unless it stands for something else."""
         return self
 
+    @property
+    def for_assigning(self) -> Self:
+        """These patients under the inclusion rule for placing them, if learning asks for more."""
+        return self
+
     @abstractmethod
     def take(self, rows: IntArray | BoolArray) -> Self:
         """The given patients, in the given order."""
+
+    def _identified(self, rows: IntArray | BoolArray) -> Self:
+        """The start of :meth:`take`: a copy that has these rows of the attributes above."""
+        part = copy(self)
+        part.ids = self.ids[rows]
+        part.groups = None if self.groups is None else self.groups[rows]
+        part.exclusions = None if self.exclusions is None else self.exclusions[rows]
+        return part

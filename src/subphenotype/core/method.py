@@ -8,17 +8,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.arrays import UNASSIGNED, BoolArray, IntArray
+from subphenotype.core.arrays import BoolArray, IntArray, among
 from subphenotype.core.data import Data
 from subphenotype.core.dispatch import upward
 from subphenotype.core.eligibility import Missing, placeable
 from subphenotype.core.errors import FitError, InputError, listing, require, suggestion
 from subphenotype.core.executor import Failure, run, serial_blas, spawn, tolerant
-from subphenotype.core.model import Model, Training
+from subphenotype.core.model import Model
 from subphenotype.core.rule import Rule
 from subphenotype.core.stored import Stored
 from subphenotype.core.sweep import Ks, Sweep
 from subphenotype.core.table import Table
+from subphenotype.core.training import Training
 
 
 class Method(Stored, ABC):
@@ -32,6 +33,11 @@ class Method(Stored, ABC):
     def title(self) -> str:
         """What tables and messages call the method."""
         return type(self).__name__
+
+    @property
+    def steps(self) -> tuple[Any, ...]:
+        """Any transforms, then what finds the clusters."""
+        return (self,)
 
     @property
     def missing_values(self) -> Missing:
@@ -70,6 +76,9 @@ class Method(Stored, ABC):
         """Whether each patient has enough values."""
         return placeable(data, self.missing_values)
 
+    def require_form(self, data: Data) -> None:
+        """Refuse trajectories if the method needs a row per patient, and the reverse."""
+
     def require_settings(self, names: Iterable[str]) -> None:
         """Raise for a setting that the method lacks, naming the methods that have it."""
         for name in names:
@@ -106,9 +115,8 @@ class Method(Stored, ABC):
         training, everyone = self.usable_part(training.for_methods), everyone.for_methods
         rule = self.only_for(training, everyone).learn(training, spawn(seed, 1)[0])
         usable = self.can_place(everyone)
-        labels = np.full(len(everyone), UNASSIGNED)
-        labels[usable] = rule.label(everyone if usable.all() else everyone.take(usable))
-        return labels
+        labels = rule.label(everyone if usable.all() else everyone.take(usable))
+        return among(labels, usable, len(everyone))
 
     def only_for(self, *cohorts: Data) -> Self:
         """For a fit that meets no other patients: if these are complete, it needs no imputer."""

@@ -1,10 +1,9 @@
 """A fitted method."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -12,61 +11,32 @@ import pandas as pd
 from subphenotype.core.arrays import (
     NOISE,
     UNASSIGNED,
-    BoolArray,
     FloatArray,
     IntArray,
+    among,
     cluster_sizes,
 )
-from subphenotype.core.assignment import FITS, Assignment, doubted, with_ids
+from subphenotype.core.assignment import Assignment
 from subphenotype.core.channels import Channels
 from subphenotype.core.data import Data
 from subphenotype.core.dispatch import upward
-from subphenotype.core.eligibility import placeable, reasons_unplaced
 from subphenotype.core.errors import FitError, require
-from subphenotype.core.executor import run
-from subphenotype.core.extrapolation import Extrapolation, with_spans
 from subphenotype.core.matrices import TrainingMatrix
 from subphenotype.core.names import Naming, read_names, require_usable, titles_of
 from subphenotype.core.pairwise import DistancesToTraining, Pairwise
+from subphenotype.core.placing import PERCENTILES, as_found, assign, in_blocks
 from subphenotype.core.portrait import Estimate, Portrait
 from subphenotype.core.rule import Rule
 from subphenotype.core.schema import Schema
 from subphenotype.core.stored import Shape, Stored
 from subphenotype.core.table import Table
+from subphenotype.core.training import Training
 from subphenotype.core.trajectories import Trajectories
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from subphenotype.core.method import Method
-
-# A patient further from their cluster than this percentile of training patients fits poorly.
-POOR_PERCENTILE = 95
-PERCENTILES = np.arange(0, 101, 5)
-_TIE = 1e-7
-_MEASURES = ("probability", "distance", "percentile")
-_PATIENTS_AT_ONCE = 20_000
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """The ``patients`` of a cohort that are ``usable``, and how a model reads more like them."""
-
-    usable: BoolArray
-    patients: Data
-    schema: Schema | None
-    matrix: TrainingMatrix | None
-
-    @classmethod
-    def of(cls, method: "Method", data: Data) -> "Training":
-        usable = method.can_place(data)
-        patients = method.usable_part(data)
-        table: Any = patients.points if isinstance(patients, Pairwise) else patients
-        described = isinstance(table, Table) or isinstance(patients, Trajectories)
-        schema = with_spans(table.schema, table.values) if described else None
-        return cls(usable, patients, schema, None if described else TrainingMatrix.of(patients))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -191,39 +161,17 @@ class Model(Stored):
         if until is not None:
             require(self.takes is Trajectories, "until needs a model of trajectories.")
             cohort = cohort.until(until)
-        if self.takes is Trajectories:
-            cohort = cohort.for_assigning
-        usable = placeable(cohort, self.method.missing_values)
-        table = pd.concat(_in_blocks(self._place, cohort, usable)).set_axis(np.flatnonzero(usable))
-        table = table.reindex(range(len(cohort)))
-        outside = self.schema and Extrapolation.of(cohort.extremes, self.schema)
-        if outside:
-            table = table.assign(**outside.by_patient())
-        reasons = np.full(len(cohort), "", dtype=object)
-        if not usable.all():
-            reasons[~usable] = reasons_unplaced(cohort.take(~usable), self.method.missing_values)
-        table["reason"] = reasons
-        table["note"] = _joined([getattr(cohort, "remarks", None), *self.rule.remarks(cohort)])
-        ids = pd.Series(cohort.ids, name=getattr(cohort, "id_column", None) or "row")
-        assignment = Assignment(
-            with_ids(ids, table),
-            self.sizes if self.placed is None else self.placed,
-            training_noise=self.noise,
-            training_nodes=self.rule.node_sizes,
-            outside=outside.by_feature() if outside else None,
-        ).named(self.names)
+        assignment = assign(self, cohort.for_assigning)
         if not keep_columns:
             return assignment
         return assignment.beside(cohort if isinstance(cohort, Trajectories) else data)
 
     def label(self, data: pd.DataFrame | Data) -> IntArray:
         """The clusters that :meth:`assign` gives, and nothing else, which is quicker."""
-        cohort = self.read(data)
-        cohort = cohort.for_assigning if self.takes is Trajectories else cohort
-        usable, labels = self.method.can_place(cohort), np.full(len(cohort), UNASSIGNED)
-        own = np.concatenate(_in_blocks(self.rule.label, cohort, usable))
-        labels[usable] = np.r_[NOISE, self.numbers][own]
-        return labels
+        cohort = self.read(data).for_assigning
+        usable = self.method.can_place(cohort)
+        own = np.concatenate(in_blocks(self.rule.label, cohort, usable))
+        return among(np.r_[NOISE, self.numbers][own], usable, len(cohort))
 
     def labels_of(self, data: pd.DataFrame | Data) -> IntArray:
         """The clusters as they were found if these are the training patients, else as assigned."""
@@ -234,19 +182,7 @@ class Model(Stored):
     def assign_training(self, training: Data) -> Assignment:
         """As :meth:`assign` for the cohort that was fitted, whose clusters are :attr:`labels`."""
         assignment = self.assign(training)
-        if self.placed is None:
-            return assignment
-        table, moved = assignment.table.copy(), assignment.labels != self.labels
-        unlabelled = moved & (self.labels == UNASSIGNED)  # a transfer can place them all the same
-        table.loc[unlabelled, ["cluster", "fit", "reason"]] = [pd.NA, np.nan, "no label"]
-        table.loc[unlabelled, table.columns.intersection(_MEASURES)] = np.nan
-        moved &= ~unlabelled
-        elsewhere = moved & (assignment.labels != UNASSIGNED)
-        notes = np.where(elsewhere, f"{self.rule.leaning} " + table["cluster"].astype(str), "")
-        table["note"] = _joined([table["note"].to_numpy(object), notes.astype(object)])
-        table.loc[moved, "cluster"], table.loc[moved, "reason"] = self.labels[moved], ""
-        table["fit"] = doubted(table["fit"], moved)
-        return replace(assignment, table=table, training_sizes=self.sizes).named(self.names)
+        return assignment if self.placed is None else as_found(self, assignment)
 
     def rename(self, names: Naming) -> "Model":
         """A copy whose clusters are named, as in ``{1: "Inflamed"}``; the others keep theirs."""
@@ -301,36 +237,3 @@ class Model(Stored):
         if self.takes is Trajectories and isinstance(data, Table):
             data = data.for_methods
         return self.takes.conform(data, self.schema)
-
-    def _place(self, patients: Data) -> pd.DataFrame:
-        placement = self.rule.place(patients)
-        # Tied distances take the middle of their percentiles, whichever way rounding falls.
-        ends = placement.distance * np.array([[1 - _TIE], [1 + _TIE]])
-        percentile = np.interp(ends, self.distances, PERCENTILES).mean(axis=0)
-        poor = ends[0] > self.distances[PERCENTILES == POOR_PERCENTILE]
-        columns = {
-            "cluster": pd.array(np.r_[NOISE, self.numbers][placement.labels], dtype="Int64"),
-            "probability": placement.probability,
-            "distance": placement.distance,
-            "percentile": percentile,
-            "fit": np.array(FITS)[placement.uncertain + 2 * poor],
-        }
-        for name, values in self.rule.diagnostics(patients, placement.labels).items():
-            columns[name] = pd.array(values, "Int64") if values.dtype.kind == "i" else values
-        return pd.DataFrame({name: v for name, v in columns.items() if v is not None})
-
-
-def _in_blocks(place: Callable[[Any], T], cohort: Data, usable: BoolArray) -> list[T]:
-    """Patients are placed as if alone, so many can be placed in parallel and in little memory."""
-    rows = np.flatnonzero(usable)
-    blocks = np.array_split(rows, len(rows) // _PATIENTS_AT_ONCE + 1)
-    if len(blocks) == 1:
-        return [place(cohort.take(usable))]
-    return run(lambda rows: place(cohort.take(rows)), blocks, jobs=None, title="Placing", here=True)
-
-
-def _joined(remarks: list[np.ndarray | None]) -> np.ndarray | str:
-    notes: Any = ""
-    for more in (each for each in remarks if each is not None):
-        notes = np.where((notes != "") & (more != ""), notes + ("; " + more), notes + more)
-    return notes

@@ -9,8 +9,7 @@ from subphenotype.core.data import Data
 
 def units_of(data: Data) -> IntArray:
     """For each row, the number from 0 of the patient or group that it is drawn with."""
-    groups = getattr(data, "groups", None)
-    return np.arange(len(data)) if groups is None else renumbered(groups)
+    return np.arange(len(data)) if data.groups is None else renumbered(data.groups)
 
 
 def renumbered(values: np.ndarray) -> IntArray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, DTypeLike
 
-from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, frozen
 from subphenotype.core.data import Data
 from subphenotype.core.errors import require
 from subphenotype.core.matrices import MatrixKind, TrainingMatrix, checked_square, row_names
@@ -53,14 +53,12 @@ class Pairwise(Data):
     positions: IntArray
     distance: Dissimilarity | None = None
     ceiling: float | None = None
-    groups: IntArray | None = None
-    id_column: str | None = None
     _cohort: Any = None
     _matrix: FloatArray | None = None
 
     def __init__(self, matrix: ArrayLike | pd.DataFrame, kind: MatrixKind = "distance") -> None:
         square, self.ceiling = checked_square(matrix, kind)
-        self._matrix = _frozen(square)
+        self._matrix = frozen(square, None)
         self.ids, self.id_column = row_names(matrix, len(square))
         self.positions = np.arange(len(self._matrix), dtype=np.int64)
 
@@ -68,11 +66,11 @@ class Pairwise(Data):
     def of(cls, points: Data, distance: Dissimilarity, square: FloatArray | None = None) -> Self:
         """The patients of ``points`` under a fitted distance, with their ``square`` if known."""
         pairs = cls.__new__(cls)
-        pairs._matrix = None if square is None else _frozen(square)
+        pairs._matrix = None if square is None else frozen(square, None)
         pairs._cohort, pairs.distance, pairs.ids = points, distance, points.ids
         pairs.ceiling = getattr(distance, "ceiling", None)
-        pairs.id_column = getattr(points, "id_column", None)
-        pairs.groups, pairs.exclusions = getattr(points, "groups", None), points.exclusions
+        pairs.id_column, pairs.groups = points.id_column, points.groups
+        pairs.exclusions = points.exclusions
         pairs.positions = np.arange(len(points), dtype=np.int64)
         return pairs
 
@@ -146,8 +144,8 @@ class Pairwise(Data):
 
     def _computed(self, dtype: DTypeLike) -> FloatArray:
         if isinstance(self.distance, Wholesale):
-            return _frozen(self.distance.square(self.points))
-        return _frozen(self.to(self.positions, dtype))
+            return frozen(self.distance.square(self.points), None)
+        return frozen(self.to(self.positions, dtype), dtype)
 
     def checksum(self, positions: IntArray) -> float:
         """A number that tells cohorts apart, from everyone's distances to ``positions``."""
@@ -158,10 +156,8 @@ class Pairwise(Data):
         return float((everyone.positions + 1) @ everyone.to(positions).sum(axis=1))
 
     def take(self, rows: IntArray | BoolArray) -> Self:
-        subset = copy(self)
-        subset.ids, subset.positions = self.ids[rows], self.positions[rows]
-        subset.groups = None if self.groups is None else self.groups[rows]
-        subset.exclusions = None if self.exclusions is None else self.exclusions[rows]
+        subset = self._identified(rows)
+        subset.positions = self.positions[rows]
         return subset
 
     def __repr__(self) -> str:
@@ -181,8 +177,8 @@ class DistancesToTraining(Data):
         self.ids, self.id_column = row_names(matrix, len(self.matrix))
 
     def take(self, rows: IntArray | BoolArray) -> Self:
-        subset = copy(self)
-        subset.ids, subset.matrix = self.ids[rows], self.matrix[rows]
+        subset = self._identified(rows)
+        subset.matrix = self.matrix[rows]
         return subset
 
 
@@ -202,9 +198,3 @@ def allocate(shape: tuple[int, ...], dtype: DTypeLike, name: str = "These distan
     """An empty array, or a refusal if there is no room for it."""
     require_memory(np.prod(shape, dtype=float) * np.dtype(dtype).itemsize, name)
     return np.empty(shape, dtype)
-
-
-def _frozen(matrix: FloatArray) -> FloatArray:
-    view = np.ascontiguousarray(matrix).view()
-    view.flags.writeable = False
-    return view

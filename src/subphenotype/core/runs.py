@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import mode
 from typing import Self
 
 import numpy as np
@@ -70,6 +71,10 @@ class Runs:
     @property
     def success_rate(self) -> float:
         return (len(self) - len(self.failures)) / len(self)
+
+    @property
+    def commonest_failure(self) -> str:
+        return mode(self.failures.values())
 
     @property
     def in_sample(self) -> IntArray:

@@ -28,6 +28,7 @@ MEASURED = frozenset({Kind.CONTINUOUS, Kind.COUNT})
 CATEGORICAL = frozenset({Kind.BINARY, Kind.ORDINAL, Kind.NOMINAL})
 ORDERED = frozenset(Kind) - {Kind.NOMINAL}
 ANY_KIND = frozenset(Kind)
+FEW_VALUES = 10  # a column with no more is discrete, whatever its kind
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
-from subphenotype.core.arrays import UNASSIGNED, IntArray
+from subphenotype.core.arrays import IntArray, among
 from subphenotype.core.data import Data
 from subphenotype.core.rule import Rule
 
@@ -43,8 +41,6 @@ class Sweep:
         """Where ``labels`` divides only these ``rows`` of ``n``, and the rule comes from them."""
 
         def everyone(k: int | None, seed: int) -> IntArray:
-            found = np.full(n, UNASSIGNED)
-            found[rows] = labels(k, seed)
-            return found
+            return among(labels(k, seed), rows, n)
 
         return cls(lambda k, seed: rule(everyone(k, seed)), everyone)

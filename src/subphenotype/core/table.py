@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, frozen
 from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError
 from subphenotype.core.imputed import ImputedCells
@@ -42,13 +42,10 @@ class Table(Data):
     Attributes
     ----------
     values : (patients, features) read-only array; NaN is missing, categories are level positions.
-    ids : the ids as typed, or row numbers from 1.
     left_out : for each column that is not a feature, the reason.
     notes : what reading changed or noticed, in plain words.
     warnings : what the reader of a report must be told first.
     remarks : per patient, what could not be used (an unseen level), or "".
-    groups : per patient, a code for the subject or family it is nested in, if any.
-    id_column : the column that the ids came from, if any.
     cast : the roles, matched to the columns: which are outcomes, the site, and so on.
     pairs : the user's own distances between the patients, which methods see in the table's place.
     trajectories : those that the table sums up, which methods likewise see in its place.
@@ -67,8 +64,6 @@ class Table(Data):
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     remarks: np.ndarray | None = None
-    groups: IntArray | None = None
-    id_column: str | None = None
     cast: Cast | None = None
     pairs: Pairwise | None = None
     trajectories: "Trajectories | None" = None
@@ -93,10 +88,8 @@ class Table(Data):
         self.ids, self.id_column, self.groups = reading.ids, reading.id, reading.groups
         self.notes, self.warnings = tuple(reading.notes), tuple(reading.warnings)
         self.remarks = reading.remarks
-        self.values = np.empty((len(self.ids), 0))
-        if reading.values:
-            self.values = np.stack(reading.values, axis=1)
-        self.values.flags.writeable = False
+        columns = reading.values
+        self.values = frozen(np.stack(columns, axis=1) if columns else np.empty((len(self), 0)))
         self._origin, self._as_read = Origin(reading.source, reading.codes), True
 
     @classmethod
@@ -137,8 +130,7 @@ class Table(Data):
     def with_values(self, values: FloatArray, schema: Schema | None = None) -> Self:
         """The same patients, described by other values."""
         table = copy(self)
-        table.values = np.ascontiguousarray(values, dtype=float)
-        table.values.flags.writeable = False
+        table.values = frozen(values)
         table._as_read, table.pairs, table.trajectories, table.imputed = False, None, None, None
         if schema is not None:
             table.schema = schema
@@ -199,14 +191,12 @@ class Table(Data):
         return "distance" if self.pairs.ceiling is None else "similarity"
 
     def take(self, rows: IntArray | BoolArray) -> Self:
-        table = self.with_values(self.values[rows])
-        table.ids = self.ids[rows]
+        table = self._identified(rows)
+        table.values = frozen(self.values[rows])
         table.pairs = None if self.pairs is None else self.pairs.take(rows)
         table.trajectories = None if self.trajectories is None else self.trajectories.take(rows)
         table.imputed = None if self.imputed is None else self.imputed[rows]
         table.remarks = None if self.remarks is None else self.remarks[rows]
-        table.groups = None if self.groups is None else self.groups[rows]
-        table._as_read = self._as_read
         table._origin = None if self._origin is None else self._origin.take(rows)
         return table
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, frozen
 from subphenotype.core.channels import Channels
 from subphenotype.core.data import Data
 from subphenotype.core.dispatch import upward
@@ -43,7 +43,7 @@ class Trajectories(Data):
     flow : the readings and patients left after each step of preparation.
     memo : the last DTW matrix that a method made of them, which every subset shares.
     unfinished : whether :meth:`until` cut them off before the window's end.
-    left_out, notes, warnings, id_column, criteria : as for a :class:`Table`.
+    left_out, notes, warnings, criteria : as for a :class:`Table`.
 
     Examples
     --------
@@ -55,8 +55,6 @@ class Trajectories(Data):
     patients: Table | None = None
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    id_column: str | None = None
-    groups: IntArray | None = None
     unfinished: bool = False
     criteria: tuple[Criterion, ...] = ()
 
@@ -69,7 +67,7 @@ class Trajectories(Data):
         schema: Channels,
     ) -> None:
         self.ids, self.offsets, self.schema = ids, offsets, schema
-        self.times, self.values = _frozen(times), _frozen(values)
+        self.times, self.values = frozen(times), frozen(values)
         self.left_out: dict[str, str] = {}
         self.memo: dict[object, FloatArray] = {}
         self.exclusions = exclusions(self)
@@ -178,7 +176,7 @@ class Trajectories(Data):
     def with_values(self, values: FloatArray, schema: Schema | None = None) -> Self:
         """The same observations with other values, under the columns of ``schema``."""
         changed = copy(self)
-        changed.values = _frozen(values)
+        changed.values = frozen(values)
         if schema is not None:
             changed.schema = replace(self.schema, columns=schema.columns)
         return changed
@@ -187,10 +185,9 @@ class Trajectories(Data):
         lengths = self.lengths[rows]
         offsets = np.r_[0, np.cumsum(lengths)]
         kept = np.repeat(self.offsets[:-1][rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
-        part = self.with_values(self.values[kept])
-        part.ids, part.offsets, part.times = self.ids[rows], offsets, _frozen(self.times[kept])
-        part.exclusions = self.exclusions[rows]
-        part.groups = None if self.groups is None else self.groups[rows]
+        part = self._identified(rows)
+        part.offsets = offsets
+        part.times, part.values = frozen(self.times[kept]), frozen(self.values[kept])
         part.patients = None if self.patients is None else self.patients.take(rows)
         return part
 
@@ -232,7 +229,7 @@ class Trajectories(Data):
 
     def _keeping(self, observations: BoolArray) -> Self:
         part = self.with_values(self.values[observations])
-        part.times = _frozen(self.times[observations])
+        part.times = frozen(self.times[observations])
         part.offsets = offsets_of(self.owners[observations], len(self))
         return part
 
@@ -275,9 +272,3 @@ class Trajectories(Data):
     def _repr_html_(self) -> str:
         tables = (table.to_html(index=False) for table in (self.summary, self.flow))
         return "".join([f"<p>Trajectories of {escape(self.headline())}</p>", *tables])
-
-
-def _frozen(values: FloatArray) -> FloatArray:
-    view = np.ascontiguousarray(values, dtype=float).view()
-    view.flags.writeable = False
-    return view

@@ -135,32 +135,12 @@ def adjusted_rand(a: ArrayLike, b: ArrayLike) -> float:
     return Contingency.of(a, b).adjusted_rand
 
 
-def variation_of_information(a: ArrayLike, b: ArrayLike) -> float:
-    """The variation of information between two label arrays, in nats."""
-    return Contingency.of(a, b).variation_of_information
-
-
-def normalized_mutual_information(a: ArrayLike, b: ArrayLike) -> float:
-    """The normalised mutual information of two label arrays."""
-    return Contingency.of(a, b).normalized_mutual_information
-
-
-def fowlkes_mallows(a: ArrayLike, b: ArrayLike) -> float:
-    """The Fowlkes-Mallows index of two label arrays."""
-    return Contingency.of(a, b).fowlkes_mallows
-
-
 def match_labels(reference: ArrayLike, other: ArrayLike) -> IntArray:
     """``other`` in the reference's numbers; clusters with no partner get numbers beyond those."""
     table = Contingency.of(reference, other)
     spare = table.matching == UNASSIGNED
     numbers = np.where(spare, len(table.counts) - 1 + np.cumsum(spare), table.matching)
     return np.r_[numbers, UNASSIGNED][as_labels(other)]
-
-
-def matched_jaccard(reference: ArrayLike, other: ArrayLike) -> FloatArray:
-    """The Jaccard index of each reference cluster, 1 to k, with its partner in ``other``."""
-    return Contingency.of(reference, other).jaccard
 
 
 def as_labels(labels: ArrayLike) -> IntArray:

@@ -12,12 +12,11 @@ _NO_SPREAD = 1e-12  # stands in for a share of missing information of 0, which h
 
 @dataclass(frozen=True, eq=False)
 class Pooled:
-    """Estimates with their total ``variance``, degrees of freedom and share of it due to gaps."""
+    """Estimates with their total ``variance`` and degrees of freedom."""
 
     estimate: FloatArray
     variance: FloatArray
     df: FloatArray
-    missing_share: FloatArray
 
     def interval(self, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
         reach = stdtrit(self.df, (1 + level) / 2) * np.sqrt(self.variance)
@@ -59,7 +58,7 @@ def pool(estimates: FloatArray, variances: FloatArray, complete_df: float = np.i
     m = len(estimates)
     mean, within = np.mean(estimates, axis=0), np.mean(variances, axis=0)
     if m == 1:
-        return Pooled(mean, within, np.full_like(mean, complete_df), np.zeros_like(mean))
+        return Pooled(mean, within, np.full_like(mean, complete_df))
     between = (1 + 1 / m) * np.var(estimates, axis=0, ddof=1)
     total = within + between
     share = between / np.where(total > 0, total, 1)
@@ -67,7 +66,7 @@ def pool(estimates: FloatArray, variances: FloatArray, complete_df: float = np.i
     if np.isfinite(complete_df):
         observed = (complete_df + 1) / (complete_df + 3) * complete_df * (1 - share)
         inverse_df = inverse_df + 1 / np.maximum(observed, _NO_SPREAD)
-    return Pooled(mean, total, 1 / inverse_df, share)
+    return Pooled(mean, total, 1 / inverse_df)
 
 
 def pool_wald(estimates: FloatArray, covariances: FloatArray) -> PooledTest:

@@ -18,7 +18,7 @@ from subphenotype.mixture.categorical import Categories
 from subphenotype.mixture.em import State
 from subphenotype.mixture.emission import Components
 from subphenotype.mixture.gaussian import Gaussians
-from subphenotype.transforms.pipeline import Chain
+from subphenotype.transforms.chain import chain_of
 
 _CELLS_AT_ONCE = 1_000_000
 
@@ -133,5 +133,5 @@ class Mixture(Rule):
 
 def mixture_of(model: Model) -> Mixture | None:
     """The mixture that ends the model's pipeline, if one does."""
-    last = model.rule.last if isinstance(model.rule, Chain) else model.rule
+    last = chain_of(model).last
     return last if isinstance(last, Mixture) else None

@@ -14,6 +14,7 @@ from subphenotype.core.errors import require
 from subphenotype.core.executor import Failure, run, tolerant
 from subphenotype.core.method import require_count
 from subphenotype.core.model import Model
+from subphenotype.core.significance import LEAST_DRAWS
 from subphenotype.core.table import Table
 from subphenotype.metrics.agreement import adjusted_rand
 from subphenotype.mixture.fitted import mixture_of
@@ -26,7 +27,6 @@ from subphenotype.robustness.stability import Stability, stability
 
 Check = Callable[[], Stability | dict[str, float]]
 
-_LEAST_BOOTSTRAPS = 19  # with fewer, no p-value reaches 0.05
 _LEAST_NULL_DRAWS = 2
 
 
@@ -78,7 +78,7 @@ def require_counts(repeats: int, bootstraps: int, null_draws: int) -> None:
     """Each is 0, or large enough for its check."""
     require_count("repeats", repeats, at_least=0)
     if bootstraps != 0:
-        require_count("bootstraps", bootstraps, at_least=_LEAST_BOOTSTRAPS)
+        require_count("bootstraps", bootstraps, at_least=LEAST_DRAWS)
     if null_draws != 0:
         require_count("null_draws", null_draws, at_least=_LEAST_NULL_DRAWS)
 

@@ -3,9 +3,9 @@
 The rules and their constants were settled on the recovery benchmark.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 from scipy.special import entr
 
@@ -39,6 +39,10 @@ class Family:
     methods: tuple[Method, ...]
     by_separation: bool = False
 
+    def each(self, change: Callable[[Method], Method]) -> "Family":
+        """The family with every method changed."""
+        return replace(self, methods=tuple(map(change, self.methods)))
+
 
 def has_small_cluster(model: Model) -> bool:
     """Whether a cluster is too small for the solution to come first, or there is only one."""
@@ -59,10 +63,7 @@ class Contest:
         self.cohort, self.terrain, self.seed, self.jobs = cohort, terrain, seed, jobs
         self._gaps = cache(lambda at: self.terrain.gaps(self.model(at).labels))
         self._family = [family for family in families for _ in family.methods]
-        methods = [method for family in families for method in family.methods]
-        # Methods for trajectories take turns, to share one DTW matrix and bound their memory.
-        turns = [methods] if cohort.trajectories is None else [f.methods for f in families]
-        self.candidates = [c for turn in turns for c in fit_candidates(turn, cohort, seed, jobs)]
+        self.candidates = self._fitted(families)
         fitted = [at for at, candidate in enumerate(self.candidates) if candidate.model]
         if not fitted:
             raise FitError(f"No candidate could be fitted. {self.candidates[0].reason}")
@@ -83,11 +84,25 @@ class Contest:
         return self._gaps(at)
 
     def shortlist(self, count: int, leaders: int) -> list[int]:
-        """Up to ``count`` candidates: so many families' ``leaders``, then the first's rivals."""
+        """Up to ``count`` candidates: so many families' ``leaders``, then the first's rivals.
+
+        Methods for trajectories are compared side by side instead, if there are several.
+        """
+        if self.cohort.trajectories is not None and len(self.rankings) > 1:
+            return self._side_by_side()
         best = self._leaders()
         return [*best[:leaders], *self._runners_up(best[0]), *best[leaders:]][:count]
 
-    def side_by_side(self) -> list[int]:
+    def _fitted(self, families: Sequence[Family]) -> list[Candidate]:
+        """Methods for trajectories take turns, to share one DTW matrix and bound their memory."""
+        fit = partial(fit_candidates, data=self.cohort, seed=self.seed, jobs=self.jobs)
+        if (records := self.cohort.trajectories) is None:
+            return fit([method for family in families for method in family.methods])
+        candidates = [candidate for family in families for candidate in fit(family.methods)]
+        records.memo.clear()
+        return candidates
+
+    def _side_by_side(self) -> list[int]:
         """The one that comes first; then each other family's best with as many clusters."""
         first = self._leaders()[0]
         rivals = (ranking for ranking in self.rankings if first not in ranking)

@@ -1,6 +1,5 @@
 """Refits compared with the solution that they put to the test."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -81,8 +80,7 @@ class Comparison(Result):
         if not self.reference.is_split:
             return "The solution does not divide the patients, so agreement is undefined."
         if not self.success_rate:
-            commonest = Counter(self.refits.failures.values()).most_common(1)[0][0]
-            return f"All {len(self.refits):,} refits failed. {commonest}"
+            return f"All {len(self.refits):,} refits failed. {self.refits.commonest_failure}"
         return ""
 
     @cached_property

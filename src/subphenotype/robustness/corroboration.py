@@ -1,39 +1,33 @@
 """Whether a classifier can learn the clusters, and how much that says."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.arrays import UNASSIGNED, FloatArray, IntArray
-from subphenotype.core.errors import SubphenotypeError, require
-from subphenotype.core.executor import run, serial_blas, spawn
+from subphenotype.core.arrays import FloatArray
+from subphenotype.core.errors import require
+from subphenotype.core.executor import serial_blas
 from subphenotype.core.method import Method, require_count
-from subphenotype.core.nesting import folds_of, renumbered, units_of
-from subphenotype.core.nesting import permutations as permuted
+from subphenotype.core.significance import ALPHA
 from subphenotype.core.table import Table
 from subphenotype.metrics.agreement import Contingency
 from subphenotype.robustness.case import Analysis, Case
-from subphenotype.robustness.classifier import Fold, balanced_accuracy
-from subphenotype.robustness.null_gap import null_population
-from subphenotype.robustness.perturbations import Subsets
-from subphenotype.robustness.refit import refit
+from subphenotype.robustness.learning import (
+    can_corroborate,
+    null_scores,
+    over_folds,
+    permutation_scores,
+    split_halves,
+)
 from subphenotype.robustness.verdict.sample import MOST_PATIENTS
-from subphenotype.robustness.verdict.structure import ALPHA
 
-T = TypeVar("T")
-
-FOLDS = 10
 PERMUTATIONS = 1000
 LEARNED = 0.7  # the accuracy that Nakuci and Bansal's guide suggests as robust
 
 _PERMUTED_PATIENTS = 300
-_SPLITS = 5
-_NULL_DRAWS = 10
-_NULL_CELLS = 6_000_000  # over all draws; a wide table gets fewer, but at least two
 
 
 def corroborate(
@@ -73,28 +67,20 @@ def corroborate(
         return corroboration_of(case, permutations)
 
 
-def can_corroborate(case: Case) -> bool:
-    """Whether there are features, and two groups that can each be split over folds."""
-    if not case.has_features:
-        return False
-    sample = case.sample(MOST_PATIENTS)
-    return bool(np.sum(np.bincount(sample.labels) > 1) > 1 and units_of(sample.cohort).any())
-
-
 def corroboration_of(case: Case, permutations: int = PERMUTATIONS) -> "Corroboration":
     """Every check, on a sample of a large cohort."""
     sample = case.sample(MOST_PATIENTS)
     clusters, labels = np.unique(sample.labels, return_inverse=True)
-    order, found = _over_folds(sample, labels, lambda fold: fold.explain(labels))
+    order, found = over_folds(sample, labels, lambda fold: fold.explain(labels))
     predicted, sensitivities = zip(*found, strict=True)
     return Corroboration(
         case.partition,
         Contingency.of(clusters[labels[order]], clusters[np.concatenate(predicted)]),
         pd.Series(np.sum(sensitivities, axis=0), [c.name for c in case.cohort.schema]),
         [column.title for column in case.cohort.schema],
-        _permutation_scores(case.sample(_PERMUTED_PATIENTS), permutations),
-        _split_halves(sample),
-        _null_scores(case),
+        permutation_scores(case.sample(_PERMUTED_PATIENTS), permutations),
+        split_halves(sample),
+        null_scores(case),
         case.method.title,
         case.stand_in,
     )
@@ -200,76 +186,3 @@ class Corroboration(Analysis):
             "found may lie elsewhere."
         )
         return [weak] * (self.balanced_accuracy < LEARNED)
-
-
-def _over_folds(
-    case: Case, strata: IntArray, task: Callable[[Fold], T]
-) -> tuple[IntArray, list[T]]:
-    """The rows in the order that they are held out, and the ``task``'s answer for each fold."""
-    folds = folds_of(units_of(case.cohort), strata, FOLDS, case.rng())
-    found = run(
-        lambda at: task(Fold.of(case.cohort, folds == at, case.covariates)),
-        np.unique(folds).tolist(),
-        jobs=case.jobs,
-        title="Training classifiers",
-    )
-    return np.argsort(folds, kind="stable"), found
-
-
-def _cross_validated(case: Case, labelings: IntArray, strata: IntArray) -> IntArray:
-    order, found = _over_folds(case, strata, lambda fold: fold.predict(labelings))
-    return np.hstack(found)[:, np.argsort(order)]
-
-
-def _permutation_scores(case: Case, count: int) -> FloatArray:
-    """The folds ignore the labels: stratified ones would favour the true labels over the rest."""
-    labels = renumbered(case.labels)
-    labelings = np.vstack([labels, permuted(labels, units_of(case.cohort), count, case.rng())])
-    predicted = _cross_validated(case, labelings, np.zeros_like(labels))
-    return np.array(list(map(balanced_accuracy, labelings, predicted)))
-
-
-def _split_halves(case: Case) -> pd.DataFrame:
-    """Cluster each half alone, and predict its clusters by a classifier of the other half's."""
-    halves = Subsets.halves(case.cohort, _SPLITS, case.rng())
-    found = refit(case.method, case.cohort, halves, case.seed, case.jobs).in_sample
-
-    def compare(at: int) -> tuple[float, float]:
-        own, other = found[at], found[at ^ 1]
-        if min(len(np.unique(half[half > UNASSIGNED])) for half in (own, other)) < 2:
-            return np.nan, np.nan
-        held = other <= UNASSIGNED
-        predicted = Fold.of(case.cohort, held, case.covariates).predict(other.clip(0)[None])[0]
-        crossing = Contingency.of(own[held].clip(UNASSIGNED), predicted)
-        counts = crossing.counts[1:][crossing.counts[1:].sum(axis=1) > 1]
-        sizes = counts.sum(axis=1)
-        together = (counts * (counts - 1)).sum(axis=1) / (sizes * (sizes - 1))
-        return together.min(initial=1), crossing.matched_share
-
-    rows = run(compare, range(len(found)), jobs=case.jobs, title="Comparing halves")
-    return pd.DataFrame(rows, columns=["strength", "accuracy"])
-
-
-def _null_scores(case: Case) -> pd.DataFrame:
-    """A cohort that is too small for the null, or a draw that cannot be clustered, gives no row."""
-    columns = ["accuracy", "balanced_accuracy"]
-    try:
-        population = null_population(case.seen, case.seed)
-    except SubphenotypeError:
-        return pd.DataFrame(columns=columns, dtype=float)
-
-    def score(seed: int) -> tuple[float, float]:
-        drawn = population.table.with_values(population.draw(np.random.default_rng(seed)))
-        try:
-            null = Case.of(drawn, case.method, seed=seed).sample(MOST_PATIENTS)
-        except (SubphenotypeError, np.linalg.LinAlgError):
-            return np.nan, np.nan
-        if not can_corroborate(null):
-            return np.nan, np.nan
-        labels = renumbered(null.labels)
-        predicted = _cross_validated(null, labels[None], labels)[0]
-        return float(np.mean(predicted == labels)), balanced_accuracy(labels, predicted)
-
-    draws = int(np.clip(_NULL_CELLS // population.table.values.size, 2, _NULL_DRAWS))
-    rows = run(score, spawn(case.seed, draws), jobs=case.jobs, title="Classifying null cohorts")
-    return pd.DataFrame(rows, columns=columns).dropna()

@@ -10,7 +10,7 @@ from subphenotype.core.pairwise import row_blocks
 from subphenotype.core.table import Table
 from subphenotype.mixture.categorical import CategoricalEmission, Categories
 from subphenotype.mixture.fitted import Mixture, mixture_of
-from subphenotype.transforms.pipeline import clusterers_view
+from subphenotype.transforms.chain import clusterers_view
 
 MOST_ANSWERS = 2000  # levels of all items together; the residuals cost their square
 

@@ -7,10 +7,10 @@ import numpy as np
 from subphenotype.core.data import Data
 from subphenotype.core.executor import Failure, spawn, tolerant
 from subphenotype.core.model import Model
+from subphenotype.core.significance import ALPHA
 from subphenotype.mixture.fitted import Mixture, mixture_of
-from subphenotype.transforms.pipeline import Clusterer, Pipeline, clusterers_view
-
-ALPHA = 0.05
+from subphenotype.transforms.chain import clusterers_view
+from subphenotype.transforms.pipeline import Clusterer
 
 
 def likelihood_ratio_test(
@@ -22,8 +22,7 @@ def likelihood_ratio_test(
     Drawing stops once significance is ruled out (Besag and Clifford, 1991). A draw that cannot be
     fitted is not counted. There is no result unless each cluster is one component.
     """
-    mixture, method = mixture_of(model), model.method
-    clusterer = method.clusterer if isinstance(method, Pipeline) else method
+    mixture, clusterer = mixture_of(model), model.method.steps[-1]
     if not (mixture and isinstance(clusterer, Clusterer)):
         return {}
     if not 1 < mixture.k == len(mixture.shares) == clusterer.settings.get("k"):

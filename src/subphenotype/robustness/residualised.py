@@ -27,8 +27,7 @@ def residualising(method: Method, names: Sequence[str]) -> Method:
     if already := covariates_of(method):
         return method.with_settings(covariates=tuple(dict.fromkeys([*already, *names])))
     if isinstance(method, Consensus):
-        each = [residualising(inner, names) for inner in method.methods]
-        return replace(method, method=each if len(each) > 1 else each[0])
+        return method.around([residualising(inner, names) for inner in method.methods])
     pipeline = Pipeline((), method) if isinstance(method, Clusterer) else method
     if not isinstance(pipeline, Pipeline):
         raise InputError(f"{method.title} cannot be residualised. Use a method for tables.")

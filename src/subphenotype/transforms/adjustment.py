@@ -6,14 +6,13 @@ from typing import Annotated, Self
 import numpy as np
 
 from subphenotype.core.arrays import BoolArray, FloatArray
-from subphenotype.core.schema import MEASURED
+from subphenotype.core.schema import FEW_VALUES, MEASURED
 from subphenotype.core.stored import Shape, Stored
 from subphenotype.core.table import Table
 from subphenotype.transforms.scaling import column_quantiles, mean_and_sd
 
 # Shifting tied values by each site's own amount would make a spike per site, which is structure.
 # So a column with few values is left alone, and so is a heap at a floor or ceiling.
-_FEW_VALUES = 10
 _HEAP = 0.05
 _LEAST_EIGENVALUE = 1e-9  # as a share of the largest; below it, covariates repeat each other
 
@@ -68,7 +67,7 @@ class Adjustment(Stored):
 def adjustable(table: Table) -> BoolArray:
     """Which features are measurements with enough different values to be shifted."""
     distinct = 1 + (np.diff(np.sort(table.values.T, axis=1)) > 0).sum(axis=1)
-    return table.schema.of_kind(MEASURED) & (distinct > _FEW_VALUES)
+    return table.schema.of_kind(MEASURED) & (distinct > FEW_VALUES)
 
 
 def _heaps(values: FloatArray) -> list[FloatArray]:

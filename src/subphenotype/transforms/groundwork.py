@@ -7,8 +7,10 @@ from typing import Self
 from subphenotype.core.data import Data
 from subphenotype.core.executor import Failure, run, spawn, tolerant
 from subphenotype.core.method import Method
-from subphenotype.core.model import Model, Training
-from subphenotype.transforms.pipeline import Chain, Pipeline
+from subphenotype.core.model import Model
+from subphenotype.core.training import Training
+from subphenotype.transforms.chain import Chain
+from subphenotype.transforms.pipeline import Pipeline
 from subphenotype.transforms.transform import Mapping
 
 

@@ -6,25 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
-from subphenotype.core.arrays import IntArray
 from subphenotype.core.data import Data
-from subphenotype.core.eligibility import Missing, placeable
+from subphenotype.core.eligibility import Missing
 from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.method import Method, require_choice
-from subphenotype.core.model import Model
 from subphenotype.core.pairwise import Pairwise
-from subphenotype.core.rule import SURE_PROBABILITY, Placement, Rule
+from subphenotype.core.rule import Rule
 from subphenotype.core.schema import CATEGORICAL, Schema
 from subphenotype.core.sweep import Ks, Sweep
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
-from subphenotype.transforms.impute import Impute, Imputer
-from subphenotype.transforms.reduce import Projection
+from subphenotype.transforms.chain import Chain, to_learn_from
+from subphenotype.transforms.impute import Impute
 from subphenotype.transforms.scaling import Scaling, Standardize
-from subphenotype.transforms.som import SOM, NodeMap
-from subphenotype.transforms.transform import Mapping, Needs, Quantizer, Transform
+from subphenotype.transforms.som import SOM
+from subphenotype.transforms.transform import Mapping, Needs, Transform
 
 
 class Clusterer(Method):
@@ -134,7 +130,7 @@ class Pipeline(Method):
         def advance(mapping: Mapping) -> None:
             nonlocal data
             mappings.append(mapping)
-            data = _to_learn_from(mapping, data)
+            data = to_learn_from(mapping, data)
 
         self.require_form(data)
         may_have_gaps = self.missing == "use"  # new patients may, even if these have none
@@ -160,7 +156,6 @@ class Pipeline(Method):
 
     @property
     def steps(self) -> tuple[Any, ...]:
-        """The transforms, then the clusterer."""
         return (*self.transforms, self.clusterer)
 
     @property
@@ -169,7 +164,6 @@ class Pipeline(Method):
         return {name for name, count in counts.items() if count > 1}
 
     def require_form(self, data: Data) -> None:
-        """Refuse trajectories if a step needs a row per patient, and the reverse."""
         forms = {step.needs.trajectories for step in self.steps}
         if isinstance(data, Trajectories):
             require(
@@ -199,119 +193,3 @@ class Pipeline(Method):
             f"{self.title} cannot use column weights, since a likelihood ignores a column's "
             "scale. Use a method that can: kmeans, famd-kmeans or gower-pam.",
         )
-
-
-@dataclass(frozen=True, eq=False)
-class Chain(Rule):
-    """A pipeline's fitted steps and the rule that follows them."""
-
-    mappings: tuple[Mapping, ...]
-    last: Rule
-
-    @property
-    def k(self) -> int:
-        return self.last.k
-
-    @property
-    def embeds_patients(self) -> bool:
-        in_steps = any(mapping.embeds_patients for mapping in self.mappings)
-        return in_steps or (self.last.embeds_patients and not self._quantized)
-
-    @property
-    def chosen(self) -> dict[str, Any]:
-        kept = [len(m.output) for m in self.mappings if isinstance(m, Projection)]
-        return ({"components": kept[-1]} if kept else {}) | self.last.chosen
-
-    @property
-    def node_sizes(self) -> IntArray | None:
-        maps = [mapping for mapping in self.mappings if isinstance(mapping, NodeMap)]
-        return maps[-1].occupancy if maps else None
-
-    def learned_from(self, training: Data) -> Any:
-        """The rows that the clusterer was fitted to: the patients transformed, or a map's nodes."""
-        for mapping in self.mappings:
-            training = _to_learn_from(mapping, training)
-        return training
-
-    def transform(self, data: Data) -> Any:
-        """The patients as the clusterer sees them."""
-        for mapping in self.mappings:
-            data = mapping.apply(data)
-        return data
-
-    def label(self, data: Data) -> IntArray:
-        return self.last.label(self.transform(data))
-
-    def locate(self, data: Data) -> Placement:
-        seen: Any = data
-        distance = None
-        for mapping in self.mappings:
-            if isinstance(mapping, Quantizer):
-                distance = mapping.distance(seen)
-            seen = mapping.apply(seen)
-        placement = self.last.place(seen)
-        return placement if distance is None else replace(placement, distance=distance)
-
-    def place(self, data: Data) -> Placement:
-        placement = self.locate(data)
-        if placement.probability is not None:
-            return placement
-        for at, mapping in enumerate(self.mappings):
-            if isinstance(mapping, Imputer):
-                gapped = Chain(self.mappings[:at], self.last).transform(data)
-                rest = Chain(self.mappings[at + 1 :], self.last)
-                return _with_agreement(placement, gapped, mapping, rest)
-        return placement
-
-    def training_labels(self, placed: IntArray) -> IntArray:
-        return self.last.training_labels(placed)
-
-    def diagnostics(self, data: Any, labels: IntArray) -> dict[str, np.ndarray]:
-        columns = {}
-        for mapping in self.mappings:
-            if isinstance(mapping, NodeMap):
-                columns["node"] = mapping.best_nodes(data)[1] + 1
-            data = mapping.apply(data)
-        return columns | self.last.diagnostics(data, labels)
-
-    def measure(self, data: Data, labels: IntArray) -> dict[str, float]:
-        data = self.learned_from(data)
-        return self.last.measure(data, self.last.label(data) if self._quantized else labels)
-
-    def without_patients(self, data: Data, labels: IntArray) -> "Chain":
-        if not self.embeds_patients:
-            return self
-        last = self.last
-        if last.embeds_patients and not self._quantized:
-            last = last.without_patients(self.transform(data), labels)
-        return Chain(tuple(mapping.without_patients() for mapping in self.mappings), last)
-
-    def remarks(self, data: Data) -> list[np.ndarray]:
-        each = (mapping.remarks(data) for mapping in self.mappings)
-        return [remarks for remarks in each if remarks is not None] + self.last.remarks(data)
-
-    @property
-    def _quantized(self) -> bool:
-        return any(isinstance(mapping, Quantizer) for mapping in self.mappings)
-
-
-def clusterers_view(model: Model, training: Data) -> Any:
-    """The rows that the model's clusterer was fitted to, given the cohort that the model was."""
-    training = training.for_methods
-    patients = training.take(placeable(training, model.method.missing_values))
-    return model.rule.learned_from(patients) if isinstance(model.rule, Chain) else patients
-
-
-def _to_learn_from(mapping: Mapping, data: Data) -> Data:
-    return mapping.codebook if isinstance(mapping, Quantizer) else mapping.apply(data)
-
-
-def _with_agreement(placement: Placement, table: Table, imputer: Imputer, rest: Rule) -> Placement:
-    """Give each patient the share of imputations that lead to their cluster."""
-    rows = np.flatnonzero(np.isnan(table.values).any(axis=1))
-    probability = np.ones(len(table))
-    if len(rows):
-        votes = [rest.label(drawn) for drawn in imputer.draws(table.take(rows))]
-        probability[rows] = np.mean(votes == placement.labels[rows], axis=0)
-    uncertain = placement.uncertain | (probability < SURE_PROBABILITY)
-    return replace(placement, probability=probability, uncertain=uncertain)

@@ -25,7 +25,8 @@ from subphenotype.core.nesting import is_nested, units_of
 from subphenotype.core.partition import Partition
 from subphenotype.core.table import Table
 from subphenotype.robustness.case import Analysis, Case
-from subphenotype.robustness.corroboration import can_corroborate, corroboration_of
+from subphenotype.robustness.corroboration import corroboration_of
+from subphenotype.robustness.learning import can_corroborate
 from subphenotype.robustness.residualised import covariates_of
 from subphenotype.transforms.adjustment import adjustable
 from subphenotype.transforms.residualize import Residualize

@@ -11,6 +11,7 @@ from subphenotype.core.errors import require
 from subphenotype.core.executor import limited_to, run, serial_blas
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.partition import Partition
+from subphenotype.core.significance import DRAWS
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.case import Case
@@ -24,7 +25,7 @@ from subphenotype.robustness.residualised import residualised
 from subphenotype.robustness.stability import stability
 from subphenotype.robustness.verdict.judgement import terrain_of
 from subphenotype.robustness.verdict.sample import require_testable
-from subphenotype.robustness.verdict.structure import DRAWS, weigh_evidence
+from subphenotype.robustness.verdict.structure import weigh_evidence
 from subphenotype.robustness.verdict.test import StructureTest
 from subphenotype.robustness.verdict.trajectories import as_table as summarised
 from subphenotype.transforms.coordinates import as_table
@@ -32,16 +33,14 @@ from subphenotype.workflows.analyses import warnings_of, with_covariates
 from subphenotype.workflows.cautions import cautions
 from subphenotype.workflows.clustall import clustall
 from subphenotype.workflows.imputing import imputations_of, set_aside, with_diagnostics
-from subphenotype.workflows.options import CHECKS, MOST_K, Options
-from subphenotype.workflows.plan import planned_families
+from subphenotype.workflows.options import MOST_K, Options
+from subphenotype.workflows.plan import planned_families, repeats_for, suited
 from subphenotype.workflows.running import long_running
 from subphenotype.workflows.sample import FITTED_PATIENTS, SEARCH_PATIENTS, Sample
 from subphenotype.workflows.solutions import likeliest_gaps, solution_of
 from subphenotype.workflows.study import Solution, Study
 
 SOLUTIONS = 3  # or one for each method that was named, if that is more
-_REPEATS = {3000: 50, 50_000: 20}  # by the most patients; 10 beyond
-_USUAL_WIDTH = 500  # columns; a wider table counts as more patients
 _CANDIDATE_REPEATS = 20
 _BOOTSTRAPS = 99
 _GAP_DRAWS = 20
@@ -86,12 +85,7 @@ def discover(
         "number, counting from the largest, or one of --names.",
     )
     table = stand_in(cohort, options.seed)
-    records = table.trajectories
-    if records is None:  # a consensus of trajectories keeps its own number of runs
-        options = replace(options, repeats=_repeats(table, options))
-    if table.pairs is not None and options.checks == CHECKS:  # "all" means all that apply
-        options = replace(options, checks=tuple(c for c in CHECKS if c != "sensitivity"))
-    table, options = with_covariates(table, options)
+    table, options = with_covariates(table, suited(options, table))
     imputations, options = imputations_of(table, options, given)
     table = imputations.cohort if imputations else table
     seed, jobs = options.seed, options.jobs
@@ -99,7 +93,7 @@ def discover(
     require_testable(usable)
     sample = Sample.of(table, FITTED_PATIENTS if _can_sample(table, options) else len(table), seed)
     searched = sample.table
-    if options.method == ("auto",) and records is None and len(usable) > SEARCH_PATIENTS:
+    if options.method == ("auto",) and table.trajectories is None and len(usable) > SEARCH_PATIENTS:
         searched = Sample.of(usable, SEARCH_PATIENTS, seed).table
     families = planned_families(searched, options)
 
@@ -109,7 +103,8 @@ def discover(
         del seen, usable
         terrain = terrain_of(residualised(searched, options.residualize, seed), evidence, seed)
         contest = Contest(families, searched, terrain, seed, jobs)
-        chosen = _chosen(contest, options)
+        named = len(options.method)
+        chosen = contest.shortlist(max(SOLUTIONS, named), leaders=max(2, named))
         models = [contest.model(at) for at in chosen]
         if searched is not sample.table:
             fit = methodcaller("fit", sample.table, seed)
@@ -121,7 +116,7 @@ def discover(
         solutions: list[Solution] = []
         for at, model in zip(chosen, models, strict=True):
             model = pooled(model, imputations)
-            refits = stability(model, sample.table, _repeats(table, options), seed, jobs)
+            refits = stability(model, sample.table, repeats_for(table, options), seed, jobs)
             model, refits = sample.extend(model, refits)
             case = Case(table, Partition.of(model), model.method, seed=seed, jobs=jobs, model=model)
             gaps = terrain.gaps(model.labels)
@@ -173,20 +168,6 @@ def _can_sample(table: Table, options: Options) -> bool:
     """A consensus draws a sample of its own, and a matrix has no rule for patients outside one."""
     own = "consensus" in options.set or any(isinstance(m, Consensus) for m in options.method)
     return table.for_methods is table and not (own or options.imputations)
-
-
-def _repeats(table: Table, options: Options) -> int:
-    size = max(len(table), table.values.size // _USUAL_WIDTH)
-    return options.repeats or next((r for most, r in _REPEATS.items() if size <= most), 10)
-
-
-def _chosen(contest: Contest, options: Options) -> list[int]:
-    if (records := contest.cohort.trajectories) is not None:
-        records.memo.clear()  # every method has had the DTW matrix
-        if len(contest.rankings) > 1:
-            return contest.side_by_side()
-    named = len(options.method)
-    return contest.shortlist(max(SOLUTIONS, named), leaders=max(2, named))
 
 
 def _exploration(

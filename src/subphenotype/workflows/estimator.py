@@ -21,7 +21,6 @@ from subphenotype.mixture.gaussian_mixture import GaussianMixture
 from subphenotype.mixture.latent_classes import LatentClasses
 from subphenotype.robustness.consensus.method import Consensus
 from subphenotype.transforms.distances import pairwise
-from subphenotype.transforms.pipeline import Pipeline
 
 _PREFIX = "method__"
 
@@ -76,7 +75,7 @@ class Estimator(ClusterMixin, BaseEstimator):
         data = self._validated(X, reset=True)
         if isinstance(data, pd.DataFrame):
             table = Table(data, **self.roles or {})
-        elif Kind.CONTINUOUS in self._steps[0].needs.kinds:
+        elif Kind.CONTINUOUS in self.method.steps[0].needs.kinds:
             table = Table.from_values(data)
         else:
             table = Table(data, categorical="*")
@@ -115,13 +114,8 @@ class Estimator(ClusterMixin, BaseEstimator):
         return tags
 
     @property
-    def _steps(self) -> tuple[Any, ...]:
-        base = self.method.methods[0] if isinstance(self.method, Consensus) else self.method
-        return base.steps if isinstance(base, Pipeline) else (base,)
-
-    @property
     def _has_posterior(self) -> bool:
-        is_mixture = isinstance(self._steps[-1], GaussianMixture | LatentClasses)
+        is_mixture = isinstance(self.method.steps[-1], GaussianMixture | LatentClasses)
         return is_mixture and not isinstance(self.method, Consensus)
 
     def _validated(self, data: Any, reset: bool) -> Any:

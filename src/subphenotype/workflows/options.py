@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from subphenotype.core.errors import InputError, listing, require, suggestion
 from subphenotype.core.roles import as_texts
+from subphenotype.core.significance import DRAWS, LEAST_DRAWS
 from subphenotype.core.timing import number
 from subphenotype.core.visiting import VISITING, Visiting
 
@@ -30,7 +31,6 @@ MOST_K = 100
 MOST_HORIZONS = 50
 MOST_REPEATS = 10_000
 MOST_CANDIDATES = 2_000
-LEAST_DRAWS = 19  # with fewer, no p-value can reach 0.05
 MOST_DRAWS = 20_000
 MOST_JOBS = 1_024
 LARGEST_SEED = 2**63 - 1  # the largest whole number that TOML holds
@@ -106,7 +106,7 @@ class Options(Visiting):
     match: tuple[str, ...] = ()
     imputations: int | None = None
     repeats: int | None = None
-    null_draws: int = 199
+    null_draws: int = DRAWS
     checks: tuple[str, ...] = ()
     signature_exclude: tuple[str, ...] = ()
     reference: str | None = None

@@ -15,11 +15,12 @@ from subphenotype.core.executor import serial_blas
 from subphenotype.core.method import Method
 from subphenotype.core.parsing.cast import Cast
 from subphenotype.core.roles import Roles
+from subphenotype.core.significance import DRAWS
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.case import Case
 from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
-from subphenotype.robustness.verdict.structure import DRAWS, weigh_evidence
+from subphenotype.robustness.verdict.structure import weigh_evidence
 from subphenotype.workflows.discover import stand_in
 from subphenotype.workflows.options import Options
 

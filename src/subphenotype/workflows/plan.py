@@ -1,7 +1,9 @@
-"""The candidates that a search's options ask for."""
+"""What a search's options ask for, given a table, a matrix or trajectories."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from operator import methodcaller
 
 from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError, require
@@ -16,34 +18,39 @@ from subphenotype.robustness.residualised import residualising
 from subphenotype.transforms.pipeline import Pipeline
 from subphenotype.workflows import auto
 from subphenotype.workflows.methods import configured, method
-from subphenotype.workflows.options import DEFAULT_KS, Options
+from subphenotype.workflows.options import CHECKS, DEFAULT_KS, Options
 
 # The methods and the range of Bhavani and others (2023). The mixture tells k best, so it leads.
 _BY_WARPING, _BY_LIKELIHOOD = ("dtw-hc", "dtw-pam"), ("gbtm",)
 _TRAJECTORY_KS = range(2, 7)
 _FOR_DISTANCES = ("gower-pam", "hierarchical")
+_REPEATS = {3000: 50, 50_000: 20}  # by the most patients; 10 beyond
+_USUAL_WIDTH = 500  # columns; a wider table counts as more patients
+
+
+def suited(options: Options, table: Table) -> Options:
+    """The options with the defaults that depend on the cohort filled in."""
+    if table.trajectories is None:  # a consensus of trajectories keeps its own number of runs
+        options = replace(options, repeats=repeats_for(table, options))
+    if table.pairs is not None and options.checks == CHECKS:  # "all" means all that apply
+        options = replace(options, checks=tuple(c for c in CHECKS if c != "sensitivity"))
+    return options
+
+
+def repeats_for(table: Table, options: Options) -> int:
+    """The number of subsamples for stability."""
+    size = max(len(table), table.values.size // _USUAL_WIDTH)
+    return options.repeats or next((r for most, r in _REPEATS.items() if size <= most), 10)
 
 
 def planned_families(table: Table, options: Options) -> list[Family]:
     """Every family of candidates."""
     if table.trajectories is not None:
         return _in_form(_on_trajectories(table.trajectories, options), table.trajectories)
-    families = _in_form(named_families(options), table)
+    named = _in_form(named_families(options), table)
     if table.pairs is not None:
-        return _on_distances(families, table.pairs, options)
-    if "auto" in options.method:
-        families = auto.families(table, options.k or DEFAULT_KS) + families
-    if options.missing == "drop":
-        families = [
-            Family(tuple(m.with_settings(missing="drop") for m in f.methods), f.by_separation)
-            for f in families
-        ]
-    if options.residualize:
-        families = [
-            Family(tuple(residualising(m, options.residualize) for m in f.methods), f.by_separation)
-            for f in families
-        ]
-    return families
+        return _on_distances(named, table.pairs, options)
+    return _on_features(named, table, options)
 
 
 def named_families(options: Options, usual_ks: Sequence[int] = DEFAULT_KS) -> list[Family]:
@@ -81,11 +88,17 @@ def named_families(options: Options, usual_ks: Sequence[int] = DEFAULT_KS) -> li
 
 def _in_form(families: list[Family], data: Data) -> list[Family]:
     """Refuse a method for the other kind of data now, before any work."""
-    for base in (family.methods[0] for family in families):
-        for each in base.methods if isinstance(base, Consensus) else [base]:
-            if isinstance(each, Pipeline):
-                each.require_form(data)
+    for family in families:
+        family.methods[0].require_form(data)
     return families
+
+
+def _on_features(families: list[Family], table: Table, options: Options) -> list[Family]:
+    if "auto" in options.method:
+        families = auto.families(table, options.k or DEFAULT_KS) + families
+    if options.missing == "drop":
+        families = [f.each(methodcaller("with_settings", missing="drop")) for f in families]
+    return [f.each(partial(residualising, names=options.residualize)) for f in families]
 
 
 def _on_trajectories(cohort: Trajectories, options: Options) -> list[Family]:
@@ -115,7 +128,7 @@ def _on_distances(named: list[Family], pairs: Pairwise, options: Options) -> lis
         usual += network * (pairs.ceiling is not None and not options.k)
         # All see the same distances, so they compete as one family.
         families = [Family(tuple(each for family in usual for each in family.methods)), *named]
-    return [Family(tuple(map(_bare, family.methods))) for family in families]
+    return [family.each(_bare) for family in families]
 
 
 def _bare(base: Method) -> Method:

@@ -22,9 +22,9 @@ from subphenotype.core.executor import serial_blas
 from subphenotype.core.method import Method
 from subphenotype.core.roles import as_texts
 from subphenotype.core.schema import MEASURED
+from subphenotype.core.significance import ALPHA, DRAWS
 from subphenotype.core.table import Table
 from subphenotype.robustness.case import Analysis, Case
-from subphenotype.robustness.verdict.structure import ALPHA, DRAWS
 
 # Effect sizes, net of what chance gives: Cohen's "medium", and half of the variance.
 FOLLOWS, RESTATES = 0.3, 0.7

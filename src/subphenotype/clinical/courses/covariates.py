@@ -7,9 +7,9 @@ import pandas as pd
 from subphenotype.clinical.multiplicity import as_tests
 from subphenotype.clinical.profiles import Profile, profile
 from subphenotype.core.errors import listing
+from subphenotype.core.significance import ALPHA
 from subphenotype.mixture.longitudinal.design import covariate_names
 from subphenotype.robustness.case import Analysis, Case
-from subphenotype.robustness.verdict.structure import ALPHA
 
 _NAMED = 3
 

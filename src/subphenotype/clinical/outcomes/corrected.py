@@ -17,7 +17,7 @@ from subphenotype.core.arrays import FloatArray
 from subphenotype.core.model import Model
 from subphenotype.core.table import Table
 from subphenotype.mixture.fitted import mixture_of
-from subphenotype.transforms.pipeline import Chain
+from subphenotype.transforms.chain import chain_of
 
 _WORST_CONDITION = 1e6
 
@@ -32,7 +32,7 @@ def bch_weights(model: Model, patients: Table) -> FloatArray | None:
     """(assigned, true) weights: the inverse of the chances of each assignment, given the truth."""
     mixture, seen = mixture_of(model), model.read(patients)
     assert mixture is not None
-    seen = model.rule.transform(seen) if isinstance(model.rule, Chain) else seen
+    seen = chain_of(model).transform(seen)
     posterior = mixture.probabilities(mixture.rows(seen))[:, np.argsort(model.numbers)]
     joint = np.array([np.bincount(posterior.argmax(axis=1), p, model.k) for p in posterior.T])
     if np.linalg.matrix_rank(joint, rtol=1 / _WORST_CONDITION) < model.k:

@@ -15,11 +15,13 @@ from subphenotype.cluster.transfer import GivenLabels
 from subphenotype.core.arrays import NOISE, UNASSIGNED
 from subphenotype.core.errors import InputError, listing
 from subphenotype.core.executor import run, serial_blas
-from subphenotype.core.model import PERCENTILES, Model, Training
+from subphenotype.core.model import Model
 from subphenotype.core.partition import Partition
+from subphenotype.core.placing import PERCENTILES
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.roles import as_texts
 from subphenotype.core.table import Table
+from subphenotype.core.training import Training
 from subphenotype.robustness.case import Analysis, Case
 from subphenotype.robustness.classifier import balanced_accuracy
 from subphenotype.transforms.prepare import Encode

@@ -19,6 +19,7 @@ from subphenotype.report.charts.branches import dendrogram_charts
 from subphenotype.report.charts.courses import curve_charts
 from subphenotype.report.charts.som import som_charts
 from subphenotype.report.key import Key, colour, shown
+from subphenotype.transforms.chain import chain_of
 from subphenotype.transforms.reduce import Projection
 from subphenotype.transforms.som import NodeMap
 
@@ -29,7 +30,7 @@ _MOST_ANSWERS = 24
 
 def model_charts(model: Model) -> dict[str, Chart]:
     """The figures of each of the model's steps, in order."""
-    chain = parameters.chain_of(model)
+    chain = chain_of(model)
     steps = (*chain.mappings, chain.last)
     return {name: chart for step in steps for name, chart in step_charts(step, model).items()}
 

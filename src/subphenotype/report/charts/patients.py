@@ -5,7 +5,8 @@ import pandas as pd
 
 from subphenotype.clinical.silhouettes import sample_size, silhouette_bands
 from subphenotype.core.assignment import FITS, Assignment
-from subphenotype.core.model import POOR_PERCENTILE, Model
+from subphenotype.core.model import Model
+from subphenotype.core.placing import POOR_PERCENTILE
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.rule import SURE_PROBABILITY
 from subphenotype.core.table import Table

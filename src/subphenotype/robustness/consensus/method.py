@@ -1,6 +1,5 @@
 """Consensus as a method."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Real
@@ -112,7 +111,7 @@ class Consensus(Method):
     @property
     def steps(self) -> tuple[Any, ...]:
         """Those of the first method, which also prepares new patients."""
-        return getattr(self.methods[0], "steps", self.methods[:1])
+        return self.methods[0].steps
 
     @property
     def missing_values(self) -> Missing:
@@ -152,6 +151,10 @@ class Consensus(Method):
     @property
     def k_setting(self) -> int | None:
         return self.settings.get("k", self.consensus_k)
+
+    def require_form(self, data: Data) -> None:
+        for method in self.methods:
+            method.require_form(data)
 
     def learn(self, data: Data, seed: int) -> Rule:
         return self.sweep(data, [None], seed).rule(None, seed)
@@ -226,8 +229,7 @@ class Consensus(Method):
 
     def _finish(self, runs: Runs, k: int | None, seed: int) -> IntArray:
         if not runs.success_rate:
-            commonest = Counter(runs.failures.values()).most_common(1)[0][0]
-            raise FitError(f"All {len(runs):,} runs failed. {commonest}")
+            raise FitError(f"All {len(runs):,} runs failed. {runs.commonest_failure}")
         if self.consensus == "network":
             return of_the_clustered(Votes(runs.labels), lambda votes: by_network(votes, seed))
         found = runs.labels.max(axis=1)

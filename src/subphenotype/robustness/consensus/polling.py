@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.arrays import UNASSIGNED, among
 from subphenotype.core.data import Data
 from subphenotype.core.errors import require
 from subphenotype.core.executor import Failure, tolerant
@@ -57,9 +57,8 @@ class Poll(Perturbation):
     def runs(self, data: Data, ks: Ks, seed: int, jobs: int | None) -> list[Runs]:
         """For each k, labels of the sampled patients alone. Every k has the same subsamples."""
         shared = {}
-        if self.fraction == 1 and not (
-            self.feature_sets or self.imputations
-        ):  # only the seed differs
+        only_seeds_differ = self.fraction == 1 and not (self.feature_sets or self.imputations)
+        if only_seeds_differ:
             shared = {id(m): m.sweep(data, _own(m, ks), seed) for m in self.methods}
 
         def carry_out(trial: Trial) -> list[Run | Failure]:
@@ -69,8 +68,7 @@ class Poll(Perturbation):
             sweep = sweep or method.sweep(trial.data.take(sampled), _own(method, ks), trial.seed)
 
             def at(k: int | None) -> Run:
-                labels = np.full(len(data), UNASSIGNED)
-                labels[sampled] = sweep.labels(k, trial.seed)
+                labels = among(sweep.labels(k, trial.seed), sampled, len(data))
                 return Run.pack(labels, labels != UNASSIGNED)
 
             outcomes = {k: tolerant(at)(k) for k in set(_own(method, ks))}

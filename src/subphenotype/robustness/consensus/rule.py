@@ -11,7 +11,7 @@ from subphenotype.cluster.by_distance import ByDistance
 from subphenotype.cluster.mean_trajectories import MeanTrajectories
 from subphenotype.cluster.members import members_rule
 from subphenotype.cluster.warped import ByWarping
-from subphenotype.core.arrays import UNASSIGNED, IntArray
+from subphenotype.core.arrays import UNASSIGNED, IntArray, among
 from subphenotype.core.data import Data
 from subphenotype.core.errors import require
 from subphenotype.core.method import Method
@@ -20,8 +20,9 @@ from subphenotype.core.runs import Runs
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.consensus.votes import Tally, Votes
+from subphenotype.transforms.chain import Chain
 from subphenotype.transforms.distances import pairwise
-from subphenotype.transforms.pipeline import Chain, Clusterer, Pipeline
+from subphenotype.transforms.pipeline import Clusterer, Pipeline
 from subphenotype.transforms.transform import Mapping, Quantizer
 
 
@@ -41,9 +42,7 @@ class Accord:
     @property
     def everyone(self) -> IntArray:
         """The whole cohort's labels; -1 for a patient that no run sampled."""
-        labels = np.full(self.patients, UNASSIGNED)
-        labels[self.rows] = self.labels
-        return labels
+        return among(self.labels, self.rows, self.patients)
 
     @cached_property
     def tally(self) -> Tally:

@@ -18,12 +18,11 @@ from subphenotype.core.arrays import (
     cluster_sizes,
     sample_rows,
 )
-from subphenotype.core.schema import MEASURED
+from subphenotype.core.schema import FEW_VALUES, MEASURED
 from subphenotype.core.table import Table
 from subphenotype.kernels.kmeans import by_column, kmeans
 from subphenotype.robustness.verdict.copies import copies
 from subphenotype.robustness.verdict.discriminant import FOLDS, Discriminant, between_centres
-from subphenotype.robustness.verdict.margins import FEW_VALUES
 from subphenotype.transforms.indicators import Indicators
 from subphenotype.transforms.prepare import Encode, Tame
 from subphenotype.transforms.regression import filled_by_regression

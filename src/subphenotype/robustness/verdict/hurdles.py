@@ -6,9 +6,8 @@ apart from the amount, as for a drug not given, they lie on planes that would pa
 
 import numpy as np
 
-from subphenotype.core.schema import MEASURED, Column, Kind, Schema
+from subphenotype.core.schema import FEW_VALUES, MEASURED, Column, Kind, Schema
 from subphenotype.core.table import Table
-from subphenotype.robustness.verdict.margins import FEW_VALUES
 
 _LEAST_SHARE = 0.1
 _SPIKE = 3  # times as common as any other value

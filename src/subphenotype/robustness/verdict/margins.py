@@ -5,8 +5,6 @@ import numpy as np
 from subphenotype.core.arrays import FloatArray
 from subphenotype.kernels.ranks import falling_fit
 
-FEW_VALUES = 10  # a column with no more is discrete, whatever its kind
-
 
 def nearest_unimodal(ordered: FloatArray) -> FloatArray:
     """Sorted values from the nearest unimodal distribution.

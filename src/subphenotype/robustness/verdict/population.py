@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from subphenotype.core.arrays import BoolArray, FloatArray
-from subphenotype.core.schema import MEASURED
+from subphenotype.core.schema import FEW_VALUES, MEASURED
 from subphenotype.core.table import Table
 from subphenotype.kernels.ranks import map_by_rank
-from subphenotype.robustness.verdict.margins import FEW_VALUES, nearest_unimodal
+from subphenotype.robustness.verdict.margins import nearest_unimodal
 from subphenotype.robustness.verdict.skew import Skew
 from subphenotype.transforms.indicators import Indicators
 from subphenotype.transforms.prepare import Encode

@@ -10,6 +10,7 @@ from subphenotype.core.arrays import FloatArray, sample_rows
 from subphenotype.core.executor import run, spawn
 from subphenotype.core.method import require_count
 from subphenotype.core.schema import Kind
+from subphenotype.core.significance import ALPHA, LEAST_DRAWS
 from subphenotype.core.table import Table
 from subphenotype.robustness.verdict.bare import ALLOWANCE, leading_coordinates
 from subphenotype.robustness.verdict.hurdles import with_hurdles
@@ -19,8 +20,6 @@ from subphenotype.robustness.verdict.search import KS, SPACES, Search
 from subphenotype.robustness.verdict.skew import Skew
 from subphenotype.transforms.prepare import prepared_points
 
-ALPHA = 0.05
-DRAWS = 199
 # No real population is exactly a copula, so a cohort must beat the null by this many SDs more.
 # Nominal columns that share a trait lie on a horseshoe, which the null follows less well still.
 MARGIN = 0.5
@@ -120,7 +119,7 @@ def weigh_evidence(
     Zero-inflated columns must show structure both as they are and in two parts.
     Without ``power``, the costly estimate of what could have been detected is skipped.
     """
-    require_count("The number of null draws", draws, at_least=round(1 / ALPHA) - 1)
+    require_count("The number of null draws", draws, at_least=LEAST_DRAWS)
     views = views_of(cohort)
     draws = len(views) * (draws + 1) - 1  # so that a doubled p-value can be as small
     found = []
