@@ -118,4 +118,5 @@ def test_every_kind_of_result_has_figures():
     def leaves(kind):
         return [leaf for child in kind.__subclasses__() for leaf in leaves(child)] or [kind]
 
-    assert [kind for kind in leaves(Result) if kind not in charts.registry] == []
+    refusal = charts.dispatch(object)
+    assert [kind for kind in leaves(Result) if charts.dispatch(kind) is refusal] == []

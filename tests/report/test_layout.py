@@ -1,6 +1,9 @@
 """The page in a browser, at the extremes of what a study can be."""
 
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import subphenotype as sub
@@ -70,6 +73,26 @@ def imputed_and_matched():
     return named(sub.discover(cohort, method="kmeans", k=3, **options, **QUICK))
 
 
+def with_outcomes():
+    rng, frame = np.random.default_rng(0), table(10, 3, 400)
+    died, time, status, cost, course, arm = (
+        name.format("") + "!" * (at > 3) for at, name in enumerate([*NAMES, *NAMES[:2]])
+    )
+    frame[died], frame[time] = rng.integers(2, size=400), rng.exponential(4e3, 400)
+    frame[status], frame[cost] = rng.integers(3, size=400), rng.exponential(1e6, 400)
+    frame[course], frame[arm] = rng.choice(names(4), 400), rng.choice(names(2), 400)
+    roles = {"outcome": [died, cost, course], "survival": f"{time}:{status}", "treatment": arm}
+    return named(sub.discover(sub.Table(frame, **roles), method="kmeans", k=10, **QUICK))
+
+
+def followed_up():
+    rng, frame = np.random.default_rng(0), table(10, 3, 200).assign(id=range(200))
+    model = sub.method("kmeans", k=10).fit(sub.Table(frame, id="id")).rename(titles(10))
+    visits = pd.concat(frame.assign(day=day, id=rng.permutation(200)) for day in (0, 900, 1800))
+    frame = frame.assign(end=rng.uniform(1, 3000, 200), **{NAMES[0]: rng.choice(3, 200)})
+    return sub.follow_up(model, visits, "day", baseline=frame, survival=f"end:{NAMES[0]}")
+
+
 def stratified():
     return named(sub.clustall(table(3, 6, 100), **QUICK))
 
@@ -89,6 +112,7 @@ def validated():
         given_groups,
         trajectories,
         imputed_and_matched,
+        with_outcomes,
         stratified,
         validated,
     ],
@@ -98,7 +122,17 @@ def test_no_label_is_clipped_or_overlaps(study, label_faults, tmp_path, capfd):
     (tmp_path / "report.html").write_text(page.html, encoding="utf-8")
     assert label_faults(tmp_path / "report.html") == []
     assert len(page.html.encode()) < 1_500_000
+    assert re.findall(r"[a-z)]\.[A-Z][a-z]+ ", page.html) == []  # sentences that run together
     assert "lyph" not in capfd.readouterr().err
+
+
+def test_no_label_of_a_follow_up_is_clipped_or_overlaps(label_faults, tmp_path):
+    figures = followed_up().plot()._repr_html_()
+    style = (
+        "<style>* { margin: 0; overflow-wrap: anywhere } svg { width: 100%; height: auto }</style>"
+    )
+    (tmp_path / "figures.html").write_text(f"<meta charset=utf-8>{style}{figures}", "utf-8")
+    assert label_faults(tmp_path / "figures.html") == []
 
 
 def test_the_label_check_finds_each_kind_of_fault(label_faults, tmp_path):

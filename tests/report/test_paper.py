@@ -50,6 +50,7 @@ def test_the_methods_paragraph_follows_the_settings(page):
     text = section(page.html, "methods")
     for phrase in (
         "Of 400 patients read, we excluded 200 who did not have ward = a",
+        "compared by euclidean distance",
         "complete linkage (Kaufman and Rousseeuw, 1990)",
         "consensus of 3 runs on 80% subsamples",
         "19 cohorts simulated",
@@ -95,5 +96,5 @@ def test_a_full_page_points_to_the_files_and_a_sample_is_declared(study, page, m
     assert 0 < sum(map(len, re.findall("<svg.*?</svg>", html, re.S))) <= 30_000
     assert re.search(r"only in <code>figures/\w+\.svg", html)
     assert "only in <code>tables.xlsx" in html
-    assert "The gap test used a random sample of about 120 patients" in html
+    assert "The gap test used a random sample of up to about 120 patients" in html
     assert "a random sample of 150 of the 200 patients" in html

@@ -26,7 +26,11 @@ N = 100
 @pytest.fixture(scope="module")
 def frame():
     frame = sub.datasets.with_subgroups(n=N, p=4, k=2, separation=10).frame
-    frame = (frame + np.random.default_rng(0).uniform(50, 51, frame.shape)).round(7).set_axis(HOSTILE, axis=1)
+    frame = (
+        (frame + np.random.default_rng(0).uniform(50, 51, frame.shape))
+        .round(7)
+        .set_axis(HOSTILE, axis=1)
+    )
     frame.iloc[0] = frame.max() + 0.777  # an extreme patient, whom a range would give away
     return frame.assign(
         id=[f"MRN{7_000_000 + at}Z" for at in range(N)],

@@ -14,7 +14,7 @@ from subphenotype.io.atomic import atomic_write
 
 # Excel's limits are 1,048,576 rows and 16,384 columns. A sheet stops sooner, since a cell takes
 # several microseconds to write and nobody scrolls so far.
-MOST_CELLS = 1_000_000
+MOST_CELLS = 500_000
 _MOST_COLUMNS = 16_384
 _LONGEST_NAME = 31
 _LONGEST_TEXT = 32_767
@@ -30,7 +30,8 @@ def write_workbook(tables: Mapping[str, pd.DataFrame], path: str | PathLike[str]
 
     A table too large for a sheet is cut, which its sheet's name and the list both say.
     """
-    sheets, listed = {}, []
+    sheets: dict[str, pd.DataFrame] = {}
+    listed = []
     for name, table in tables.items():
         kept = table.iloc[: MOST_CELLS // max(table.shape[1], 1), :_MOST_COLUMNS]
         cut = kept.shape != table.shape

@@ -122,7 +122,8 @@ class Chart(Figure):
     def draw_shape(self, shape: Artist) -> None:
         """A line or patch given in inches from the left edge, and down from the current depth."""
         downwards = Affine2D().scale(1, -1).translate(0, -self.depth) + self.dpi_scale_trans
-        shape.set_transform(downwards + ScaledTranslation(0, 1, self.transFigure))
+        top = ScaledTranslation(0, 1, self.transFigure)  # type: ignore[arg-type]
+        shape.set_transform(downwards + top)
         self.add_artist(shape)
 
     def badge(self, x: float, below: float, cluster: int, key: Key) -> None:

@@ -58,7 +58,7 @@ class Listing:
     @property
     def wide(self) -> bool:
         """Whether it needs small type and wrapped figures to fit the page."""
-        rows = ([getattr(cell, "text", cell) for cell in row[1:]] for row in self.rows)
+        rows = ([c if isinstance(c, str) else c.text for c in row[1:]] for row in self.rows)
         return len(self.headings) > 6 or any(sum(map(len, row)) > _WIDE for row in rows)
 
 

@@ -7,7 +7,9 @@ from importlib.metadata import version
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from subphenotype.clinical import replication
 from subphenotype.clinical.confounding import reclustering
+from subphenotype.clinical.signatures import calculator, signature
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.rule import SURE_PROBABILITY
 from subphenotype.report import (
@@ -30,6 +32,7 @@ from subphenotype.robustness.verdict import gaps
 from subphenotype.transforms import impute
 from subphenotype.transforms.pipeline import Chain
 from subphenotype.workflows.evaluate import Evaluation
+from subphenotype.workflows.sample import FITTED_PATIENTS
 from subphenotype.workflows.stratified import StratifiedStudy
 from subphenotype.workflows.study import Solution, Study
 from subphenotype.workflows.validate import Validation
@@ -44,6 +47,10 @@ _SAMPLES = {
     "gaps": gaps.MOST_PATIENTS,
     "analyses": reclustering.MOST_PATIENTS,
     "classifier": corroboration.MOST_PATIENTS,
+    "calculator": calculator.MOST_PATIENTS,
+    "signature": signature.MOST_PATIENTS,
+    "neighbours": replication.NEIGHBOURING_PATIENTS,
+    "fitted": FITTED_PATIENTS,
     "steps": impute.MOST_PATIENTS,
 }
 _LONGEST_TEXT = 1500  # characters; no one name or message may swell the page

@@ -24,7 +24,7 @@ MOST_INPUTS = 6
 TRUSTED = 0.8  # the agreement below which the page warns
 RECOGNISED = 0.5  # the same, for the patients of any one cluster
 
-_MOST_PATIENTS = 3000
+MOST_PATIENTS = 3000
 _WORTH_ASKING = 0.01  # the agreement that more variables must add
 _CLEARLY = 3  # standard errors; two would pass noise, since the best of six sizes is taken
 _LEAST_COMPLETE = 0.2  # the share of patients who must have all of a formula's inputs
@@ -56,7 +56,7 @@ def calculator(
 def calculator_of(case: Case, exclude: tuple[str, ...], verdict: str | None) -> "Calculator":
     """The smallest formula that does nearly as well as any. An ``InputError`` says if none does."""
     with serial_blas():
-        pool = Pool.of(case, exclude, _MOST_PATIENTS)
+        pool = Pool.of(case, exclude, MOST_PATIENTS)
         path, *paths = (_path(pool, rows) for rows in pool.trainings)
         require(path, "No variable predicts the groups.")
         fitter = _Fitter(pool, {at for each in (path, *paths) for at in each})

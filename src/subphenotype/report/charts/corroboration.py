@@ -15,6 +15,7 @@ from subphenotype.robustness.corroboration import Corroboration
 
 _MOST_FEATURES = 15
 _HEIGHT = 1.3
+_MOST_IN_FULL = 5  # columns; more have no room for counts of four digits
 
 
 def corroboration_charts(found: Corroboration) -> dict[str, Chart]:
@@ -54,7 +55,9 @@ def _crossing(chart: Chart, crossing: Contingency, a: Partition, b: Partition, o
     chart.write(WIDTH - 0.1, LINE / 2, fitted(over, WIDTH / 2), ha="right", color=MUTED)
     chart.advance(LINE)
     shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
-    heat_map(chart, shares, 1.0, Key.of(b), signed=False, texts=counts.map(pooled))
+    crowded = len(columns) > _MOST_IN_FULL
+    texts = counts.map(lambda n: f"{n / 1000:.0f}k" if crowded and n >= 1000 else pooled(n))
+    heat_map(chart, shares, 1.0, Key.of(b), signed=False, texts=texts)
 
 
 def _nulls(found: Corroboration) -> Chart:

@@ -1,5 +1,7 @@
 """The patient flow diagram."""
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon, Rectangle
@@ -51,8 +53,8 @@ def _box(chart: Chart, left: float, width: float, title: str, detail: str) -> No
     """The boxes of the main line are filled."""
     lines = detail.splitlines()
     height, main = 2 * _PAD + _ROW * (1 + len(lines)), left == MARGIN
-    style = {"facecolor": "#f4f6f8" if main else "white", "edgecolor": MUTED if main else FAINT}
-    chart.draw_shape(Rectangle((left, 0), width, height, linewidth=0.7, **style))
+    fill, edge = ("#f4f6f8", MUTED) if main else ("white", FAINT)
+    chart.draw_shape(Rectangle((left, 0), width, height, linewidth=0.7, fc=fill, ec=edge))
     chart.write(left + _PAD, _PAD + _ROW / 2, title, weight="bold" if main else "normal")
     for at, line in enumerate(lines, 1):
         chart.write(left + _PAD, _PAD + _ROW * (at + 0.5), line, size=SMALL, color=MUTED)
@@ -60,7 +62,7 @@ def _box(chart: Chart, left: float, width: float, title: str, detail: str) -> No
 
 
 def _arrow(chart: Chart, length: float, aside: bool = False) -> None:
-    style = {"color": MUTED, "linewidth": 0.7}
+    style: dict[str, Any] = {"color": MUTED, "linewidth": 0.7}
     head = [(_STEM - 0.03, length - 0.07), (_STEM + 0.03, length - 0.07), (_STEM, length - 0.01)]
     chart.draw_shape(Line2D([_STEM] * 2, [0, length - 0.05], **style))
     chart.draw_shape(Polygon(head, **style))

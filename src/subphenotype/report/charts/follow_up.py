@@ -102,10 +102,10 @@ def _sankey(chart: Chart, found: FollowUp, flows: pd.DataFrame, height: float) -
         for state, n in size.items():
             fill, text = _paint(state, k)
             axes.add_artist(Rectangle((left, top[state]), _BAR, n, facecolor=fill))
-            if n / depth * height > 0.11:
+            if n / depth * height > 0.12:
                 count = brief(float(f"{n:.3g}") if n >= 1e4 else n)
                 centre = top[state] + n / 2
-                axes.text(middle, centre, count, ha="center", va="center", size=SMALL - 1, c=text)
+                axes.text(middle, centre, count, ha="center", va="center", size=SMALL, c=text)
     chart.advance(height + 0.28)
 
 

@@ -71,7 +71,10 @@ def heat_map(
     """Shaded and numbered cells, darkest at ``reach``. With a ``key``, the columns are clusters."""
     table = table[shown(table.columns)] if key else table
     (n, k), labels = table.shape, [str(name) for name in table.index]
-    left = label_room(labels, most=min(3.0, WIDTH - MARGIN - 0.33 * k))
+    least = (
+        0.33 if texts is None else max([0.33, *(inches(t, SMALL) for t in texts.to_numpy().flat)])
+    )
+    left = label_room(labels, most=float(np.clip(WIDTH - MARGIN - least * k, 0.8, 3.0)))
     step = row_step(labels, left, LINE)
     cell = min((WIDTH - MARGIN - left) / k, 2.0)
     _column_heads(chart, list(table.columns), left, cell, key)
