@@ -113,6 +113,13 @@ def test_each_solution_is_written_with_its_column_and_a_model_for_new_patients(t
     assert adjusted_rand((2 * truths[0] + truths[1])[200:], placed) > 0.85
 
 
+def test_a_stratification_replicates_in_patients_like_its_own_and_not_in_noise(crossed):
+    model, like = crossed[2].solutions[0].model, blocks((8, 4), seed=3)[0]
+    noise = 0 * like + np.random.default_rng(0).normal(2, 2.2, like.shape)
+    found = [sub.validate(model, each, null_draws=39).replication for each in (like, noise)]
+    assert [each["replicates"].tolist() for each in found] == [[True] * 4, [False] * 4]
+
+
 def test_gaps_are_imputed_and_what_is_too_empty_is_named():
     frame, (truth,) = blocks((8,))
     frame = with_gaps(frame).assign(rare=frame["v0"].where(np.arange(200) % 5 > 1))

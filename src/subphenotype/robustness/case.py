@@ -31,6 +31,11 @@ from subphenotype.transforms.prepare import Encode, Tame
 _LEAST_SAMPLED = 10  # of each cluster, so that a sample loses none
 
 
+def kmeans_for(k: int) -> Method:
+    """The stand-in for a method that is unknown, or cannot be run again."""
+    return Pipeline([Tame(), Encode()], KMeans(k=max(k, 1)), name="kmeans")
+
+
 @dataclass(frozen=True, eq=False)
 class Case:
     """A cohort, its partition, and the method that finds such a partition again.
@@ -82,8 +87,7 @@ class Case:
         partition = Partition.of(given, table)
         model = given if isinstance(given, Model) else None
         own = method or (model.method if model else None)
-        kmeans = Pipeline([Tame(), Encode()], KMeans(k=max(partition.k, 1)), name="kmeans")
-        return cls(table, partition, own or kmeans, own is None, seed, jobs, model)
+        return cls(table, partition, own or kmeans_for(partition.k), own is None, seed, jobs, model)
 
     @property
     def labels(self) -> IntArray:

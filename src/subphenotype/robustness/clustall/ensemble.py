@@ -96,8 +96,9 @@ class Search:
     @cached_property
     def recipes(self) -> pd.DataFrame:
         rows = [(depth, *way) for depth in self.variables.depths for way in WAYS]
-        rows += [(None, *way) for way in PLAIN_WAYS for _ in self.ks]
-        return pd.DataFrame(rows, columns=["depth", *Way._fields]).astype({"depth": "Int64"})
+        plain = [(None, *way) for way in PLAIN_WAYS for _ in self.ks]
+        table = pd.DataFrame([*rows, *plain], columns=["depth", *Way._fields])
+        return table.astype({"depth": "Int64"})
 
     def stratify(self, task: tuple[int, int]) -> IntArray:
         """The labels of every recipe in one imputation, each at the k that wins the vote."""

@@ -147,7 +147,7 @@ def indices(square: FloatArray, partitions: Sequence[IntArray]) -> FloatArray:
 
 def vote(found: FloatArray) -> int:
     """The row that two of the :func:`indices` prefer, or else the middle one of their three."""
-    return sorted([found[:, 0].argmin(), found[:, 1].argmax(), found[:, 2].argmax()])[1]
+    return int(sorted([found[:, 0].argmin(), found[:, 1].argmax(), found[:, 2].argmax()])[1])
 
 
 def finest(space: Space, partitions: Sequence[IntArray], found: FloatArray, voted: int) -> int:
