@@ -49,7 +49,7 @@ def summary(found: Finding, key: Key) -> Listing:
         written = figure if row.get("measure") == "mean" else percentage
         text = _NONE if np.isnan(row["estimate"]) else interval(pd.Series(row), written)
         if "time" in row:
-            own["Events"] = f"{row['count']:,}"
+            own["Events"] = number(row["count"], 0)
             own[f"By {row['time']:,g}"] = Cell(text, note=f"{row['at_risk']:,} at risk")
         elif row["corrected"]:
             own["Corrected"] = text

@@ -82,7 +82,7 @@ class Options(Visiting):
         The cluster that the others' outcomes are compared with. By default the largest.
     horizons : tuple of float
         Times at which to give incidence, such as 90,365, in the unit of --survival. By default
-        up to four round times.
+        a few round times.
     landmark : float, optional
         When the clusters became known, in the unit of --survival. Earlier events and exits are
         left out. By default the end of the trajectories' window, or else 0.
@@ -223,7 +223,11 @@ def _ks(value: Any) -> tuple[int, ...]:
             ) from None
         require(low <= high, f"--k {item} runs backwards. Write it as {high}:{low}.")
         ks.update(range(low, high + 1))
-    require(ks != {1}, "--k needs 2 or more. The verdict says whether one group is enough.")
+    require(
+        ks != {1},
+        "--k needs 2 or more, as in --k 2:6; or leave it out. Whatever k is tried, the verdict "
+        "says whether one group is enough.",
+    )
     return tuple(sorted(ks))
 
 

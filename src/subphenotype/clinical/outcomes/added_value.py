@@ -8,7 +8,7 @@ from subphenotype.clinical.outcomes.effects import Significance
 from subphenotype.clinical.outcomes.sample import Sample
 from subphenotype.clinical.regression.design import Design, full_rank
 from subphenotype.core.arrays import FloatArray, IntArray, sample_rows
-from subphenotype.core.nesting import folds_of, renumbered
+from subphenotype.core.nesting import folds_of
 from subphenotype.core.table import Table
 from subphenotype.transforms.axes import principal_axes
 from subphenotype.transforms.prepare import prepared_points
@@ -85,7 +85,7 @@ def _cross_validated(
 ) -> tuple[float, float]:
     """The mean over folds, without the groups and with them. Folds keep subjects whole."""
     response = sample.response
-    units = np.arange(len(terms)) if sample.units is None else renumbered(sample.units)
+    units = np.arange(len(terms)) if sample.units is None else sample.units
     folds = folds_of(units, response.events.astype(int), FOLDS, rng)
     models, scores = (terms, full_rank(terms, Design.of(sample.groups).terms)), []
     for held in (folds == fold for fold in np.unique(folds)):

@@ -26,6 +26,7 @@ from subphenotype.clinical.survival.proportional import proportional_hazards
 from subphenotype.clinical.survival.reading import Survival
 from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray, IntArray
 from subphenotype.core.nesting import folds_of
+from subphenotype.core.privacy import LEAST_POOLED
 
 _JACKKNIFE_GROUPS = 20
 
@@ -61,6 +62,7 @@ class Hazard(Response):
         table = self._widened(incidence(self.survival, groups, self.horizons), groups, units)
         table = table[table["cause"] == self.cause].reset_index(drop=True)
         counts = pd.Series(self.events).groupby(groups).agg(n="size", count="sum")
+        counts = counts.astype({"count": float})
         table = table.assign(outcome=self.name, event=self.event).join(counts, on="cluster")
         # An incidence of 0 or 1 has no variance. Those who were followed that long bound it.
         per_row = 1 if units is None else (units.max() + 1) / len(units)
@@ -70,6 +72,7 @@ class Hazard(Response):
                 max(row.at_risk if row.estimate < 0.5 else row.count, 1),
             )
             table.loc[row.Index, ["lower", "upper"]] = wilson(rate, size * per_row)
+        table.loc[table["n"] < LEAST_POOLED, ["count", "estimate", "lower", "upper"]] = np.nan
         return table
 
     def curves(self, groups: IntArray, units: IntArray | None) -> Curves:

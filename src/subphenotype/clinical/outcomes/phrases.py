@@ -7,6 +7,8 @@ import numpy as np
 
 from subphenotype.clinical.outcomes.effects import Effect, Significance
 from subphenotype.clinical.outcomes.finding import Finding
+from subphenotype.clinical.outcomes.sample import APPROXIMATE
+from subphenotype.core.privacy import LEAST_POOLED
 
 MEASURES = {
     "odds_ratio": "odds ratio",
@@ -37,8 +39,8 @@ def significance(test: Significance | Effect) -> str:
     """The p-value, or why there is none."""
     if np.isnan(test.p_value):
         return test.note or "not testable"
-    p = test.p_value
-    return "p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.1 else 2}f}"
+    p, doubt = test.p_value, f", {APPROXIMATE}" * (APPROXIMATE in test.note)
+    return ("p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.1 else 2}f}") + doubt
 
 
 def key_finding(found: Finding, title: Callable[[int], str]) -> str:
@@ -54,7 +56,8 @@ def key_finding(found: Finding, title: Callable[[int], str]) -> str:
             f"{title(row.cluster)} against {title(int(row.reference))}: {interval(row)}"
         )
     elif final:
-        sentences.append(f"The {MEASURES[final[0].measure]} is {final[0].note}")
+        row = final[0]
+        sentences.append(f"The {MEASURES[row.measure]} of {title(row.cluster)} is {row.note}")
     if treated := found.treatment:
         sentences.append(f"Interaction of cluster and {treated.name}: {significance(treated.test)}")
     return ". ".join(sentences) + "."
@@ -66,7 +69,7 @@ def _range(found: Finding, title: Callable[[int], str]) -> str:
     if rows.empty or not found.effects:
         return p if rows.empty else f"by cluster, {p}"
     if "time" in rows:  # the last horizon that most clusters reach
-        reached = rows.groupby("time")["estimate"].count()
+        reached = (rows["at_risk"] >= LEAST_POOLED).groupby(rows["time"]).sum()
         rows = rows[rows["time"] == reached[::-1].idxmax()]
         when = f"by time {rows['time'].iloc[0]:,g}, "
     rows = rows.drop_duplicates("cluster").dropna(subset="estimate").sort_values("estimate")

@@ -22,12 +22,14 @@ from subphenotype.core.arrays import FloatArray
 from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.parsing.sentinels import lone_minus_one
 from subphenotype.core.parsing.spelling import spell, to_number
+from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.schema import Column, Schema
 from subphenotype.core.table import Table
 
 MOST_LEVELS = 30  # of an outcome or a treatment
 MOST_TERMS = 200
 _HORIZONS = 4
+_REACHED = 0.95  # the quantile of follow-up past which no horizon is chosen
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,19 +154,18 @@ def _hazards(
     require(
         np.any(survival.cause[late] > 0),
         f'No event in "{status}" comes at or after {spell(landmark)} in "{time}", when the '
-        "clusters are known. End the --window earlier, or give --landmark in that column's unit.",
+        "clusters are known. Give --landmark in that column's unit, or end the --window earlier.",
     )
     require(
         min(horizons, default=np.inf) >= landmark,
         f"--horizons count from the start of follow-up, so none can be before the landmark, "
         f"{spell(landmark)}.",
     )
-    usual = [t for t in round_times(survival.time[late], _HORIZONS).tolist() if t > landmark]
     since = f", from the landmark at {landmark:.4g}" * (landmark > 0)
     return [
         Hazard(
             name=name,
-            title=f"{name} = {title}",
+            title=f"Time to {name} = {title}",
             meaning=f'Time in "{time}" to the event "{title}"{since}. '
             f"Censored: {quoted(survival.censored) or 'nobody'}."
             + f" Competing: {quoted(t for t in survival.titles if t != title)}."
@@ -174,13 +175,21 @@ def _hazards(
             cause=cause,
             survival=survival,
             number=number,
-            horizons=tuple(horizons or usual or [np.median(survival.time[late])]),
+            horizons=tuple(horizons) or _usual_horizons(survival.time[late], landmark),
             landmark=landmark,
         )
         for number, (cause, title) in enumerate(
             zip(survival.causes, survival.titles, strict=True), 1
         )
     ]
+
+
+def _usual_horizons(time: FloatArray, landmark: float) -> tuple[float, ...]:
+    """Round times that many patients reach, and the end of the study if many were followed to it."""
+    rounded = round_times(np.minimum(time, np.quantile(time, _REACHED)), _HORIZONS)
+    end = [time.max()] * bool(np.sum(time == time.max()) >= max(len(time) / 4, LEAST_POOLED))
+    times = np.union1d(rounded, end)
+    return tuple(times[times > landmark].tolist()) or (landmark,)
 
 
 def _treatment(cohort: Table, name: str, control: str) -> tuple[Treatment, str]:

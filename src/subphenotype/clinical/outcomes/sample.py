@@ -12,6 +12,7 @@ from subphenotype.clinical.outcomes.kinds import Response
 from subphenotype.clinical.regression.design import Design, adjustment_terms, full_rank
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.imputed import ImputedCells
+from subphenotype.core.nesting import renumbered
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.schema import Kind
 from subphenotype.core.table import Table
@@ -19,6 +20,9 @@ from subphenotype.metrics.rubin import pool, pool_chi_squares
 from subphenotype.transforms.imputation.equations import ITERATIONS, run_chains
 
 _IMPUTATIONS, _FEWER_IMPUTATIONS, _LARGE = 20, 5, 20_000  # the fewer, past so many patients
+_AMPLE_EVENTS = 5  # with fewer in a group, a likelihood-ratio test rejects too often
+
+APPROXIMATE = "approximate, as a group has few events"
 
 # A row to fill in, the group that it is about, and the group that it is compared with.
 Comparison = tuple[Effect, int, int]
@@ -122,6 +126,8 @@ class Sample:
         test = replace(test, residual_df=min(test.residual_df, residual_df))
         row = row.noting("robust Wald test, by subject" * (self.units is not None))
         row = row.noting(f"pooled over {len(statistics)} imputations" * (len(statistics) > 1))
+        scarce = min(np.bincount(self.groups, model.events)[[*self.subjects]]) < _AMPLE_EVENTS
+        row = row.noting(APPROXIMATE * bool(scarce))
         return replace(row, statistic=test.statistic * df, df=df, p_value=test.p_value)
 
     def take(self, rows: IntArray) -> Self:
@@ -129,7 +135,7 @@ class Sample:
             self,
             response=self.response.take(rows),
             groups=self.groups[rows],
-            units=None if self.units is None else self.units[rows],
+            units=None if self.units is None else renumbered(self.units[rows]),
             adjust=self.adjust.take(rows),
         )
 
@@ -138,7 +144,7 @@ class Sample:
         """How many each group has."""
         groups = self.groups
         if self.units is not None:
-            groups = np.unique(np.column_stack([groups, self.units]), axis=0)[:, 0]
+            groups = np.unique(groups * len(groups) + self.units) // len(groups)
         return dict(
             zip(*(each.tolist() for each in np.unique(groups, return_counts=True)), strict=True)
         )

@@ -67,6 +67,7 @@ def _rates(found: Finding, key: Key) -> Chart | None:
     chart = Chart(heading, "The share of patients with the event, and its 95% confidence interval.")
     if axes := _forest(chart, lines, "Patients (%)", lambda row: interval(row, percentage)):
         axes.set_xlim(0, min(axes.get_xlim()[1], 1))
+        axes.locator_params("x", nbins=6)
         axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}")
     return chart if axes else None
 
@@ -120,7 +121,7 @@ def _effects(chart: Chart, rows: Sequence[Effect], key: Key) -> bool:
         low, high = np.nanmin(ends) / 1.15, np.nanmax(ends) * 1.15
         numbers, span = axes.xaxis.get_major_formatter(), high / low
         axes.set(xscale="log", xlim=(low, high))
-        steps = (1, 1.5, 2, 3, 5, 7) if span < 5 else (1, 2, 5) if span < 100 else (1,)
+        steps = (1, 1.5, 2, 3, 5, 7) if span < 8 else (1, 2, 5) if span < 100 else (1,)
         decades = 10.0 ** np.arange(-30, 31, 1 + np.log10(span) // 6)
         ticks = FixedLocator([x for x in np.outer(decades, steps).flat if low <= x <= high])
         axes.xaxis.set(major_formatter=numbers, major_locator=ticks, minor_locator=NullLocator())

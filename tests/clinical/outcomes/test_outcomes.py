@@ -1,0 +1,252 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import subphenotype as sub
+
+ENDS = ["estimate", "lower", "upper"]
+
+
+def cohort(n=300, seed=0):
+    rng = np.random.default_rng(seed)
+    group, score = rng.choice(["a", "b", "c"], n, p=[0.5, 0.3, 0.2]), rng.normal(size=n)
+    risk, ends = 0.8 * (group == "b") + score, rng.uniform(5, 40, n)
+    time = rng.exponential(20 * np.exp(-risk))
+    columns = {
+        "died": (rng.random(n) < expit(risk - 0.5)).astype(int),
+        "stay": risk + rng.normal(size=n),
+        "days": np.minimum(time, ends),
+        "status": (time < ends) * rng.choice([1, 1, 2], n),
+        "arm": rng.choice(["placebo", "drug"], n),
+    }
+    return pd.DataFrame({"group": group, "score": score, **columns})
+
+
+@pytest.mark.parametrize(
+    ("no", "yes", "asked"),
+    [
+        ("No", "YES", "died"),
+        (False, True, "died"),
+        ("0_no", "1_yes", "died"),
+        ("2_no", "1_yes", "died"),
+        (False, True, "died=1"),
+        ("Alive", "Dead", "died=dead"),
+        (2, 1, "died=1.0"),
+    ],
+)
+def test_the_event_is_found_however_it_is_written(no, yes, asked):
+    frame = cohort()
+    counts = pd.crosstab(frame["group"], frame["died"])
+    odds = counts[1] / counts[0]
+    found = sub.outcomes(frame.assign(died=frame["died"].map({0: no, 1: yes})), "group", asked)
+    assert found.effects["estimate"].tolist() == pytest.approx(list(odds[["b", "c"]] / odds["a"]))
+    assert set(found.effects["event"].str.lower()) == {str(yes).lower()}
+
+
+def test_an_event_is_named_by_its_label_or_its_code():
+    book = pd.DataFrame({"Variable": ["died"], "Code": ["1=Dead; 2=Alive"]})
+    frame = cohort()
+    table = sub.Table(frame.assign(died=2 - frame["died"]), codebook=book, labels="group")
+    expected = sub.outcomes(frame, "group", "died").effects["estimate"].tolist()
+    for asked in ("died=Dead", "died=1"):
+        assert sub.outcomes(table, outcome=asked).effects["estimate"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("died", "asked", "message"),
+    [
+        (["Dead", "Alive"], {}, "not clear which is the event"),
+        ([1, 2], {}, "not clear which is the event"),
+        ([0], {}, "only one value"),
+        ([0, 1, -1], {"outcome": "died=1"}, "-1 is its only negative value"),
+        ([0, 1, -9999], {}, "codes for missing"),
+        (["yes", "no", "Unknown"], {"outcome": "died=yes"}, 'the level "Unknown"'),
+        ([0, 1], {"outcome": "died=Dead"}, 'no level "Dead"'),
+        ([0, 1], {"outcome": "stay=1"}, "is a measurement"),
+        ([0, 1], {"adjust": "died"}, "Take it out of --adjust"),
+        ([0, 1], {"reference": "z"}, "none of the clusters"),
+        ([0, 1], {"horizons": 30}, "--horizons needs --survival"),
+        ([0, 1], {"treatment": "score"}, "takes arms"),
+        ([0, 1, 2], {"treatment": "arm"}, "Name the event"),
+        ([f"P{at}" for at in range(300)], {}, "too many"),
+    ],
+)
+def test_what_is_unclear_is_refused(died, asked, message):
+    frame = cohort().assign(died=np.resize(died, 300))
+    with pytest.raises(sub.InputError, match=message):
+        sub.outcomes(frame, "group", **{"outcome": "died"} | asked)
+
+
+def test_a_cluster_without_events_is_not_estimable_and_leaves_the_others_alone():
+    frame = cohort()
+    frame.loc[frame["group"] == "c", ["died", "status"]] = 0
+    asked = {"outcome": "died", "survival": "days:status", "adjust": "score"}
+    effects = sub.outcomes(frame, "group", **asked).effects
+    lost = effects.query("cluster == 'c'")
+    assert lost[ENDS].isna().all(axis=None)
+    assert set(lost["note"]) == {"not estimable: this cluster has no events"}
+    without = sub.outcomes(frame.query("group != 'c'"), "group", **asked).effects
+    ratios = "cluster == 'b' and measure != 'subdistribution_hazard_ratio'"
+    assert np.allclose(effects.query(ratios)[ENDS], without.query(ratios)[ENDS], rtol=1e-5)
+    against = sub.outcomes(frame, "group", reference="c", **asked).effects
+    assert set(against["note"]) == {"not estimable: the reference has no events"}
+
+
+def test_separation_and_aliasing_give_reasons_in_place_of_numbers():
+    frame = cohort()
+    frame = frame.assign(leak=frame["died"] * 10 + frame["score"], ward=frame["group"] == "c")
+    separated = sub.outcomes(frame, "group", "died", adjust="leak").effects.query("adjusted")
+    assert separated["estimate"].isna().all()
+    assert separated["note"].str.contains("perfectly").all()
+    aliased = sub.outcomes(frame, "group", "died", adjust="ward").effects.query("adjusted")
+    assert aliased["note"].tolist() == ["", "not estimable: the --adjust columns tell them apart"]
+
+
+def test_units_and_copies_of_the_adjustment_change_nothing():
+    frame = cohort()
+    other = frame.assign(score=frame["score"] * 1e9 + 1e12, twice=frame["score"] * 2, same=1)
+    first, second = (
+        sub.outcomes(each, "group", "died,stay", "days:status", adjust=adjust).effects[ENDS]
+        for each, adjust in [(frame, "score"), (other, "score,twice,same")]
+    )
+    assert np.allclose(first, second)
+
+
+def test_an_arm_missing_from_a_cluster_is_not_estimable():
+    frame = cohort().query("group != 'c' or arm == 'drug'")
+    found = sub.outcomes(frame, "group", "died", treatment="arm", adjust="arm,score")
+    treated = found.effects.query("arm == 'drug' and reference == 'placebo'")
+    notes = set(treated.query("cluster == 'c'")["note"])
+    assert notes == {"not estimable: the control arm has no patients"}
+    assert treated.query("cluster != 'c'")["estimate"].notna().all()
+    assert found.tests.query("test == 'interaction'")["df"].tolist() == [1]
+
+
+def test_risk_difference_has_newcombes_interval():
+    # Newcombe (1998), table II, example (a): 56/70 less 48/80 is 0.2000 (0.0524 to 0.3339).
+    died = [1] * 56 + [0] * 14 + [1] * 48 + [0] * 32
+    half = pd.DataFrame({"died": died, "arm": [2] * 70 + [1] * 80})
+    found = sub.outcomes(pd.concat([half, half]), np.repeat([1, 2], 150), "died", treatment="arm")
+    rows = found.effects.drop_duplicates("measure").set_index("measure")[ENDS]
+    assert rows.loc["risk_difference"].tolist() == pytest.approx([0.2, 0.0524, 0.3339], abs=5e-5)
+    assert rows.loc["number_needed_to_treat"].tolist() == pytest.approx([-5, -19.07, -2.995], 1e-3)
+    assert 'against "1"' in found.warnings()[0]
+
+
+def test_copied_rows_of_a_subject_do_not_narrow_intervals():
+    frame = cohort().assign(subject=range(300))
+    asked = {"outcome": "died,stay", "survival": "days:status", "treatment": "arm", "horizons": 10}
+    once = sub.outcomes(frame, "group", **asked)
+    copied = sub.outcomes(sub.Table(pd.concat([frame] * 6), group="subject"), "group", **asked)
+    for name in ("effects", "rates", "incidence"):
+        widths = [getattr(each, name).eval("upper - lower") for each in (copied, once)]
+        ratios = widths[0] / widths[1]  # 0.41 if every row were a patient
+        assert (ratios.min() > 0.75, 0.97 < ratios.median() < 1.2) == (True, True)
+    assert not set(copied.tests["test"]) & {"chi_square", "anova", "log_rank", "gray"}
+    statistics = [e.tests.query("test == 'interaction'")["statistic"].sum() for e in (copied, once)]
+    assert statistics[0] == pytest.approx(statistics[1], rel=0.2)
+
+
+def test_a_confounder_that_is_half_missing_is_imputed_with_the_outcome():
+    rng, n = np.random.default_rng(1), 3000
+    group = rng.integers(1, 3, n)
+    score = group + rng.normal(size=n)
+    stay = 2 * score + rng.normal(size=n)  # the groups differ only through the score
+    frame = pd.DataFrame(
+        {"stay": stay, "score": np.where(rng.random(n) < expit(stay - 4), np.nan, score)}
+    )
+    crude, adjusted = sub.outcomes(frame, group, "stay", adjust="score").effects.itertuples()
+    assert (adjusted.n, abs(crude.estimate) > 1.8) == (n, True)
+    assert abs(adjusted.estimate) < 0.15
+
+
+def test_correction_undoes_the_shrinking_of_hard_labels():
+    rng, n = np.random.default_rng(0), 4000
+    true = rng.random(n) < 0.4
+    frame = pd.DataFrame(rng.normal(size=(n, 3)) + 1.5 * true[:, None], columns=[*"xyz"])
+    frame = frame.assign(died=rng.random(n) < expit(2.0 * true - 1), stay=true + rng.normal(size=n))
+    table = sub.Table(frame.assign(age=rng.normal(size=n)), outcome="died,stay", exclude="age")
+    model = sub.GaussianMixture(k=2).fit(table)
+    effects = sub.outcomes(table, model, adjust="age", null_draws=19).effects
+    truth = effects["outcome"].map({"died": np.exp(2), "stay": 1})
+    covers = (effects["lower"] < truth) & (truth < effects["upper"])
+    assert covers.tolist() == effects["corrected"].tolist() == [False, False, True, True] * 2
+    formed = sub.outcomes(table, model, "died", adjust="x", null_draws=19).effects.iloc[-1]
+    assert formed["note"] == "not estimable: an --adjust column helped to form the clusters"
+
+
+def test_slices_of_one_population_are_not_corrected():
+    frame = cohort().assign(other=np.random.default_rng(5).normal(size=300))
+    model = sub.GaussianMixture(k=2).fit(frame[["score", "other"]])
+    assert not sub.outcomes(frame, model, "died", null_draws=19).effects["corrected"].any()
+
+
+def test_the_cluster_adds_to_a_score_but_not_to_the_features_that_it_was_cut_from():
+    rng, n = np.random.default_rng(0), 1500
+    frame = pd.DataFrame(rng.normal(size=(n, 2)), columns=["x", "score"])
+    frame["died"] = rng.random(n) < expit(1.5 * frame["x"] + frame["score"])
+    found = sub.outcomes(sub.Table(frame), frame["x"] > 0, "died", adjust="score")
+    added = found.tables()["added_value"].set_index("beyond")
+    gain = added["with_cluster"] - added["without"]
+    assert (gain["adjustment"] > 0.08, abs(gain["features"]) < 0.005) == (True, True)
+    assert added["p_value"]["adjustment"] < 1e-10 < 0.01 < added["p_value"]["features"]
+
+
+def test_a_wide_table_is_reduced_to_what_its_events_can_bear():
+    frame = cohort(100)[["group", "died"]].join(
+        pd.DataFrame(np.random.default_rng(0).normal(size=(100, 400))).add_prefix("x")
+    )
+    (row,) = sub.outcomes(sub.Table(frame), "group", "died").tables()["added_value"].itertuples()
+    assert row.components == min(frame["died"].value_counts()) // 5
+    assert 0.3 < row.without < 0.7
+
+
+@pytest.mark.parametrize(("column", "landmark"), [("days", 2), ("time", 48)])
+def test_follow_up_is_landmarked_at_the_end_of_the_window(column, landmark):
+    patients = cohort().assign(id=range(300))
+    patients[column] = patients.pop("days") * (1 if column == "days" else 24)
+    records = pd.DataFrame({"id": np.repeat(range(300), 3), "hour": [0, 20, 40] * 300})
+    records["marker"] = np.random.default_rng(0).normal(size=900)
+    vitals = sub.read_trajectories(records, id="id", time="hour", window="0:48", patients=patients)
+    found = sub.outcomes(vitals, patients["group"], survival=f"{column}:status")
+    late = patients[patients[column] >= landmark]
+    expected = sub.outcomes(late, "group", survival=f"{column}:status")
+    assert np.allclose(found.effects[["n", *ENDS]], expected.effects[["n", *ENDS]])
+    counts = found.tables()["outcome_patients"].query("cause == '1'").set_index("patients")["n"]
+    assert counts["event before the landmark"] == 300 - len(late) > 0
+    assert f"ends before {landmark} are left out" in found.warnings()[0]
+    told = sub.outcomes(vitals, patients["group"], survival=f"{column}:status", landmark=0)
+    assert (told.warnings(), set(told.effects["n"])) == ([], {300})
+
+
+def test_default_horizons_are_round_and_include_the_end_of_a_trial():
+    frame = cohort().assign(days=np.minimum(np.arange(300) / 5, 28), status=np.arange(300) < 140)
+    found = sub.outcomes(frame, "group", survival="days:status").incidence
+    assert found["time"].unique().tolist() == [10, 20, 28]
+
+
+def test_incidence_is_never_carried_past_follow_up():
+    found = sub.outcomes(cohort(), "group", survival="days:status", horizons="0,500").incidence
+    assert found.query("time == 500")[ENDS].isna().all(axis=None)
+    assert found.query("time == 0").eval("lower == estimate == 0 and 0 < upper < 0.1").all()
+
+
+@pytest.mark.parametrize("seed", range(4, 10))
+def test_tiny_gappy_cohorts_give_a_number_or_a_reason(seed):
+    rng = np.random.default_rng(seed)
+    frame = cohort(rng.integers(12, 40), seed)
+    frame = frame.mask(rng.random(frame.shape) < 0.15).assign(
+        subject=rng.integers(0, 25, len(frame))
+    )
+    table = sub.Table(
+        frame, group="subject" if seed % 2 else None, features="score", continuous="days"
+    )
+    found = sub.outcomes(
+        table, "group", "died,stay", "days:status", "arm", "score" * (seed % 3 > 0)
+    )
+    effects, tests = found.effects, found.tests
+    assert (effects["estimate"].isna() == effects["note"].str.contains("not estimable")).all()
+    assert (tests["p_value"].isna() == tests["note"].str.contains("not testable")).all()
+    assert not (effects[ENDS].abs() > 1e7).any(axis=None)
+    assert "nan" not in found.headline()
