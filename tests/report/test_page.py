@@ -75,7 +75,7 @@ def test_the_page_stands_alone_and_its_ids_are_unique(page):
     ids = re.findall(r' id="([^"]+)"', tags)
     links = re.findall(r'(?:href="|src="|url\()([^")]+)', tags)
     assert len(ids) == len(set(ids))
-    targets = {"calculator.html", *(f"#{id}" for id in ids)}
+    targets = {"calculator.html", "profile_table.html", *(f"#{id}" for id in ids)}
     assert {link for link in links if not link.startswith("data:")} <= targets
     assert all(svg in page.html and texts(svg) for svg in page.figures.values())
 

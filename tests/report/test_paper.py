@@ -81,6 +81,15 @@ def test_the_checklist_leaves_to_the_author_what_was_not_run(page):
     assert "GRoLTS" not in text
 
 
+def test_the_checklist_points_only_to_sections_that_can_exist():
+    folder = files("subphenotype.report") / "templates"
+    text = "".join(path.read_text("utf-8") for path in folder.rglob("*.html"))
+    ids = {*re.findall(r'<section id="(\w+)"', text), *(p.stem for p in folder.glob("analyses/*"))}
+    wanted = re.findall(r'item\([^,]+, "[^"]+", "([a-z_ ]+)"', text)
+    assert len(wanted) > 20
+    assert set(" ".join(wanted).split()) <= ids
+
+
 def test_a_consensus_is_drawn_once(page):
     assert "consensus_matrix_2" in page.figures
     assert "coassignment" not in page.figures
