@@ -93,3 +93,10 @@ def test_the_guides_example(data_folder):
     counts = Contingency.of(table.source_column("true_label").astype(int), model.labels).counts
     assert (model.k, counts.max(axis=1).sum()) == (3, 197)
     assert model.metrics["modularity"] == pytest.approx(0.24853, abs=5e-6)
+
+
+@pytest.mark.parametrize("kind", ["distance", "similarity"])
+@pytest.mark.parametrize("method", [sub.Louvain(), sub.method("louvain")])
+def test_a_matrix_of_zeros_is_refused_as_such(method, kind):
+    with pytest.raises(sub.FitError, match="Every value in the matrix is 0"):
+        method.fit(sub.Pairwise(np.zeros((20, 20)), kind))

@@ -94,12 +94,37 @@ def test_a_matrix_that_cannot_fit_is_refused_by_its_true_size(monkeypatch):
         _ = sub.pairwise(cohort).condensed
 
 
+@pytest.mark.parametrize("irregular", [False, True])
+def test_patients_without_a_channel_leave_the_others_distances_alone(irregular):
+    rng = np.random.default_rng(0)
+    values, times = rng.normal(size=(150, 4, 2)), np.sort(rng.random((150, 4)))
+    values[3, :, 1] = values[[0, 70, 71, 149]] = np.nan
+    cohort = sub.Trajectories.from_array(values, times if irregular else None)
+    with pytest.warns(UserWarning, match="5 of 150"):
+        pairs = sub.pairwise(cohort)
+    kept = pairs.exclusions == ""
+    expected = np.where(np.eye(150), 0, np.nan)
+    expected[np.ix_(kept, kept)] = sub.pairwise(cohort.take(kept)).square
+    np.testing.assert_array_equal(pairs.condensed, expected[np.triu_indices(150, 1)])
+    np.testing.assert_array_equal(pairs.to(pairs.positions), expected)
+    np.testing.assert_array_equal(pairs.take(kept).square, expected[kept][:, kept])
+    np.testing.assert_array_equal(pairs.square, expected)
+    labels = sub.consensus(sub.PAM(), pairs, k=2, repeats=10).labels[2]
+    assert (labels[~kept] == -1).all()
+
+
 def test_a_patient_without_a_channel_has_no_distance_and_no_cluster():
     values = np.random.default_rng(0).normal(size=(20, 4, 2))
     values[3, :, 1] = np.nan
-    pairs = sub.pairwise(sub.Trajectories.from_array(values))
-    with pytest.raises(sub.InputError, match="1 of 20 patients have no reading"):
-        _ = pairs.square
+    with pytest.warns(UserWarning, match="1 of 20 patients have no reading"):
+        pairs = sub.pairwise(sub.Trajectories.from_array(values))
+    assert np.flatnonzero(np.isnan(pairs.square[0])).tolist() == [3]
     model = sub.PAM(2).fit(pairs)
     assert np.flatnonzero(model.labels == -1).tolist() == [3]
     assert model.assign(pairs).table["reason"][3] == "no reading of x2"
+
+
+def test_discover_asks_for_the_trajectories_behind_a_dtw_matrix():
+    pairs = sub.pairwise(sub.Trajectories.from_array(np.random.default_rng(0).normal(size=(30, 4))))
+    with pytest.raises(sub.InputError, match="pass the trajectories themselves"):
+        sub.discover(pairs)

@@ -115,3 +115,27 @@ def test_the_breast_cancer_subgroups_follow_the_diagnosis(data_folder):
     study = sub.discover(table, repeats=10)
     assert study.verdict != "none"
     assert adjusted_rand_score(table.source_column("Diagnosis"), study.solutions[0].labels) > 0.65
+
+
+def test_the_warning_about_gaps_follows_the_clusters_names():
+    cohort = with_subgroups(150, 6, k=2, separation=12, shares=[2, 1])
+    cohort.frame.loc[(cohort.labels == 2) & (np.arange(150) % 10 > 0), "x4":] = np.nan
+    study = sub.discover(cohort.frame, **QUICK | {"method": "gower-pam", "k": 2})
+    named = study.rename({2: "Quiet"}).rename({2: "Sparse"})
+    (before,), (after,) = ([w for w in s.warnings if "was measured" in w] for s in (study, named))
+    assert after == before.replace("in cluster 2", "in Sparse") != before
+
+
+@pytest.mark.parametrize(
+    ("asked", "remedy"),
+    [
+        ({"set": "consensus=tree"}, {"method": "gower-pam"}),
+        ({"set": "linkage=average"}, {"method": "hierarchical"}),
+        ({"k": 1}, {"k": "2:6"}),
+    ],
+)
+def test_a_refused_option_names_a_remedy_that_works(asked, remedy):
+    frame, ((option, value),) = with_subgroups(80, 4, separation=8).frame, remedy.items()
+    with pytest.raises(sub.InputError, match=f"--{option} {value}"):
+        sub.discover(frame, **QUICK | asked)
+    assert sub.discover(frame, **QUICK | {"method": "kmeans"} | asked | remedy).solutions

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from subphenotype.cluster.by_distance import ByDistance, DistanceName, Division
 from subphenotype.cluster.modularity import FullGraph, NeighbourGraph
 from subphenotype.core.arrays import NOISE, IntArray
-from subphenotype.core.errors import require
+from subphenotype.core.errors import FitError, require
 from subphenotype.core.method import require_count
 from subphenotype.core.pairwise import Pairwise, row_blocks
 from subphenotype.core.sweep import Ks
@@ -88,6 +88,11 @@ class Louvain(ByDistance):
         ceiling = sample.ceiling
         if ceiling is None:
             ceiling = weights.sum(dtype=float) / max(n * (n - 1), 1)
+        if not (ceiling or weights.any()):
+            raise FitError(
+                "Every value in the matrix is 0, so no patient differs from another. Check the "
+                "matrix, or choose features that vary."
+            )
         np.subtract(np.float32(ceiling), weights, out=weights)
         np.fill_diagonal(weights, 0)
         return FullGraph.of(weights, self.gamma)

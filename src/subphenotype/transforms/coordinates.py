@@ -21,6 +21,10 @@ def as_table(cohort: Table | Pairwise | pd.DataFrame) -> Table:
         return cohort if isinstance(cohort, Table) else Table(cohort)
     pairs = cohort
     if pairs.schema is not None:
+        require(
+            isinstance(pairs.points, Table),
+            'For DTW, pass the trajectories themselves, as in discover(vitals, method="dtw-pam").',
+        )
         return pairs.points.with_pairs(pairs)
     values = principal_coordinates(pairs)
     schema = Schema.continuous(f"coordinate {j + 1}" for j in range(values.shape[1]))

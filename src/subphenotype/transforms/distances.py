@@ -1,5 +1,6 @@
 """Distances between patients, as transforms that turn a table into ``Pairwise`` data."""
 
+import warnings
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
@@ -37,6 +38,7 @@ def pairwise(
     ``metric`` is ``"gower"`` (the default), ``"euclidean"``, ``"manhattan"``, ``"cosine"`` or
     ``"correlation"``. Only Gower's scales the columns, and only it takes gaps and nominal columns.
     For trajectories it is ``"dtw"``, with the ``step`` and ``band`` of :class:`Warping`.
+    A patient who lacks a channel has NaN distances, with the reason in ``exclusions``.
 
     Examples
     --------
@@ -46,6 +48,13 @@ def pairwise(
     """
     if isinstance(data, Trajectories):
         require_choice("For trajectories, metric", metric or "dtw", ("dtw",))
+        if lacking := np.count_nonzero(~data.has_every_channel):
+            warnings.warn(
+                f"{lacking:,} of {len(data):,} patients have no reading of some channel. Their DTW "
+                "distances are NaN, and methods leave them unassigned. To leave them out of the "
+                'result, pairs, use pairs.take(pairs.exclusions == "").',
+                stacklevel=2,
+            )
         return Pairwise.of(data, Warping(step, band))
     require(
         metric != "dtw" and Warping(step, band) == Warping(),

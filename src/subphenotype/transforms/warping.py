@@ -7,8 +7,8 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.errors import require
 from subphenotype.core.executor import run
 from subphenotype.core.method import require_choice, require_count
 from subphenotype.core.pairwise import allocate, condensed_index
@@ -22,24 +22,26 @@ _LARGEST = 1e15  # sums of squares of larger values would overflow single precis
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Each patient's gapless sequence, in long form."""
+    """Each patient's gapless sequence, in long form. Zeros stand in for those ``lacking`` one."""
 
     values: FloatArray
     offsets: IntArray
+    lacking: BoolArray
 
     @classmethod
     def of(cls, data: Trajectories) -> Self:
         """Binned data have every step, and other data their own observations."""
         values, offsets = data.sequences
-        lacking = np.count_nonzero(~data.has_every_channel)
-        if lacking:
-            raise InputError(
-                f"{lacking:,} of {len(data):,} patients have no reading of some channel, so they "
-                'have no DTW distance. Leave them out with data.take(data.exclusions == "").'
+        lacking = ~data.has_every_channel
+        if lacking.any():
+            empty = np.diff(offsets) == 0
+            values = np.insert(
+                np.where(np.isnan(values), 0, values), offsets[:-1][empty], 0, axis=0
             )
+            offsets = offsets + np.r_[0, np.cumsum(empty)]
         require((np.abs(values) < _LARGEST).all(), "These values are too large. Rescale them.")
         weighted = values * np.sqrt(data.schema.weights)
-        return cls(np.array(weighted, np.float32, order="C"), np.array(offsets, np.int64))
+        return cls(np.array(weighted, np.float32, order="C"), np.array(offsets, np.int64), lacking)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -59,6 +61,8 @@ class Series:
 @dataclass(frozen=True)
 class Warping:
     """One warping for all channels, with a Euclidean cost per cell. It scales nothing.
+
+    A patient with no reading of some channel has no distance to anyone: NaN.
 
     Attributes
     ----------
@@ -97,6 +101,7 @@ class Warping:
             _put_transposed(tile, out[first : first + LANES, first:])
 
         _each_block(fill, len(series))
+        np.fill_diagonal(out, 0)
         return out
 
     def condensed(self, data: Trajectories) -> FloatArray:
@@ -131,7 +136,9 @@ class Warping:
             longest if self.band is None else int(min(self.band, longest)),
             out,
         )
-        return out[:, : len(columns) - first]
+        out = out[:, : len(columns) - first]
+        out[rows.lacking[start:]] = out[:, columns.lacking[first : first + LANES]] = np.nan
+        return out
 
 
 def _each_block(fill: Callable[[int], None], n: int) -> None:

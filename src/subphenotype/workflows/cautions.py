@@ -1,6 +1,7 @@
 """What the reader of a study must be told before anything else."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from subphenotype.core.table import Table
 from subphenotype.robustness.choice import STABLE, has_small_cluster
 from subphenotype.robustness.verdict.copies import copies
 from subphenotype.robustness.verdict.structure import Evidence
-from subphenotype.workflows.study import Solution
+
+if TYPE_CHECKING:
+    from subphenotype.workflows.study import Solution
 
 _SMALL_COHORT = 100
 _GAPS_DIFFER = 0.3  # between two clusters' shares of missing cells
@@ -23,7 +26,7 @@ _COPIED = 0.02  # of the rows
 
 
 def cautions(
-    cohort: Table, evidence: Evidence, solutions: list[Solution], ks: list[int]
+    cohort: Table, evidence: Evidence, solutions: "list[Solution]", ks: list[int]
 ) -> Iterator[str]:
     """Warnings about the data and the first solution; ``ks`` are the numbers of clusters tried."""
     yield from cohort.warnings
@@ -59,7 +62,7 @@ def cautions(
     if first.verdict != "none":
         yield from _about_the_choice(solutions, ks)
     yield from _about_one_column(first)
-    yield from _about_gaps(cohort, first)
+    yield from about_gaps(cohort, first)
 
 
 def _about_copies(cohort: Table) -> Iterator[str]:
@@ -70,7 +73,7 @@ def _about_copies(cohort: Table) -> Iterator[str]:
         )
 
 
-def _about_the_choice(solutions: list[Solution], ks: list[int]) -> Iterator[str]:
+def _about_the_choice(solutions: "list[Solution]", ks: list[int]) -> Iterator[str]:
     first, *others = solutions
     if len(set(ks)) > 2 and first.k == max(ks):
         yield f"{first.k} clusters is the most that was tried. Try more with --k."
@@ -78,7 +81,7 @@ def _about_the_choice(solutions: list[Solution], ks: list[int]) -> Iterator[str]
         yield "The other solutions divide the patients differently: this is one view of several."
 
 
-def _about_one_column(solution: Solution) -> Iterator[str]:
+def _about_one_column(solution: "Solution") -> Iterator[str]:
     """A category that the clusters follow, alone or with one twin such as its coarser form."""
     variables = solution.profile.variables
     explained, first = variables["effect_size"].to_numpy() ** 2, variables.iloc[0]
@@ -91,10 +94,13 @@ def _about_one_column(solution: Solution) -> Iterator[str]:
         )
 
 
-def _about_gaps(cohort: Table, solution: Solution) -> Iterator[str]:
+def about_gaps(cohort: Table, solution: "Solution") -> Iterator[str]:
+    """Clusters that differ in their share of missing values."""
     values = cohort.values if cohort.trajectories is None else cohort.trajectories.binned
     gaps = np.isnan(values).reshape(len(cohort), -1).mean(axis=1)
     shares = np.array([gaps[solution.labels == c + 1].mean() for c in range(solution.k)])
-    if np.ptp(shares) > _GAPS_DIFFER:
-        each = listing((f"{share:.0%} in cluster {c + 1}" for c, share in enumerate(shares)), 10)
+    if solution.k > 1 and np.ptp(shares) > _GAPS_DIFFER:
+        names = solution.model.names or ("",) * solution.k
+        titles = [name or f"cluster {c}" for c, name in enumerate(names, 1)]
+        each = listing(map("{:.0%} in {}".format, shares, titles), 10)
         yield f"The clusters may reflect how much was measured. Missing values: {each}."

@@ -6,18 +6,18 @@ from functools import partial
 from operator import methodcaller
 
 from subphenotype.core.data import Data
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, listing, require
 from subphenotype.core.method import Method
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.candidates import grid
 from subphenotype.robustness.choice import Family
-from subphenotype.robustness.consensus.method import Consensus
+from subphenotype.robustness.consensus.method import OWN_SETTINGS, Consensus
 from subphenotype.robustness.residualised import residualising
 from subphenotype.transforms.pipeline import Pipeline
 from subphenotype.workflows import auto
-from subphenotype.workflows.methods import configured, method
+from subphenotype.workflows.methods import configured, method, methods_with
 from subphenotype.workflows.options import CHECKS, DEFAULT_KS, Options
 
 # The methods and the range of Bhavani and others (2023). The mixture tells k best, so it leads.
@@ -56,10 +56,8 @@ def planned_families(table: Table, options: Options) -> list[Family]:
 def named_families(options: Options, usual_ks: Sequence[int] = DEFAULT_KS) -> list[Family]:
     """A family for each method that was named; a setting goes to the methods that have it."""
     named = [method(m) if isinstance(m, str) else m for m in options.method if m != "auto"]
-    require(
-        named or not options.set,
-        "--set needs a method by name, as in --method gmm; auto chooses its own settings.",
-    )
+    if options.set and not named:
+        raise _unnamed(next(iter(options.set)))
     asked = {
         **options.set,
         **({"k": options.k} if options.k and "auto" not in options.method else {}),
@@ -84,6 +82,20 @@ def named_families(options: Options, usual_ks: Sequence[int] = DEFAULT_KS) -> li
         for base, each in zip(named, forms, strict=True)
         for form in each
     ]
+
+
+def _unnamed(setting: str) -> InputError:
+    owners = [f"--method {name}" for name in methods_with(setting)]
+    remedy = f", or add one of {listing(owners, 20)}" if owners else ""
+    if setting in OWN_SETTINGS:
+        remedy = (
+            ", or name any method: --method gower-pam takes any table or matrix, and "
+            "--method dtw-pam takes trajectories"
+        ) + ". Also give --set consensus=tree" * (setting != "consensus")
+    return InputError(
+        f"--set {setting} needs a method by name, since auto chooses its own settings. "
+        f"Leave it out{remedy}."
+    )
 
 
 def _in_form(families: list[Family], data: Data) -> list[Family]:

@@ -31,6 +31,7 @@ from subphenotype.robustness.verdict.judgement import Verdict, explanation
 from subphenotype.robustness.verdict.structure import Evidence
 from subphenotype.transforms.imputation.imputations import Imputations
 from subphenotype.workflows.analyses import Analyses, renamed, stacked
+from subphenotype.workflows.cautions import about_gaps
 from subphenotype.workflows.flow import flow_table
 from subphenotype.workflows.options import Options
 
@@ -258,7 +259,15 @@ class Study(Result):
             f"There is no solution {solution!r}; this study's are 0 to {len(solutions) - 1}.",
         )
         solutions[solution] = solutions[solution].rename(names)
-        return replace(self, solutions=tuple(solutions))
+        old, new = (self._about_clusters(each[0]) for each in (self.solutions, solutions))
+        reworded = dict(zip(old, new, strict=True))
+        warnings = tuple(reworded.get(text, text) for text in self.warnings)
+        return replace(self, solutions=tuple(solutions), warnings=warnings)
+
+    def _about_clusters(self, first: Solution) -> list[str]:
+        """The warnings that may mention a cluster."""
+        flagged = [text for analysis in first.analyses.values() for text in analysis.warnings()]
+        return [*flagged, *about_gaps(self.cohort, first)]
 
     def write(
         self, folder: str | PathLike[str], overwrite: bool = False, formats: Any = ()

@@ -237,3 +237,15 @@ def test_constant_flat_and_tied_channels_do_no_harm(name):
 def test_an_impossible_model_is_explained(settings, message):
     with pytest.raises(sub.InputError, match=message):
         sub.method("growth-mixture", **settings).fit(read(two_lines(50, 0), "y"))
+
+
+@both
+def test_a_curve_stops_where_its_clusters_readings_do(name, tmp_path):
+    values = np.random.default_rng(0).normal(size=(60, 11, 2))
+    values[40:] += 30 - 2 * np.arange(11)[:, None]
+    values[41:, 5:, 0] = values[40:, :2, 1] = np.nan  # one patient alone has x1 after time 4
+    sub.method(name, k=2, degree=1).fit(sub.Trajectories.from_array(values)).save(tmp_path / "m")
+    model = sub.load(tmp_path / "m")
+    ends = sub.fitted_curves(model).groupby(["cluster", "channel"])["time"].agg(["min", "max"])
+    assert ends.to_numpy() == pytest.approx(np.array([[0, 10], [0, 10], [0, 4], [2, 10]]), abs=0.11)
+    assert len(sub.fitted_curves(model, [0, 10])) == 8

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from subphenotype.core.arrays import FloatArray, IntArray, cluster_sizes
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, cluster_sizes
 from subphenotype.core.errors import InputError, listing, require
 from subphenotype.core.model import Model
+from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.stored import Shape, Stored
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.mixture.fitted import Mixture, mixture_of
@@ -57,18 +58,21 @@ class CurveMixture(Mixture):
     ----------
     covariances : of each curve's coefficients.
     sureness : per component, the mean posterior of the training patients assigned to it.
+    supports : as :func:`supports_of` gives them.
     """
 
     covariances: Annotated[FloatArray, Shape("components", "channels", "terms", "terms")]
     sureness: Annotated[FloatArray, Shape("components")]
     yardstick: Yardstick
+    supports: Annotated[BoolArray | None, Shape("components", "channels", "points")] = None
 
     def check(self) -> None:
         super().check()
         require(
             len(self.parts) == 1
             and isinstance(self.parts[0], Curves)
-            and self.covariances.shape[:3] == self.curves.coefficients.shape,
+            and self.covariances.shape[:3] == self.curves.coefficients.shape
+            and (self.supports is None or self.supports.shape[2] == _POINTS),
             "The mixture does not hold curves and their covariances.",
         )
 
@@ -136,6 +140,25 @@ def mean_posteriors(posterior: FloatArray) -> FloatArray:
     return np.bincount(winners, posterior.max(axis=0), k) / sizes
 
 
+def supports_of(data: Trajectories, posterior: FloatArray, span: tuple[float, float]) -> BoolArray:
+    """(components, channels, points): where on the grid of times a component's curve has data.
+
+    A polynomial runs wild beyond its readings, and one stray patient does not hold it down. So
+    each end needs a few patients with a reading at or beyond it; in a tiny component, half of them.
+    """
+    winners, owners, grid = posterior.argmax(axis=0), data.owners, np.linspace(*span, _POINTS)
+    points = np.searchsorted((grid[1:] + grid[:-1]) / 2, data.times)
+    supports = np.empty((len(posterior), len(data.schema), _POINTS), dtype=bool)
+    for channel, seen in enumerate(~np.isnan(data.values.T)):
+        whose, at = owners[seen], points[seen]
+        first, last = np.zeros((2, len(posterior), _POINTS), dtype=int)
+        for counts, edge in (first, np.diff(whose, prepend=-1)), (last, np.diff(whose, append=-1)):
+            np.add.at(counts, (winners[whose[edge != 0]], at[edge != 0]), 1)
+        either = np.minimum(first.cumsum(axis=1), last[:, ::-1].cumsum(axis=1)[:, ::-1])
+        supports[:, channel] = either >= np.clip(first.sum(axis=1)[:, None] / 2, 1, LEAST_POOLED)
+    return supports
+
+
 def has_curves(model: Model) -> bool:
     """Whether the model is a mixture of trajectories, which the functions below describe."""
     return isinstance(mixture_of(model), CurveMixture)
@@ -145,7 +168,7 @@ def fitted_curves(model: Model, times: ArrayLike | None = None) -> pd.DataFrame:
     """Each cluster's ``mean`` per ``channel`` and ``time``, in the data's units.
 
     ``lower`` and ``upper`` are its pointwise 95% confidence band. Covariates are at their
-    average, and the times by default span the training data.
+    average. By default a curve covers only the times at which its cluster has readings.
     """
     mixture, order, channels = _opened(model)
     design, own = mixture.curves.design, mixture.curves.design.own
@@ -156,7 +179,10 @@ def fitted_curves(model: Model, times: ArrayLike | None = None) -> pd.DataFrame:
         "ts,kcsu,tu->kct", basis, mixture.covariances[order, :, :own, :own], basis
     )
     keys = {"cluster": range(1, model.k + 1), "channel": channels, "time": at}
-    return _with_limits(keys, "mean", means, scale * np.sqrt(np.maximum(variances, 0)))
+    table = _with_limits(keys, "mean", means, scale * np.sqrt(np.maximum(variances, 0)))
+    if times is not None or mixture.supports is None:
+        return table
+    return table[mixture.supports[order].ravel()].reset_index(drop=True)
 
 
 def covariate_effects(model: Model) -> pd.DataFrame:

@@ -21,6 +21,7 @@ from subphenotype.mixture.longitudinal.fitted import (
     Yardstick,
     count_readings,
     mean_posteriors,
+    supports_of,
 )
 from subphenotype.mixture.longitudinal.growth import GrowthEmission
 from subphenotype.mixture.longitudinal.starts import curve_starts
@@ -101,6 +102,7 @@ class CurveClusterer(Clusterer):
             covariances=coefficient_covariances(emission, curves, mixture.shares, posterior),
             sureness=mean_posteriors(posterior),
             yardstick=Yardstick.learn(own, count_readings(data)),
+            supports=supports_of(data, posterior, design.span),
         )
 
 
