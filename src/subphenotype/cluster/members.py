@@ -8,12 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from subphenotype.cluster.medoids import (
-    AveragePatients,
-    MedoidColumns,
-    validity,
-    value_blocks,
-)
+from subphenotype.cluster.medoids import AveragePatients, MedoidColumns, validity, value_blocks
 from subphenotype.cluster.tree import Tree
 from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, sample_rows
 from subphenotype.core.errors import require

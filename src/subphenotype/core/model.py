@@ -8,14 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.arrays import (
-    NOISE,
-    UNASSIGNED,
-    FloatArray,
-    IntArray,
-    among,
-    cluster_sizes,
-)
+from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, among, cluster_sizes
 from subphenotype.core.assignment import Assignment
 from subphenotype.core.channels import Channels
 from subphenotype.core.data import Data

@@ -6,6 +6,8 @@ import pandas as pd
 from subphenotype.core.arrays import IntArray
 from subphenotype.core.data import Data
 
+_LEAST_EACH = 10  # rows from a sampled subject who has that many
+
 
 def units_of(data: Data) -> IntArray:
     """For each row, the number from 0 of the patient or group that it is drawn with."""
@@ -33,17 +35,15 @@ def places_within(units: IntArray, rng: np.random.Generator) -> IntArray:
     return pd.Series(units[order]).groupby(units[order]).cumcount().to_numpy()[np.argsort(order)]
 
 
-def sample_by_subject(
-    units: IntArray, most: int, rng: np.random.Generator, least_each: int = 10
-) -> IntArray:
-    """At most about ``most`` rows, in order: as many subjects as can give ``least_each`` rows."""
+def sample_by_subject(units: IntArray, most: int, rng: np.random.Generator) -> IntArray:
+    """At most about ``most`` rows, in order: as many subjects as can give several each."""
     if len(units) <= most:
         return np.arange(len(units))
     sizes = np.bincount(units)
     order = rng.permutation(len(sizes))
-    drawn = order[np.cumsum(np.minimum(sizes[order], least_each)) <= most]
+    drawn = order[np.cumsum(np.minimum(sizes[order], _LEAST_EACH)) <= most]
     rows = np.flatnonzero(np.isin(units, drawn))
-    return rows[places_within(units[rows], rng) < max(most // len(drawn), least_each)]
+    return rows[places_within(units[rows], rng) < max(most // len(drawn), _LEAST_EACH)]
 
 
 def folds_of(units: IntArray, strata: IntArray, count: int, rng: np.random.Generator) -> IntArray:

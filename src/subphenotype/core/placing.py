@@ -8,11 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.arrays import (
-    NOISE,
-    UNASSIGNED,
-    BoolArray,
-)
+from subphenotype.core.arrays import NOISE, UNASSIGNED, BoolArray
 from subphenotype.core.assignment import FITS, Assignment, doubted, with_ids
 from subphenotype.core.data import Data
 from subphenotype.core.eligibility import reasons_unplaced

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from subphenotype.core.arrays import (
-    BoolArray,
-)
+from subphenotype.core.arrays import BoolArray
 from subphenotype.core.data import Data
 from subphenotype.core.extrapolation import with_spans
 from subphenotype.core.matrices import TrainingMatrix

@@ -30,7 +30,7 @@ from subphenotype.report.paper import MOST_ANSWERS, Paper, contents, headings
 from subphenotype.robustness import corroboration
 from subphenotype.robustness.verdict import gaps
 from subphenotype.transforms import impute
-from subphenotype.transforms.pipeline import Chain
+from subphenotype.transforms.chain import chain_of
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.sample import FITTED_PATIENTS
 from subphenotype.workflows.stratified import StratifiedStudy
@@ -83,8 +83,7 @@ def render(study: Study | Evaluation, exported: bool = False) -> Page:
     parts, scatters, tables = sections(study, atlas), patient_charts(study, atlas), study.tables()
     charts = {name: chart for part in parts.values() for name, chart in part.items()}
     figures = {name: chart.svg(name) for name, chart in charts.items()}
-    rule = first.model.rule if isinstance(first, Solution) else None
-    mappings = rule.mappings if isinstance(rule, Chain) else ()
+    mappings = chain_of(first.model).mappings if isinstance(first, Solution) else ()
     html = template(_FRAMES.get(type(study), "report.html")).render(
         study=study,
         first=first,

@@ -27,7 +27,7 @@ from subphenotype.robustness.verdict.judgement import terrain_of
 from subphenotype.robustness.verdict.sample import require_testable
 from subphenotype.robustness.verdict.structure import weigh_evidence
 from subphenotype.robustness.verdict.test import StructureTest
-from subphenotype.robustness.verdict.trajectories import as_table as summarised
+from subphenotype.robustness.verdict.trajectories import summarised
 from subphenotype.transforms.coordinates import as_table
 from subphenotype.workflows.analyses import warnings_of, with_covariates
 from subphenotype.workflows.cautions import cautions

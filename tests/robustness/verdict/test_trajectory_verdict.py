@@ -5,7 +5,7 @@ import pytest
 
 import subphenotype as sub
 from subphenotype.datasets import sepsis_vitals, vitals_without_subgroups
-from subphenotype.robustness.verdict.trajectories import as_table
+from subphenotype.robustness.verdict.trajectories import summarised
 
 RAGGED = {"gaps": 0.24, "dropout": 0.3, "irregular": True}
 
@@ -45,7 +45,7 @@ def test_the_table_follows_level_and_slope_and_keeps_excluded_patients_blank():
     level, slope = np.random.default_rng(0).normal(size=(2, 200, 1))
     values = 100 + level + slope * np.linspace(-1, 1, 3)
     values[4] = np.nan
-    table = as_table(sub.Trajectories.from_array(values, channels=["hr"])).frame
+    table = summarised(sub.Trajectories.from_array(values, channels=["hr"])).frame
     assert list(table) == ["hr level", "hr slope", "hr curvature"]
     assert np.flatnonzero(table.isna().any(axis=1)).tolist() == [4]
     truth = table.assign(level=level, slope=slope).corr()

@@ -93,7 +93,8 @@ def curve_charts(step: object, model: Model) -> dict[str, Chart]:
         "The model's curves",
         (
             "Each cluster's fitted curve, with its 95% confidence band. The band is the doubt "
-            "about the curve, not the spread of the patients."
+            "about the curve, not the spread of the patients. A curve stops where its cluster's "
+            "readings run out."
             if band
             else "Each cluster's mean trajectory. A new patient joins the one that is nearest in "
             "squared error."

@@ -11,13 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 from scipy.special import bdtr
 
-from subphenotype.core.arrays import (
-    NOISE,
-    FloatArray,
-    IntArray,
-    cluster_sizes,
-    sample_rows,
-)
+from subphenotype.core.arrays import NOISE, FloatArray, IntArray, cluster_sizes, sample_rows
 from subphenotype.core.schema import FEW_VALUES, MEASURED
 from subphenotype.core.table import Table
 from subphenotype.kernels.kmeans import by_column, kmeans

@@ -32,7 +32,7 @@ _FITTED_READINGS = 20_000
 _TOLERANCE = 1e-4
 
 
-def as_table(trajectories: Trajectories, seed: int = 0) -> Table:
+def summarised(trajectories: Trajectories, seed: int = 0) -> Table:
     """A row per patient, in order: each channel's level, slope and curvature over the steps.
 
     The row of a patient whom the inclusion rule leaves out is blank.
