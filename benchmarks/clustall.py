@@ -1,18 +1,17 @@
 """What ClustALL finds in real and simulated cohorts, and how fast.
 
 python benchmarks/clustall.py [--quick] [--data FOLDER]
-python benchmarks/clustall.py --paper [--quick]    the paper's scale alone; about 10 minutes
 """
 
 import argparse
 import os
-import resource
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from common import machine, show
+from peers import row, warmed
 
 import subphenotype as sub
 from subphenotype.metrics.agreement import adjusted_rand
@@ -113,9 +112,9 @@ def two_groupings(seeds):
     show("Two unrelated groupings", pd.DataFrame(rows, columns=names))
 
 
-def paper_scale(count):
+def paper_cohort(seed):
     """766 x 74, a third binary, with 30 columns 10% missing, and one factor that has two modes."""
-    rng = np.random.default_rng(FIRST_SEED)
+    rng = np.random.default_rng(seed)
     factors, truth = rng.normal(size=(766, 8)), rng.integers(2, size=766)
     factors[:, 0] += 5 * truth
     loadings = rng.normal(size=(8, 74)) * (rng.random((8, 74)) < 0.25)
@@ -123,21 +122,24 @@ def paper_scale(count):
     frame = (
         categorised(frame).astype(float).mask(rng.random((766, 74)) < 0.1 * (np.arange(74) < 30))
     )
-    study, seconds = timed(frame, repeats=count, imputations=count)
-    row = {
-        "Imputations and bootstraps": count,
-        "Stratifications": len(study.stratifications.table),
-        "Minutes": seconds / 60,
-        "Peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
-        "ARI with the planted groups": agreements(study, truth + 1),
-    }
-    show("The paper's scale", pd.DataFrame([row]))
+    return sub.datasets.Cohort(frame, truth + 1)
+
+
+def beside_r() -> list[dict]:
+    cohort = sub.datasets.breast_cancer()
+
+    def best() -> float:
+        study = sub.clustall(cohort.frame, repeats=100)
+        return max(adjusted_rand(cohort.labels, s.labels) for s in study.solutions)
+
+    ours, job = warmed(best), "ClustALL on the breast-cancer data, 100 bootstraps"
+    answer = f"best ARI with the diagnosis {ours[1]:.2f} v 0.755"
+    return [row(job, "ClustAll; its time is stated, not run", ours, (R_SECONDS, None), answer)]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--paper", action="store_true")
     parser.add_argument(
         "--data", type=Path, default=os.environ.get("SUBPHENOTYPE_DATA", "../shared/data")
     )
@@ -146,10 +148,7 @@ if __name__ == "__main__":
     sub.clustall(
         crossed(*SHAPES[0], seed=0)[0].mask(np.eye(PATIENTS, 12) > 0), repeats=2, imputations=2
     )  # compiles
-    if given.paper:
-        paper_scale(20 if given.quick else 1000)
-    else:
-        seeds = range(FIRST_SEED, FIRST_SEED + (1 if given.quick else 10))
-        breast_cancer(given.data, given.quick)
-        without_subgroups(seeds)
-        two_groupings(seeds)
+    seeds = range(FIRST_SEED, FIRST_SEED + (1 if given.quick else 10))
+    breast_cancer(given.data, given.quick)
+    without_subgroups(seeds)
+    two_groupings(seeds)

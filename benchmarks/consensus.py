@@ -1,24 +1,15 @@
-"""Consensus and Louvain beside their peers, large and wide jobs, and the verdict on matrices.
+"""Consensus and Louvain beside their peers. As a script, the verdict on matrices."""
 
-python benchmarks/consensus.py [consensus] [louvain] [large] [wide] [matrices]
-"""
-
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from collections import Counter
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from common import machine, show
-from peers import in_r, timed, warmed
+from peers import in_r, row, timed, warmed
 from scipy.spatial.distance import pdist
 from sklearn.metrics import adjusted_rand_score
-from speed import NUMERIC, row
+from speed import NUMERIC
 
 import subphenotype as sub
 from subphenotype.core.executor import run
@@ -27,16 +18,6 @@ from subphenotype.datasets.populations import FAMILIES
 
 REPEATS = 100
 PEER_REPEATS = 10  # as in peers.R
-
-LARGE = """
-import subphenotype as sub
-from subphenotype.metrics.agreement import adjusted_rand
-cohort = sub.datasets.with_subgroups({n}, 12, k=4, separation=6, seed=81)
-frame = cohort.frame
-pairs = sub.pairwise((frame - frame.mean()) / frame.std(), "euclidean").kept()
-found = [sub.consensus(method, pairs, k=range(2, 7), repeats=100) for method in {methods}]
-print("ARI at k = 4:", *(f"{{adjusted_rand(f.labels[4], cohort.labels):.2f}}" for f in found))
-"""
 
 
 def scores(frame: pd.DataFrame) -> np.ndarray:
@@ -85,46 +66,6 @@ def louvain() -> list[dict]:
     return [row("Signed Louvain, n 2,000, 3 runs", "bctpy", ours, theirs, quality)]
 
 
-def measured(job: str, *arguments: str) -> dict:
-    """The time and peak memory of Python with these arguments."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True)
-    lines = process.stdout.read().splitlines()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{job} failed")
-    return {
-        "job": job,
-        "s": time.perf_counter() - start,
-        "CPU s": usage.ru_utime + usage.ru_stime,
-        "GB": usage.ru_maxrss / 1e6,
-        "answer": "; ".join(line for line in lines if line.startswith(("ARI", "Verdict", "First"))),
-    }
-
-
-def large() -> list[dict]:
-    jobs = {
-        "Ward, n 20,000": (20_000, "[sub.Hierarchical()]"),
-    }
-    return [
-        measured(
-            f"Consensus, k 2-6, 100 subsamples: {job}", "-c", LARGE.format(n=n, methods=methods)
-        )
-        for job, (n, methods) in jobs.items()
-    ]
-
-
-def wide() -> list[dict]:
-    with tempfile.TemporaryDirectory() as name:
-        file = Path(name) / "wide.csv"
-        with_subgroups(300, 20_000, k=3, separation=20, seed=82).frame.to_csv(file, index=False)
-        command = ("-m", "subphenotype", "discover", str(file), "--quiet", "--method")
-        return [
-            measured(f"`discover`, 300 x 20,000, {m}", *command, m, "--out", f"{name}/{m}")
-            for m in ("auto", "louvain")
-        ]
-
-
 def matrices() -> list[dict]:
     """Verdicts on bare matrices of 200 patients, five cohorts to a cell."""
     seeds = range(200, 205)
@@ -149,7 +90,5 @@ def matrices() -> list[dict]:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (consensus, louvain, large, wide, matrices)}
     print(machine())
-    for name in sys.argv[1:] or parts:
-        show(name, pd.DataFrame(parts[name]()))
+    show("Verdicts on bare matrices", pd.DataFrame(matrices()))

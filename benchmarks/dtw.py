@@ -1,18 +1,9 @@
-"""The DTW matrix beside dtaidistance's, and the sepsis paper's two consensuses.
+"""The DTW matrix beside dtaidistance's."""
 
-python benchmarks/dtw.py [matrices] [consensus]
-"""
-
-import resource
-import sys
-import time
 from functools import partial
 
 import numpy as np
-import pandas as pd
-from common import machine, show
-from peers import timed
-from speed import row
+from peers import row, timed
 
 import subphenotype as sub
 
@@ -42,29 +33,3 @@ def matrices(sizes: tuple[tuple[int, int], ...] = ((PAPER, 8), (3000, 48))) -> l
                 row(f"DTW, {step}, {n:,} x {steps} x 5", "dtaidistance", own, theirs, answer)
             )
     return rows
-
-
-def consensus(n: int = PAPER) -> list[dict]:
-    frame = sub.datasets.sepsis_vitals(n).frame
-    cohort = sub.read_trajectories(frame, id="patient", time="hour", window="0:8")
-    rows = []
-    for name in ("dtw-hc", "dtw-pam"):
-        sub.method(name, repeats=2).fit(cohort.take(np.arange(50)))  # compiles
-        start = time.perf_counter()
-        models = sub.method(name).fit_each(cohort, range(2, 7), seed=0)
-        rows.append(
-            {
-                "job": f"{name}, 100 runs, k 2-6, {n:,} x 8 x 5",
-                "s": time.perf_counter() - start,
-                "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
-                "fitted on": models[0].metrics["fitted_on"],
-            }
-        )
-    return rows
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (consensus, matrices)}
-    print(machine())
-    for name in sys.argv[1:] or parts:
-        show(name, pd.DataFrame(parts[name]()))

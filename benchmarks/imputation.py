@@ -1,17 +1,16 @@
-"""Coverage of pooled intervals after imputation, and its speed beside R's mice.
+"""Coverage of pooled intervals after imputation, beside R's mice.
 
-python benchmarks/imputation.py [coverage] [speed] [mice] [--quick]
+python benchmarks/imputation.py [coverage] [mice] [--quick]
 
 "mice" is R's coverage on the same cohorts. It takes about an hour, so it runs only by name.
 """
 
 import sys
-from functools import partial
 
 import numpy as np
 import pandas as pd
 from common import machine, show
-from peers import in_r, warmed
+from peers import in_r, row, warmed
 from scipy.special import expit
 
 import subphenotype as sub
@@ -76,9 +75,9 @@ def rows(gaps: str, ends: np.ndarray) -> list[dict]:
 
 def coverage() -> list[dict]:
     return [
-        row
+        each
         for title, how in GAPS.items()
-        for row in rows(
+        for each in rows(
             title, np.array([intervals(cohort(s, *how), s) for s in range(SIMULATIONS)])
         )
     ]
@@ -101,31 +100,17 @@ def correlated(n: int, p: int, gapped: int) -> tuple[pd.DataFrame, np.ndarray]:
     return pd.DataFrame(np.where(gaps, np.nan, values)).add_prefix("x"), values.T[gaps.T]
 
 
-def speed() -> list[dict]:
+def beside_mice() -> list[dict]:
     """The error is that of the mean of the imputations against the removed values."""
-    found = []
-    for n, p, gapped in [(766, 74, 30), (100_000, 10, 10)]:
-        frame, removed = correlated(n // 5 if QUICK else n, p, gapped // 3 if QUICK else gapped)
-        ours = partial(lambda t, i: sub.impute(t, 5, iterations=i).cells.mean(0), sub.Table(frame))
-        timings = {f"subphenotype, {i} iterations": warmed(partial(ours, i)) for i in (5, 10)}
-        if p > 10:
-            timings["mice, 5 iterations"] = in_r("mice", frame)
-        peer = timings.get("mice, 5 iterations", [np.nan])[0]
-        found += [
-            {
-                "table, m = 5": f"{len(frame):,} x {p}",
-                "software": name,
-                "seconds": seconds,
-                "times faster": peer / seconds,
-                "error": np.sqrt(np.mean((means - removed) ** 2)),
-            }
-            for name, (seconds, means) in timings.items()
-        ]
-    return found
+    frame, removed = correlated(766, 74, 30)
+    ours, theirs = warmed(lambda: sub.impute(frame, 5).cells.mean(0)), in_r("mice", frame)
+    errors = (np.sqrt(np.mean((means - removed) ** 2)) for _, means in (ours, theirs))
+    job = "Multiple imputation, 766 x 74, m 5; 10 iterations against the peer's 5"
+    return [row(job, "mice", ours, theirs, "error {:.2f} v {:.2f}".format(*errors))]
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (coverage, speed, mice)}
+    parts = {part.__name__: part for part in (coverage, mice)}
     print(machine())
-    for name in [word for word in sys.argv[1:] if word != "--quick"] or ["coverage", "speed"]:
+    for name in [word for word in sys.argv[1:] if word != "--quick"] or parts:
         show(name, pd.DataFrame(parts[name]()))

@@ -47,7 +47,7 @@ def trial(subjects: int, rows: int, rng: np.random.Generator, causes: int = 1) -
 def levels() -> pd.DataFrame:
     """How often the interaction test rejects at 5% when there is no interaction."""
     rows = []
-    for subjects, each, trials in [(600, 1, 600), (60, 10, 150)]:
+    for subjects, each, trials in [(600, 1, 600), (60, 10, 300)]:
         rng, p_values = np.random.default_rng(subjects), []
         for _ in range(trials // (20 if QUICK else 1)):
             frame = trial(subjects, each, rng)

@@ -38,3 +38,15 @@ def in_r(job: str, frame: pd.DataFrame) -> tuple[float, np.ndarray]:
         printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     seconds, *answer = map(float, printed.splitlines()[-1].replace("NA", "nan").split())
     return seconds, np.array(answer)
+
+
+def row(job: str, peer: str, ours: tuple, theirs: tuple, quality: str) -> dict:
+    """A line of the comparison, from two pairs of seconds and answer."""
+    return {
+        "job": job,
+        "peer": peer,
+        "peer s": theirs[0],
+        "our s": ours[0],
+        "ratio": theirs[0] / ours[0],
+        "answer": quality,
+    }

@@ -1,20 +1,10 @@
-"""Time beside the fastest peers, with the quality of each answer.
+"""Time beside the fastest peers, with the quality of each answer."""
 
-python benchmarks/speed.py [kmeans] [pam] [mixtures] [classes] [pipelines] [commands]
-"""
-
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import machine, show
-from peers import in_r, timed, warmed
+from peers import in_r, row, timed, warmed
 from scipy.spatial.distance import cdist
 from sklearn import cluster, decomposition, mixture
 from sklearn.metrics import adjusted_rand_score
@@ -27,17 +17,6 @@ from subphenotype.datasets import latent_classes, with_subgroups
 
 NUMERIC = with_subgroups(2000, 12, k=4, separation=4, elongation=2, seed=71)
 ITEMS = latent_classes(2000, 12, k=4, levels=3, fidelity=0.7, seed=72)
-
-
-def row(job: str, peer: str, ours: tuple, theirs: tuple, quality: str) -> dict:
-    return {
-        "job": job,
-        "peer": peer,
-        "peer s": theirs[0],
-        "our s": ours[0],
-        "ratio": theirs[0] / ours[0],
-        "answer": quality,
-    }
 
 
 def likelihoods(ours: np.ndarray, theirs: np.ndarray) -> str:
@@ -196,47 +175,3 @@ PIPELINES = [
     *("kmeans", "pca-kmeans", "famd-kmeans", "gmm", "pca-gmm", "mca-gmm", "som-gmm", "lca"),
     *("gower-pam", "hdbscan", "som-hdbscan"),
 ]
-
-
-def commands() -> list[dict]:
-    """Whole commands, from an empty Numba cache onwards."""
-    hard = {"mixed": True, "skewed": True, "missing": 0.15}
-    cohorts = {
-        "1,000 x 30": with_subgroups(1000, 30, k=3, separation=5, elongation=3, seed=76),
-        "1,000 x 30, no subgroups": sub.datasets.without_subgroups("skewed", 1000, 30, seed=77),
-        "1,000 x 30, mixed and incomplete": with_subgroups(1000, 30, k=4, seed=78, **hard),
-        "10,000 x 30, mixed and incomplete": with_subgroups(10_000, 30, k=4, seed=79, **hard),
-    }
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-
-        def command(title: str, *arguments: str) -> dict:
-            start = time.perf_counter()
-            process = subprocess.Popen(
-                [sys.executable, "-m", "subphenotype", *arguments],
-                cwd=folder,
-                env={**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache")},
-                stdout=subprocess.DEVNULL,
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            if status:
-                raise SystemExit(f"{title} failed")
-            return {"command": title, "s": time.perf_counter() - start, "GB": usage.ru_maxrss / 1e6}
-
-        rows = [command("`demo`, compiling included", "demo", "--quiet")]
-        for number, cohort in enumerate(cohorts.values()):
-            cohort.frame.to_csv(folder / f"{number}.csv", index=False)
-        quick = ("--quiet", "--repeats", "2", "--null-draws", "19")
-        command("compiling what mixed data needs", "discover", "2.csv", "--out", "warm", *quick)
-        for number, title in enumerate(cohorts):
-            arguments = (f"{number}.csv", "--out", str(number), "--quiet")
-            rows.append(command(f"`discover`, {title}", "discover", *arguments))
-        rows.append(command("`assign`, 1,000 patients", "assign", "2", "2.csv", "--out", "new.csv"))
-        return rows
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (kmeans, pam, mixtures, classes, pipelines, commands)}
-    print(machine())
-    for name in sys.argv[1:] or parts:
-        show(name, pd.DataFrame(parts[name]()))

@@ -1,35 +1,19 @@
-"""Time and peak memory of `assign` on long files, and of reading a large cohort.
+"""`assign` on long files."""
 
-python benchmarks/streaming.py [--quick]
-"""
-
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from common import machine, show
-from pyarrow import csv, parquet
+from process import command
+from pyarrow import csv
 
 import subphenotype as sub
 
 BATCH = 100_000
-# A child inherits its parent's peak memory, so a small process in between does the measuring.
-MEASURE = """
-import os, subprocess, sys
-child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
-_, status, usage = os.wait4(child.pid, 0)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000)
-sys.exit(status != 0)
-"""
 
 
 def patients(n: int, features: int) -> Iterator[pa.Table]:
@@ -48,56 +32,22 @@ def patients(n: int, features: int) -> Iterator[pa.Table]:
 
 
 def save(file: Path, n: int, features: int) -> Path:
-    with ExitStack() as stack:
-        writer = None
-        for table in patients(n, features):
-            if writer is None and file.suffix == ".parquet":
-                writer = stack.enter_context(parquet.ParquetWriter(file, table.schema))
-            elif writer is None:
-                stream = stack.enter_context(pa.output_stream(file))
-                plain = csv.WriteOptions(quoting_style="none")
-                writer = stack.enter_context(
-                    csv.CSVWriter(stream, table.schema, write_options=plain)
-                )
+    parts = patients(n, features)
+    first = next(parts)
+    with csv.CSVWriter(file, first.schema) as writer:
+        for table in chain([first], parts):
             writer.write_table(table)
     return file
 
 
-def measured(job: str, file: Path, rows: int, *command: object) -> dict:
-    start = time.perf_counter()
-    python = [sys.executable, "-c", MEASURE, sys.executable]
-    cpu, peak = map(float, subprocess.check_output([*python, *map(str, command)]).split())
-    return {
-        "Job": job,
-        "File": f"{''.join(file.suffixes)}, {file.stat().st_size / 1e6:,.1f} MB",
-        "Rows": f"{rows:,}",
-        "Seconds": time.perf_counter() - start,
-        "CPU seconds": cpu,
-        "Peak MB": f"{peak:,.0f}",
-    }
-
-
-def main(quick: bool) -> None:
-    sizes = (1_000, 100_000) if quick else (1_000, 100_000, 1_000_000, 10_000_000)
-    large = min(sizes[-1], 1_000_000)
-    runs = [(".csv", n) for n in sizes] + [(".csv.gz", large), (".parquet", large)]
-    rows = []
+def assigned(sizes: tuple[int, ...]) -> Iterator[dict]:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        model, out = folder / "model.zip", folder / "assigned.csv"
-        training = sub.read_table(save(folder / "training.csv", 2_000, 10), id="id")
+        model, out = Path(name, "model.zip"), Path(name, "assigned.csv")
+        training = sub.read_table(save(Path(name, "training.csv"), 2_000, 10), id="id")
         sub.method("famd-kmeans", k=3).fit(training).save(model)
-        for suffix, n in runs:
-            file = save(folder / f"new{suffix}", n, 10)
-            command = "-m", "subphenotype", "assign", model, file, "--out", out, "--overwrite"
-            rows.append(measured("assign, 10 features", file, n, *command))
+        for n in sizes:
+            file = save(Path(name, "new.csv"), n, 10)
+            cost = command("assign", model, file, "--out", out, "--overwrite", "--quiet")
             with out.open("rb") as lines:
-                assert sum(1 for _ in lines) == n + 1
-        file = save(folder / "cohort.csv", large, 30)
-        read = f"import subphenotype as sub; sub.read_table({os.fspath(file)!r}, id='id')"
-        rows.append(measured("read_table, 30 features", file, large, "-c", read))
-    show(f"Long files ({machine()})", pd.DataFrame(rows))
-
-
-if __name__ == "__main__":
-    main("--quick" in sys.argv)
+                answer = f"{sum(1 for _ in lines) - 1:,} rows written"
+            yield {"job": f"`assign`, {n:,} x 10, mixed and incomplete", **cost, "answer": answer}

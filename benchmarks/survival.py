@@ -1,17 +1,11 @@
-"""The survival estimators beside R's survival and cmprsk, and follow-up of a large cohort.
+"""The survival estimators beside R's survival and cmprsk."""
 
-python benchmarks/survival.py [--quick]
-"""
-
-import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
-from common import machine, show
-from peers import in_r, timed, warmed
+from peers import in_r, row, warmed
 
-import subphenotype as sub
 from subphenotype.clinical.survival.aalen_johansen import aalen_johansen
 from subphenotype.clinical.survival.concordance import concordance
 from subphenotype.clinical.survival.cox import cox
@@ -22,9 +16,6 @@ from subphenotype.clinical.survival.log_rank import log_rank
 from subphenotype.clinical.survival.proportional import proportional_hazards
 
 COVARIATES = 3
-VISITS = 5
-# R's time grows with the square of the cohort for these, so they are compared on a tenth of it.
-QUADRATIC = ("survfit-causes", "crr")
 
 
 def cohort(n: int) -> pd.DataFrame:
@@ -65,45 +56,21 @@ def jobs(frame: pd.DataFrame) -> dict[str, tuple[str, Callable[[], object]]]:
     }
 
 
-def compared(n: int, peers: set[str]) -> list[dict]:
+def compared(n: int, peers: Iterable[str]) -> list[dict]:
     frame, rows = cohort(n), []
-    for peer, (title, job) in jobs(frame).items():
-        if peer not in peers and not peers.isdisjoint(QUADRATIC):
-            continue
-        seconds, ours = warmed(job)
-        rows.append({"Estimator": title, "Patients": f"{n:,}", "Seconds": seconds})
-        if peer in peers:
-            theirs, answer = in_r(peer, frame)
-            rows[-1] |= {"R": peer.partition("-")[0], "R seconds": theirs}
-            rows[-1] |= {"Times faster": theirs / seconds}
-            rows[-1] |= {"Largest relative difference": float(np.abs(ours / answer - 1).max())}
+    for peer in peers:
+        title, job = jobs(frame)[peer]
+        ours, theirs = warmed(job), in_r(peer, frame)
+        answer = f"largest relative difference {np.abs(ours[1] / theirs[1] - 1).max():.0e}"
+        rows.append(row(f"{title}, n {n:,}", f"R {peer.partition('-')[0]}", ours, theirs, answer))
     return rows
 
 
-def followed(n: int) -> dict:
-    """Assigning every visit, the transitions, and all the Cox models."""
-    rng, frame = np.random.default_rng(1), cohort(n).rename_axis("id").reset_index()
-    baseline = sub.Table(frame, id="id", features="x*", survival="time:cause")
-    model = sub.method("kmeans", k=3, starts=1).fit(baseline)
-    visits = frame.loc[frame.index.repeat(VISITS)].filter(regex="id|x|time")
-    visits["day"] = np.ceil(visits.pop("time") * rng.random(len(visits)))
-    visits["x0"] += rng.normal(size=len(visits))
-    seconds, _ = timed(lambda: sub.follow_up(model, visits, "day", baseline).changed)
-    return {
-        "Estimator": f"Follow-up, {VISITS} visits each",
-        "Patients": f"{n:,}",
-        "Seconds": seconds,
-    }
+def beside_survival() -> list[dict]:
+    """R's time for several causes grows with the square of the cohort, so it gets a tenth."""
+    linear = ("survfit", "survdiff", "cuminc", "coxph", "coxph-intervals", "concordance")
+    return compared(100_000, linear) + compared(10_000, ["survfit-causes"])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    n = 5000 if parser.parse_args().quick else 100_000
-    linear = jobs(cohort(10)).keys() - QUADRATIC
-    rows = [*compared(n, linear), followed(n), *compared(n // 10, set(QUADRATIC))]
-    show(f"Survival and follow-up ({machine()})", pd.DataFrame(rows))
-
-
-if __name__ == "__main__":
-    main()
+def beside_cmprsk() -> list[dict]:
+    return compared(10_000, ["crr"])

@@ -1,6 +1,6 @@
 """Mixtures of trajectories beside flexmix and lcmm, and the verdict's errors on trajectories.
 
-python benchmarks/trajectories.py [flexmix] [paquid] [null] [power] [--cohorts 40]
+python benchmarks/trajectories.py [paquid] [null] [power] [--cohorts 40]
 
 SUBPHENOTYPE_DATA names the folder that holds paquid.csv.
 """
@@ -16,7 +16,7 @@ import pandas as pd
 from calibration import FIRST_SEED, counted
 from common import machine, show
 from joblib import delayed
-from peers import in_r, warmed
+from peers import in_r, row, warmed
 
 import subphenotype as sub
 from subphenotype.datasets import Cohort, sepsis_vitals, vitals_without_subgroups
@@ -73,17 +73,17 @@ POWER = {
 }
 
 
-def flexmix() -> None:
+def flexmix() -> list[dict]:
     rows = []
-    for name, simulate in (("four groups", sepsis_vitals), ("none", vitals_without_subgroups)):
+    for name, simulate in (("four groups", sepsis_vitals), ("no groups", vitals_without_subgroups)):
         cohort = simulate(2000, seed=FIRST_SEED)
         fit = partial(sub.method("gbtm", k=4, degree=2, starts=STARTS).fit, read(cohort))
-        ours, likelihood = warmed(lambda fit=fit: fit().metrics["log_likelihood"])
-        theirs, peer = in_r("flexmix", cohort.frame)
-        times = (theirs / STARTS, ours / STARTS, theirs / ours)
-        rows.append((name, *times, f"{peer[0]:.2f}", f"{likelihood:.2f}"))
-    names = ["groups", "flexmix s", "our s", "ratio", "its log-likelihood", "ours"]
-    show("gbtm per start, 2,000 x 8 x 5, k 4", pd.DataFrame(rows, columns=names))
+        ours = warmed(lambda fit=fit: fit().metrics["log_likelihood"])
+        theirs = in_r("flexmix", cohort.frame)
+        job = f"Trajectory mixture, 2,000 x 8 x 5, k 4, {STARTS} starts, {name}"
+        answer = f"log-likelihood {ours[1]:.2f} v {theirs[1][0]:.2f}"
+        rows.append(row(job, "flexmix", ours, theirs, answer))
+    return rows
 
 
 def paquid() -> None:
@@ -111,11 +111,10 @@ def verdicts(title: str, cases: dict, cohorts: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["flexmix", "paquid", "null", "power"])
+    parser.add_argument("parts", nargs="*", default=["paquid", "null", "power"])
     parser.add_argument("--cohorts", type=int, default=40)
     arguments = parser.parse_args()
     parts = {
-        "flexmix": flexmix,
         "paquid": paquid,
         "null": partial(verdicts, "Trajectories without subgroups", NULL, arguments.cohorts),
         "power": partial(verdicts, "Trajectories with subgroups", POWER, arguments.cohorts),
