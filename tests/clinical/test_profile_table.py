@@ -62,10 +62,12 @@ def test_the_page_has_the_tables_entries_as_text(found, tmp_path, open_page):
     with open_page(tmp_path / "table.html") as page:
         rows = [row.split("\t") for row in page.locator("tr").all_inner_texts()]
     assert rows[2] == [
-        *("bili, mean (SD)", "9.2 (5.7)", "3.5 (1.6)", "14.0 (1.9)"),
-        *("1", "6.06", "<0.001†", "ANOVA"),
+        *("bili", "9.2 (5.7)", "3.5 (1.6)", "14.0 (1.9)"),
+        *("1", "6.06", "<0.001a†"),
     ]
-    assert [row[0] for row in rows[3:8]] == ["<b>stage, n (%)", "a", "b", "c", "Other variables"]
+    assert [row[0] for row in rows[3:8]] == ["<b>stage", "a", "b", "c", "Other variables"]
     assert "†" not in "".join(rows[8])
+    assert "Entries are mean (SD) or n (%)." in rows[9][0]
+    assert "aANOVA. bFisher." in rows[9][0]
     with pytest.raises(sub.InputError, match=r"\.csv or \.html"):
         found.write(tmp_path / "table.docx")

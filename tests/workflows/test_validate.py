@@ -118,6 +118,25 @@ def test_a_model_keeps_nothing_of_a_cluster_of_under_five():
     assert model.portrait.overall.mean[0] == pytest.approx(FIRST.mean().to_numpy())
 
 
+def test_survival_is_compared_at_the_training_horizons_against_its_reference(tmp_path):
+    rng = np.random.default_rng(0)
+    follow_up = {"days": rng.exponential(40 * POPULATION.labels), "status": rng.integers(0, 3, 600)}
+    frame = POPULATION.frame.assign(**follow_up)
+    rare = frame[:3].assign(x1=frame["x1"][:3] + 1e4 * frame["x1"].std())
+    cohort = sub.Table(pd.concat([frame[:300], rare]), survival="days:status", missing_codes="none")
+    search = {"method": "kmeans", "k": 4, "repeats": 2, "horizons": 33, "reference": 2}
+    study = sub.discover(cohort, **search, **QUICK)
+    study.solutions[0].shareable.save(tmp_path / "model.zip")
+    model = sub.load(tmp_path / "model.zip")
+    assert model.sizes[3] == 3
+    assert {estimate.cluster for estimate in model.outcomes} == {1, 2, 3}
+    table = sub.validate(model, frame[300:], survival="days:status", **QUICK).shift.outcomes
+    assert table["training_estimate"].notna().all()
+    assert set(table["reference"].dropna()) == {2}
+    then = study.tables()["incidence"].query("cluster < 4")
+    assert table.query("time == 33")["training_estimate"].tolist() == then["estimate"].tolist()
+
+
 def test_with_too_few_patients_for_a_refit_the_answer_is_empty_with_the_reason(model, tmp_path):
     found = sub.validate(model, SECOND[:12], **QUICK)
     assert found.verdict is None
@@ -225,3 +244,19 @@ def test_a_portrait_of_other_features_is_refused(model):
 def test_what_the_model_has_settled_is_refused(model, keywords, cause):
     with pytest.raises(sub.InputError, match=cause):
         sub.validate(model, SECOND, **keywords)
+
+
+@pytest.mark.reference
+def test_two_samples_of_intensive_care_fit_one_model(data_folder):
+    a, b = (data_folder / f"physionet2012/set_{name}_patients.csv" for name in "ab")
+    features = "age,BUN,Creatinine,Glucose,HCO3,HCT,K,Mg,Na,Platelets,WBC"
+    method = sub.Pipeline([sub.Tame(), sub.Encode()], sub.KMeans(k=2))
+    model = method.fit(sub.read_table(a, id="patient_id", features=features, missing_codes=-1))
+    found = sub.validate(model, b, outcome="in_hospital_death", adjust="sofa", **QUICK)
+    assert found.shift.misfit == pytest.approx(0.05, abs=0.015)
+    assert found.shift.drift["smd"].abs().max() < 0.1
+    cells = pd.crosstab(found.labels, pd.read_csv(b)["in_hospital_death"])
+    odds = cells[1] / cells[0]
+    crude, adjusted = found.tables()["effects"]["estimate"]
+    assert crude == pytest.approx(odds[2] / odds[1])
+    assert abs(np.log(adjusted)) < abs(np.log(crude))

@@ -16,7 +16,7 @@ from subphenotype.clinical.confounding.associations import read_confounders
 from subphenotype.clinical.summaries import Strata, Summaries
 from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.dispatch import upward
-from subphenotype.core.errors import require
+from subphenotype.core.errors import InputError, require
 from subphenotype.core.executor import spawn
 from subphenotype.core.method import require_choice
 from subphenotype.core.nesting import is_nested, units_of
@@ -65,7 +65,8 @@ def profile(
         names = tuple(name for name in asked if name not in found.schema.names)
     if not names:
         return found
-    require(known is not None, "others needs columns with one value per patient: give patients.")
+    if known is None:
+        raise InputError("others needs columns with one value per patient. Read them as patients.")
     return replace(found, others=_profile(read_confounders(known, [*names]), labels, summary, seed))
 
 

@@ -119,8 +119,8 @@ class Replication(Analysis):
             return f"Every cluster replicates. A fit from scratch finds them again ({agreement})."
         if self.verdict == "none":
             return (
-                "No cluster replicates. This cohort shows no evidence of subgroups, so a fit from "
-                f"scratch can agree ({agreement}) only by slicing one population in the same way."
+                "No cluster replicates. This cohort shows no evidence of subgroups, so any "
+                f"agreement with a fit from scratch ({agreement}) may be that of slices."
             )
         opening = f"{count} of {k} clusters replicate" if count else "No cluster replicates"
         return (

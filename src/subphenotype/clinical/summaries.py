@@ -72,7 +72,7 @@ class Block:
         rows, size = self.strata.rows, self.strata.sizes.sum(keepdims=True)
         everyone = Strata(np.array([UNASSIGNED]), size, size >= LEAST_POOLED, rows)
         observed = (self.observed * ~self.hidden).sum(axis=0, keepdims=True)
-        hidden = self.hidden.all(axis=0, keepdims=True)
+        hidden = observed == 0
         # Where all are hidden, the count tells "not shown" from "no values".
         observed = np.where(hidden, self.observed.sum(axis=0), observed)
         return Block(everyone, self.positions, self.values, observed, hidden)

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.arrays import FloatArray, IntArray, zero_filled
 from subphenotype.core.channels import Channels
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.schema import Kind, Schema
@@ -37,17 +37,21 @@ class Portrait(Stored):
             positions, codes = np.arange(values.shape[1]), np.full(values.shape[1], -1)
         else:
             values, (positions, codes) = cohort.values, cohort.schema.derive(_layout)
-        groups = pd.Categorical.from_codes(labels, range(k + 1))
-        n, mean, sd = np.empty((3, k + 1, len(codes)))
+        groups = [np.flatnonzero(labels == group) for group in range(k + 1)]
+        n, mean, sd = np.zeros((3, k + 1, len(codes)))
         width = max(_BLOCK_CELLS // len(cohort), 1)
         for part in (slice(start, start + width) for start in range(0, len(codes), width)):
-            cells = values[:, positions[part]]
-            cells = np.where((codes[part] < 0) | np.isnan(cells), cells, cells == codes[part])
-            own = pd.DataFrame(cells).groupby(groups, observed=False)
-            n[:, part], mean[:, part], sd[:, part] = own.count(), own.mean(), own.std()
+            cells, levels = values.T[positions[part]], codes[part] >= 0
+            answers = cells[levels]
+            cells[levels] = np.where(
+                np.isnan(answers), answers, answers == codes[part][levels, None]
+            )
+            for at, rows in enumerate(groups):
+                if len(rows):
+                    n[at, part], mean[at, part], sd[at, part] = _moments(cells.take(rows, axis=1))
         few = n < LEAST_POOLED
         n[few], mean[few], sd[few] = 0, np.nan, np.nan
-        sizes = np.bincount(groups.codes[groups.codes >= 0])
+        sizes = np.array([len(rows) for rows in groups])
         return cls(n.astype(np.int64), mean, sd, int(sizes[sizes >= LEAST_POOLED].sum()))
 
     def fits(self, schema: Schema, k: int) -> bool:
@@ -90,6 +94,15 @@ def items_of(schema: Schema) -> pd.DataFrame:
     items = ((schema.columns[at], code) for at, code in schema.derive(_layout).T)
     rows = [(c.name, c.title, c.levels[code] if c.levels else "") for c, code in items]
     return pd.DataFrame(rows, columns=["variable", "title", "level"])
+
+
+def _moments(cells: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Each row's count, mean and SD, taken about its maximum so that a constant one is exact."""
+    n, top = (~np.isnan(cells)).sum(axis=1), np.fmax.reduce(cells, axis=1)
+    below = zero_filled(cells - top[:, None]).sum(axis=1) / np.maximum(n, 1)
+    deviations = zero_filled(cells - (top + below)[:, None])
+    squares = np.einsum("ij,ij->i", deviations, deviations)
+    return n, top + below, np.sqrt(squares / np.maximum(n - 1, 1))
 
 
 def _layout(schema: Schema) -> IntArray:

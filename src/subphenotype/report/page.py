@@ -35,7 +35,7 @@ from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.sample import FITTED_PATIENTS
 from subphenotype.workflows.stratified import StratifiedStudy
 from subphenotype.workflows.study import Solution, Study
-from subphenotype.workflows.validate import Validation
+from subphenotype.workflows.validation import Validation
 
 _FRAMES: dict[type, str] = {
     Evaluation: "evaluation.html",

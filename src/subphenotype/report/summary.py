@@ -9,7 +9,7 @@ import numpy as np
 from subphenotype import __version__
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.study import Solution, Study
-from subphenotype.workflows.validate import Validation
+from subphenotype.workflows.validation import Validation
 
 
 def summary_text(

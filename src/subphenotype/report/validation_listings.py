@@ -54,7 +54,7 @@ def outcomes(found: Shift, key: Key) -> Listing:
         then = row.training_estimate, row.training_lower, row.training_upper
         rows.append(
             [
-                " = ".join(filter(None, (row.outcome, row.event))),
+                Cell(row.outcome, note=row.event and f"event: {row.event}"),
                 Cell(row.measure.replace("_", " "), note=", ".join(terms)),
                 Cell(key.title(row.cluster), row.cluster),
                 *(_interval(*each) for each in (then, (row.estimate, row.lower, row.upper))),

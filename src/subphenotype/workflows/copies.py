@@ -23,7 +23,7 @@ from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.options import Options
 from subphenotype.workflows.settings import COHORT_KEYS, Settings
 from subphenotype.workflows.study import Study
-from subphenotype.workflows.validate import Validation
+from subphenotype.workflows.validation import Validation
 from subphenotype.workflows.visits import baseline_columns, roles_of
 
 COHORT = f"{PATIENT_LEVEL}/cohort.parquet"
@@ -152,9 +152,9 @@ def _analysed(cohort: Table, options: Options) -> tuple[list[str], dict[str, Any
     names = [*(name for name, _ in (*cast.outcomes, *arms)), *chain(*cast.survival), *cast.adjust]
     names += baseline_columns(cohort, options) if options.visits else []
     outcome, treatment = (["=".join(filter(None, s)) for s in x] for x in (cast.outcomes, arms))
-    roles = roles_of(cohort) | {"outcome": outcome, "adjust": cast.adjust}
-    roles |= {"treatment": next(iter(treatment), None)}
+    roles = roles_of(cohort)
     roles["missing_codes"].append("none")
+    roles |= {"outcome": outcome, "adjust": cast.adjust, "treatment": next(iter(treatment), None)}
     return list(dict.fromkeys(names)), {n: value for n, value in roles.items() if n != "id"}
 
 

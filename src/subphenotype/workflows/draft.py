@@ -26,6 +26,10 @@ _ARM = re.compile(r"trt|treat|treatment|arms?|rx")
 _CODES = re.compile(r"suspicious code: ([^;]+)")
 _ROUNDS = 4  # one missing code can hide the next
 
+_OPENING = """\
+# A draft: check each guess. Paths are relative to this file.
+# To run it: subphenotype run THIS_FILE --out results
+"""
 _REST = """
 [methods]
 # method = ["auto"]    # or names, such as ["gmm", "gower-pam"]
@@ -51,13 +55,8 @@ _REST = """
 
 def draft_text(settings: Settings, inspect: Callable[[Settings], Inspection], folder: Path) -> str:
     """A commented study file to keep in ``folder``: the ``settings``, and guesses at the rest."""
-    seen, guessed, reasons = inspect(settings), settings, {}
-    if not settings.id and (id := _likely_id(seen)):
-        guessed, reasons["id"] = replace(guessed, id=id), "It differs in every row."
-    later = [n for n in seen.table.schema.names if _named(n, _EVENT, _FOLLOW_UP, _STAY, _ARM)]
-    if later and not settings.features and len(seen.table.schema) - len(later) >= 2:
-        guessed = replace(guessed, exclude=(*guessed.exclude, *later))
-        reasons["exclude"] = "Outcomes and treatments, by their names, must not form the subgroups."
+    seen, reasons = inspect(settings), dict[str, str]()
+    guessed = _without_outcomes(_identified(settings, seen, reasons), seen, reasons)
     for _ in range(_ROUNDS):
         now = inspect(guessed)
         flagged = now.columns[now.columns["problem"] != ""]
@@ -65,37 +64,43 @@ def draft_text(settings: Settings, inspect: Callable[[Settings], Inspection], fo
             break
         for name, problem in zip(flagged["column"], flagged["problem"], strict=True):
             guessed = _mended(guessed, name, problem, reasons)
-    defaults = Settings(data="")
     keys = {f.name: getattr(guessed, f.name) for f in fields(Settings)}
-    keys = written({n: v for n, v in keys.items() if v != getattr(defaults, n)}, folder)
-    lines = [
-        "# A draft: check each guess. Paths are relative to this file.",
-        "# To run it: subphenotype run THIS_FILE --out results\n",
-        _line("data", keys.pop("data")),
-        "\n[columns]",
-    ]
+    defaults = vars(Settings(data=""))
+    keys = written({name: value for name, value in keys.items() if value != defaults[name]}, folder)
+    lines = [_OPENING, _line("data", keys.pop("data")), "\n[columns]"]
     for name, value in keys.items():
-        lines += [
-            *_comment(f"A guess. {reasons[name]}" if name in reasons else ""),
-            _line(name, value),
-        ]
+        lines += _comment(f"A guess. {reasons[name]}") if name in reasons else []
+        lines.append(_line(name, value))
     if not settings.features:
         lines += _comment("By default every usable column is a feature. To choose among them:")
         lines += _comment(_line("features", now.table.schema.names))
     lines += ["\n[analyses]", *_comment("\n".join(_suggestions(seen, keys)))]
     lines += _comment("\n".join(["\nTo put right first:", *now.problems]) * bool(now.problems))
-    return "\n".join(lines) + "\n" + _REST
+    return "\n".join([*lines, _REST])
 
 
-def _likely_id(seen: Inspection) -> str | None:
+def _identified(settings: Settings, seen: Inspection, reasons: dict[str, str]) -> Settings:
     table = seen.table
-    if not isinstance(table, Table):
-        return None
-    reasons = table.left_out.items()
-    named = [
-        n for start in (IDENTIFIER, "identifier") for n, why in reasons if why.startswith(start)
-    ]
-    return next((n for n in named if table.typed(n).nunique() == len(table)), None)
+    if settings.id or settings.group or not isinstance(table, Table):
+        return settings
+    named = [name for name, why in table.left_out.items() if why == IDENTIFIER]
+    texts = [name for name, why in table.left_out.items() if why.startswith("identifier")]
+    for name in (name for name in named + texts if table.typed(name).nunique() == len(table)):
+        reasons["id"] = "It differs in every row."
+        return replace(settings, id=name)
+    for name in (name for name in named if table.typed(name).notna().all()):
+        reasons["group"] = "This id repeats. For trajectories, make it the id and add time."
+        return replace(settings, group=name)
+    return settings
+
+
+def _without_outcomes(settings: Settings, seen: Inspection, reasons: dict[str, str]) -> Settings:
+    names = seen.table.schema.names
+    later = [name for name in names if _named(name, _EVENT, _FOLLOW_UP, _STAY, _ARM)]
+    if settings.features or not 0 < len(later) < len(names) - 1:
+        return settings
+    reasons["exclude"] = "Outcomes and treatments, by their names, must not form the subgroups."
+    return replace(settings, exclude=(*settings.exclude, *later))
 
 
 def _mended(settings: Settings, column: str, problem: str, reasons: dict[str, str]) -> Settings:

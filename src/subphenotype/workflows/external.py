@@ -72,8 +72,8 @@ def validated(study: Study, others: Mapping[str, Data], settings: Settings) -> S
     for folder, own in settings.cohorts.items():
         with prefixed(f"In the cohort {folder}: "):
             found[folder] = each = validate(study, others[folder], own.options)
-        if not each.replication["replicates"].fillna(False).all():
-            warnings.append(f"In {folder}: {each.headline()}")
+        if doubted := each.k - each.replication["replicates"].sum():
+            warnings.append(f"Not shown to replicate in {folder}: {doubted} of {each.k} clusters.")
     return replace(study, validations=found, warnings=(*warnings, *study.warnings))
 
 
@@ -83,7 +83,7 @@ def _require_apart(training: Table, other: Data) -> None:
         rows = [table.origin_of("").whole.rows for table in (training, other)]
     else:
         rows = [training.ids.astype(str), other.ids.astype(str)]
-    shared = len(np.intersect1d(*rows))
+    shared = len(np.intersect1d(rows[0], rows[1]))
     require(
         not shared,
         f"{shared:,} of its patients are in the training cohort too. Give it its own data, or "

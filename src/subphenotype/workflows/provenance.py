@@ -17,7 +17,7 @@ from subphenotype.workflows.running import PACKAGES
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study import Study
 from subphenotype.workflows.study_file import study_text, where_text
-from subphenotype.workflows.validate import Validation
+from subphenotype.workflows.validation import Validation
 
 _WHERE = "where.toml"
 

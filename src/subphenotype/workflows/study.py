@@ -36,7 +36,7 @@ from subphenotype.workflows.flow import flow_table
 from subphenotype.workflows.options import Options
 
 if TYPE_CHECKING:
-    from subphenotype.workflows.validate import Validation
+    from subphenotype.workflows.validation import Validation
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,9 @@
 """Whether a model's subgroups appear again in another cohort."""
 
 from copy import copy
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from dataclasses import fields, replace
 from os import PathLike, fspath
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ import pandas as pd
 from subphenotype.clinical.outcomes.analysis import cluster_named
 from subphenotype.clinical.outcomes.kept import estimates_of
 from subphenotype.clinical.profiles import profile
-from subphenotype.clinical.replication import Replication, replication_of
+from subphenotype.clinical.replication import replication_of
 from subphenotype.clinical.shift import Shift
 from subphenotype.cluster.transfer import Stratified
 from subphenotype.core.arrays import UNASSIGNED
@@ -36,13 +35,13 @@ from subphenotype.robustness.residualised import covariates_of
 from subphenotype.robustness.verdict.gaps import Gaps
 from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
 from subphenotype.robustness.verdict.structure import Evidence, weigh_evidence
-from subphenotype.workflows.analyses import analyse, stacked, warnings_of, with_covariates
+from subphenotype.workflows.analyses import analyse, warnings_of, with_covariates
 from subphenotype.workflows.discover import stand_in
-from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.options import CHECKS, VALIDATE, Options
 from subphenotype.workflows.running import long_running
 from subphenotype.workflows.sample import FITTED_PATIENTS
 from subphenotype.workflows.settings import FROM_THE_MODEL
+from subphenotype.workflows.validation import Validation
 
 READING = ("sheet", "transpose", "patients", "matrix", *(field.name for field in fields(Roles)))
 _NO_FEATURES = "A model of a matrix has only these patients' distances to its own, not each other."
@@ -108,47 +107,6 @@ def require_no_search(options: Options) -> None:
         options.checks in ((), ("corroborate",), CHECKS),
         "validate makes no search, so its one further check is corroborate.",
     )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Validation(Evaluation):
-    """An evaluation of transferred clusters, whose ``verdict`` is the new cohort's own.
-
-    Attributes
-    ----------
-    patients : the new cohort as the model read it.
-    """
-
-    model: Model
-    patients: Data
-
-    @property
-    def refit(self) -> Replication:
-        return cast(Replication, self.analyses["replication"])
-
-    @property
-    def shift(self) -> Shift:
-        return cast(Shift, self.analyses["shift"])
-
-    @property
-    def replication(self) -> pd.DataFrame:
-        """A row per cluster: whether it ``replicates``, the evidence, and a ``statement``."""
-        return self.refit.tables()["replication"]
-
-    @cached_property
-    def assignments(self) -> pd.DataFrame:
-        """A row per patient, as :meth:`Model.assign` gives it."""
-        return self.shift.assignment.table
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        further = self.profile.further_tables() if self.profile else {}
-        tables = super().tables() | stacked(
-            [(self.name, {name: self.partition.labelled(t) for name, t in further.items()})]
-        )
-        return {"replication": tables["replication"]} | tables
-
-    def headline(self) -> str:
-        return self.refit.summary()
 
 
 def _validated(model: Model, patients: Any, options: Options) -> Validation:
@@ -237,7 +195,7 @@ def _judged(case: Case, options: Options) -> tuple[Evidence, Gaps] | Failure:
             case.seen, draws=options.null_draws, seed=case.seed, jobs=case.jobs
         )
     except SubphenotypeError as error:  # too few patients, or too few features that vary
-        return Failure(str(error))
+        return Failure(f"{str(error).partition('. ')[0].rstrip('.')}.")  # its remedy is discover's
     return evidence, terrain_of(case.seen, evidence, case.seed).gaps(case.labels)
 
 

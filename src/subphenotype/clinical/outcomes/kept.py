@@ -1,7 +1,7 @@
 """The estimates that a model keeps of its training cohort's outcomes."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from subphenotype.robustness.case import Analysis
 def estimates_of(analyses: Iterable[Analysis]) -> tuple[Estimate, ...]:
     """Rates, means, incidences and effects, but none that rests on a cluster of few patients."""
     return tuple(
-        replace(estimate, landmark=float(getattr(found.outcome, "landmark", 0)))
+        estimate
         for outcomes in analyses
         if isinstance(outcomes, Outcomes)
         for found in outcomes.findings
@@ -25,18 +25,23 @@ def estimates_of(analyses: Iterable[Analysis]) -> tuple[Estimate, ...]:
 
 
 def _estimates(found: Finding, adjust: str) -> Iterator[Estimate]:
-    name, shown = found.outcome.name, set()
+    def kept(row: dict[str, Any], event: str, **more: Any) -> Estimate:
+        more |= {end: float(row[end]) for end in ("estimate", "lower", "upper")}
+        return Estimate(
+            outcome=found.outcome.name,
+            event=event,
+            measure=row.get("measure", "incidence"),
+            cluster=int(row["cluster"]),
+            landmark=float(getattr(found.outcome, "landmark", 0)),
+            **more,
+        )
+
+    shown = set()
     for row in found.summary.to_dict("records"):
         if row["n"] >= LEAST_POOLED and not row.get("corrected"):
-            shown.add(cluster := int(row["cluster"]))
-            event, measure = row.get("level", found.outcome.event), row.get("measure", "incidence")
-            figures = {end: float(row[end]) for end in ("estimate", "lower", "upper")}
-            yield Estimate(name, event, measure, cluster, time=row.get("time"), **figures)
+            shown.add(row["cluster"])
+            yield kept(row, row.get("level", found.outcome.event), time=row.get("time"))
     for effect in found.effects:
         if {effect.cluster, effect.reference} <= shown and not effect.corrected:
-            yield Estimate(
-                *(name, effect.event, effect.measure, effect.cluster),
-                *map(float, (effect.estimate, effect.lower, effect.upper)),
-                reference=int(effect.reference),
-                adjusted_for=adjust * effect.adjusted,
-            )
+            against = {"reference": int(effect.reference), "adjusted_for": adjust * effect.adjusted}
+            yield kept(vars(effect), effect.event, **against)
