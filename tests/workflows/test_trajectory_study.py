@@ -137,7 +137,9 @@ def test_a_growth_mixture_takes_covariates_at_irregular_times():
     assert adjusted_rand(cohort.labels, found.solutions[0].labels) > 0.9
     assert set(found.tables()["covariate_effects"]["term"]) == {"age"}
     assert "characteristics" not in found.solutions[0].analyses  # age helped to form the clusters
-    assert found.tables()["fitted_curves"]["time"].max() == 8 > vitals.times.max()
+    times = found.tables()["fitted_curves"]["time"]  # on a round grid, which is no patient's own
+    assert times.isin(np.linspace(0, 8, 50)).all()
+    assert times.max() > 7.5
     assert found.comparison.early["agreement"].iloc[-1] == 1
     assert {"courses", "curves", "early_assignment"} <= found.plot().keys()
 
