@@ -69,8 +69,11 @@ def effects(rows: Sequence[Effect], key: Key) -> Listing:
         lines.setdefault((row.cluster, row.arm, name), {})[heading] = _estimate(row)
     kinds = list(dict.fromkeys(heading for own in lines.values() for heading in own))
     body: list[Row] = [
-        [Cell(key.title(cluster), cluster, arm and f"arm {arm}"), name]
-        + [own.get(kind, "") for kind in kinds]
+        [
+            Cell(key.title(cluster), cluster, arm and f"arm {arm}"),
+            name,
+            *(own.get(k, "") for k in kinds),
+        ]
         for (cluster, arm, name), own in list(lines.items())[:MOST_ROWS]
     ]
     headings = ["Cluster", "Measure (95% CI)", *kinds]

@@ -108,7 +108,7 @@ def _sample(
 ) -> Sample:
     assert isinstance(outcome, Response)
     adjust = questions.adjust.take(kept)
-    adjust = adjust.select(~np.isnan(adjust.values).all(axis=0))
+    adjust = adjust.select(np.flatnonzero(~np.isnan(adjust.values).all(axis=0)))
     return Sample(
         outcome.take(kept), groups[kept], _units(case, kept), adjust, case.seed, case.jobs
     )

@@ -35,10 +35,10 @@ def wilson(rate: float, size: float, quantile: float = _NORMAL) -> FloatArray:
     return np.clip(((rate + pull / 2 + np.array([-reach, reach])) / (1 + pull)).round(15), 0, 1)
 
 
-def _spread(values: FloatArray, units: IntArray | None) -> tuple[int, float]:
+def _spread(values: np.ndarray, units: IntArray | None) -> tuple[int, float]:
     """The number of subjects, and the variance of the mean."""
     residuals = values - values.mean()
     sums = residuals if units is None else np.bincount(units, residuals)
     if (subjects := len(sums)) < LEAST_POOLED:
         return subjects, np.nan
-    return subjects, subjects / (subjects - 1) * (sums @ sums) / len(values) ** 2
+    return subjects, subjects / (subjects - 1) * float(sums @ sums) / len(values) ** 2

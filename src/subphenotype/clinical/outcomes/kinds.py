@@ -59,7 +59,12 @@ class Outcome(ABC):
 
     def test(self, test: str, **found: Any) -> Significance:
         """A row of ``tests.csv`` about this outcome."""
-        about = {"analysis": self.analysis, "n": len(self.values), "test": test} | found
+        about: dict[str, Any] = {
+            "analysis": self.analysis,
+            "n": len(self.values),
+            "test": test,
+            **found,
+        }
         if np.isnan(found.get("p_value", 0)):
             about["note"] = "not testable: the outcome varies too little"
         return Significance(variable=self.name, cause=self.cause, event=self.event, **about)
@@ -108,7 +113,7 @@ class Response(Outcome):
 
     def effect(self, **fields: Any) -> Effect:
         """A row of ``effects.csv`` about this outcome, yet to be estimated."""
-        about = {"measure": self.measure, "n": len(self.values)} | fields
+        about: dict[str, Any] = {"measure": self.measure, "n": len(self.values), **fields}
         return Effect(outcome=self.name, cause=self.cause, event=self.event, **about)
 
 
@@ -177,7 +182,8 @@ class Binary(Generalised):
 
     @property
     def _levels(self) -> Categories:
-        return Categories(**vars(self) | {"values": 1 - self.values}, levels=(self.event,))
+        """The event as the first of two levels, and the only one that is summed up."""
+        return Categories(**vars(replace(self, values=1 - self.values)), levels=(self.event,))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

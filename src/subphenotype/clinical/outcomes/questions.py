@@ -185,7 +185,7 @@ def _hazards(
 
 
 def _usual_horizons(time: FloatArray, landmark: float) -> tuple[float, ...]:
-    """Round times that many patients reach, and the end of the study if many were followed to it."""
+    """Round times that many patients reach, and the study's end if many were followed to it."""
     rounded = round_times(np.minimum(time, np.quantile(time, _REACHED)), _HORIZONS)
     end = [time.max()] * bool(np.sum(time == time.max()) >= max(len(time) / 4, LEAST_POOLED))
     times = np.union1d(rounded, end)

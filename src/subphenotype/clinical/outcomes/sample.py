@@ -118,8 +118,9 @@ class Sample:
             fit = model.fit(larger, self.units)
             statistics.append(fit.gain(model.fit(smaller, self.units)))
             residual_df = fit.df
-        if self.units is not None:
-            residual_df = min(residual_df, min(self.subjects.values()) - 1)
+        if self.units is not None:  # as if every group were as small as the smallest
+            smallest = min(self.subjects.values())
+            residual_df = min(residual_df, len(self.subjects) * (smallest - 1) / df)
         if np.isnan(statistics).any() or residual_df < 1 or model.flaw(self.groups >= 0):
             return row.noting("not testable: too few patients or events")
         test = pool_chi_squares(np.array(statistics), df)

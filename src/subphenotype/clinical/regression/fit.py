@@ -47,7 +47,7 @@ class Fit:
 
     def by_subject(self, units: IntArray) -> Self:
         """A robust covariance is too small when subjects are few (MacKinnon and White, 1985)."""
-        subjects = np.count_nonzero(np.bincount(units))
+        subjects = int(np.count_nonzero(np.bincount(units)))
         df = subjects - len(self.coefficients)
         return replace(self, covariance=self.covariance * (subjects / df if df > 0 else nan), df=df)
 
@@ -60,7 +60,7 @@ class Fit:
         variance = weights @ self.covariance @ weights
         if not (variance > 0 and weights @ self.inverse @ weights < _MOST_VARIANCE):
             return nan, nan
-        return weights @ self.coefficients, variance
+        return float(weights @ self.coefficients), float(variance)
 
     def gain(self, smaller: "Fit") -> float:
         """The chi-square for the terms that follow those of a ``smaller`` model.
@@ -73,4 +73,4 @@ class Fit:
         own, covariance = self.coefficients[added], self.covariance[added, added]
         if not np.all((np.diag(self.inverse)[added] < _MOST_VARIANCE) & (np.diag(covariance) > 0)):
             return nan
-        return own @ np.linalg.lstsq(covariance, own)[0]
+        return float(own @ np.linalg.lstsq(covariance, own)[0])

@@ -36,7 +36,8 @@ class _Line:
 
 def outcome_charts(outcomes: Outcomes) -> dict[str, Chart]:
     """Each finding's figures, whose names end in its position from 1."""
-    key, charts = Key.of(outcomes.partition), {}
+    key = Key.of(outcomes.partition)
+    charts: dict[str, Chart] = {}
     for at, found in enumerate(outcomes.findings[:MOST_FINDINGS], 1):
         own = {
             "outcome": _rates(found, key),
