@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 CHECKS = ("corroborate", "sensitivity", "candidates", "signature")
 # The options that need no search.
-EVALUATE = ("method", "residualize", "match", "repeats", "null_draws", "checks", "seed", "jobs")
+EVALUATE: tuple[str, ...] = ("method", "residualize", "match", "repeats", "null_draws", "checks")
+EVALUATE += ("seed", "jobs")
 COMPARING = ("reference", "horizons", "landmark")
 EVALUATE += COMPARING
 VALIDATE = tuple(name for name in EVALUATE if name not in ("method", "residualize", "repeats"))
