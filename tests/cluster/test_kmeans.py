@@ -53,3 +53,15 @@ def test_a_weight_counts_as_copies_of_the_column():
 def test_a_range_of_k_is_sent_to_explore():
     with pytest.raises(sub.InputError, match="explore"):
         sub.method("kmeans", k=range(2, 7))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_starts_that_compete_on_a_sample_end_at_a_fixed_point_and_miss_no_rare_cluster(seed):
+    truth = np.r_[2, np.arange(60_000) % 2]
+    points = np.random.default_rng(0).normal(size=(len(truth), 2))
+    points[:, 0] += np.array([0, 20, 1e5])[truth]
+    model = sub.KMeans(3).fit(sub.Table.from_values(points), seed)
+    assert list(model.sizes) == [30_000, 30_000, 1]
+    rule = sub.KMeans(2).partition(sub.Table.from_values(points[1:]), seed)
+    means = [points[truth == group, 0].mean() for group in (0, 1)]
+    assert sorted(rule.centres[:, 0]) == pytest.approx(means)

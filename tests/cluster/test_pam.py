@@ -131,3 +131,11 @@ def test_gower_and_pam_agree_with_r_on_real_data_with_gaps(data_folder):
     for k, cost in {2: 0.1120654082, 3: 0.1011790136, 4: 0.0915690406, 5: 0.0828584667}.items():
         assert gower_pam(k).fit(cohort).metrics["medoid_distance"] <= cost + 1e-9
     assert gower_pam(2).fit(cohort).metrics["silhouette"] == pytest.approx(0.2670537219)
+
+
+@pytest.mark.parametrize("k", [1, 3])
+def test_a_samples_medoids_are_refined_to_those_of_the_whole_cohort(k):
+    points, truth = blobs(600)
+    table = sub.Table.from_values(points[truth <= np.unique(truth)[k - 1]])
+    sampled, whole = (sub.PAM(k, most_patients=most).fit(table) for most in (100, 600))
+    assert sampled.metrics["cost"] == pytest.approx(whole.metrics["cost"])

@@ -151,3 +151,16 @@ def test_a_component_that_collapses_on_tied_values_never_wins(form):
     assert "collapsed" in " ".join(exploration.table["reason"])
     for model in filter(None, (c.model for c in exploration.candidates)):
         assert np.linalg.eigvalsh(moments(model.rule.last.parts[0])[1]).min() > 1e-4
+
+
+@pytest.mark.parametrize("spread", [1, 0.03])
+@pytest.mark.parametrize("form", FORMS)
+def test_single_precision_in_a_large_search_never_shows_in_the_answer(form, spread):
+    group = np.arange(2000) % 3
+    values = np.random.default_rng(0).normal(np.c_[group, group % 2] * 14, spread)
+    mixture = sub.GaussianMixture(3, form, starts=9).partition(sub.Table.from_values(values), 0)
+    means, covariances = moments(mixture.parts[0])
+    joint = joint_by_scipy(values, mixture.shares, means, covariances)
+    assert mixture.log_likelihood == pytest.approx(logsumexp(joint, axis=1).sum(), abs=1e-3)
+    within = np.mean([values[group == g].var(axis=0) for g in range(3)], axis=0)
+    assert np.einsum("kpp->p", covariances) / 3 == pytest.approx(within, rel=0.02)

@@ -17,6 +17,10 @@ from subphenotype.transforms.distances import TableDistance
 from subphenotype.transforms.pipeline import Clusterer
 from subphenotype.transforms.transform import Needs
 
+_NEIGHBOURS = 48  # of a sample's medoid, who are tried in its place
+_ROUNDS = 4
+_JUDGES = 10  # times the sample
+
 
 @dataclass(frozen=True)
 class PAM(Clusterer):
@@ -24,7 +28,8 @@ class PAM(Clusterer):
 
     It takes ``Pairwise`` distances, or a numeric table under Euclidean distance. Past
     ``most_patients``, the medoids are found in a seeded sample of that size, which the metric
-    ``fitted_on`` records; everyone is then assigned.
+    ``fitted_on`` records. Each then gives way to any of its neighbours that serves the cohort (up
+    to ten times the sample) better, and everyone is assigned.
 
     Examples
     --------
@@ -55,10 +60,14 @@ class PAM(Clusterer):
 
         def medoids(k: int | None, seed: int) -> IntArray:
             k = self.at(k).k
-            found = best_medoids(square, k, self.starts, np.random.default_rng(seed))
+            rng = np.random.default_rng(seed)
+            found = best_medoids(square, k, self.starts, rng)
             if len(found) < k:
                 raise too_few_distinct(k)
-            return rows[found]
+            if len(rows) == len(pairs):
+                return found
+            judges = np.union1d(rows[found], sample_rows(len(pairs), _JUDGES * len(rows), rng))
+            return judges[_refined(pairs.take(judges), judges.searchsorted(rows[found]))]
 
         def rule(k: int | None, seed: int) -> Rule:
             found = medoids(k, seed)
@@ -80,6 +89,23 @@ def best_medoids(square: FloatArray, k: int, starts: int, rng: np.random.Generat
         cost = swap_medoids(square, medoids, rng.permutation(len(square)))
         fits.append((-len(medoids), cost, medoids))
     return np.sort(min(fits, key=lambda fit: fit[:2])[2])
+
+
+def _refined(pairs: Pairwise, medoids: IntArray) -> IntArray:
+    """Swap each medoid for the best of its nearest patients, while that lowers the cost."""
+    distances = pairs.take(medoids).to(pairs.positions, np.float32)
+    for _ in range(_ROUNDS):
+        before = medoids.copy()
+        for m, own in enumerate(distances):
+            others = np.delete(distances, m, axis=0).min(axis=0, initial=np.inf)
+            apart = np.flatnonzero(others > 0)
+            near = np.r_[medoids[m], apart[np.argsort(own[apart], kind="stable")[:_NEIGHBOURS]]]
+            tried = pairs.take(near).to(pairs.positions, np.float32)
+            best = np.minimum(tried, others).sum(axis=1).argmin()
+            medoids[m], distances[m] = near[best], tried[best]
+        if np.array_equal(before, medoids):
+            break
+    return np.sort(medoids)
 
 
 def _spread_out(square: FloatArray, k: int, rng: np.random.Generator) -> IntArray:

@@ -34,3 +34,10 @@ def frozen(values: FloatArray, dtype: DTypeLike | None = float) -> FloatArray:
     view = np.ascontiguousarray(values, dtype).view()
     view.flags.writeable = False
     return view
+
+
+def zero_filled(values: FloatArray) -> FloatArray:
+    """A copy with 0 in the gaps. Unlike ``np.where``, it has no branch to mispredict."""
+    filled = np.fmax(values, 0)
+    filled += np.fmin(values, 0)
+    return filled

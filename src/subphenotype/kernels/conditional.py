@@ -27,17 +27,14 @@ class Gaps(NamedTuple):
 def find_gaps(missing: np.ndarray) -> Gaps:
     """Group the rows of a (patients, features) mask."""
     rows = np.flatnonzero(missing.any(axis=1))
-    packed = np.ascontiguousarray(np.packbits(missing[rows], axis=1))
-    width = packed.shape[1]  # whole numbers sort in the same order as bytes, and much faster
-    keys = packed.view(f">u{width}" if width in (1, 2, 4, 8) else f"V{width}").ravel()
-    _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
-    patterns = missing[rows[first]]
-    return Gaps(
-        rows[np.argsort(pattern, kind="stable")],
-        np.r_[0, np.cumsum(np.bincount(pattern))].astype(np.int64),
-        np.ascontiguousarray(np.nonzero(patterns)[1]),
-        np.r_[0, np.cumsum(patterns.sum(axis=1))].astype(np.int64),
-    )
+    padded = np.zeros((len(rows), missing.shape[1] // 64 * 64 + 64), dtype=bool)
+    padded[:, : missing.shape[1]] = missing[rows]
+    words = np.packbits(padded).view(np.uint64).reshape(len(rows), padded.shape[1] // 64)
+    order = np.lexsort(words.T)
+    firsts = np.flatnonzero(np.diff(words[order], axis=0, prepend=np.uint64(0)).any(axis=1))
+    pattern, columns = np.divmod(np.flatnonzero(missing[rows[order[firsts]]]), missing.shape[1])
+    column_starts = pattern.searchsorted(np.arange(len(firsts) + 1))
+    return Gaps(rows[order], np.append(firsts, len(rows)), columns, column_starts)
 
 
 def condition(precision: np.ndarray, gaps: Gaps) -> tuple[np.ndarray, np.ndarray]:

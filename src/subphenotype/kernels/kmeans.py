@@ -1,15 +1,15 @@
 """Lloyd's k-means, vectorised across patients.
 
 ``columns`` is always the data as float32 (features, patients), from :func:`by_column`.
+``rows`` is its transpose.
 """
 
 import numpy as np
 
-from subphenotype.core.arrays import sample_rows
 from subphenotype.kernels.jit import kernel
 
 _BLOCK = 256  # patients whose values and running distances stay in the first-level cache
-_SAMPLE = 10_000
+_SAMPLE = 10_000  # patients on whom a large cohort's starts compete
 
 
 def by_column(values: np.ndarray) -> np.ndarray:
@@ -44,7 +44,7 @@ def best_kmeans(
     """
     if starts < 3 or columns.shape[1] <= 3 * _SAMPLE:
         return kmeans(columns, k, starts, rng)
-    sample = columns.take(sample_rows(columns.shape[1], _SAMPLE, rng), axis=1)
+    sample = columns.take(rng.choice(columns.shape[1], _SAMPLE, replace=False), axis=1)
     labels, wss = kmeans(sample, k, starts, rng)
     if np.isinf(wss).all():
         return kmeans(columns, k, starts, rng)
@@ -73,7 +73,7 @@ def _all_starts(
 
 @kernel
 def _distances(columns: np.ndarray, centres: np.ndarray, at: np.uint64, out: np.ndarray) -> None:
-    """Squared, from the centres to a block of patients, for a row each of the even ``out``.
+    """Squared, from each centre to the block of patients from ``at``. ``out`` has a row to spare.
 
     Two centres share each reading of a value. Unsigned indices spare the test for wrap-around.
     """

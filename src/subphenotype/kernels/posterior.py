@@ -5,7 +5,7 @@ import numpy as np
 from subphenotype.kernels.jit import kernel
 
 # By the bytes in a number; keeps products of probabilities clear of slow subnormal numbers.
-_LEAST_EXPONENT = {8: np.float64(-100), 4: np.float32(-30)}
+_LEAST_EXPONENT: dict[int, np.number] = {8: np.float64(-100), 4: np.float32(-30)}
 
 
 def posterior(joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

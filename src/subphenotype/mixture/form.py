@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray
+from subphenotype.core.arrays import FloatArray, sample_rows, zero_filled
 from subphenotype.core.errors import FitError
 from subphenotype.core.table import Table
 from subphenotype.mixture.gaussian import COLLAPSED, Covariance, Form
-from subphenotype.transforms.scaling import mean_and_sd
+from subphenotype.transforms.scaling import mean_and_sd, scaled
 
 _LEAST_BLUR = 0.004
+_MOST_PATIENTS = 20_000  # enough to see how a column was rounded
 _PEAK_DENSITY = 0.4  # of a standard normal
 MOST_CORRELATED = 500  # columns; a full covariance costs their cube
 
@@ -23,18 +24,18 @@ def choose_form(table: Table, covariance: Covariance, rounding: bool, tails: flo
             "Use covariance VVI or EEI, or the method pca-gmm."
         )
     centre, scale = mean_and_sd(table.values)
-    scores = (table.values - centre) / scale
+    scores = scaled(table.values, centre, scale)
     blur = np.zeros(p)
     if rounding:
-        blur = np.array([rounding_variance(column) for column in scores.T]) + _LEAST_BLUR
-    complete = ~np.isnan(scores).any(axis=1)
+        sample = scores[sample_rows(n, _MOST_PATIENTS, np.random.default_rng(0))]
+        blur = np.array([rounding_variance(column) for column in sample.T]) + _LEAST_BLUR
+    missing, observed = np.isnan(scores), zero_filled(scores)
+    variances = np.einsum("ij,ij->j", observed, observed) / n
     if not diagonal:
         # EM carries a gap's blur forward, so only the observed share of it is added each step.
-        blur *= 1 - np.isnan(scores).mean(axis=0)
-    if diagonal or not 0 < p < complete.sum():
-        variances = np.nansum(scores**2, axis=0) / n
-    else:
-        variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(scores[complete].T)))
+        blur *= 1 - missing.mean(axis=0)
+        if 0 < p < len(complete := scores[~missing.any(axis=1)]):
+            variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(complete.T)))
     flat = int(np.sum(variances < COLLAPSED))
     return Form(covariance, centre, scale, blur, float(tails or np.inf), flat)
 
@@ -45,10 +46,10 @@ def rounding_variance(scores: FloatArray) -> float:
     The step is the mean over patients of the distance to the next value. A lone point mass, as
     at a detection limit, counts as the width that so many patients would fill in a normal column.
     """
-    values, counts = np.unique(scores[~np.isnan(scores)], return_counts=True)
+    values, counts = np.unique(scores.compress(~np.isnan(scores)), return_counts=True)
     if len(values) < 2:
         return 0.0
-    spacings = np.diff(values)
-    steps = np.minimum(np.r_[np.inf, spacings], np.r_[spacings, np.inf])
+    spacings = np.diff(values, prepend=-np.inf, append=np.inf)
+    steps = np.minimum(spacings[:-1], spacings[1:])
     shares = counts / counts.sum()
     return max(float(shares @ steps), shares.max() / _PEAK_DENSITY) ** 2 / 12

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.arrays import FloatArray, IntArray, zero_filled
 from subphenotype.kernels.conditional import add_covariances, condition, fill_means, find_gaps
 from subphenotype.mixture.emission import combined, weighted_sums
 
@@ -58,7 +58,7 @@ class Diagonal:
         rows = 2 * p + (1 if self.complete else p)
         self.statistics = np.empty((rows, len(scores)), scores.dtype)
         x, squares, self.observed = np.split(self.statistics, [p, 2 * p])
-        x[:] = scores.T if self.complete else np.where(missing, 0, scores.T)
+        x[:] = scores.T if self.complete else zero_filled(scores.T)
         np.square(x, out=squares)
         self.observed[:] = 1 if self.complete else ~missing
 
@@ -139,7 +139,7 @@ class Conditional:
 
     def __init__(self, scores: FloatArray) -> None:
         missing = np.isnan(scores)
-        self.scores = np.ascontiguousarray(np.where(missing, 0.0, scores), dtype=float)
+        self.scores = np.ascontiguousarray(zero_filled(scores), dtype=float)
         self.cells = np.flatnonzero(missing)
         self.cell_columns = self.cells % scores.shape[1]
         self.gaps = find_gaps(missing)

@@ -13,6 +13,7 @@ from subphenotype.core.errors import require
 from subphenotype.core.schema import ANY_KIND, Kind, Schema
 from subphenotype.core.stored import Shape
 from subphenotype.core.table import Table
+from subphenotype.kernels.curves import interpolate
 from subphenotype.transforms.indicators import Indicators
 from subphenotype.transforms.regression import blocks, conditional_means, fit_precision
 from subphenotype.transforms.scaling import mean_and_sd
@@ -38,7 +39,7 @@ class Impute(Transform):
         layout = Indicators.of(data.schema)
         values = layout.expand(data.values[sample_rows(len(data), MOST_PATIENTS, rng)])
         knots, scores = _margins(values)
-        latent = _interpolate(values, knots, scores)
+        latent = interpolate(values, knots, scores)
         centre, scale = mean_and_sd(latent)
         latent = (latent - centre) / scale
         parts = [fit_precision(latent[:, block]) for block in blocks(latent.shape[1])]
@@ -98,19 +99,18 @@ class Imputer(Mapping):
         return [(b, self.precision[b, : b.stop - b.start]) for b in blocks(len(self.precision))]
 
     def _latent(self, data: Table) -> FloatArray:
-        return _interpolate(self._layout.expand(data.values), self.knots, self.scores)
+        return interpolate(self._layout.expand(data.values), self.knots, self.scores)
 
     def _conditional(self, latent: FloatArray) -> FloatArray:
         return np.hstack([conditional_means(latent[:, b], part) for b, part in self._blocks])
 
     def _fill(self, data: Table, latent: FloatArray) -> Table:
-        gaps, wide = np.isnan(data.values.T), np.zeros(latent.shape)
-        for j, column in enumerate(self._layout.source):
-            rows = np.flatnonzero(gaps[column])
-            wide[rows, j] = np.interp(latent[rows, j], self.scores[j], self.knots[j])
-        guess = self._layout.collapse(wide)
-        guess = np.where(self.schema.of_kind([Kind.CONTINUOUS]), guess, np.round(guess))
-        return data.with_values(np.where(gaps.T, guess, data.values))
+        guess = self._layout.collapse(interpolate(latent, self.scores, self.knots))
+        rows, columns = np.divmod(np.flatnonzero(np.isnan(data.values)), len(self.schema))
+        guess, values = guess[rows, columns], data.values.copy()
+        continuous = self.schema.of_kind([Kind.CONTINUOUS])[columns]
+        values[rows, columns] = np.where(continuous, guess, np.rint(guess))
+        return data.with_values(values)
 
 
 def _margins(values: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -126,11 +126,3 @@ def _margins(values: FloatArray) -> tuple[FloatArray, FloatArray]:
         below, through = column.searchsorted(knots[j]), column.searchsorted(knots[j], "right")
         ranks[j] = (below + through) / (2 * counts[j])
     return knots, ndtri(ranks)
-
-
-def _interpolate(values: FloatArray, before: FloatArray, after: FloatArray) -> FloatArray:
-    """Map each column through its own piecewise-linear curve, flat beyond the ends."""
-    mapped = np.empty(values.shape)
-    for j in range(values.shape[1]):
-        mapped[:, j] = np.interp(values[:, j], before[j], after[j])
-    return mapped

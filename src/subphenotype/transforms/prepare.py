@@ -5,14 +5,14 @@ from typing import Annotated
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray, sample_rows
+from subphenotype.core.arrays import FloatArray, sample_rows, zero_filled
 from subphenotype.core.errors import listing, require
 from subphenotype.core.schema import ANY_KIND, MEASURED, Column, Kind, Schema
 from subphenotype.core.stored import Shape
 from subphenotype.core.table import Table
 from subphenotype.transforms.indicators import Indicators
 from subphenotype.transforms.regression import filled_by_regression
-from subphenotype.transforms.scaling import column_quantiles, mean_and_sd
+from subphenotype.transforms.scaling import column_quantiles, mean_and_sd, scaled
 from subphenotype.transforms.transform import Mapping, Needs, Transform
 
 SKEWED = 1.0
@@ -72,7 +72,8 @@ class Taming(Mapping):
     high: Annotated[FloatArray, Shape("p")]
 
     def apply(self, data: Table) -> Table:
-        values = np.clip(_logs(data.values, self.shifts), self.low, self.high)
+        values = _logs(data.values, self.shifts)
+        np.minimum(np.maximum(values, self.low, out=values), self.high, out=values)
         return data.with_values(values, self.schema.derive(Tame.output))
 
     def describe(self) -> list[str]:
@@ -112,7 +113,7 @@ class Encoding(Mapping):
 
     def scores(self, values: FloatArray) -> FloatArray:
         """The encoded values alone."""
-        return (Indicators.of(self.schema).expand(values) - self.centre) / self.scale
+        return scaled(Indicators.of(self.schema).expand(values), self.centre, self.scale)
 
     def apply(self, data: Table) -> Table:
         return data.with_values(self.scores(data.values), self.schema.derive(_encoded))
@@ -152,5 +153,7 @@ def _bounds(values: FloatArray, share: float) -> tuple[FloatArray, FloatArray]:
 
 def _skewness(values: FloatArray) -> FloatArray:
     mean, sd = mean_and_sd(values)
-    scores = np.nan_to_num((values - mean) / sd)
-    return (scores * scores * scores).sum(axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
+    scores = zero_filled(scaled(values, mean, sd))
+    return np.einsum("ij,ij->j", scores * scores, scores) / np.maximum(
+        (~np.isnan(values)).sum(axis=0), 1
+    )

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray
+from subphenotype.core.arrays import FloatArray, zero_filled
 from subphenotype.kernels.conditional import add_covariances, condition, fill_means, find_gaps
 
 # Columns are regressed on their neighbours in blocks, so that wide tables need no p x p matrix.
@@ -26,7 +26,7 @@ def fit_precision(scores: FloatArray, rounds: int = 8) -> FloatArray:
     """
     n, p = scores.shape
     missing = np.isnan(scores)
-    observed = np.where(missing, 0.0, scores)
+    observed = zero_filled(scores)
     ridge = (_LEAST_RIDGE + p / n) * np.eye(p)
     if not missing.any():
         return np.linalg.inv(observed.T @ observed / n + ridge)
@@ -48,7 +48,7 @@ def fit_precision(scores: FloatArray, rounds: int = 8) -> FloatArray:
 def conditional_means(scores: FloatArray, precision: FloatArray) -> FloatArray:
     """``scores`` with each gap replaced by its mean given the patient's other cells."""
     missing = np.isnan(scores)
-    filled = np.ascontiguousarray(np.where(missing, 0.0, scores))
+    filled = np.ascontiguousarray(zero_filled(scores))
     for at in range(0, len(scores), _ROWS_AT_ONCE):
         part, gaps = filled[at : at + _ROWS_AT_ONCE], find_gaps(missing[at : at + _ROWS_AT_ONCE])
         fill_means(gaps, condition(precision, gaps)[0], part @ precision, part)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray
+from subphenotype.core.arrays import FloatArray, zero_filled
 from subphenotype.core.method import require_choice
 from subphenotype.core.schema import Column, Schema
 from subphenotype.core.stored import Shape
@@ -36,7 +36,7 @@ class Scaling(Mapping):
         )
 
     def apply(self, data: Table) -> Table:
-        return data.with_values((data.values - self.centre) / self.scale, self.schema)
+        return data.with_values(scaled(data.values, self.centre, self.scale), self.schema)
 
     def describe(self) -> list[str]:
         return [self.description]
@@ -84,14 +84,20 @@ def _share_a_unit(means: FloatArray, sds: FloatArray) -> bool:
     return bool(high[1] <= _ONE_UNIT * low[1] and high[0] - low[0] <= _ONE_UNIT * np.median(sds))
 
 
+def scaled(values: FloatArray, centre: FloatArray, scale: FloatArray) -> FloatArray:
+    """``(values - centre) / scale``, with one new array and not two."""
+    scores = values - centre
+    scores /= scale
+    return scores
+
+
 def mean_and_sd(values: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Each column's mean and sample SD over its observed cells; a constant column has SD 1."""
-    gaps = np.isnan(values)
-    count = len(values) - gaps.sum(axis=0) if gaps.any() else np.full(values.shape[1], len(values))
-    centred = np.where(gaps, 0.0, values)
-    mean = np.ones(len(values)) @ centred / np.maximum(count, 1)
-    centred -= mean
-    centred[gaps] = 0.0
+    observed, ones = ~np.isnan(values), np.ones(len(values))
+    complete = observed.all()
+    count = len(values) if complete else observed.sum(axis=0)
+    mean = ones @ (values if complete else zero_filled(values)) / np.maximum(count, 1)
+    centred = values - mean if complete else zero_filled(values - mean)
     sd = np.sqrt(np.einsum("ij,ij->j", centred, centred) / np.maximum(count - 1, 1))
     return mean, np.where(sd > 1e-12 * np.abs(mean), sd, 1.0)
 
