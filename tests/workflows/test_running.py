@@ -1,6 +1,8 @@
 """One seed gives one result: on any number of threads, on Dask, and after an interruption."""
 
+import errno
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -16,7 +18,7 @@ from distributed import Client, LocalCluster
 
 import subphenotype as sub
 from subphenotype.cli.main import main
-from subphenotype.core import executor, remote
+from subphenotype.core import executor, memory, remote
 from subphenotype.core.errors import SchedulerError
 from subphenotype.io import checkpoints
 from subphenotype.workflows.running import checkpoints_for, resuming
@@ -195,3 +197,47 @@ main()
     assert main([*command, tmp_path / "whole"]) == 0
     assert tables_in(tmp_path / "resumed") == tables_in(tmp_path / "whole")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cohort.csv", "resumed", "whole"]
+
+
+def test_a_full_disk_is_a_clear_error_and_leaves_earlier_results(frame, tmp_path, monkeypatch):
+    frame.to_csv(tmp_path / "cohort.csv", index=False)
+    command = ["discover", tmp_path / "cohort.csv", *ARGUMENTS, "--out", tmp_path / "out"]
+    assert main(command) == 0
+    earlier = tables_in(tmp_path)
+
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    for seconds in (0, 1e9):  # at the first checkpoint, and at the results
+        monkeypatch.setattr(checkpoints, "SECONDS", seconds)
+        assert main([*command, "--overwrite", "--seed", "1"]) == 2
+        assert tables_in(tmp_path) == earlier
+
+
+def test_a_cohort_too_large_for_memory_is_refused_before_the_search(monkeypatch):
+    monkeypatch.setattr(memory, "free_memory", lambda: 5e7)
+    with pytest.raises(sub.InputError, match=r"300,000 patients would need 0\.1 GB"):
+        sub.discover(sub.Table.from_values(np.zeros((300_000, 10))))
+
+
+def test_two_runs_at_once_from_an_install_with_nowhere_to_write(frame, tmp_path):
+    install = tmp_path / "install" / "subphenotype"
+    shutil.copytree(
+        Path(sub.__file__).parent, install, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for package in {file.parent for file in install.rglob("*.py")}:
+        (package / "__pycache__").touch()  # which stops even root from making the folder
+    nowhere = str(install / "__pycache__" / "home")
+    places = dict.fromkeys(
+        ["HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "NUMBA_CACHE_DIR"], nowhere
+    )
+    environment = os.environ | places | {"PYTHONPATH": str(install.parent)}
+    before = set(install.rglob("*"))
+    frame.to_csv(tmp_path / "cohort.csv", index=False)
+    command = [sys.executable, "-m", "subphenotype", "discover", "cohort.csv", "--method=kmeans"]
+    command += ["--k=3", "--null-draws=19", "--repeats=5", "--out"]
+    runs = [subprocess.Popen([*command, out], cwd=tmp_path, env=environment) for out in "ab"]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert tables_in(tmp_path / "a") == tables_in(tmp_path / "b") != {}
+    assert set(install.rglob("*")) == before

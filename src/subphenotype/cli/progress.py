@@ -1,8 +1,9 @@
 """What the user sees of a long run: its stages, the time left, and that it can be resumed."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import monotonic
 
@@ -20,16 +21,26 @@ def running(settings: Settings, out: str, quiet: bool) -> Iterator[None]:
     inputs = settings, sorted(settings.digests.items())
     saved = checkpoints_for(inputs, f"{Path(out).expanduser().resolve()}.checkpoints")
     try:
-        with showing_progress(quiet), on_cluster(settings.scheduler), resuming(saved):
-            if settings.scheduler and not quiet:
-                complain(f"Sending the patients' data to the workers of {settings.scheduler}.")
+        with showing_progress(quiet), limited_to(settings.jobs), _at(settings.scheduler, quiet):
             if saved.exist and not quiet:
                 complain(f"Resuming from {saved.folder}.")
-            with limited_to(settings.jobs):
+            with resuming(saved):
                 yield
     finally:
         if saved.exist:
             complain(f"To resume, repeat the command. {saved.folder} holds patient-level data.")
+
+
+@contextmanager
+def _at(scheduler: str | None, quiet: bool) -> Iterator[None]:
+    with ExitStack() as stack:
+        if scheduler is not None:
+            logging.disable(logging.ERROR)  # Dask logs tracebacks for what we explain
+            stack.callback(logging.disable, logging.NOTSET)
+            stack.enter_context(on_cluster(scheduler))
+            if not quiet:
+                complain(f"Sending the patients' data to the workers of {scheduler}.")
+        yield
 
 
 @contextmanager

@@ -54,8 +54,9 @@ def _containers(root: Path) -> Iterator[float]:
 
 
 def _process(root: Path) -> Iterator[float]:
-    if most := _number(root / "proc/self/limits", "Max address space"):
-        yield most - 1024 * _number(root / "proc/self/status", "VmSize:")
+    for limit, used in (("Max address space", "VmSize:"), ("Max data size", "VmData:")):
+        if most := _number(root / "proc/self/limits", limit):
+            yield most - 1024 * _number(root / "proc/self/status", used)
 
 
 def _number(file: Path, key: str = "") -> int:

@@ -28,6 +28,7 @@ def connected(scheduler: Any) -> Iterator["Cluster"]:
     """The cluster at an address, or behind a ``distributed.Client``, which is left open."""
     try:
         from distributed import Client
+        from distributed.comm import resolve_address
     except ImportError as error:
         raise InputError(
             '--scheduler needs Dask. Install the extra, as in: pip install ".[dask]"'
@@ -36,6 +37,7 @@ def connected(scheduler: Any) -> Iterator["Cluster"]:
         client = scheduler
         if not isinstance(scheduler, Client):
             try:
+                resolve_address(scheduler)  # a client that fails on this cannot be closed
                 client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
             except (OSError, ValueError, TypeError, RuntimeError) as error:
                 raise SchedulerError(

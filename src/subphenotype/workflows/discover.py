@@ -9,6 +9,7 @@ import pandas as pd
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import require
 from subphenotype.core.executor import limited_to, run, serial_blas
+from subphenotype.core.memory import require_memory
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.partition import Partition
 from subphenotype.core.significance import DRAWS
@@ -41,6 +42,7 @@ from subphenotype.workflows.solutions import likeliest_gaps, solution_of
 from subphenotype.workflows.study import Solution, Study
 
 SOLUTIONS = 3  # or one for each method that was named, if that is more
+_COPIES = 4  # of the features, that a study holds at its peak
 _CANDIDATE_REPEATS = 20
 _BOOTSTRAPS = 99
 _GAP_DRAWS = 20
@@ -85,6 +87,7 @@ def discover(
         "number, counting from the largest, or one of --names.",
     )
     table = stand_in(cohort, options.seed)
+    require_memory(_COPIES * table.values.nbytes, f"A study of {len(table):,} patients")
     table, options = with_covariates(table, suited(options, table))
     imputations, options = imputations_of(table, options, given)
     table = imputations.cohort if imputations else table
