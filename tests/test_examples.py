@@ -1,28 +1,103 @@
+"""Each example finds what docs/worked-studies.md says that it finds."""
+
+import json
 import runpy
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import pandas as pd
+import pytest
+from PIL import Image
+
 import subphenotype as sub
+from subphenotype.cli.main import main
 
-main = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "vignette.py"))["main"]
-
-
-def test_the_vignette_recovers_the_simulated_groups_with_every_pipeline(capsys):
-    table = main(["--repeats", "2"])
-    assert len(table) == 10
-    assert table[["training_ari", "projection_ari"]].min(axis=None) > 0.7
-    assert capsys.readouterr().out.count("The advisory index favours") == 10
+EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
-def test_the_vignette_saves_a_model_tables_and_figures(tmp_path):
-    main(["--repeats", "2", "--method", "kmeans", "--out", str(tmp_path)])
-    folder = tmp_path / "kmeans"
-    assert sub.load(folder / "model.zip").k == 4
-    assert (folder / "projection-assignments.csv").read_text().count("\n") == 161
-    steps = {figure.name.split("-")[0] for figure in folder.glob("*.svg")}
-    assert steps == {"explore", "model", "stability", "projection"}
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda name: runpy.run_path(str(EXAMPLES / name))
 
 
-def test_the_sepsis_example_finds_four_groups_by_three_methods(capsys):
-    sepsis = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "sepsis.py"))["main"]
-    assert [solution.k for solution in sepsis(["--patients", "200"]).solutions] == [4, 4, 4]
-    assert capsys.readouterr().out.count("new patients") == 3
+@pytest.fixture(scope="module")
+def clinical(tmp_path_factory):
+    folder = shutil.copytree(EXAMPLES / "clinical_study", tmp_path_factory.mktemp("it") / "study")
+    runpy.run_path(str(folder / "simulate.py"))
+    assert main(["run", str(folder / "study.toml"), "--out", str(folder / "out"), "--quiet"]) == 0
+    return folder / "out"
+
+
+def test_every_example_is_run_here():
+    source = Path(__file__).read_text()
+    assert [path for path in EXAMPLES.rglob("*.py") if f'"{path.name}"' not in source] == []
+
+
+def test_the_clinical_study_finds_an_inflamed_group_that_the_drug_helps(clinical):
+    summary = json.loads((clinical / "summary.json").read_text())
+    assert (summary["verdict"], summary["solutions"][0]["k"]) == ("distinct", 2)
+    assert [each["replicates"] for each in summary["cohorts"].values()] == [[True, True]] * 2
+    description = pd.read_csv(clinical / "tables/clusters.csv")["description"][1]
+    assert "higher crp" in description
+    assert "higher il6" in description
+
+    def adjusted(folder, measure):
+        effects = pd.read_csv(folder / "tables/effects.csv")
+        rows = effects[effects["adjusted"] & (effects["measure"] == measure)]
+        return rows.groupby("name")["estimate"].first().to_dict()
+
+    trial = clinical / "trial/drug"
+    assert adjusted(clinical, "hazard_ratio")["Inflamed"] == pytest.approx(2.6, abs=0.1)
+    drug = adjusted(trial, "treatment_hazard_ratio")
+    assert drug == pytest.approx({"Inflamed": 0.3, "Quiet": 1.0}, abs=0.05)
+    tests = pd.read_csv(trial / "tables/tests.csv").set_index("test")
+    assert tests.loc["interaction", "p_value"] < 0.001
+
+
+@pytest.mark.usefixtures("open_page")  # for its check that there is a browser
+def test_a_report_makes_a_small_picture(clinical, tmp_path):
+    target = tmp_path / "report.png"
+    script = EXAMPLES / "report_picture.py"
+    subprocess.run([sys.executable, script, clinical / "report.html", target], check=True)
+    with Image.open(target) as picture:
+        assert len(picture.convert("L").getcolors()) > 100
+    assert target.stat().st_size < 250_000
+
+
+def test_clustall_keeps_one_stratification_and_transfers_it(run):
+    found = run("clustall.py")
+    study, truth = found["study"], found["simulated"].labels
+    assert (study.verdict, [solution.k for solution in study.solutions]) == ("distinct", [3])
+    assert sub.agreement(found["first"], truth[:300]).percent > 95
+    assert len(study.overview["signature"][0].split(", ")) < len(study.cohort.schema) / 2
+    assert sub.agreement(found["placed"].labels, truth[300:]).percent > 90
+
+
+def test_the_neuroimaging_guide_flags_motion_and_not_the_scanner(run):
+    found = run("neuroimaging.py")
+    first, warnings = found["first"], " ".join(found["study"].warnings)
+    assert (first.verdict, first.k) == ("distinct", 3)
+    assert sub.agreement(first, found["simulated"].labels).percent > 95
+    assert "residualising on motion, distinct subgroups remain" in warnings
+    assert "scanner" not in warnings
+    assert first.analyses["corroboration"].accuracy > 0.95
+    assert first.analyses["corroboration"].null_accuracy > 0.9
+
+
+def test_the_vignette_recovers_the_simulated_groups_with_every_pipeline(run):
+    table = run("vignette.py")["table"].set_index("method")
+    assert table["k"].value_counts().to_dict() == {4: 9, 2: 1}
+    assert table["projection_ari"].drop("hdbscan").min() > 0.9
+    assert table["projection_ari"]["hdbscan"] > 0.7
+
+
+def test_three_methods_agree_on_four_groups_of_vital_signs(run):
+    found = run("sepsis.py")
+    study = found["study"]
+    assert study.verdict == "overlapping"
+    assert {each.name for each in study.solutions} == {"gbtm-4", "dtw-hc-4", "dtw-pam-4"}
+    assert min(pair.percent for pair in study.agreements.values()) > 95
+    assert sub.agreement(found["early"].labels, found["new"].labels).percent > 90

@@ -1,0 +1,124 @@
+"""Write options.md from the command line's help, and api.md from the docstrings.
+
+Run ``python docs/generate.py`` after changing either.
+"""
+
+import inspect
+import re
+from collections import defaultdict
+from dataclasses import fields
+from pathlib import Path
+
+import subphenotype as sub
+from subphenotype.cli import parser
+from subphenotype.workflows.settings import COHORT_KEYS, Settings
+
+NOTICE = "<!-- Written by docs/generate.py. Change the source, and run it. -->"
+MEMBERS = {
+    sub.Study: "overview assignments flow tables rename write",
+    sub.Method: "fit settings with_settings",
+    sub.Model: "assign labels rename without_patients save plot",
+    sub.Table: "summary frame source_column take conform",
+}
+SECTIONS = {
+    "Whole studies": ("workflows", "cli"),
+    "Reading": ("io",),
+    "Checking and describing clusters": ("robustness", "clinical"),
+    "Clusterers and mixtures": ("cluster", "mixture"),
+    "Preparation and distances": ("transforms",),
+    "Data, models and errors": ("core",),
+    "Simulated cohorts": ("datasets",),
+}
+
+
+def table(heads, rows):
+    lines = [heads, ["---"] * len(heads), *rows]
+    escaped = ([cell.replace("|", r"\|").replace("<", "&lt;") for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in escaped)
+
+
+def options_page():
+    commands = parser._build()[1]
+    takers, groups = defaultdict(list), defaultdict(list)
+    # Each option stands under the heading that it has in the first of these commands.
+    for name in dict.fromkeys(["discover", *commands]):
+        for group in commands[name]._action_groups:
+            for action in group._group_actions:
+                if action.option_strings and action.dest != "help":
+                    if action.dest not in takers:
+                        groups[group.title].append(action)
+                    takers[action.dest].append(name)
+
+    def row(action):
+        value = "" if action.nargs == 0 else f" {action.metavar or action.dest.upper()}"
+        meaning = "Where to write." if action.dest == "out" else action.help.replace("%%", "%")
+        flags = ", ".join(f"`{flag}{value}`" for flag in action.option_strings)
+        return flags, meaning, ", ".join(c for c in commands if c in takers[action.dest])
+
+    keys = [field.name for field in fields(Settings)]
+    only_in_files = [(f"`{key}`", parser._HELP[key]) for key in keys if key not in takers]
+    not_keys = [f"`{parser._flag(name)}`" for name in takers if name not in keys]
+    parts = [
+        "# Every command and option",
+        NOTICE,
+        table(["Command", "Job"], [(f"`{c.usage}`", c.description) for c in commands.values()]),
+        "Lists are comma-separated, and repeating an option adds to its list. With `_` for `-`, "
+        f"every option is a key of the [study file](study-file.md), except {', '.join(not_keys)}.",
+    ]
+    for title, actions in groups.items():
+        heading = "Output" if title == "options" else title[0].upper() + title[1:]
+        parts += [f"## {heading}", table(["Option", "Meaning", "Commands"], map(row, actions))]
+    cohort_keys = ", ".join(f"`{key}`" for key in COHORT_KEYS)
+    parts += ["## Other keys of the study file", table(["Key", "Meaning"], only_in_files)]
+    return [*parts, f"A [further cohort](study-file.md#further-cohorts) takes {cohort_keys}."]
+
+
+def summary(thing):
+    first = " ".join((inspect.getdoc(thing) or "").split("\n\n")[0].split())
+    return re.sub(r":\w+:`", "`", first).replace("``", "`")
+
+
+def call(name, thing):
+    """The name with its parameters, but for those of classes that users do not construct."""
+    if inspect.isclass(thing) and thing.__module__.split(".")[1] in ("core", "datasets"):
+        return f"`{name}`"
+    if thing in (sub.Options, sub.Study, sub.Imputations) or not callable(thing):
+        return f"`{name}`"
+    parameters = inspect.signature(thing).parameters.values()
+    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    return f"`{name}{inspect.Signature(bare)}`"
+
+
+def api_page():
+    public = {f"sub.{name}": getattr(sub, name) for name in sub.__all__}
+    public |= {f"sub.datasets.{name}": getattr(sub.datasets, name) for name in sub.datasets.__all__}
+    parts = [
+        "# The Python API",
+        NOTICE,
+        "After `import subphenotype as sub`, `help(sub.discover)` gives the whole of an entry. "
+        "`**roles`, `**options` and `**keywords` are the [command line's options](options.md), "
+        "with `_` for `-`. A result has `.headline()`, `.tables()` and `.plot()`.",
+    ]
+    for title, packages in SECTIONS.items():
+        rows = [
+            (call(name, thing), summary(thing))
+            for name, thing in sorted(public.items(), key=lambda item: item[0].swapcase())
+            if callable(thing) and thing.__module__.split(".")[1] in packages
+        ]
+        parts += [f"## {title}", table(["Name", "Meaning"], rows)]
+    rows = [
+        (call(f"{owner.__name__}.{name}", getattr(owner, name)), summary(getattr(owner, name)))
+        for owner, names in MEMBERS.items()
+        for name in names.split()
+    ]
+    return [*parts, "## Members of the main classes", table(["Name", "Meaning"], rows)]
+
+
+def pages():
+    made = {"options.md": options_page(), "api.md": api_page()}
+    return {name: "\n\n".join(parts) + "\n" for name, parts in made.items()}
+
+
+if __name__ == "__main__":
+    for name, text in pages().items():
+        Path(__file__).with_name(name).write_text(text, encoding="utf-8")
