@@ -25,6 +25,7 @@ _MEDIAN_ROUNDS = 100
 class KMeans(Clusterer):
     """Lloyd's algorithm from greedy k-means++ starts; the best start is kept.
 
+    In a large cohort the starts compete on a sample, and the best is finished on everyone.
     Under ``"manhattan"`` distance centres are medians. Under ``"cosine"`` and
     ``"correlation"`` each patient's row is first scaled to unit length (and centred).
     """
