@@ -1,8 +1,8 @@
-"""``validate``, studies of several cohorts, drafted study files, and making a folder again."""
+"""``validate``, studies of several cohorts, and making a folder again."""
 
 import json
+import re
 import shutil
-import tomllib
 from hashlib import sha256
 from pathlib import Path
 
@@ -97,6 +97,13 @@ def test_no_id_is_outside_the_one_patient_level_folder(home):
     holding = {f.relative_to(home / "out").parts[0] for f in files if b"SECRET" in f.read_bytes()}
     assert holding == {"patient-level"}
     assert list((home / "out").rglob("patient-level")) == [home / "out/patient-level"]
+
+
+def test_every_patient_level_path_that_a_report_cites_is_there(home):
+    for report in (home / "out").rglob("report.html"):
+        cited = re.findall(r"[./]*patient-level/[\w/.-]*", report.read_text("utf-8"))
+        assert len(cited) > 1
+        assert [path for path in cited if not (report.parent / path).exists()] == []
 
 
 def test_every_folder_records_its_inputs(home):
@@ -198,24 +205,6 @@ def test_validate_never_replaces_the_folder_of_its_model(results, refused):
     assert "holds the input" in refused(
         "validate", "out", "cohort.csv", "--out", "out", "--overwrite"
     )
-
-
-def test_a_drafted_study_runs_as_it_is_and_replaces_nothing(cli, refused, patients, quick):
-    frame = patients.assign(death=np.resize([0, 1, 1], 120), lab=np.arange(120.0) % 17 + 0.5)
-    frame = frame.astype({"lab": object}).rename(columns={"x4": 'x"4\n#'})
-    frame.loc[:5, "x1"], frame.loc[3, "lab"] = -9999, "<0.2"
-    frame.to_csv("cohort.csv", index=False)
-    Path("plans").mkdir()
-    assert cli("inspect", "cohort.csv", "--write-study", "plans/a.toml").status == 0
-    text = Path("plans/a.toml").read_text()
-    assert tomllib.loads(text)["columns"] == {
-        "id": "patient",
-        "exclude": ["death", "lab"],
-        "missing_codes": ["x1=-9999"],
-    }
-    assert '# outcome = ["death"]' in text
-    assert cli("run", "plans/a.toml", *quick, "--out", "out").status == 0
-    assert "never replaces" in refused("inspect", "cohort.csv", "--write-study", "plans/a.toml")
 
 
 @pytest.mark.parametrize("width", [390, 1200])

@@ -123,3 +123,8 @@ def test_unusable_arrays_get_a_clear_error(tmp_path):
     for file in tmp_path.iterdir():
         with pytest.raises(sub.InputError, match=file.name):
             sub.read_table(file)
+
+
+def test_a_matrix_is_read_in_a_named_encoding(tmp_path):
+    (tmp_path / "m.csv").write_text("id,Süd,b,c\nSüd,0,1,2\nb,1,0,3\nc,2,3,0\n", "cp1252")
+    assert list(sub.read_matrix(tmp_path / "m.csv", encoding="cp1252").ids) == ["Süd", "b", "c"]

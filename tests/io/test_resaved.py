@@ -53,12 +53,17 @@ WAYS = {
 }
 
 
-def results(files):
+def results(files, **given):
     table = read_table(
-        files["table"], id="id", codebook=files["codebook"], where="seen=2024-03-14:"
+        files["table"], id="id", codebook=files["codebook"], where="seen=2024-03-14:", **given
     )
     long = read_trajectories(
-        files["long"], id="id", time="seen", limits=files["limits"], patients=files["table"]
+        files["long"],
+        id="id",
+        time="seen",
+        limits=files["limits"],
+        patients=files["table"],
+        **given,
     )
     known = long.patients.source_column("bili")
     columns = [(column.label, column.levels) for column in table.schema]
@@ -88,8 +93,36 @@ def test_every_file_saved_any_way_gives_the_clean_result(tmp_path, way):
 def test_a_windows_encoding_is_named_and_never_guessed(tmp_path, name, encoding):
     files = saved(tmp_path, "titled.csv")
     FRAMES[name].to_csv(files[name], index=False, encoding=encoding)
-    with pytest.raises(InputError, match=f"{name} titled.csv is not UTF-8.*Windows.*CSV UTF-8"):
+    with pytest.raises(InputError, match=f"{name} titled.csv is not UTF-8.*--encoding cp1252"):
         results(files)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_named_encoding_serves_every_text_file(tmp_path, encoding):
+    files = saved(tmp_path, "titled.csv")
+    expected = results(files)
+    for file in files.values():
+        file.write_text(file.read_text("utf-8").replace("Export", "Übersicht"), encoding)
+    np.testing.assert_equal(results(files, encoding=encoding), expected)
+
+
+def test_utf_8_may_be_named_for_a_file_from_excel(tmp_path):
+    files = saved(tmp_path, "windows.csv")
+    np.testing.assert_equal(results(files, encoding="utf-8"), results(files))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"),
+    [
+        ("cp1252", "is not cp1252 text"),
+        ("utf-16", "is not utf-16 text"),
+        ("ascii", "is not ascii text"),
+        *((name, "takes a name such as") for name in ("windoze", "hex", "", "a\0")),
+    ],
+)
+def test_a_wrong_encoding_is_refused(tmp_path, encoding, cause):
+    with pytest.raises(InputError, match=cause):
+        results(saved(tmp_path, "windows.csv"), encoding=encoding)
 
 
 def test_one_workbook_serves_every_option_by_the_names_of_its_sheets(tmp_path):

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import subphenotype as sub
 from subphenotype.core.result import Result
-from subphenotype.report.figures import charts
+from subphenotype.report.plot import charts
 
 LONG = "Serum alkaline phosphatase at the time of enrolment in the trial, visit {} (U/L)"
 

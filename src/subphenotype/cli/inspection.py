@@ -10,7 +10,7 @@ from subphenotype.core.errors import require
 from subphenotype.io.atomic import atomic_write
 from subphenotype.io.readers import Inspection, inspect_table
 from subphenotype.io.records import inspect_trajectories
-from subphenotype.workflows.draft import draft_text
+from subphenotype.workflows.draft import CHECK, draft_text
 from subphenotype.workflows.settings import Settings
 
 
@@ -35,6 +35,7 @@ def inspect_command(write_study: str | None = None, **options: Any) -> None:
         with atomic_write(file) as stream:
             stream.write(text.encode(errors="replace"))
         again = shlex.join(["subphenotype", "run", write_study, "--out", "results"])
+        say("", *[CHECK] * (not settings.features))
         say(f"Wrote {write_study}. Check its guesses, then: {again}")
 
 

@@ -35,10 +35,12 @@ _PLACEHOLDERS = {
     **dict.fromkeys(["time", "variable", "value"], "COL"),
     **dict.fromkeys(["visit_time", "visit_origin"], "COL"),
     "visits": "FILE",
+    "visit_scale": "RATIO",
     "visit_strata": "COLS",
     **dict.fromkeys(["visit_grid", "horizons"], "TIMES"),
     "landmark": "TIME",
     "reference": "LABEL",
+    "encoding": "NAME",
     "window": "START:END",
     "bin": "WIDTH",
     "min_complete": "N",
@@ -93,7 +95,7 @@ class _Parser(argparse.ArgumentParser):
         self.add_argument("--quiet", action="store_true", help="Show no progress.")
         if placeholder == "DIR":
             self.add_settings("figures", ["formats"])
-            self.add_settings("a cluster", ["scheduler"])
+            self.add_settings("running on Dask", ["scheduler"])
 
 
 def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
@@ -192,7 +194,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     assign.add_argument(
         "--keep-columns", action="store_true", help="Copy DATA's columns beside the clusters."
     )
-    roles = ("id", "sheet", "transpose", "where", "missing_codes")
+    roles = ("id", "sheet", "transpose", "encoding", "where", "missing_codes")
     assign.add_settings(
         "columns", roles, "The model knows the features, its id and its missing codes."
     )

@@ -7,7 +7,7 @@ from typing import Any
 _TARGETS = {
     "methods with": "subphenotype.workflows.methods:methods_with",
     "conform_records": "subphenotype.core.records.conforming:conform",
-    "plot": "subphenotype.report.figures:plot",
+    "plot": "subphenotype.report.plot:plot",
     "profile courses": "subphenotype.clinical.courses.profiles:course_profile",
     "read": "subphenotype.io.files:read_source",
     "save": "subphenotype.io.model_file:save",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from os import PathLike, fspath
 from typing import Any
 
-from subphenotype.core.errors import require
+from subphenotype.core.errors import InputError, require
 from subphenotype.core.keywords import Keywords
 
 
@@ -36,6 +36,9 @@ class Roles(Keywords):
         COL=W makes a feature count as W copies of itself would.
     codebook : str, optional
         File of labels, types, value labels, level orders and missing codes, a row per column.
+    encoding : str, optional
+        Of every text file, if not UTF-8: cp1252 for Excel's CSV on Western Windows, utf-16 for
+        its Unicode Text.
     missing_codes : tuple of str
         Values that mean missing, such as -1,-9999. "none" keeps such values as measurements.
     where : tuple of str
@@ -55,7 +58,8 @@ class Roles(Keywords):
     treatment : str, optional
         Treatment column, as COL or COL=CONTROL. It is never a feature.
     adjust : tuple of str
-        Columns to adjust outcome models for. They do not change the subgroups.
+        Columns to adjust outcome models for. They do not change the subgroups. Numbers get one
+        slope, unless they are declared categorical or ordinal.
     confounders : tuple of str
         Columns that should not explain the subgroups. Each is tested; none changes the subgroups.
     """
@@ -69,6 +73,7 @@ class Roles(Keywords):
     ordinal: tuple[str, ...] = ()
     weights: tuple[str, ...] = ()
     codebook: str | None = None
+    encoding: str | None = None
     missing_codes: tuple[str, ...] = ()
     where: tuple[str, ...] = ()
     group: str | None = None
@@ -88,9 +93,15 @@ class Roles(Keywords):
             elif isinstance(value, PathLike):
                 value = fspath(value)
             elif value is not None and field.name != "codebook":
-                require(not isinstance(value, list), f"{field.name} takes one column, not {value}.")
+                require(not isinstance(value, list), f"{field.name} takes one value, not {value}.")
                 value = str(value)
             object.__setattr__(self, field.name, value)
+        try:
+            "a".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, ValueError):
+            raise InputError(
+                f"--encoding takes a name such as cp1252, utf-16 or gbk, not {self.encoding!r}."
+            ) from None
 
     @property
     def keywords(self) -> dict[str, Any]:

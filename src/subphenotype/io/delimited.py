@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, TextIO
@@ -33,20 +34,24 @@ _BLOCK_PER_COLUMN = 1 << 12
 _SEPARATORS = "\t;|,"
 _LINES_IN_A_CELL = 1000
 _COPIES = 3  # of a matrix's text, at most, while it is turned into numbers
-_HOW_TO_SAVE = 'In Excel, choose Save As and "CSV UTF-8", or use the workbook itself.'
+_NAME_THE_ENCODING = (
+    'Say how it was saved: --encoding cp1252 (in a study file, encoding = "cp1252") for the CSV of '
+    'Excel on Western Windows, or utf-16 for its Unicode Text. Or save it again as "CSV UTF-8".'
+)
+_MISREAD_MARK = "\xef\xbb\xbf"  # how "CSV UTF-8" starts, when read as cp1252
 
 
-def read_delimited(file: Path) -> Grid:
+def read_delimited(file: Path, encoding: str | None) -> Grid:
     """The cells of a CSV, TSV or similar file, which may be gzipped."""
-    head = _Head.of(file)
+    head = _Head.of(file, encoding)
     at, titles = find_header(head.rows, file.name)
     header = _padded(head.rows[at], head.rows[at + 1 :])
     return Grid(file.name, header, Parts(lambda: _blocks(head, at, len(header))), titles)
 
 
-def read_cells(file: Path) -> tuple[list[str], list[Raw], DecimalMark]:
+def read_cells(file: Path, encoding: str | None) -> tuple[list[str], list[Raw], DecimalMark]:
     """A file that may have no header: its first row, the columns below, and its decimal mark."""
-    head = _Head.of(file)
+    head = _Head.of(file, encoding)
     require_memory(_COPIES * file.stat().st_size, f"Reading {file.name}", "Save it as .npy.")
     require(head.rows and head.rows[0], f"{file.name} is empty, or starts with a blank line.")
     first, *below = head.rows
@@ -57,21 +62,26 @@ def read_cells(file: Path) -> tuple[list[str], list[Raw], DecimalMark]:
 
 
 @contextmanager
-def _opened(file: Path, skip: int = 0) -> Iterator[TextIO]:
+def _opened(file: Path, encoding: str | None, skip: int = 0) -> Iterator[TextIO]:
     opener: Any = gzip.open if file.suffix.lower() == ".gz" else open
     try:
-        with opener(file, "rt", encoding="utf-8-sig") as stream:
+        with opener(file, "rt", encoding=encoding or "utf-8-sig") as stream:
             for _ in range(skip):
                 stream.readline()
             yield stream
-    except UnicodeDecodeError as error:
-        near = error.object[max(error.start - 15, 0) : error.end + 15].decode(errors="replace")
-        raise InputError(
-            f"{file.name} is not UTF-8 text: it seems to be in a Windows or other encoding (near "
-            f"{near.replace(chr(0), '')!r}), which would be a guess to read. {_HOW_TO_SAVE}"
-        ) from error
+    except UnicodeError as error:
+        raise InputError(_not_text(file, encoding)) from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{file.name} is cut short or is not gzip. Copy it again.") from error
+
+
+def _not_text(file: Path, encoding: str | None) -> str:
+    if encoding is None:
+        return f"{file.name} is not UTF-8 text. {_NAME_THE_ENCODING}"
+    return (
+        f"{file.name} is not {encoding} text. Name another --encoding, or leave it out for UTF-8. "
+        "The text files of one cohort must all have the same."
+    )
 
 
 @dataclass(frozen=True)
@@ -79,36 +89,38 @@ class _Head:
     """A file's first ``rows``, and the line on which each ``ends``."""
 
     file: Path
+    encoding: str | None
     separator: str
     rows: list[list[str]]
     ends: list[int]
 
     @classmethod
-    def of(cls, file: Path) -> Self:
+    def of(cls, file: Path, encoding: str | None) -> Self:
         """By Excel's ``sep=`` line, or the mark that splits most rows into one number of cells."""
-        with _opened(file) as stream:
+        with _opened(file, encoding) as stream:
             line = stream.readline(BLOCK)
-        require("\0" not in line, f"{file.name} is not UTF-8 text. {_HOW_TO_SAVE}")
+        require("\0" not in line and not line.startswith(_MISREAD_MARK), _not_text(file, encoding))
+        split = partial(cls._split, file, encoding)
         if hint := re.fullmatch(r'"?sep=([\t !#-~])"?\n', line):
-            head = cls._split(file, hint[1], skip=1)
+            head = split(hint[1], skip=1)
         else:
-            head = max((cls._split(file, mark) for mark in _SEPARATORS), key=cls._agreement)
+            head = max(map(split, _SEPARATORS), key=cls._agreement)
             if not head._agreement():
-                spaced = cls._split(file, " ")
-                head = spaced if spaced._agreement() == 1 else cls._split(file, ",")
+                spaced = split(" ")
+                head = spaced if spaced._agreement() == 1 else split(",")
         require(head.rows or not line, f"{file.name} is not a table, or has a quote left open.")
         require_size(file.name, columns=max(map(len, head.rows), default=0))
         return head
 
     @classmethod
-    def _split(cls, file: Path, separator: str, skip: int = 0) -> Self:
-        with _opened(file, skip) as stream:
+    def _split(cls, file: Path, encoding: str | None, separator: str, skip: int = 0) -> Self:
+        with _opened(file, encoding, skip) as stream:
             reader = csv.reader(stream, delimiter=separator, skipinitialspace=separator != " ")
             try:
                 read = [(row, skip + reader.line_num) for row in islice(reader, HEAD_ROWS)]
             except csv.Error:
                 read = []
-        return cls(file, separator, [row for row, _ in read], [end for _, end in read])
+        return cls(file, encoding, separator, [row for row, _ in read], [end for _, end in read])
 
     def _agreement(self) -> float:
         widths = [len(row) for row in self.rows if row]
@@ -122,7 +134,7 @@ def _blocks(head: _Head, header: int, width: int) -> Iterator[Block]:
 
     def parsed() -> Iterator[tuple[list[Raw], IntArray, bool]]:
         row = header + 2
-        with _opened(head.file, head.ends[header]) as stream:
+        with _opened(head.file, head.encoding, head.ends[header]) as stream:
             while text := _whole_rows(stream, max(BLOCK, width * _BLOCK_PER_COLUMN)):
                 columns, rows, row = _body(text.encode(), separator, width, row, name)
                 yield columns, rows, text.startswith("\n") or "\n\n" in text

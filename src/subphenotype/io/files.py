@@ -33,6 +33,7 @@ def read_source(
     keep_blank_unless: str | None = None,
     transpose: bool | None = None,
     option: str = "",
+    encoding: str | None = None,
 ) -> Source:
     """The cells of the table in a file, which is the data or else that of an ``option``.
 
@@ -59,9 +60,10 @@ def read_source(
             (source,) = _parquet_parts(file, at_once=True)
         elif suffix in STATISTICAL:
             source = read_statistical(file, suffix)
+        elif suffix in TEXT:
+            source = whole(trimmed(read_delimited(file, encoding), keep_blank_unless))
         else:
-            grid = read_delimited(file) if suffix in TEXT else read_workbook(file, sheet, option)
-            source = whole(trimmed(grid, keep_blank_unless))
+            source = whole(trimmed(read_workbook(file, sheet, option), keep_blank_unless))
     require(len(source), f"{source.name} {_NO_ROWS}")
     return source
 
@@ -71,16 +73,17 @@ def read_parts(
     sheet: str | int | None,
     keep_blank_unless: str | None,
     transpose: bool | None,
+    encoding: str | None = None,
 ) -> Iterable[Source]:
     """As :func:`read_source`, but text and Parquet come a part at a time."""
     file = Path(path).expanduser()
     with _reading(file):
         suffix = file_format(file)
         if suffix not in TEXT + PARQUET or sheet is not None or transpose:
-            return [read_source(file, sheet, keep_blank_unless, transpose)]
+            return [read_source(file, sheet, keep_blank_unless, transpose, encoding=encoding)]
         parts = Parts(lambda: _parquet_parts(file))
         if suffix in TEXT:
-            parts = trimmed(read_delimited(file), keep_blank_unless)
+            parts = trimmed(read_delimited(file, encoding), keep_blank_unless)
 
     def checked() -> Iterator[Source]:
         with _reading(file):

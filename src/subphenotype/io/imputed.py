@@ -69,7 +69,9 @@ def _parts(given: Any, table: Table) -> Iterator[tuple[Source, IntArray | None]]
             frame = each.frame if isinstance(each, Table) else each
             yield Source.of(frame, index, f"Imputation {number}"), None
         return
-    source = read_source(given) if isinstance(given, str | PathLike) else Source.of(given, index)
+    if isinstance(given, str | PathLike):
+        given = read_source(given, encoding=table.cast.encoding if table.cast else None)
+    source = Source.of(given, index)
     name = next(filter(None, map(source.find, NUMBERS)), None)
     if name is None:
         raise InputError(

@@ -23,7 +23,10 @@ _GAPS = ("", "na", "nan", "inf", "-inf")  # bad values, which are no sign of an 
 
 
 def read_matrix(
-    path: str | PathLike[str], kind: MatrixKind = "distance", sheet: str | None = None
+    path: str | PathLike[str],
+    kind: MatrixKind = "distance",
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Pairwise:
     """Read a square matrix of each pair's ``"distance"`` or ``"similarity"``.
 
@@ -31,19 +34,23 @@ def read_matrix(
     ----------
     path : text, with or without ids in its first row and column; Parquet; ``.npy`` or ``.mat``.
     sheet : the variable of a ``.mat`` file; needed if it holds several matrices.
+    encoding : that of a text file, if not UTF-8.
     """
     file = Path(path).expanduser()
-    matrix = _read(file, sheet, None)
+    matrix = _read(file, sheet, encoding, None)
     with _named(file):
         return Pairwise(matrix, kind)
 
 
 def read_new_rows(
-    path: str | PathLike[str], training: TrainingMatrix, sheet: str | None = None
+    path: str | PathLike[str],
+    training: TrainingMatrix,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> DistancesToTraining:
     """Read new patients: a row each, with a column for each training patient."""
     file = Path(path).expanduser()
-    matrix = _read(file, sheet, training)
+    matrix = _read(file, sheet, encoding, training)
     with _named(file):
         return DistancesToTraining(matrix[None] if matrix.ndim == 1 else matrix, training)
 
@@ -57,7 +64,7 @@ def _named(file: Path) -> Iterator[None]:
 
 
 def _read(
-    file: Path, sheet: str | None, training: TrainingMatrix | None
+    file: Path, sheet: str | None, encoding: str | None, training: TrainingMatrix | None
 ) -> np.ndarray | pd.DataFrame:
     suffix = file_format(file)
     if suffix in ARRAYS:
@@ -67,7 +74,7 @@ def _read(
     try:
         if suffix in PARQUET:
             return pd.read_parquet(file)
-        first, columns, decimal = read_cells(file)
+        first, columns, decimal = read_cells(file, encoding)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"Cannot read {file}: {error}.") from error
     with _named(file):

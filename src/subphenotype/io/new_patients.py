@@ -7,6 +7,7 @@ from subphenotype.core.channels import Channels
 from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.matrices import TrainingMatrix
+from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Schema
 from subphenotype.io.matrix_file import read_new_rows
 from subphenotype.io.readers import read_for
@@ -36,6 +37,6 @@ def read_new_patients(
             f"This model was fitted on a {layout and layout.kind} matrix. Give it the same kind, "
             "with a row for each new patient and a column for each training patient."
         )
-    sheet = roles.pop("sheet", None)
+    sheet, encoding = roles.pop("sheet", None), Roles(encoding=roles.pop("encoding", None)).encoding
     require(not roles, "A matrix has no columns to choose or to keep.")
-    return read_new_rows(data, layout, sheet)
+    return read_new_rows(data, layout, sheet, encoding)

@@ -45,10 +45,16 @@ def read_table(
     **roles : the fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
     """
     given = Roles.from_keywords(roles)
-    source = read_source(path, sheet, given.id or given.group or "", transpose)
-    table = Table(source, **given.keywords)
+    table = Table(_source(path, sheet, transpose, given), **given.keywords)
     pa.default_memory_pool().release_unused()  # or it keeps as much again as the values take
     return table
+
+
+def _source(
+    path: str | PathLike[str], sheet: str | int | None, transpose: bool | None, roles: Roles
+) -> Source:
+    id = roles.id or roles.group or ""
+    return read_source(path, sheet, id, transpose, encoding=roles.encoding)
 
 
 def read_for(
@@ -64,7 +70,8 @@ def read_for(
     """
     roles = Roles.from_keywords(given)
     if isinstance(path, str | PathLike):
-        source = read_source(path, sheet, roles.id or schema.id or "", transpose)
+        id = roles.id or schema.id or ""
+        source = read_source(path, sheet, id, transpose, encoding=roles.encoding)
         require_layout(path, source, schema, transpose)
     else:
         source = Source.of(path, [roles.id or schema.id])
@@ -88,7 +95,7 @@ def require_layout(
 def described(source: Source, schema: Schema, roles: Roles) -> Source:
     """With the value labels of the codebook, or else of the file, or else of the model."""
     kinds = {source.find(column.name) or "": column.kind for column in schema}
-    source = settled(with_codebook(source, roles.codebook), kinds)
+    source = settled(with_codebook(source, roles), kinds)
     labels = {
         name: source.declared(name).over(Declaration(codes=column.codes))
         for column in schema
@@ -146,7 +153,7 @@ def inspect_table(
 ) -> Inspection:
     """Show how :func:`read_table` reads a file, listing problems instead of stopping at them."""
     given = Roles.from_keywords(roles)
-    reading = read(read_source(path, sheet, given.id or given.group or "", transpose), given)
+    reading = read(_source(path, sheet, transpose, given), given)
     table = Table.from_reading(reading)
     columns = table.summary
     columns["problem"] = [reading.flags.get(name, "") for name in columns["column"]]

@@ -68,8 +68,10 @@ def read_records_for(
 ) -> Trajectories:
     """Read new patients' records with a model's window, bins, limits and inclusion rule."""
     given = Roles.from_keywords(roles)
-    listed = None if patients is None else _patients(patients, given.id or schema.id)
-    source = _source(path, sheet, given.id or schema.id, schema.preparation.time)
+    listed = (
+        None if patients is None else _patients(patients, given.encoding, given.id or schema.id)
+    )
+    source = _source(path, sheet, given.encoding, given.id or schema.id, schema.preparation.time)
     return read_by_channels(source, schema, given, listed)
 
 
@@ -78,14 +80,22 @@ def _read(
 ) -> tuple[Trajectories, Reading]:
     given = _Options.from_keywords(options)
     roles = Roles(**{field.name: getattr(given, field.name) for field in fields(Roles)})
-    patients = None if given.patients is None else _patients(given.patients, given.id)
-    return read_records(_source(data, sheet, given.id, given.time), patients, roles, given)
+    patients = (
+        None if given.patients is None else _patients(given.patients, given.encoding, given.id)
+    )
+    source = _source(data, sheet, given.encoding, given.id, given.time)
+    return read_records(source, patients, roles, given)
 
 
-def _patients(data: Records, id: str | None) -> Source:
-    is_frame = isinstance(data, pd.DataFrame)
-    return Source.of(data, [id]) if is_frame else read_source(data, option="patients")
+def _patients(data: Records, encoding: str | None, id: str | None) -> Source:
+    if isinstance(data, pd.DataFrame):
+        return Source.of(data, [id])
+    return read_source(data, option="patients", encoding=encoding)
 
 
-def _source(data: Records, sheet: str | int | None, *index: str | None) -> Source:
-    return Source.of(data, index) if isinstance(data, pd.DataFrame) else read_source(data, sheet)
+def _source(
+    data: Records, sheet: str | int | None, encoding: str | None, *index: str | None
+) -> Source:
+    if isinstance(data, pd.DataFrame):
+        return Source.of(data, index)
+    return read_source(data, sheet, encoding=encoding)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,17 @@ WORKBOOK = "tables.xlsx"
 PATIENT_LEVEL = "patient-level"
 
 _ANOTHER = "Choose another --out."
+
+
+def private_folder(part: str = "") -> str:
+    """The way to a cohort's patient-level files from its ``part`` of a study's folder.
+
+    Examples
+    --------
+    >>> private_folder(), private_folder("trial/north")
+    ('patient-level', '../../patient-level/trial/north')
+    """
+    return posixpath.relpath(posixpath.join(PATIENT_LEVEL, part), part or ".")
 
 
 def read_summary(folder: Path) -> dict[str, Any] | None:

@@ -41,7 +41,8 @@ class TableStream:
         **given: Any,
     ) -> None:
         self.schema, self.roles = schema, Roles.from_keywords(given)
-        parts = read_parts(path, sheet, self.roles.id or schema.id or "", transpose)
+        id = self.roles.id or schema.id or ""
+        parts = read_parts(path, sheet, id, transpose, self.roles.encoding)
 
         def labelled() -> Iterator[Source]:
             for part in parts:

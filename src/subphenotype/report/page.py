@@ -12,6 +12,8 @@ from subphenotype.clinical.confounding import reclustering
 from subphenotype.clinical.signatures import calculator, signature
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.rule import SURE_PROBABILITY
+from subphenotype.core.significance import p_text
+from subphenotype.io.results_folder import private_folder
 from subphenotype.report import (
     analysis_listings,
     clustall_listings,
@@ -25,8 +27,9 @@ from subphenotype.report import (
 )
 from subphenotype.report.canvas import styled
 from subphenotype.report.export import unprintable
-from subphenotype.report.figures import Charts, map_of, patient_charts, sections
+from subphenotype.report.figures import Charts
 from subphenotype.report.paper import MOST_ANSWERS, Paper, contents, headings
+from subphenotype.report.sections import map_of, patient_charts, sections
 from subphenotype.robustness import corroboration
 from subphenotype.robustness.verdict import gaps
 from subphenotype.transforms import impute
@@ -73,10 +76,11 @@ class Page:
 
 
 @styled()
-def render(study: Study | Evaluation, exported: bool = False) -> Page:
+def render(study: Study | Evaluation, exported: bool = False, part: str = "") -> Page:
     """Lay out a study for its reader. The same study always gives the same page.
 
     If its figures are to be ``exported``, the page names any letters that they will lack.
+    A further cohort's page lies in its ``part`` of the study's folder.
     """
     first, atlas = study.solutions[0] if study.solutions else None, map_of(study)
     names = key.Key.of(first.partition) if first else key.Key()
@@ -90,6 +94,7 @@ def render(study: Study | Evaluation, exported: bool = False) -> Page:
         records=study.cohort.trajectories,
         key=names,
         paper=Paper(),
+        private=private_folder(part),
         charts=parts,
         svg=figures,
         tables=tables,
@@ -97,8 +102,8 @@ def render(study: Study | Evaluation, exported: bool = False) -> Page:
         mapped=len(atlas.principal.labels) if atlas else 0,
         steps=[sentence for mapping in mappings for sentence in mapping.describe()],
     )
-    private = {name: chart.svg(name) for name, chart in scatters.items()}
-    return Page(html, figures, private, tables, charts, scatters)
+    drawn = {name: chart.svg(name) for name, chart in scatters.items()}
+    return Page(html, figures, drawn, tables, charts, scatters)
 
 
 @cache
@@ -132,6 +137,7 @@ def template(name: str) -> Template:
         "follow_up_listings": follow_up_listings,
         "validation_listings": validation_listings,
         "wording": wording,
+        "p_text": p_text,
         "version": version("subphenotype"),
         "LEAST_POOLED": LEAST_POOLED,
         "SURE_PROBABILITY": SURE_PROBABILITY,

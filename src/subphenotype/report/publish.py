@@ -91,7 +91,7 @@ def _fill(
     study: Study | Evaluation, settings: Settings | None, target: _Target, part: str = ""
 ) -> None:
     """Write a study, or a further cohort's validation into its ``part`` of the study's folder."""
-    draft, page = target.draft / part, render(study, exported=bool(target.formats))
+    draft, page = target.draft / part, render(study, bool(target.formats), part)
     for name in ("tables", "figures", "models", PATIENT_LEVEL):
         (draft / name).mkdir(parents=True)
     _write_text(draft / REPORT, page.html)

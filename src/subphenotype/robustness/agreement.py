@@ -15,6 +15,7 @@ from subphenotype.core.nesting import is_nested, renumbered, sample_by_subject
 from subphenotype.core.nesting import permutations as permuted
 from subphenotype.core.partition import Partition
 from subphenotype.core.result import Result
+from subphenotype.core.significance import p_text
 from subphenotype.metrics.agreement import Contingency
 
 _MOST_NESTED_ROWS = 1000
@@ -90,7 +91,7 @@ class Agreement(Result):
     def headline(self) -> str:
         return (
             f"The solutions agree on {self.percent:.0f}% of patients once clusters are matched "
-            f"(adjusted Rand index {self.ari:z.2f}, p = {self.p_value:.2g})."
+            f"(adjusted Rand index {self.ari:z.2f}, {p_text(self.p_value)})."
         )
 
 

@@ -11,7 +11,7 @@ from subphenotype.core.arrays import FloatArray
 from subphenotype.core.errors import require
 from subphenotype.core.executor import serial_blas
 from subphenotype.core.method import Method, require_count
-from subphenotype.core.significance import ALPHA
+from subphenotype.core.significance import ALPHA, p_text
 from subphenotype.core.table import Table
 from subphenotype.metrics.agreement import Contingency
 from subphenotype.robustness.case import Analysis, Case
@@ -25,7 +25,7 @@ from subphenotype.robustness.learning import (
 from subphenotype.robustness.verdict.sample import MOST_PATIENTS
 
 PERMUTATIONS = 1000
-LEARNED = 0.7  # the accuracy that Nakuci and Bansal's guide suggests as robust
+LEARNED = 0.7  # the accuracy that Nakuci and Rahnev's guide suggests as robust
 
 _PERMUTED_PATIENTS = 300
 
@@ -171,7 +171,7 @@ class Corroboration(Analysis):
     def headline(self) -> str:
         text = (
             f"A classifier recovers the group of {self.accuracy:.1%} of held-out patients "
-            f"(balanced accuracy {self.balanced_accuracy:.1%}; p = {self.p_value:.2g} against "
+            f"(balanced accuracy {self.balanced_accuracy:.1%}; {p_text(self.p_value)} against "
             "shuffled labels)."
         )
         if len(self.null):

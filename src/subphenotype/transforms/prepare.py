@@ -80,7 +80,7 @@ class Taming(Mapping):
         logged = [c.title for c, shift in zip(self.schema, self.shifts, strict=True) if shift]
         steps = [f"Skewed columns were put on a log scale: {listing(logged, 30)}."] * bool(logged)
         if np.isfinite(self.low).any():
-            steps.append("Measurements far outside their column's 5-95% range were pulled in.")
+            steps.append("Values far outside their variable's 5th to 95th percentiles were capped.")
         return steps
 
 

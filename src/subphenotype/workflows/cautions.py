@@ -8,6 +8,7 @@ import numpy as np
 from subphenotype.core.arrays import NOISE, UNASSIGNED
 from subphenotype.core.errors import listing
 from subphenotype.core.schema import CATEGORICAL
+from subphenotype.core.significance import p_text
 from subphenotype.core.table import Table
 from subphenotype.robustness.choice import STABLE, has_small_cluster
 from subphenotype.robustness.verdict.copies import copies
@@ -41,7 +42,7 @@ def cautions(
             "The assignments give each one's reason."
         )
     if first.verdict != "none" and evidence.p_value > max(_BORDERLINE, 2 / evidence.draws):
-        yield f"The evidence is borderline (p = {evidence.p_value:.3f}) and may vary by seed."
+        yield f"The evidence is borderline ({p_text(evidence.p_value)}) and may vary by seed."
     if len(cohort) < _SMALL_COHORT:
         yield f"With {len(cohort)} patients, only well-separated groups can be found."
     if model.k < 2:

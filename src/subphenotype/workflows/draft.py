@@ -9,25 +9,26 @@ from typing import Any
 import tomli_w
 
 from subphenotype.core.parsing.screening import IDENTIFIER
-from subphenotype.core.parsing.spelling import name_words
 from subphenotype.core.table import Table
 from subphenotype.io.readers import Inspection
+from subphenotype.workflows.guesses import AGE, ARM, EVENT, FOLLOW_UP, NO_FEATURE, SITE, called
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study_file import written
 
-# Names of what usually happens after the features are measured.
-_EVENT = re.compile(
-    r"(.* )?(death|died|mortality|outcome|event|relapse|readmi\w+|cens|censor\w*)( .*)?"
-    r"|\w*dead|status|vital status|fstat"
-)
-_FOLLOW_UP = re.compile(r"(d |fu |fu)?time|days|lenfol|time to .*|(.* )?(surviv|follow ?up).*")
-_STAY = re.compile(r"(.* )?(s?los|length of stay)( .*)?")
-_ARM = re.compile(r"trt|treat|treatment|arms?|rx")
 _CODES = re.compile(r"suspicious code: ([^;]+)")
 _ROUNDS = 4  # one missing code can hide the next
+_SITES = 100  # with more, the column is not one of centres
+_WIDTH = 90
+
+CHECK = (
+    "Check the features yourself: names show only some outcomes.\n"
+    "Exclude every outcome, diagnosis or treatment, and all that was measured later.\n"
+    "Otherwise it forms the subgroups, which then seem to predict it."
+)
 
 _OPENING = """\
 # A draft: check each guess. Paths are relative to this file.
+# A line that starts with # is off. To turn it on, delete the # and the space after it.
 # To run it: subphenotype run THIS_FILE --out results
 """
 _REST = """
@@ -39,13 +40,14 @@ _REST = """
 # A cohort in which to see whether the subgroups replicate. Add a table for each.
 # [validation.external]
 # data = "external.csv"
-
+{patients}
 # A trial, for the effect of treatment in each subgroup.
 # [trial]
 # data = "trial.csv"
 # treatment = "arm"
-# outcome = ["response"]
-
+{patients}# outcome = ["response"]
+"""
+_VISITS = """
 # Later visits of the training patients.
 # [visits]
 # data = "visits.csv"
@@ -56,7 +58,9 @@ _REST = """
 def draft_text(settings: Settings, inspect: Callable[[Settings], Inspection], folder: Path) -> str:
     """A commented study file to keep in ``folder``: the ``settings``, and guesses at the rest."""
     seen, reasons = inspect(settings), dict[str, str]()
-    guessed = _without_outcomes(_identified(settings, seen, reasons), seen, reasons)
+    guessed = settings
+    for guess in (_identified, _with_site, _without_outcomes):
+        guessed = guess(guessed, seen, reasons)
     for _ in range(_ROUNDS):
         now = inspect(guessed)
         flagged = now.columns[now.columns["problem"] != ""]
@@ -72,11 +76,15 @@ def draft_text(settings: Settings, inspect: Callable[[Settings], Inspection], fo
         lines += _comment(f"A guess. {reasons[name]}") if name in reasons else []
         lines.append(_line(name, value))
     if not settings.features:
-        lines += _comment("By default every usable column is a feature. To choose among them:")
+        lines += _comment(
+            f"\n{CHECK}\nThese are the features now. Turn the list on to choose among them:"
+        )
         lines += _comment(_line("features", now.table.schema.names))
     lines += ["\n[analyses]", *_comment("\n".join(_suggestions(seen, keys)))]
-    lines += _comment("\n".join(["\nTo put right first:", *now.problems]) * bool(now.problems))
-    return "\n".join([*lines, _REST])
+    if doubts := [*now.problems, *now.table.warnings]:
+        lines += _comment("\n".join(["\nTo look at first:", *doubts]))
+    rest = _REST.format(patients='# patients = "its_patients.csv"\n' * bool(settings.patients))
+    return "\n".join([*lines, rest + _VISITS * (not settings.time)])
 
 
 def _identified(settings: Settings, seen: Inspection, reasons: dict[str, str]) -> Settings:
@@ -89,23 +97,40 @@ def _identified(settings: Settings, seen: Inspection, reasons: dict[str, str]) -
         reasons["id"] = "It differs in every row."
         return replace(settings, id=name)
     for name in (name for name in named if table.typed(name).notna().all()):
-        reasons["group"] = "This id repeats. For trajectories, make it the id and add time."
+        reasons["group"] = (
+            "This id repeats. If the rows are readings over time, draft again with --id and --time,"
+            "\nand with --variable and --value if each row holds one reading."
+        )
         return replace(settings, group=name)
     return settings
 
 
 def _without_outcomes(settings: Settings, seen: Inspection, reasons: dict[str, str]) -> Settings:
-    names = seen.table.schema.names
-    later = [name for name in names if _named(name, _EVENT, _FOLLOW_UP, _STAY, _ARM)]
-    if settings.features or not 0 < len(later) < len(names) - 1:
+    features = {column.name: column.label for column in seen.table.schema}
+    later = called(features, *NO_FEATURE)
+    if settings.features or not 0 < len(later) < len(features) - 1:
         return settings
-    reasons["exclude"] = "Outcomes and treatments, by their names, must not form the subgroups."
+    reasons["exclude"] = "These sound like outcomes, diagnoses or treatments."
     return replace(settings, exclude=(*settings.exclude, *later))
+
+
+def _with_site(settings: Settings, seen: Inspection, reasons: dict[str, str]) -> Settings:
+    table = seen.table
+    if settings.site or settings.features or not isinstance(table, Table):
+        return settings
+    unnamed = [name for name, why in table.left_out.items() if why == IDENTIFIER]
+    for name in called(dict.fromkeys([*table.schema.names, *unnamed], ""), SITE):
+        if name not in (settings.id, settings.group) and 1 < table.typed(name).nunique() <= _SITES:
+            reasons["site"] = "The centre is no feature. The clusters are checked against it."
+            return replace(settings, site=name)
+    return settings
 
 
 def _mended(settings: Settings, column: str, problem: str, reasons: dict[str, str]) -> Settings:
     if (codes := _CODES.fullmatch(problem)) is None:
-        reasons["exclude"] = f'{reasons.get("exclude", "")}\n"{column}" has {problem}.'.strip()
+        reasons["exclude"] = (
+            f'{reasons.get("exclude", "")}\n"{column}" cannot be read ({problem}).'.strip()
+        )
         return replace(settings, exclude=(*settings.exclude, column))
     reasons["missing_codes"] = 'These values stand apart. If they are measurements, write ["none"].'
     more = (f"{column}={code}" for code in codes[1].split(", "))
@@ -113,29 +138,34 @@ def _mended(settings: Settings, column: str, problem: str, reasons: dict[str, st
 
 
 def _suggestions(seen: Inspection, given: dict[str, Any]) -> list[str]:
-    names = [*seen.table.schema.names]
-    if not isinstance(seen.table, Table) and seen.table.patients is not None:
-        names = [*seen.table.patients.schema.names]
-    events, times, arms = ([n for n in names if _named(n, x)] for x in (_EVENT, _FOLLOW_UP, _ARM))
-    event = next(iter(events), "status")
+    table = seen.table if isinstance(seen.table, Table) else seen.table.patients
+    labels = {} if table is None else {column.name: column.label for column in table.schema}
+    event, time, arm, age = (
+        [*called(labels, x), "COLUMN"][0] for x in (EVENT, FOLLOW_UP, ARM, AGE)
+    )
     suggested = {
-        "outcome": events or ["death"],
-        "survival": [f"{next(iter(times), 'time')}:{event}"],
-        "treatment": next(iter(arms), "arm"),
-        "adjust": ["age"],
-        "site": "hospital",
+        "outcome": ([event], "or COLUMN=VALUE, to say which value is the event"),
+        "survival": ([f"{time}:{event}"], "the time, then the status, in which 0 is censored"),
+        "treatment": (arm, "or COLUMN=VALUE, to say which arm is the control"),
+        "adjust": ([age], "for the models of outcomes"),
+        "site": ("COLUMN", "the centre, to check the clusters against"),
     }
-    return [_line(name, value) for name, value in suggested.items() if name not in given]
-
-
-def _named(column: str, *patterns: re.Pattern[str]) -> bool:
-    return any(pattern.fullmatch(name_words(column)) for pattern in patterns)
+    return [
+        f"{_line(n, value)}  # {why}" for n, (value, why) in suggested.items() if n not in given
+    ]
 
 
 def _line(name: str, value: Any) -> str:
-    text = tomli_w.dumps({name: value}).strip()
-    brief = re.sub(r",?\n\]", "]", text).replace("[\n    ", "[").replace("\n    ", " ")
-    return brief if len(brief) < 100 else text
+    """As TOML, with a list's items side by side."""
+    first, *items = tomli_w.dumps({name: value}).strip().split("\n")
+    if not first.endswith("["):
+        return "\n".join([first, *items])
+    rows = [first]
+    for item in map(str.strip, items[:-1]):
+        if len(rows[-1]) + len(item) > _WIDTH:
+            rows.append("   ")
+        rows[-1] += item if rows[-1] == first else f" {item}"
+    return "\n".join(rows).removesuffix(",") + "]"
 
 
 def _comment(text: str) -> list[str]:

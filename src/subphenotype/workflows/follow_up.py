@@ -17,7 +17,7 @@ from subphenotype.core.partition import Partition
 from subphenotype.core.roles import Roles, as_texts
 from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
-from subphenotype.core.visiting import grid_of
+from subphenotype.core.visiting import grid_of, scale_of
 from subphenotype.io.files import read_source
 from subphenotype.io.readers import read_for
 from subphenotype.robustness.residualised import covariates_of
@@ -33,6 +33,7 @@ def follow_up(
     time: str,
     baseline: Table | Rows | None = None,
     *,
+    scale: float | None = None,
     origin: str | None = None,
     strata: Sequence[str] | str = (),
     grid: Sequence[float] | str = (),
@@ -47,9 +48,10 @@ def follow_up(
     visits : a row per visit, with the patient's id and the features that were measured again.
     time : its column of times since baseline, or of dates.
     baseline : a row per patient. By default, each patient's first visit.
-    origin, strata, grid : as ``visit_origin`` and the rest in :class:`Visiting`.
+    scale, origin, strata, grid : as ``visit_scale`` and the rest in :class:`Visiting`.
     reference : the cluster that hazard ratios compare with; by default the largest.
-    **roles : ``id``, ``survival`` (columns of either table), ``censored`` and ``missing_codes``.
+    **roles : ``id``, ``survival`` (columns of either table), ``censored``, ``missing_codes``
+        and ``encoding``.
 
     Examples
     --------
@@ -67,16 +69,23 @@ def follow_up(
     if isinstance(baseline, Table):
         roles = roles_of(baseline) | roles
         baseline = (known := baseline.origin_of(time)).cells(known.whole.columns)
-    id = roles.get("id") or schema.id
-    source = _source(visits, id, "The table of visits")
-    first = baseline_among(source, id, time) if baseline is None else _source(baseline, id)
-    first = with_survival(first, source, Roles.from_keywords(roles), id, always=baseline is None)
+    given = Roles.from_keywords(roles)
+    id, encoding = given.id or schema.id, given.encoding
+    source = _source(visits, id, encoding, "The table of visits")
+    first = (
+        baseline_among(source, id, time) if baseline is None else _source(baseline, id, encoding)
+    )
+    first = with_survival(first, source, given, id, always=baseline is None)
     cohort = read_for(first, schema, **roles)
-    read = Visits.read(source, cohort, time, origin, covariates_of(model.method))
+    read = Visits.read(source, cohort, time, origin, covariates_of(model.method), scale_of(scale))
     divided, partition = strata_of(cohort, as_texts(strata)), Partition.of(model, cohort)
     chosen = None if reference is None else cluster_named(partition, str(reference))
     return follow(model, cohort, partition, read, divided, grid_of(grid), chosen)
 
 
-def _source(rows: Rows | Source, id: str | None, name: str = "The baseline") -> Source:
-    return read_source(rows) if isinstance(rows, str | PathLike) else Source.of(rows, [id], name)
+def _source(
+    rows: Rows | Source, id: str | None, encoding: str | None, name: str = "The baseline"
+) -> Source:
+    if isinstance(rows, str | PathLike):
+        return read_source(rows, encoding=encoding)
+    return Source.of(rows, [id], name)

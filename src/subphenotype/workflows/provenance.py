@@ -1,14 +1,13 @@
 """What a results folder keeps so that ``run`` can make it again."""
 
 import platform
-import posixpath
 from collections.abc import Callable
 from dataclasses import fields, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from subphenotype.io.results_folder import PATIENT_LEVEL, STUDY, read_summary
+from subphenotype.io.results_folder import PATIENT_LEVEL, STUDY, private_folder, read_summary
 from subphenotype.workflows.copies import keep_cohort, keep_validation
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.flow import points_to_patients
@@ -45,7 +44,7 @@ def record(
     private = {at: file for at, file in private.items() if (draft / file).exists()}
     if any(points_to_patients(condition, study.cohort) for condition in given.where):
         (draft / PATIENT_LEVEL / _WHERE).write_text(where_text(given), encoding="utf-8")
-        private[""] = posixpath.relpath(posixpath.join(PATIENT_LEVEL, part, _WHERE), part or ".")
+        private[""] = f"{private_folder(part)}/{_WHERE}"
     text = study_text(resolved, folder, private)
     (draft / STUDY).write_text(text, encoding="utf-8", errors="replace")
     return resolved

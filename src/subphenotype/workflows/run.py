@@ -40,7 +40,9 @@ def read_cohort(settings: Settings) -> Table:
 
 def _read(settings: Settings) -> Table:
     if settings.matrix:
-        return as_table(read_matrix(settings.data, settings.matrix, settings.sheet))
+        return as_table(
+            read_matrix(settings.data, settings.matrix, settings.sheet, settings.encoding)
+        )
     if settings.time:
         require(not settings.labels, ONE_ROW)
         options = settings.keywords | settings.timing

@@ -27,7 +27,7 @@ class Settings(Roles, Timing, Options):
     ----------
     data : str
         File with a row per patient, or with --time their records: CSV or TSV (also gzipped), Excel,
-        Parquet, .npy or .mat.
+        SPSS, Stata, SAS, Parquet, .npy or .mat.
     sheet : str, optional
         A workbook's sheet, by name or by position from 1; or a .mat file's variable.
     transpose : bool, optional
@@ -100,7 +100,7 @@ class Settings(Roles, Timing, Options):
             )
         for name, value in {**self.keywords, **self.timing, "transpose": self.transpose}.items():
             require(
-                not self.matrix or value in (None, ()),
+                not self.matrix or value in (None, ()) or name == "encoding",
                 f"A matrix has no columns to choose, so leave out --{name.replace('_', '-')}. "
                 "Its ids go in its first row or column.",
             )
@@ -179,7 +179,7 @@ COHORT_KEYS = tuple(
 )
 # What a further cohort takes from the study unless it has its own: always; if it names no data;
 # and if it names no outcome.
-_ALWAYS_SHARED = ("missing_codes", "codebook", "null_draws", "seed", "jobs", "formats")
+_ALWAYS_SHARED = ("missing_codes", "codebook", "encoding", "null_draws", "seed", "jobs", "formats")
 _OF_THE_FILE = ("data", "sheet", "transpose", "patients")
 _OF_OUTCOMES = ("outcome", "survival", "censored", "adjust", "horizons", "landmark")
 FILE_OPTIONS = ("data", "model", "codebook", "limits", "patients", "imputed", "visits")

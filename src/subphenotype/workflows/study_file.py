@@ -1,6 +1,7 @@
 """``study.toml``: a study's settings as a file."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
@@ -20,6 +21,7 @@ from subphenotype.workflows.settings import COHORT_KEYS, FILE_OPTIONS, KINDS, Se
 WHERE_FILE = "where_file"
 
 _HEADINGS = ("training", "columns", "methods", "analyses")
+_OPTION = re.compile(r'(?<![(\w])--([a-z-]+)(?:[= ]"([^"]+)"|=(\S+))?')
 _FROM_PYTHON = "python: "
 _TEXT_LISTS = frozenset(field.name for field in fields(Roles) if field.default == ())
 _TEXT_LISTS |= {"residualize", "match", "signature_exclude", "visit_strata"}
@@ -84,6 +86,16 @@ def where_text(settings: Settings) -> str:
     return tomli_w.dumps({"where": settings.where})
 
 
+def key_hint(message: str) -> str:
+    """How to write in a study file the first option that a ``message`` advises, if any."""
+    known = {field.name for field in fields(Settings)}
+    for flag, quoted, bare in _OPTION.findall(message):
+        if (key := flag.replace("-", "_")) in known and f"{key} = " not in message:
+            line = tomli_w.dumps({key: quoted or bare or "..."}).strip()
+            return f"\nIn the study file, --{flag} is a line under [columns], such as: {line}"
+    return ""
+
+
 def _flattened(given: dict[str, Any]) -> dict[str, Any]:
     """The keys of the file and of its ``_HEADINGS``, which only group them for the reader."""
     keys: dict[str, Any] = {}
@@ -141,6 +153,11 @@ def _read_keys(file: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(
             f"Cannot open {file}: {error.strerror}. Give the path of a study's .toml file."
+        ) from error
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{file} is not a study file, which is UTF-8 text. In Notepad, choose Save As and the "
+            "encoding UTF-8."
         ) from error
     except (ValueError, RecursionError) as error:
         raise InputError(

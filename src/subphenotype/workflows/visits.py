@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from subphenotype.clinical.follow_up.analysis import FollowUp, follow
@@ -23,8 +24,9 @@ ONE_ROW = "--visits needs a model of features, with one row per patient at basel
 
 def baseline_of(study: Settings, id: str | None) -> Source:
     """The study's data, with any ``--survival`` columns that only its visits have."""
-    baseline = read_source(study.data, study.sheet, id or "", study.transpose)
-    return with_survival(baseline, read_source(str(study.visits)), study, id)
+    read = partial(read_source, encoding=study.encoding)
+    baseline = read(study.data, study.sheet, id or "", study.transpose)
+    return with_survival(baseline, read(str(study.visits)), study, id)
 
 
 def read_visits(
@@ -32,8 +34,17 @@ def read_visits(
 ) -> tuple[Visits, Strata]:
     """The visits and strata that the options name, or the reason why they cannot be used."""
     require(cohort.for_methods is cohort and len(cohort.schema), ONE_ROW)
-    source, time = read_source(str(options.visits)), str(options.visit_time)
-    visits = Visits.read(source, cohort, time, options.visit_origin, covariates)
+    source = read_source(
+        str(options.visits), encoding=cohort.cast.encoding if cohort.cast else None
+    )
+    visits = Visits.read(
+        source,
+        cohort,
+        str(options.visit_time),
+        options.visit_origin,
+        covariates,
+        options.visit_scale,
+    )
     return visits, strata_of(cohort, options.visit_strata)
 
 
@@ -59,6 +70,7 @@ def roles_of(cohort: Table) -> dict[str, Any]:
     roles = {"id": cohort.id_column, "missing_codes": [*codes.shared, *each(codes.own)]}
     if cast:
         roles |= {"survival": [*map(":".join, cast.survival)], "censored": each(cast.censored)}
+        roles["encoding"] = cast.encoding
     return roles
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from subphenotype.core.arrays import BoolArray
 from subphenotype.core.errors import SubphenotypeError, listing
+from subphenotype.core.significance import p_text
 from subphenotype.core.table import Table
 from subphenotype.metrics.agreement import Contingency
 from subphenotype.robustness.case import Case
@@ -101,11 +102,12 @@ class Remainder:
     def sentence(self) -> str:
         if self.reason:
             return f"What remains without {listing(self.names)} could not be tested. {self.reason}"
-        left = "no evidence of subgroups remains"
+        left = "there is no evidence of subgroups"
         if self.verdict != "none":
             left = f"{self.verdict} subgroups remain"
         return (
-            f"After residualising on {listing(self.names)}, {left} (p = {self.p_value:.2g}), and "
-            f"{self.percent_agreement:.0f}% of patients keep their cluster (adjusted Rand index "
+            f"After residualising on {listing(self.names)}, {left} ({p_text(self.p_value)}). "
+            f"A refit keeps {self.percent_agreement:.0f}% of patients in their cluster "
+            "(adjusted Rand index "
             f"{self.ari:z.2f})."
         )

@@ -9,6 +9,7 @@ from subphenotype.clinical.outcomes.effects import Effect, Significance
 from subphenotype.clinical.outcomes.finding import Finding
 from subphenotype.clinical.outcomes.sample import APPROXIMATE
 from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.significance import p_text
 
 MEASURES = {
     "odds_ratio": "odds ratio",
@@ -39,8 +40,7 @@ def significance(test: Significance | Effect) -> str:
     """The p-value, or why there is none."""
     if np.isnan(test.p_value):
         return test.note or "not testable"
-    p, doubt = test.p_value, f", {APPROXIMATE}" * (APPROXIMATE in test.note)
-    return ("p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.1 else 2}f}") + doubt
+    return p_text(test.p_value) + f", {APPROXIMATE}" * (APPROXIMATE in test.note)
 
 
 def key_finding(found: Finding, title: Callable[[int], str]) -> str:

@@ -28,6 +28,7 @@ class Cast:
     censored : for each status column, the values that were said to mean no event.
     barred : for each column that the roles keep from being a feature, the reason.
     named : the columns that ``features`` or a kind option names in full, not by a glob.
+    encoding : as given, for the files that are read later, such as visits.
     """
 
     id: str | None
@@ -45,6 +46,7 @@ class Cast:
     kinds: dict[str, Kind]
     orders: dict[str, tuple[str, ...]]
     weights: dict[str, float]
+    encoding: str | None
 
     @classmethod
     def of(cls, roles: Roles, source: Source) -> "Cast":
@@ -96,6 +98,7 @@ class Cast:
             kinds=kinds,
             orders={name: tuple(map(tidy, order.split("<"))) for name, order in ordinal if order},
             weights=_weights(source, roles.weights),
+            encoding=roles.encoding,
         )
 
 

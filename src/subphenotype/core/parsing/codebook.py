@@ -11,6 +11,7 @@ from subphenotype.core.parsing.cells import is_gap, labelled_texts
 from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.parsing.spelling import fold, key, tidy
+from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Kind
 
 # None leaves the kind to be inferred: such types say how values are stored, not how they compare.
@@ -32,15 +33,16 @@ _REDCAP_CHOICES = {"yesno": "0, No | 1, Yes", "truefalse": "0, False | 1, True"}
 _NO = frozenset({"no", "n", "0", "false"})
 
 
-def with_codebook(data: Source, codebook: Any, needed: bool = True) -> Source:
-    """``data`` with what a codebook (a file or a DataFrame) declares, over its own declarations.
+def with_codebook(data: Source, roles: Roles, needed: bool = True) -> Source:
+    """``data`` with what the codebook (a file or a DataFrame) declares, over its own declarations.
 
     If ``needed``, the codebook must describe some column.
     """
+    codebook: Any = roles.codebook
     if codebook is None:
         return data
     if isinstance(codebook, str):
-        codebook = upward("read")(codebook, option="codebook")
+        codebook = upward("read")(codebook, option="codebook", encoding=roles.encoding)
     book = Source.of(codebook, name="The codebook")
     declared = {}
     for row, (variable, *cells) in zip(book.rows, _entries(book), strict=True):

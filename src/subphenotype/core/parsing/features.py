@@ -29,7 +29,7 @@ def read(source: Source, roles: Roles) -> Reading:
     """Infer the schema of ``source`` and encode its features."""
     require(len(source), f"{source.name} has no rows of data.")
     cast = Cast.of(roles, source)
-    source = settled(with_codebook(source, roles.codebook), cast.kinds)
+    source = settled(with_codebook(source, roles), cast.kinds)
     rows = filtered(source, roles.where)
     codes = MissingCodes.of(roles.missing_codes, source)
     reading = Reading(rows, codes, cast, notes=list(source.notes))

@@ -45,7 +45,7 @@ class Columns:
         names = [roster.id, *self.records.channels, *self.records.others, *roster.known.columns]
         book = roster.known.book | roster.records.book
         source = replace(roster.records, columns=dict.fromkeys(filter(None, names)), book=book)
-        return with_codebook(source, self.roles.codebook)
+        return with_codebook(source, self.roles)
 
     @cached_property
     def cast(self) -> Cast:

@@ -57,13 +57,16 @@ def within(values: FloatArray, limits: Range) -> np.ndarray:
     return (limits[0] <= values) & (values <= limits[1])
 
 
-def read_limits(given: Any, channels: list[str], notes: list[str]) -> dict[str, Range]:
+def read_limits(
+    given: Any, encoding: str | None, channels: list[str], notes: list[str]
+) -> dict[str, Range]:
     """The limits that a file or DataFrame sets for ``channels``. A blank cell sets none.
 
     Rows that fit no channel may be misspelt, and are added to the ``notes``.
     """
-    read = upward("read")(given, option="limits") if isinstance(given, str) else given
-    source = Source.of(read, name="limits")
+    if isinstance(given, str):
+        given = upward("read")(given, option="limits", encoding=encoding)
+    source = Source.of(given, name="limits")
     why = "--limits has the columns channel, low and high"
     texts, at = labelled_texts(source, source.require("channel", why))
     reading = Reading(source, MissingCodes())

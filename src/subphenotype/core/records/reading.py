@@ -41,9 +41,9 @@ def read_records(
         default_bin(timing.window) if timing.bin is None else timing.bin or None,
         min_complete=timing.min_complete or 0,
     )
-    source = with_codebook(source, roles.codebook, needed=False)
+    source = with_codebook(source, roles, needed=False)
     if patients is not None:
-        patients = with_codebook(patients, roles.codebook, needed=False)
+        patients = with_codebook(patients, roles, needed=False)
     columns = Columns(lay_out(Roster.of(source, roles.id, patients, roles.where), plan), roles)
     _require_no_day_numbers(source, columns.records.plan)
     names, left_out = columns.choose()
@@ -51,7 +51,7 @@ def read_records(
     readings = columns.readings(names, account)
     if not len(readings.values):
         account.checked()
-    ranges = _ranges(timing, names, readings, account)
+    ranges = _ranges(timing, roles.encoding, names, readings, account)
     schema = Channels(
         tuple(
             Column(
@@ -118,11 +118,12 @@ def _require_no_day_numbers(source: Source, plan: Preparation) -> None:
 
 
 def _ranges(
-    timing: Timing, names: list[str], readings: Readings, account: Reading
+    timing: Timing, encoding: str | None, names: list[str], readings: Readings, account: Reading
 ) -> tuple[tuple[str, float, float], ...]:
     if isinstance(timing.limits, str) and timing.limits.casefold() == NONE:
         return ()
-    own = {} if timing.limits is None else limits.read_limits(timing.limits, names, account.notes)
+    given = timing.limits
+    own = {} if given is None else limits.read_limits(given, encoding, names, account.notes)
     found = {
         name: own.get(name) or _usual(name, readings.values[readings.channels == at], account)
         for at, name in enumerate(names)

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from subphenotype.core.partition import Partition
+from subphenotype.core.significance import p_text
 from subphenotype.core.table import Table
 from subphenotype.robustness.verdict.gaps import Gaps, Terrain
 from subphenotype.robustness.verdict.structure import Evidence
@@ -28,7 +29,7 @@ def verdict_of(evidence: Evidence, gaps: Gaps) -> Verdict:
 
 def explanation(evidence: Evidence, gaps: Gaps, partition: Partition | None = None) -> str:
     """The verdict in a few sentences for a clinician, in the names that the ``partition`` has."""
-    p = f"p = {evidence.p_value:.{3 if evidence.significant else 2}f}"
+    p = p_text(evidence.p_value)
     verdict = verdict_of(evidence, gaps)
     if not evidence.significant:
         return (
