@@ -18,7 +18,7 @@ _SCALE_LEVELS = 4
 
 @dataclass(frozen=True)
 class MixedMixture(GaussianMixture):
-    """Gaussian, categorical and count columns in one likelihood, with gaps integrated out.
+    """Gaussian, categorical and count columns in one likelihood, which skips missing values.
 
     ``covariance`` applies to the continuous columns, and with ``rounding`` to ordinal ones of
     four or more levels as well. The other columns are independent within a class.

@@ -26,7 +26,7 @@ MOST_PATIENTS = 5000
 
 @dataclass(frozen=True)
 class Impute(Transform):
-    """Fill each gap with its conditional median given the patient's other values.
+    """Fill each missing value with its conditional median given the patient's other values.
 
     Measurements are mapped to normal scores through their quantiles, so skewed columns are
     handled and a filled value is one that the column can take.

@@ -26,7 +26,7 @@ _PREFIX = "method__"
 
 
 class Estimator(ClusterMixin, BaseEstimator):
-    """A method for scikit-learn's pipelines and searches; its settings are ``method__k``, ....
+    """A method for scikit-learn's pipelines and searches; its settings are named as ``method__k``.
 
     Labels follow scikit-learn: cluster 1 is 0, and noise and unassigned patients are -1. A
     DataFrame is read as :class:`Table` reads it. An array's columns are all measurements, or all
