@@ -36,8 +36,8 @@ def model(baseline):
 
 @pytest.fixture(scope="module")
 def follow(model, baseline):
-    def run(visits, baseline=baseline, **keywords):
-        return sub.follow_up(model, visits, "day", baseline, **{"survival": "days:dead"} | keywords)
+    def run(visits, baseline=baseline, time="day", **keywords):
+        return sub.follow_up(model, visits, time, baseline, **{"survival": "days:dead"} | keywords)
 
     return run
 
@@ -119,6 +119,15 @@ def test_dates_count_from_the_baseline(follow, visits, baseline):
     assert_same(follow(later, baseline.assign(entry=entry), origin="entry"), plain)
     with pytest.raises(sub.InputError, match="--visit-origin"):
         follow(later)
+
+
+def test_visits_are_put_in_the_unit_of_follow_up(follow, visits):
+    weekly = visits.assign(week=visits["day"] / 7, t=visits["day"] * 24, year=visits["day"] / 365)
+    assert_same(follow(weekly, time="week"), follow(visits))
+    assert_same(follow(weekly, time="t", scale=1 / 24), follow(visits))
+    for times in (weekly["t"], weekly["year"]):
+        with pytest.raises(sub.InputError, match="--visit-scale"):
+            follow(weekly.assign(t=times), time="t")
 
 
 def test_one_long_table_is_enough(follow, visits, baseline):

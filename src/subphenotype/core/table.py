@@ -210,7 +210,7 @@ class Table(Data):
         return table
 
     def source_column(self, name: str) -> pd.Series:
-        """Any column of these patients, such as an outcome, with missing codes made gaps.
+        """Any column of these patients, such as an outcome, with missing codes made NaN.
 
         It is float if every value is a number, and otherwise categorical, as are labelled codes.
         """
@@ -224,12 +224,12 @@ class Table(Data):
         """The columns, features or not, that the names and globs of an ``option`` stand for."""
         return matches(self.origin_of(patterns[0]).whole, patterns, option) if patterns else []
 
-    def covariates(self, names: Sequence[str]) -> "Table":
-        """Any columns of these patients, each as a measurement or as unordered levels."""
+    def covariates(self, names: Sequence[str], slopes: bool = False) -> "Table":
+        """Any columns of these patients, as :func:`read_covariates` reads them."""
         origin = self.origin_of(names[0])
         source = origin.cells(self.matching(names, ASKED))
         declared = declarations(source, self.cast)
-        return Table.from_reading(read_covariates(source, origin.codes, declared).checked())
+        return Table.from_reading(read_covariates(source, origin.codes, declared, slopes).checked())
 
     def covariates_as(self, schema: Schema) -> FloatArray:
         """The covariates of ``schema``, read by it. A table of bare values has them missing."""
@@ -263,7 +263,7 @@ class Table(Data):
 
     @property
     def summary(self) -> pd.DataFrame:
-        """A row per column: its role, kind, label, levels or range, and count of gaps."""
+        """A row per column: its role, kind, label, levels or range, and missing count."""
         if self.trajectories is not None:
             return self.trajectories.summary
         gaps = {} if self._origin is None else self._origin.gaps([*self.left_out])

@@ -21,8 +21,10 @@ class Visiting(Keywords):
         File with a row per visit: the id, the time, and the features that were measured again.
         The columns of --survival may be in this file instead.
     visit_time : str, optional
-        Column of the visits' times since baseline, in the unit of --survival; or of their dates,
-        which are counted in days.
+        Column of the visits' times since baseline; or of their dates, which are counted in days.
+    visit_scale : float, optional
+        How many units of --survival make one of --visit-time, such as 7 for days and weeks. By
+        default the columns' names say, as week and survival_days do; or else it is 1.
     visit_origin : str, optional
         If those times do not count from baseline: the column of DATA that holds the baseline's
         date or time, or first for each patient's first visit.
@@ -36,6 +38,7 @@ class Visiting(Keywords):
 
     visits: str | None = None
     visit_time: str | None = None
+    visit_scale: float | None = None
     visit_origin: str | None = None
     visit_strata: tuple[str, ...] = ()
     visit_grid: tuple[float, ...] = ()
@@ -47,6 +50,7 @@ class Visiting(Keywords):
         )
         read = {
             "visits": fspath(self.visits) if self.visits else None,
+            "visit_scale": scale_of(self.visit_scale),
             "visit_strata": as_texts(self.visit_strata),
             "visit_grid": grid_of(self.visit_grid),
         }
@@ -58,6 +62,13 @@ class Visiting(Keywords):
 
 
 VISITING = tuple(field.name for field in fields(Visiting))
+
+
+def scale_of(given: object) -> float | None:
+    """The number that ``--visit-scale`` gives."""
+    scale = None if given is None else number("--visit-scale", given)
+    require(scale is None or scale > 0, "--visit-scale takes a number above 0, such as 7.")
+    return scale
 
 
 def grid_of(given: object) -> tuple[float, ...]:

@@ -81,8 +81,11 @@ def keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Setting
     names, roles = _analysed(cohort, options)
     if names := [name for name in names if name not in frame]:
         frame = frame.join(cohort.as_given[names])
-    frame.to_parquet(draft / COHORT, index=False)
     codebook = _codebook(schema, cohort, names)
+    for name in _sloped(cohort):  # to declare their levels would adjust for them by level
+        frame[name] = cohort.source_column(name).to_numpy()
+        codebook.loc[codebook["Variable"] == name, "Type"] = ""
+    frame.to_parquet(draft / COHORT, index=False)
     codebook.to_parquet(draft / _CODEBOOK)
     imputed = None
     if isinstance(study, Study) and study.imputations and study.imputations.made_elsewhere:
@@ -109,7 +112,7 @@ def _keep_records(cohort: Trajectories, draft: Path, folder: Path) -> Settings:
     schema, plan, known = cohort.schema, cohort.schema.preparation, cohort.patients
     taken = (*schema.names, *(() if known is None else known.as_given))
     id = cohort.id_column or input_heading("row", taken)
-    time = input_heading(plan.time or "time", (*taken, id))
+    time = input_heading("hour" if plan.stamps else plan.time or "time", (*taken, id))
     blank = np.flatnonzero(cohort.lengths == 0)
     frame = pd.DataFrame(cohort.values, cohort.owners, list(schema.names))
     frame = pd.concat([frame.assign(**{time: cohort.times}), pd.DataFrame(index=blank)])
@@ -141,6 +144,15 @@ def _keep_records(cohort: Trajectories, draft: Path, folder: Path) -> Settings:
         missing_codes=("none",),
     )
     return replace(kept, **roles)
+
+
+def _sloped(cohort: Table) -> list[str]:
+    """The columns that have one slope in ``--adjust``, but levels in their other roles."""
+    if not (cohort.cast and (names := cohort.cast.adjust)):
+        return []
+    levelled = {c.name for c in (*cohort.schema, *cohort.covariates(names).schema) if c.levels}
+    adjust = cohort.covariates(names, slopes=True).schema
+    return [column.name for column in adjust if not column.levels and column.name in levelled]
 
 
 def _analysed(cohort: Table, options: Options) -> tuple[list[str], dict[str, Any]]:

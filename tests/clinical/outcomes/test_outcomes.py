@@ -202,13 +202,23 @@ def test_a_wide_table_is_reduced_to_what_its_events_can_bear():
     assert 0.3 < row.without < 0.7
 
 
-@pytest.mark.parametrize(("column", "landmark"), [("days", 2), ("time", 48)])
-def test_follow_up_is_landmarked_at_the_end_of_the_window(column, landmark):
+def monitored(column, per_hour, stopping=True, window="0:96"):
+    """Hourly records, which may stop with follow-up; that has ``per_hour`` units in an hour."""
     patients = cohort().assign(id=range(300))
-    patients[column] = patients.pop("days") * (1 if column == "days" else 24)
-    records = pd.DataFrame({"id": np.repeat(range(300), 3), "hour": [0, 20, 40] * 300})
-    records["marker"] = np.random.default_rng(0).normal(size=900)
-    vitals = sub.read_trajectories(records, id="id", time="hour", window="0:48", patients=patients)
+    hours = patients.pop("days") * 24
+    records = pd.DataFrame({"id": np.repeat(range(300), 48), "hour": [*range(0, 96, 2)] * 300})
+    records["marker"] = np.random.default_rng(0).normal(size=len(records))
+    records = records[records["hour"] <= hours[records["id"]].to_numpy()] if stopping else records
+    patients[column] = hours * per_hour
+    roles = {"id": "id", "time": "hour", "window": window, "patients": patients}
+    return sub.read_trajectories(records, **roles), patients
+
+
+@pytest.mark.parametrize(
+    ("column", "landmark", "stopping"), [("days", 4, False), ("time", 96, True)]
+)
+def test_follow_up_is_landmarked_at_the_end_of_the_window(column, landmark, stopping):
+    vitals, patients = monitored(column, landmark / 96, stopping)
     found = sub.outcomes(vitals, patients["group"], survival=f"{column}:status")
     late = patients[patients[column] >= landmark]
     expected = sub.outcomes(late, "group", survival=f"{column}:status")
@@ -218,6 +228,57 @@ def test_follow_up_is_landmarked_at_the_end_of_the_window(column, landmark):
     assert f"ends before {landmark} are left out" in found.warnings()[0]
     told = sub.outcomes(vitals, patients["group"], survival=f"{column}:status", landmark=0)
     assert (told.warnings(), set(told.effects["n"])) == ([], {300})
+
+
+@pytest.mark.parametrize(("per_hour", "stopping"), [(1 / 24, True), (7, True), (60, False)])
+def test_a_landmark_is_asked_for_if_follow_up_seems_to_have_another_unit(per_hour, stopping):
+    vitals, patients = monitored("time", per_hour, stopping)
+    with pytest.raises(sub.InputError, match="--landmark: 96 if"):
+        sub.outcomes(vitals, patients["group"], survival="time:status")
+
+
+def test_numbers_are_adjusted_for_with_one_slope_unless_they_are_declared_levels():
+    frame = cohort().assign(stage=lambda f: pd.qcut(f["score"], 4, labels=False) + 1)
+    frame = frame.assign(text="s" + frame["stage"].astype(str), site=frame["stage"])
+    design = np.c_[np.ones(300), frame["group"] == "b", frame["group"] == "c", frame["stage"]]
+    slope = np.linalg.lstsq(design, frame["stay"])[0][1:3]
+
+    def adjusted(adjust, **roles):
+        found = sub.outcomes(sub.Table(frame, exclude="*", **roles), "group", "stay", adjust=adjust)
+        return found.effects.query("adjusted")["estimate"].to_numpy(), found.warnings()
+
+    assert adjusted("stage") == (pytest.approx(slope), [])
+    assert 'pass --categorical "site"' in adjusted("site")[1][0]
+    by_level, book = adjusted("text")[0], {"Variable": ["stage"], "Code": ["1=a; 2=b; 3=c; 4=d"]}
+    assert not np.allclose(by_level, slope)
+    for roles in ({"categorical": "stage"}, {"ordinal": "stage"}, {"codebook": pd.DataFrame(book)}):
+        assert adjusted("stage", **roles)[0] == pytest.approx(by_level)
+
+
+@pytest.mark.parametrize(
+    "roles",
+    [
+        {"features": "score,stage"},
+        {"features": "score,stage", "ordinal": "stage"},
+        {"features": "score,stay", "confounders": "stage"},
+        {"features": "score,stay", "categorical": "stage"},
+    ],
+)
+def test_a_folder_written_from_python_is_run_again_with_its_outcomes(roles, tmp_path):
+    from subphenotype.cli.main import main
+
+    frame = cohort().assign(stage=np.random.default_rng(1).integers(1, 5, 300))
+    frame = frame.assign(
+        died=frame["died"].map({0: "Alive", 1: "Dead"}), status=frame["status"] + 1
+    )
+    asked = {"outcome": "died=Dead", "survival": "days:status", "censored": "1"}
+    table = sub.Table(frame, **roles, **asked, labels="group", treatment="arm=drug", adjust="stage")
+    study = sub.evaluate(table, null_draws=19, repeats=5, reference="b", horizons=[10], jobs=1)
+    study.write(tmp_path / "out")
+    assert main(["run", tmp_path / "out/study.toml", "--out", tmp_path / "again", "--quiet"]) == 0
+    for name in ("effects", "tests", "incidence", "profile_table"):
+        made, again = (tmp_path / each / f"tables/{name}.csv" for each in ("out", "again"))
+        assert made.read_text() == again.read_text()
 
 
 def test_default_horizons_are_round_and_include_the_end_of_a_trial():

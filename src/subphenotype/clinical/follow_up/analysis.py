@@ -26,7 +26,6 @@ _AFTER_THE_END = "after the end of follow-up"
 _EFFECTS = ["outcome", "cause", "form", "cluster", "name", "reference", "measure", "n"]
 _EFFECTS += ["estimate", "lower", "upper", "p_value", "note"]
 _TIE = 1e-9
-_BRIEF = 0.05  # of follow-up: visits that all come this early may be counted in other units
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -157,7 +156,7 @@ def follow(
         len(np.unique(position[moved])),
         visits.carried,
         visits.clock,
-        tuple(_cautions(visits, counts, courses)),
+        tuple(_cautions(visits, counts)),
     )
 
 
@@ -223,7 +222,7 @@ def _histories(
     return both.take(np.lexsort((both.time, both.patient)))
 
 
-def _cautions(visits: Visits, counts: pd.Series, courses: Courses) -> list[str]:
+def _cautions(visits: Visits, counts: pd.Series) -> list[str]:
     lost = [
         f"{n:,} {unit} {use}" for (unit, use), n in counts.items() if use not in (USED, AT_BASELINE)
     ]
@@ -232,12 +231,6 @@ def _cautions(visits: Visits, counts: pd.Series, courses: Courses) -> list[str]:
         cautions.append(
             f"The visits have no later value of {listing(visits.carried)}, so each patient's "
             "baseline value was carried forward."
-        )
-    late = counts["visits"].get(_AFTER_THE_END, 0) > counts["visits"].get(USED, 0)
-    if late or np.nanmax(visits.time) < _BRIEF * np.median(courses.end):
-        cautions.append(
-            f"The visits {'mostly follow the end' if late else 'cover only the start'} of "
-            "follow-up. Check that --visit-time and --survival count in the same units."
         )
     unseen = [text for text in visits.table.warnings if "missing for every" not in text]
     return cautions + [f"Among the visits, {text.replace('patients', 'rows')}" for text in unseen]

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from subphenotype.clinical.clocks import conversion, counts_finer, last_times
 from subphenotype.clinical.follow_up.joining import first_rows, lend, owners_of
+from subphenotype.clinical.survival.reading import survivals_of
 from subphenotype.clinical.survival.tally import tied
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.eligibility import placeable
@@ -21,6 +23,7 @@ from subphenotype.core.table import Table
 FIRST = "first"
 _SECONDS_PER_DAY = 86_400
 _MOST = 0.75  # of the patients, whose first visits show how the file is laid out
+_HALF = 0.5  # of the visits: more do not follow the end of follow-up, even if events are mild
 _ROUNDED = 0.01  # two files may give one measurement to different precision
 
 
@@ -32,7 +35,7 @@ class Visits:
     ----------
     table : the features, with those that are ``carried`` taken from the baseline.
     owners : the patient's position in the cohort, or -1.
-    time : since the patient's baseline, in days if the file has dates; NaN if unknown.
+    time : since the patient's baseline, in the unit of any follow-up; NaN if unknown.
     measured : whether the visit itself has enough features to be assigned.
     clock : what a reader calls ``time``.
     """
@@ -52,6 +55,7 @@ class Visits:
         time: str,
         origin: str | None = None,
         covariates: Sequence[str] = (),
+        scale: float | None = None,
     ) -> "Visits":
         """``cohort`` has the model's schema; ``covariates`` are other columns that it reads."""
         known = cohort.origin_of(time)
@@ -66,8 +70,10 @@ class Visits:
         times = _times(source, time, codes)
         start = _baseline_times(table, cohort, owners, source.place(time), times, time, origin)
         elapsed = times.values - np.r_[start, np.nan][owners]
-        elapsed = tied(elapsed / _SECONDS_PER_DAY if times.stamps else elapsed)
+        elapsed = elapsed / _SECONDS_PER_DAY if times.stamps else elapsed
         require((elapsed > 0).any(), f"{source.place(time)} has no visit after the baseline.")
+        unit = "days" if times.stamps else time
+        scale, unit = _scale(cohort, owners, elapsed, source.place(time), unit, scale)
 
         carried = np.asarray(np.isnan(table.values[elapsed > 0]).all(axis=0))
         require(
@@ -79,11 +85,34 @@ class Visits:
         return cls(
             table.with_values(values),
             owners,
-            elapsed,
+            tied(elapsed * scale),
             measured=placeable(table.select(~carried), "use"),
             carried=tuple(np.array(cohort.schema.names)[carried].tolist()),
-            clock="Days since baseline" if times.stamps else f"Time since baseline ({time})",
+            clock=f"Time since baseline ({unit})",
         )
+
+
+def _scale(
+    cohort: Table, owners: IntArray, elapsed: FloatArray, place: str, unit: str, given: float | None
+) -> tuple[float, str]:
+    """What puts the visits on the clock of follow-up, and the name of that clock."""
+    scales = {}
+    for survival in survivals_of(cohort).values():
+        column, end = survival.time_column, survival.time
+        scale = given or conversion(unit, column)
+        late = np.mean((elapsed > end[owners])[(elapsed > 0) & (owners >= 0)]) > _HALF
+        require(
+            scale or not (late or counts_finer(end, last_times(owners, elapsed, len(cohort)))),
+            f'{place} does not seem to count in the unit of "{column}". Say how many of those '
+            "make one of its own with --visit-scale: 1 if the two are the same.",
+        )
+        scales[scale or 1.0] = column
+    require(
+        len(scales) < 2,
+        f"With --visits, {quoted(scales.values())} must count in one unit. Convert one of them.",
+    )
+    scale, column = next(iter(scales.items()), (given or 1.0, f"{unit} x {given}"))
+    return scale, unit if scale == 1 else column
 
 
 def _features(source: Source, cohort: Table, codes: MissingCodes) -> Table:
@@ -135,7 +164,7 @@ def _baseline_times(
         origin or not (doubtful or np.isnan(start).all()),
         f"{place} does not count from the baseline. Say when that was with --visit-origin: a "
         f"column of {known.whole.name}, or {FIRST} for each patient's first visit. Any --survival "
-        f"time must count from the same moment{', in days' * times.stamps}.",
+        "time must count from the same moment.",
     )
     return start
 

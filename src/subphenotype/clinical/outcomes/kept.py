@@ -9,6 +9,7 @@ from subphenotype.clinical.outcomes.analysis import Outcomes
 from subphenotype.clinical.outcomes.finding import Finding
 from subphenotype.core.portrait import Estimate
 from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.schema import Column
 from subphenotype.robustness.case import Analysis
 
 
@@ -19,9 +20,14 @@ def estimates_of(analyses: Iterable[Analysis]) -> tuple[Estimate, ...]:
         for outcomes in analyses
         if isinstance(outcomes, Outcomes)
         for found in outcomes.findings
-        for estimate in _estimates(found, ", ".join(column.name for column in outcomes.adjust))
+        for estimate in _estimates(found, ", ".join(map(_term, outcomes.adjust)))
         if np.isfinite(estimate.estimate)
     )
+
+
+def _term(column: Column) -> str:
+    """A stage by level is another adjustment than a stage with one slope."""
+    return column.name + " (by level)" * (len(column.levels) > 2)
 
 
 def _estimates(found: Finding, adjust: str) -> Iterator[Estimate]:

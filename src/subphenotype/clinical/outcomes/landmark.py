@@ -1,38 +1,38 @@
 """When labels that were built from a window of time became known, on the clock of follow-up."""
 
-from subphenotype.core.parsing.spelling import name_words
+import numpy as np
+
+from subphenotype.clinical.clocks import conversion, counts_finer, last_times
+from subphenotype.clinical.survival.reading import Survival
+from subphenotype.core.errors import require
 from subphenotype.core.trajectories import Trajectories
 
-_HOURS = {
-    **dict.fromkeys(["second", "sec"], 1 / 3600),
-    **dict.fromkeys(["minute", "min"], 1 / 60),
-    **dict.fromkeys(["hour", "hr"], 1.0),
-    "day": 24.0,
-    **dict.fromkeys(["week", "wk"], 24 * 7.0),
-    "month": 24 * 365.25 / 12,
-    **dict.fromkeys(["year", "yr"], 24 * 365.25),
-}
+_FEW = 0.05  # of the events: so many patients may still be recorded after their follow-up ends
 
 
-def landmark_of(records: Trajectories, follow_up: str) -> tuple[float, str]:
-    """The end of the window in the unit of column ``follow_up``, and what that assumes.
+def landmark_of(records: Trajectories, survival: Survival) -> tuple[float, str]:
+    """The end of the window in the unit of follow-up, and what that assumes.
 
-    Only the columns' names tell their units, so the assumption is for the user to see.
+    Where the columns' names do not give both units, the records must bear out a shared one.
     """
-    plan = records.schema.preparation
+    plan, column = records.schema.preparation, survival.time_column
     end = plan.window[1] if plan.window else records.times.max() + (plan.bin or 0)
-    ours, theirs = "hour" if plan.stamps else _unit(plan.time or ""), _unit(follow_up)
-    landmark, reading = end, "the unit of the records' times"
-    if ours and theirs:
-        landmark, reading = end * _HOURS[ours] / _HOURS[theirs], f"{theirs}s"
-    return float(f"{landmark:.12g}"), (
-        f"The clusters are known only at time {end:g}{f' ({ours}s)' * bool(ours)}, when the "
-        f'{"window ends" if plan.window else "records end"}. Taking "{follow_up}" to be in '
-        f"{reading} and to start with the records, patients whose follow-up ends before "
-        f"{landmark:.4g} are left out of its analysis. If that is wrong, give --landmark."
+    known = f"The clusters are known only at time {end:g} of the records"
+    ratio = conversion("hours" if plan.stamps else plan.time or "", column)
+    require(
+        ratio or end <= 0 or _share_a_unit(records, survival),
+        f'{known}, and "{column}" does not seem to count in their unit. Give that moment in the '
+        f'unit of "{column}" with --landmark: {end:g} if the two are the same.',
+    )
+    landmark = max(float(f"{end * (ratio or 1):.12g}"), 0.0)
+    return landmark, (
+        f'{known}, which is {landmark:.4g} in "{column}" if both count from the same moment. '
+        f"Patients whose follow-up ends before {landmark:.4g} are left out of its analysis. If "
+        "that is wrong, give --landmark."
     )
 
 
-def _unit(name: str) -> str:
-    units = {word.removesuffix("s") for word in name_words(name).split()} & _HOURS.keys()
-    return units.pop() if len(units) == 1 else ""
+def _share_a_unit(records: Trajectories, survival: Survival) -> bool:
+    last = last_times(records.owners, records.times, len(records))
+    outlived = np.sum(last > np.ceil(survival.time))
+    return outlived <= _FEW * np.sum(survival.cause > 0) and not counts_finer(survival.time, last)

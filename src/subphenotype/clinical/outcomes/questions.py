@@ -58,7 +58,7 @@ class Questions:
         for name, survival in survivals_of(cohort).items():
             start, assumed = landmark or 0.0, ""
             if landmark is None and cohort.trajectories is not None:
-                start, assumed = landmark_of(cohort.trajectories, survival.time_column)
+                start, assumed = landmark_of(cohort.trajectories, survival)
             outcomes += _hazards(name, survival, horizons, start)
             assumptions.append(assumed)
         treatment, assumed = _treatment(cohort, *cast.treatment) if cast.treatment else (None, "")
@@ -74,12 +74,13 @@ class Questions:
                 "construction. Find them again without it."
             )
         adjust = _adjustment(cohort, cast.adjust, results)
-        return cls(tuple(outcomes), treatment, adjust, tuple(filter(None, [*assumptions, assumed])))
+        assumptions += [assumed, *adjust.warnings]
+        return cls(tuple(outcomes), treatment, adjust, tuple(filter(None, assumptions)))
 
 
-def _read(cohort: Table, names: Sequence[str]) -> Table:
+def _read(cohort: Table, names: Sequence[str], slopes: bool = False) -> Table:
     """As covariates; and since no other column may show what -1 means, alone it is suspect."""
-    table, origin = cohort.covariates(names), cohort.origin_of(names[0])
+    table, origin = cohort.covariates(names, slopes), cohort.origin_of(names[0])
     for column, values in zip(table.schema, table.values.T, strict=True):
         place, numbers = origin.whole.place(column.name), values[~np.isnan(values)]
         require(len(numbers), f"{place} has no values. Leave it out, or check --missing-codes.")
@@ -219,7 +220,7 @@ def _adjustment(cohort: Table, names: Sequence[str], results: set[str | None]) -
         not circular,
         f"--adjust names {quoted(circular)}, which the models are about. Take it out of --adjust.",
     )
-    table = _read(cohort, names)
+    table = _read(cohort, names, slopes=True)
     terms = {column.name: max(len(column.levels) - 1, 1) for column in table.schema}
     widest = max(terms, key=terms.__getitem__)
     require(

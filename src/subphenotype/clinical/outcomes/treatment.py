@@ -42,10 +42,6 @@ class Heterogeneity:
     def of(cls, sample: Sample, treatment: Treatment, clusters: Sequence[int]) -> Self:
         """From a sample whose groups are ``cluster * len(arms) + arm``."""
         response, arms, width = sample.response, treatment.arms, len(treatment.arms)
-        main = np.hstack([Design.of(each).terms for each in np.divmod(sample.groups, width)])
-        bases = (np.hstack([main, terms]) for terms in sample.terms(sample.stages[-1]))
-        row = response.test("interaction", analysis="treatment")
-        test = sample.gain(row, response, bases)
 
         def comparisons(**fields: Any) -> list[Comparison]:
             row = response.effect(cluster=0, reference=arms[0], **fields)
@@ -64,7 +60,15 @@ class Heterogeneity:
             effects += _absolute(sample, comparisons(measure="risk_difference"), cells)
         cluster, arm = np.divmod(cells["cluster"], width)
         summary = cells.assign(cluster=cluster, arm=np.array(arms)[arm])
-        return cls(treatment.name, arms[0], test, tuple(effects), summary)
+        return cls(treatment.name, arms[0], interaction_test(sample, width), (*effects,), summary)
+
+
+def interaction_test(sample: Sample, arms: int) -> Significance:
+    """Whether the cells of cluster and arm add to the clusters, the arms and any adjustment."""
+    main = np.hstack([Design.of(each).terms for each in np.divmod(sample.groups, arms)])
+    bases = (np.hstack([main, terms]) for terms in sample.terms(sample.stages[-1]))
+    row = sample.response.test("interaction", analysis="treatment")
+    return sample.gain(row, sample.response, bases)
 
 
 def _absolute(sample: Sample, comparisons: list[Comparison], cells: pd.DataFrame) -> list[Effect]:

@@ -41,9 +41,12 @@ def declarations(source: Source, cast: Cast | None) -> dict[str, Declaration]:
 
 
 def read_covariates(
-    source: Source, codes: MissingCodes, declared: Mapping[str, Declaration]
+    source: Source, codes: MissingCodes, declared: Mapping[str, Declaration], slopes: bool = False
 ) -> Reading:
-    """Every column of ``source``, as a measurement or as unordered levels."""
+    """Every column of ``source``, as a measurement or as unordered levels.
+
+    With ``slopes``, numbers are levels only if they are declared so or are just two, as in R.
+    """
     reading, columns, suspects = Reading(source, codes), [], {}
     reading.identify(None, None)
     for name in source.columns:
@@ -51,7 +54,13 @@ def read_covariates(
         column = Column(name, label=entry.label, missing_codes=codes.own.get(name, ()))
         if numeric := holds_numbers(cells, entry):
             cells = reading.numbers(name, cells, " If it is no measurement, use --categorical.")
-        if numeric and _is_measured(name, cells, entry):
+        sloped = slopes and numeric and cells.n_distinct > 2 and not (entry.kind or entry.codes)
+        if sloped and _only_names(name, cells):
+            reading.warnings.append(
+                f'"{name}" is adjusted for as a number, with one slope. If its numbers only name '
+                f'things, pass --categorical "{name}".'
+            )
+        if sloped or (numeric and _is_measured(name, cells, entry)):
             column = replace(column, span=sentinels.rounded_span(cells.tally[0]), codes=entry.codes)
         elif levels := list(level_counts(cells, entry)):
             ordered = tuple(known_order(levels) or alphabetical(levels))
@@ -69,6 +78,9 @@ def read_covariates(
 def _is_measured(name: str, cells: Cells, entry: Declaration) -> bool:
     if cells.n_distinct < 2 or entry.kind or entry.codes:
         return cells.n_distinct > 1 and entry.kind in MEASURED
-    if _NAMING.fullmatch(name_words(name)) and screening.are_whole(cells.tally[0]):
-        return False
-    return numeric_kind(name, *cells.tally) in MEASURED
+    return not _only_names(name, cells) and numeric_kind(name, *cells.tally) in MEASURED
+
+
+def _only_names(name: str, cells: Cells) -> bool:
+    naming = _NAMING.fullmatch(name_words(name)) and screening.are_whole(cells.tally[0])
+    return bool(naming) or numeric_kind(name, *cells.tally) == Kind.NOMINAL
