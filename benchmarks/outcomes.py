@@ -14,11 +14,15 @@ from scipy.special import expit
 
 import subphenotype as sub
 from subphenotype.clinical.outcomes.analysis import outcomes_of
+from subphenotype.clinical.outcomes.hazards import Hazard
+from subphenotype.clinical.outcomes.kinds import Binary, Measurement
 from subphenotype.clinical.outcomes.questions import Questions
+from subphenotype.clinical.outcomes.sample import Sample
+from subphenotype.clinical.outcomes.treatment import interaction_test
+from subphenotype.clinical.survival.reading import Survival
 from subphenotype.robustness.case import Case
 
 QUICK = "--quick" in sys.argv
-OUTCOMES = {"outcome": "died,stay", "survival": "days:status"}
 
 
 def drawn(risk: np.ndarray, rng: np.random.Generator, causes: int = 1) -> dict[str, np.ndarray]:
@@ -45,21 +49,36 @@ def trial(subjects: int, rows: int, rng: np.random.Generator, causes: int = 1) -
 
 
 def levels() -> pd.DataFrame:
-    """How often the interaction test rejects at 5% when there is no interaction."""
-    rows = []
-    for subjects, each, trials in [(600, 1, 600), (60, 10, 300)]:
-        rng, p_values = np.random.default_rng(subjects), []
-        for _ in range(trials // (20 if QUICK else 1)):
-            frame = trial(subjects, each, rng)
-            table = sub.Table(frame, group="subject", exclude="*")
-            asked = OUTCOMES if each == 1 else {"outcome": OUTCOMES["outcome"]}
-            found = sub.outcomes(table, "group", **asked, treatment="arm", adjust="score")
-            p_values.append([each.treatment.test.p_value for each in found.findings])
-        rates = dict(
-            zip(["logistic", "linear", "Cox"], np.mean(np.less(p_values, 0.05), 0), strict=False)
+    """How often the adjusted interaction test rejects at 5% when there is no interaction."""
+    rows, trials = [], 100 if QUICK else 4000
+    for subjects, each in [(300, 1), (600, 1), (2000, 1), (60, 10)]:
+        rng = np.random.default_rng([subjects, each])
+        p_values = pd.DataFrame(
+            interaction_p_values(trial(subjects, each, rng), nested=each > 1)
+            for _ in range(trials // (2 if subjects * each > 1000 else 1))
         )
-        rows.append({"subjects": subjects, "rows each": each, "trials": len(p_values), **rates})
+        error = np.sqrt(0.05 * 0.95 / len(p_values))
+        about = {"subjects": subjects, "rows each": each, "trials": len(p_values)}
+        rows.append(about | dict((p_values < 0.05).mean()) | {"standard error": error})
     return pd.DataFrame(rows)
+
+
+def interaction_p_values(frame: pd.DataFrame, nested: bool) -> dict[str, float]:
+    """The test of ``outcomes`` on bare arrays, since thousands of trials are needed."""
+    subject, group, arm, score, died, stay, days, status = (frame[c].to_numpy() for c in frame)
+    named = dict.fromkeys(["name", "title", "meaning"], "")
+    timed = {"number": 1, "horizons": (), "landmark": 0}
+    survival = Survival("", "", days, status, ("1",), ("1",), ())
+    responses = {
+        "logistic": Binary(**named, values=1.0 * died),
+        "linear": Measurement(**named, values=stay),
+        "Cox": Hazard(**named, values=days, survival=survival, **timed),
+    }
+    adjust, units = sub.Table.from_values(score[:, None]), subject if nested else None
+    return {
+        name: interaction_test(Sample(response, 2 * group + arm, units, adjust, 0, 1), 2).p_value
+        for name, response in responses.items()
+    }
 
 
 def coverage(effects: list[pd.DataFrame], truth: dict[str, float], by: list[str]) -> pd.DataFrame:

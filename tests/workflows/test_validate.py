@@ -9,6 +9,8 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import subphenotype as sub
+from subphenotype.clinical.shift import profile_correlations
+from subphenotype.core.portrait import Portrait
 from subphenotype.datasets import sepsis_vitals, with_subgroups, without_subgroups
 
 QUICK = {"null_draws": 39, "jobs": 1}
@@ -87,6 +89,31 @@ def test_idle_features_and_another_case_mix_do_not_lower_the_profile_correlation
     model = sub.method("kmeans", k=2).fit(cohort.frame[:120])
     kept = (np.arange(400) >= 120) & ((cohort.labels == 1) | (np.arange(400) % 3 == 0))
     assert sub.validate(model, cohort.frame[kept], **QUICK).shift.likeness.min() > 0.85
+
+
+@pytest.mark.parametrize(
+    ("centres", "shift"),
+    [
+        ([[0, 0], [5, 4]], 0),
+        ([[-5, -5, 5], [0, 0, 0], [5, 5, -5]], 0),
+        ([[0, 0, *[0] * 10], [7, 7, *[0] * 10]], 0),
+        ([[0, 0], [8, 0], [4, 7]], 1),
+    ],
+)
+def test_few_features_a_central_cluster_and_a_site_shift_all_replicate(centres, shift):
+    rng, centres = np.random.default_rng(3), np.resize(centres, (300, len(centres[0])))
+    first, second = (pd.DataFrame(rng.normal(centres + s)).add_prefix("x") for s in (0, shift))
+    model = sub.method("kmeans", k=len(np.unique(centres, axis=0))).fit(first)
+    assert sub.validate(model, second, **QUICK).replication["replicates"].all()
+
+
+def test_a_changed_cluster_does_not_take_the_others_with_it():
+    rng, labels = np.random.default_rng(0), np.arange(300) % 3 + 1
+    first, second = (
+        Portrait.of(sub.Table.from_values(rng.normal(np.array(centres)[labels - 1])), labels, 3)
+        for centres in ([[0, 0, 0], [6, 0, 0], third] for third in ([3, 8, 0], [3, 0, 8]))
+    )
+    assert (profile_correlations(first, second) > 0.85).tolist() == [True, True, False]
 
 
 def test_one_wild_value_does_not_lower_the_profile_correlation():

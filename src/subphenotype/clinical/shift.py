@@ -8,7 +8,7 @@ import pandas as pd
 
 from subphenotype.clinical.moments import ratio, standardised_difference
 from subphenotype.clinical.wording import DISTINCTIVE
-from subphenotype.core.arrays import FloatArray
+from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.assignment import Assignment
 from subphenotype.core.errors import listing
 from subphenotype.core.model import Model
@@ -135,21 +135,28 @@ def profile_correlations(first: Portrait, second: Portrait) -> FloatArray:
     Differences between clusters do not depend on the case mix or on a shift of every patient.
     They are in the larger of the cohorts' SDs, so that a feature with a wild value fades from
     both. Their sampling variance is taken out of the norms (Spearman, 1904), or many idle
-    features would drown the few that matter.
+    features would drown the few that matter. One changed cluster must not take the others with
+    it, so they are also judged without the least alike.
     """
-    correlations = []
     spread = np.maximum(first.overall.sd, second.overall.sd)
-    for cluster in range(1, len(first.n)):
-        (a, a_noise), (b, b_noise) = (_contrasts(p, spread, cluster) for p in (first, second))
+    clusters = np.arange(1, len(first.n))
+
+    def correlation(at: int, among: IntArray) -> float:
+        others = among[among != at]
+        (a, a_noise), (b, b_noise) = (_contrasts(p, spread, at, others) for p in (first, second))
         both = ~np.isnan(a + b)
         norms = [max((d**2 - noise)[both].sum(), 0) for d, noise in ((a, a_noise), (b, b_noise))]
-        correlations.append(ratio((a * b)[both].sum(), np.sqrt(np.prod(norms))))
-    return np.clip(correlations, -1, 1)
+        return float(ratio((a * b)[both].sum(), np.sqrt(np.prod(norms))))
+
+    found = np.array([correlation(at, clusters) for at in clusters])
+    rest = np.delete(clusters, np.nan_to_num(found, nan=np.inf).argmin())
+    return np.clip(np.fmax(found, [correlation(at, rest) for at in clusters]), -1, 1)
 
 
-def _contrasts(portrait: Portrait, spread: FloatArray, at: int) -> tuple[FloatArray, FloatArray]:
-    """A cluster's standardised differences from the others, and their sampling variances."""
+def _contrasts(
+    portrait: Portrait, spread: FloatArray, at: int, others: IntArray
+) -> tuple[FloatArray, FloatArray]:
+    """A cluster's standardised differences from the ``others``, and their sampling variances."""
     scale = np.where(spread == 0, 1, spread)
     means, errors = portrait.mean / scale, ratio((portrait.sd / scale) ** 2, portrait.n)
-    others = np.delete(np.arange(len(means)), [0, at])
     return means[at] - means[others], errors[at] + errors[others]
