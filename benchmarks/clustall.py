@@ -21,7 +21,13 @@ PATIENTS = 300
 R_SECONDS = 185  # the ClustAll package on wdbc.csv with 100 bootstraps; stated, not run here
 SIMULATED = {"repeats": 20, "null_draws": 39}
 # Variables in each block, groups in each, and noise variables.
-SHAPES = [((6, 6), (2, 2), 0), ((6, 6), (2, 2), 12), ((10, 4), (2, 2), 4), ((6, 6), (3, 2), 4)]
+SHAPES = [
+    ((6, 6), (2, 2), 0),
+    ((6, 6), (2, 2), 12),
+    ((10, 4), (2, 2), 4),
+    ((6, 6), (3, 2), 4),
+    ((6, 6), (3, 3), 4),
+]
 
 
 def timed(cohort, **settings):

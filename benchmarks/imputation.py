@@ -2,7 +2,7 @@
 
 python benchmarks/imputation.py [coverage] [mice] [--quick]
 
-"mice" is R's coverage on the same cohorts. It takes about an hour, so it runs only by name.
+"mice" is R's coverage beside ours on fewer cohorts. It takes two minutes, and runs only by name.
 """
 
 import sys
@@ -14,13 +14,15 @@ from peers import in_r, row, warmed
 from scipy.special import expit
 
 import subphenotype as sub
+from subphenotype.core.schema import Column, Schema
 from subphenotype.metrics.rubin import pool
-from subphenotype.transforms.imputation.equations import imputed_values
 
 QUICK = "--quick" in sys.argv
 SIMULATIONS = 20 if QUICK else 1000
-PATIENTS, M = 300, 10  # as in peers.R
-KINDS = {"y": "continuous", "z": "continuous", "x": "continuous", "b": "binary", "g": "nominal"}
+PEER_SIMULATIONS = 5 if QUICK else 150
+PATIENTS, M, PEER_M = 300, 10, 5  # the first and last as in peers.R
+CATEGORIES = Column("b", sub.Kind.BINARY, (*"01",)), Column("g", sub.Kind.NOMINAL, (*"012",))
+SCHEMA = Schema((*map(Column, "yzx"), *CATEGORIES))
 TRUTH = {"z": 0.5, "x": 0.5, "b": 0.5, "g = 1": -0.5, "g = 2": 0.5}
 # The complete column on which the gaps depend, and the columns that have them.
 GAPS = {"y, x, b, g given z": ("z", "yxbg"), "z, x, b, g given y": ("y", "zxbg")}
@@ -39,10 +41,10 @@ def cohort(seed: int, cause: str, gapped: str) -> np.ndarray:
     g = (np.outer(z, [0, 0.6, -0.6]) + rng.gumbel(size=(n, 3))).argmax(axis=1)
     values = np.column_stack([np.zeros(n), z, x, b, g])
     values[:, 0] = design(values)[:, 1:] @ [*TRUTH.values()] + rng.normal(size=n)
-    driver = values[:, [*KINDS].index(cause)]
+    driver = values[:, SCHEMA.names.index(cause)]
     chance = expit(-1.2 + 0.7 * (driver - driver.mean()) / driver.std())
     for name in gapped:
-        values[rng.random(n) < chance, [*KINDS].index(name)] = np.nan
+        values[rng.random(n) < chance, SCHEMA.names.index(name)] = np.nan
     return values
 
 
@@ -53,8 +55,8 @@ def regression(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return beta[1:], np.diag(inverse)[1:] * np.sum((y - x @ beta) ** 2) / (len(x) - len(beta))
 
 
-def intervals(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    completed = imputed_values(values, [*map(sub.Kind, KINDS.values())], M, seed, jobs=1)
+def intervals(values: np.ndarray, seed: int, m: int = M) -> tuple[np.ndarray, np.ndarray]:
+    completed = (t.values for t in sub.impute(sub.Table.from_values(values, SCHEMA), m, seed, 1))
     estimates, variances = zip(*map(regression, completed), strict=True)
     return pool(np.array(estimates), np.array(variances), PATIENTS - len(TRUTH) - 1).interval()
 
@@ -84,11 +86,22 @@ def coverage() -> list[dict]:
 
 
 def mice() -> list[dict]:
-    found = []
-    for title, how in GAPS.items():
-        frames = [pd.DataFrame(cohort(s, *how), columns=[*KINDS]) for s in range(SIMULATIONS)]
-        ends = in_r("mice-coverage", pd.concat(frames))[1]
-        found += rows(title, ends.reshape(SIMULATIONS, 2, -1))
+    """So few cohorts tell coverage only over all the coefficients together."""
+    cohorts = [cohort(s, *how) for how in GAPS.values() for s in range(PEER_SIMULATIONS)]
+    theirs = in_r("mice-coverage", pd.DataFrame(np.vstack(cohorts), columns=SCHEMA.names))[1]
+    ours = np.array([intervals(values, s, PEER_M) for s, values in enumerate(cohorts)])
+    truth, found = np.array([*TRUTH.values()]), []
+    for name, ends in {"mice": theirs.reshape(ours.shape), "subphenotype": ours}.items():
+        covered = 100 * ((ends[:, 0] <= truth) & (truth <= ends[:, 1])).mean(axis=1)
+        found.append(
+            {
+                "software": name,
+                "cohorts": len(cohorts),
+                "coverage (%)": covered.mean(),
+                "standard error": covered.std(ddof=1) / np.sqrt(len(cohorts)),
+                "width": np.mean(ends[:, 1] - ends[:, 0]),
+            }
+        )
     return found
 
 

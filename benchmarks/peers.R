@@ -73,7 +73,7 @@ jobs[["mice"]] <- function() unlist(lapply(mice(data, m = 5, printFlag = FALSE)$
 jobs[["mice-coverage"]] <- function() {
   data <- transform(data, b = factor(b), g = factor(g))
   sapply(split(data, (seq_len(nrow(data)) - 1) %/% 300), function(cohort) {
-    fits <- with(mice(cohort, m = 10, printFlag = FALSE), lm(y ~ z + x + b + g))
+    fits <- with(mice(cohort, m = 5, printFlag = FALSE), lm(y ~ z + x + b + g))
     unlist(summary(pool(fits), conf.int = TRUE)[-1, c("2.5 %", "97.5 %")])
   })
 }

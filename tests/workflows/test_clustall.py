@@ -54,6 +54,49 @@ def test_crossed_groupings_are_recovered_from_mixed_types():
     assert min(recovery(study, truth) for truth in truths) > 0.9
 
 
+@pytest.mark.parametrize("ks", [(3, 2), (3, 3)])
+def test_unrelated_groupings_are_each_found_in_their_own_family_of_variables(ks):
+    frame, truths = blocks((6, 6), ks, n=240, seed=2)
+    study = sub.clustall(with_gaps(frame, 0.03), imputations=2, **QUICK)
+    for truth in truths:
+        assert max(adjusted_rand(truth, s.labels) for s in study.solutions) > 0.95
+    families = study.tables()["variable_groups"].query("family > 0").groupby("family")["variable"]
+    assert [set(own) for _, own in families] == [set(frame.columns[:6]), set(frame.columns[6:])]
+
+
+def test_a_family_that_is_a_continuum_is_not_sliced():
+    frame, rng = blocks((6,))[0], np.random.default_rng(1)
+    frame[[*"abcde"]] = np.exp(0.7 * rng.normal(size=(200, 1)) + 0.3 * rng.normal(size=(200, 5)))
+    (family,) = sub.clustall(frame, **QUICK).stratifying.search.variables.families
+    assert family.titles == tuple(frame.columns[:6])
+
+
+def test_a_patient_who_lacks_the_signature_is_placed_by_the_other_variables():
+    everyone, (truth,) = blocks((8,), n=300)
+    (first, *_) = sub.clustall(everyone[:200].assign(z=np.sin(np.arange(200))), **QUICK).solutions
+    signature = first.analyses["signature"].variables
+    assert len(signature) < 4
+    placed = first.model.assign(everyone[200:].assign(**dict.fromkeys(signature, np.nan)))
+    assert adjusted_rand(truth[200:], placed.labels) == 1
+
+
+def test_barring_variables_from_the_model_changes_no_label_and_is_flagged_if_it_cripples():
+    frame, (truth,) = blocks((6,), n=300)
+    frame["z"] = np.sin(np.arange(300))
+    study = sub.clustall(frame, signature_exclude="v*", most_patients=150, **QUICK)
+    assert adjusted_rand(truth, study.solutions[0].labels) > 0.95
+    assert study.solutions[0].model.schema.names == ("z",)
+    assert any("held-out patients" in warning for warning in study.warnings)
+
+
+def test_workers_and_checkpoints_change_nothing(tmp_path):
+    frame, settings = with_gaps(blocks((4, 4), n=120)[0]), {**QUICK, "imputations": 3}
+    one = sub.clustall(frame, **settings)
+    two = sub.clustall(frame, **settings | {"jobs": 2}, checkpoints=tmp_path / "saved")
+    pd.testing.assert_frame_equal(one.assignments, two.assignments)
+    pd.testing.assert_frame_equal(one.stratifications.table, two.stratifications.table)
+
+
 def test_groups_with_a_gradient_inside_are_not_sliced_along_it():
     cohort = sub.datasets.with_subgroups(250, 10, 2, 6, severity=2.0, seed=1)
     study = sub.clustall(cohort.frame, **QUICK)
@@ -65,6 +108,17 @@ def test_stable_splits_on_unrelated_binary_columns_are_no_stratification():
     study = sub.clustall(frame.assign(v0=frame["v0"] > 0, v1=frame["v1"] > 0), **QUICK)
     assert study.stratifications.table["group_size"].max() >= 5
     assert (study.solutions, study.verdict) == ((), "none")
+
+
+@pytest.mark.parametrize("levels", ["ab", "abc"])
+def test_a_split_on_an_unrelated_category_is_no_stratification_beside_real_groups(levels):
+    frame, (truth,) = blocks((6,))
+    frame = frame + np.random.default_rng(2).normal(0, 1.5, frame.shape)
+    codes = np.random.default_rng(1).integers(len(levels), size=200)
+    study = sub.clustall(frame.assign(ward=np.array([*levels])[codes]), least_group=2, **QUICK)
+    assert "noise" in set(study.stratifications.table["status"])
+    assert max(adjusted_rand(codes + 1, s.labels) for s in study.solutions) < 0.8
+    assert recovery(study, truth) > 0.8
 
 
 def test_slices_of_one_severity_carry_the_verdict_none():
@@ -176,6 +230,7 @@ def test_a_study_with_no_solution_is_a_whole_results_folder(tmp_path, monkeypatc
         ({"set": "least_group=3,5"}, "one value"),
         ({"least_stability": 85}, "from 0 to 1"),
         ({"checks": "sensitivity"}, "Leave it out"),
+        ({"signature_exclude": "v*"}, "bars every feature"),
     ],
 )
 def test_what_cannot_be_followed_is_refused(keywords, message):

@@ -91,3 +91,15 @@ def test_what_has_no_gaps_to_fill_is_refused(frame, whole):
             sub.discover(cohort, imputations=5)
     with pytest.raises(sub.InputError, match="--missing drop"):
         sub.discover(frame, imputations=5, missing="drop")
+
+
+def test_few_members_give_much_the_same_probabilities_as_all(monkeypatch):
+    frame = sub.datasets.with_subgroups(n=2000, p=5, k=3, separation=5).frame
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
+    model = sub.method("kmeans", k=3, imputations=2).fit(frame)
+    members, quick = model.rule.last, model.assign(frame[:300]).table
+    assert len(members.thinned().rows) < len(members.rows) / 2
+    monkeypatch.setattr(type(members), "thinned", lambda self: self)
+    exact = model.assign(frame[:300]).table
+    assert quick["cluster"].equals(exact["cluster"])
+    assert (quick["probability"] - exact["probability"]).abs().mean() < 0.01

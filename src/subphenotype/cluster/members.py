@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -24,6 +24,7 @@ _TRIED_ON = 500  # patients, to choose among those; also the most that compete t
 _SAME = 2e-6  # of a patient's largest distance: what single precision leaves of none
 _MOST_PAIRS = 5e8  # a cohort that would need more comparisons is placed by fewer members
 _LEAST_KEPT = 100  # of each cluster
+_THINNED = 500  # members, at least, that each imputation of a patient is compared with
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +94,12 @@ class MemberRows(Members):
             if gaps.any():  # Gower's distance is also 0 to a patient who differs only by a gap
                 block += 1e-12 * (np.isnan(values).sum(axis=1)[:, None] != gaps)
             yield block
+
+    def thinned(self) -> "MemberRows":
+        step = max(len(self.rows) // _THINNED, 1)
+        kept = [part[::step] for part in np.split(self.rows, self.sizes.cumsum()[:-1])]
+        sizes, neighbours = np.array([*map(len, kept)]), -(-self.neighbours // step)
+        return replace(self, rows=np.vstack(kept), sizes=sizes, neighbours=neighbours)
 
     def measure(self, data: Table | Pairwise, labels: IntArray) -> dict[str, float]:
         pairs = data if isinstance(data, Pairwise) else self.distance.apply(data)

@@ -47,6 +47,7 @@ class Stratified(GivenLabels):
     depth: int
     distance: str
     clusterer: str
+    family: int = 0
 
     @property
     def title(self) -> str:

@@ -69,6 +69,10 @@ class Rule(Stored, ABC):
         """The clusters alone, for resampling; override where that is quicker."""
         return self.place(data).labels
 
+    def thinned(self) -> "Rule":
+        """A rule that labels patients much as this one does, to be asked many times over."""
+        return self
+
     def training_labels(self, placed: IntArray) -> IntArray:
         """The training patients' clusters, given where the rule has ``placed`` them."""
         return placed

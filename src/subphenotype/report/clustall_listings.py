@@ -1,5 +1,7 @@
 """The tables of the report's ClustALL sections."""
 
+from typing import Any
+
 import pandas as pd
 
 from subphenotype.core.errors import listing
@@ -15,7 +17,7 @@ def representatives(study: StratifiedStudy) -> Listing:
     """What a reader needs to choose among the stratifications."""
     rows: list[Row] = [
         [
-            Cell(s.name, note=f"depth {row.depth}, {_word(row.distance)}, {_word(row.clusterer)}"),
+            Cell(s.name, note=_recipe(row)),
             Cell(listing(s.profile.variables["title"][:_LEADING]), note=f"sizes {row.sizes}"),
             s.verdict,
             number(row.stability),
@@ -41,6 +43,11 @@ def comparison(table: pd.DataFrame) -> Listing:
     ]
     headings = ["ClustALL", "Plain", "Median, ClustALL", "Median, plain", "D", "p"]
     return Listing(headings, rows, len(rows), "plain_comparison", (0, 1))
+
+
+def _recipe(row: Any) -> str:
+    family = f"family {row.family}, " if row.family else ""
+    return f"{family}depth {row.depth}, {_word(row.distance)}, {_word(row.clusterer)}"
 
 
 def _word(name: str) -> str:

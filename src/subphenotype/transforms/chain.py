@@ -74,7 +74,7 @@ class Chain(Rule):
         for at, mapping in enumerate(self.mappings):
             if isinstance(mapping, Imputer):
                 gapped = Chain(self.mappings[:at], self.last).transform(data)
-                rest = Chain(self.mappings[at + 1 :], self.last)
+                rest = Chain(self.mappings[at + 1 :], self.last.thinned())
                 return _with_agreement(placement, gapped, mapping, rest)
         return placement
 

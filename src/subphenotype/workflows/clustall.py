@@ -10,7 +10,7 @@ from subphenotype.core.arrays import IntArray, sample_rows
 from subphenotype.core.data import Data
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import listing, require, suggestion
-from subphenotype.core.executor import serial_blas
+from subphenotype.core.executor import limited_to, serial_blas
 from subphenotype.core.table import Table
 from subphenotype.robustness.clustall.embedding import VariableTree
 from subphenotype.robustness.clustall.ensemble import Ensemble, Search
@@ -78,12 +78,16 @@ def clustall(
         supplied, options = imputations_of(table, options, given)
         table = supplied.attached if supplied else table
     table = _without_emptiest(table, protocol.most_missing)
+    require(
+        set(table.schema.names) - set(options.signature_exclude),
+        "--signature-exclude bars every feature, so no model could place patients. Leave some.",
+    )
     seed, jobs = options.seed, options.jobs
     usable = placeable(table, options.missing)
     require_testable(table.take(usable))
     rows, imputations = _sample(np.flatnonzero(usable), table, protocol, seed), None
     sample = table.take(rows)
-    with serial_blas():
+    with serial_blas(), limited_to(jobs):
         if np.isnan(sample.values).any():
             m = options.imputations or IMPUTATIONS
             imputations = impute(sample, m, seed, jobs, covariates=options.residualize)
@@ -95,7 +99,7 @@ def clustall(
         ks = tuple(k for k in options.k or KS if k > 1)
         search = Search(
             imputations or [sample], variables, ks, protocol.linkage, options.residualize
-        )
+        ).focused(evidence.significant, seed)
         ensemble = Ensemble.of(search, options.repeats or BOOTSTRAPS, seed, jobs)
         found = Stratifications(ensemble, thresholds, evidence.significant)
         return Stratifying(table, rows, options, protocol, evidence, search).study(found)

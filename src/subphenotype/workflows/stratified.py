@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from subphenotype.clinical.patient_map import View
-from subphenotype.clinical.signatures.signature import Signature, signature_of
+from subphenotype.clinical.signatures.signature import Signature, signature_of, sturdiest_models
 from subphenotype.cluster.transfer import Stratified
-from subphenotype.core.arrays import UNASSIGNED, IntArray, cluster_sizes
+from subphenotype.core.arrays import UNASSIGNED, IntArray, among, cluster_sizes
 from subphenotype.core.assignment import with_ids
 from subphenotype.core.eligibility import placeable, reasons_unplaced
 from subphenotype.core.errors import listing, require
-from subphenotype.core.executor import serial_blas
+from subphenotype.core.executor import limited_to, serial_blas
+from subphenotype.core.model import Model
 from subphenotype.core.names import Naming
 from subphenotype.core.nesting import units_of
 from subphenotype.core.table import Table
@@ -37,6 +38,7 @@ from subphenotype.workflows.study import Solution, Study
 
 _CHOICE = "Stratifications with a gap come first, and then those that most methods agree on."
 _NO_STRATIFICATION = "no robust stratification"
+_LEAST_TRANSFER = 0.8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,11 +49,13 @@ class StratifiedStudy(Study):
     ----------
     stratifications : all that were made, with their stability, groups and representatives.
     places : each solution's row among those.
+    gaps : the first solution's or, with none, the likeliest in the cohort.
     """
 
     stratifications: Stratifications
     places: tuple[int, ...]
     stratifying: "Stratifying"
+    gaps: Gaps
 
     def with_thresholds(self, **thresholds: Any) -> "StratifiedStudy":
         """The study under other :class:`Thresholds`. No stratification or bootstrap is redone."""
@@ -62,15 +66,13 @@ class StratifiedStudy(Study):
         found, options = self.stratifications, self.stratifying.options
         found = replace(found, thresholds=replace(found.thresholds, **thresholds))
         options = replace(options, set=options.set | thresholds)
-        with serial_blas():
+        with serial_blas(), limited_to(options.jobs):
             return replace(self.stratifying, options=options).study(found)
 
     @property
     def verdict(self) -> Verdict:
         """The first solution's, or with none the cohort's."""
-        return (
-            super().verdict if self.solutions else verdict_of(self.evidence, self.stratifying.gaps)
-        )
+        return verdict_of(self.evidence, self.gaps)
 
     @cached_property
     def assignments(self) -> pd.DataFrame:
@@ -89,7 +91,7 @@ class StratifiedStudy(Study):
         rows = np.unique(units_of(search.imputations[0]), return_index=True)[1]  # a subject once
         views = []
         for solution, place in zip(self.solutions, self.places, strict=True):
-            points = search.map(int(self.stratifications.table["depth"][place]))
+            points = search.map(*self.stratifications.table.loc[place, ["family", "depth"]])
             views.append(View(("PC 1", "PC 2"), points[rows], solution.labels[labels[rows]]))
         return views
 
@@ -98,9 +100,10 @@ class StratifiedStudy(Study):
         """A row per solution, with how it was made and how well its model transfers it."""
         own = self.stratifications.table.loc[list(self.places)].reset_index(drop=True)
         signatures: list[Any] = [s.analyses["signature"] for s in self.solutions]
-        made = own[["depth", "distance", "clusterer", "group_size"]].assign(
+        made = own[["family", "depth", "distance", "clusterer", "group_size"]].assign(
             signature=[", ".join(each.variables) for each in signatures],
-            transfer_accuracy=[each.accuracy for each in signatures],
+            signature_accuracy=[each.accuracy for each in signatures],
+            transfer_accuracy=[s.model.metrics["transfer_accuracy"] for s in self.solutions],
         )
         return super().overview.join(made)
 
@@ -112,10 +115,7 @@ class StratifiedStudy(Study):
     def headline(self) -> str:
         if self.solutions:
             return super().headline()
-        cohort, why = (
-            explanation(self.evidence, self.stratifying.gaps),
-            self.stratifications.headline(),
-        )
+        cohort, why = explanation(self.evidence, self.gaps), self.stratifications.headline()
         if not self.evidence.significant:
             return f"{cohort} {why}"
         return (
@@ -129,6 +129,14 @@ class StratifiedStudy(Study):
 
     def _main_table(self) -> pd.DataFrame:
         return self.overview if self.solutions else self.stratifications.table
+
+
+class Transferred(NamedTuple):
+    """Everyone's labels under one stratification, and what carries it to new patients."""
+
+    labels: IntArray
+    signature: Signature
+    models: tuple[Model, Model]
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,21 +154,27 @@ class Stratifying:
         """Make each representative a solution."""
         table, options, evidence = self.cohort, self.options, self.evidence
         transfers = {at: self._transfer(found.ensemble.labels[at]) for at in found.representatives}
-        gaps = {at: self._terrain.gaps(labels) for at, (_, labels) in transfers.items()}
+        gaps = {at: self._terrain.gaps(each.labels) for at, each in transfers.items()}
         places = sorted(transfers, key=lambda at: not (evidence.significant and gaps[at].distinct))
         solutions: list[Solution] = []
         for at in places:
-            solutions.append(self._solution(found, at, *transfers[at], gaps[at], solutions))
+            solutions.append(self._solution(found, at, transfers[at], gaps[at], solutions))
         drawn = self.search.imputations
         imputations = drawn if isinstance(drawn, Imputations) else None
         warnings = (
             *warnings_of(solutions[0].analyses if solutions else {}, table, options),
             *(imputations.warnings() if imputations else too_empty(table)),
             *cautions(table, evidence, solutions, list(self.search.ks)),
+            *(
+                f"The model of {s.name} gives only {share:.0%} of held-out patients their cluster."
+                for s in solutions
+                if (share := s.model.metrics["transfer_accuracy"]) < _LEAST_TRANSFER
+            ),
         )
         choice = f"{found.headline()} {_CHOICE}" if solutions else found.headline()
         parts = table, options, evidence, Exploration(()), tuple(solutions), choice, warnings
-        return StratifiedStudy(*parts, found, tuple(places), self, imputations=imputations)
+        first = solutions[0].gaps if solutions else self._likeliest_gaps()
+        return StratifiedStudy(*parts, found, tuple(places), self, first, imputations=imputations)
 
     @cached_property
     def reasons(self) -> np.ndarray:
@@ -174,9 +188,7 @@ class Stratifying:
     def sampled(self) -> bool:
         return len(self.rows) < np.sum(self.reasons == "")
 
-    @cached_property
-    def gaps(self) -> Gaps:
-        """For the verdict of a study with no solution."""
+    def _likeliest_gaps(self) -> Gaps:
         usable, seed = self.cohort.take(self.reasons == ""), self.options.seed
         seen = residualised(usable, self.options.residualize, seed)
         return likeliest_gaps(seen, self.evidence, seed, self.options.jobs)
@@ -191,36 +203,37 @@ class Stratifying:
         case = Case.of(self.cohort, labels, seed=self.options.seed, jobs=self.options.jobs)
         return case.residualising(self.options.residualize)
 
-    def _transfer(self, own: IntArray) -> tuple[Signature, IntArray]:
-        """The signature of the stratified patients, and everyone's labels.
-
-        Those outside a sample are placed by the signature's model.
-        """
-        labels = np.full(len(self.cohort), UNASSIGNED)
-        labels[self.rows] = own
-        signature = signature_of(self._case(labels), self.options.signature_exclude)
+    def _transfer(self, own: IntArray) -> Transferred:
+        """Those outside a sample are placed by a model from which no feature is barred."""
+        barred = self.options.signature_exclude
         if not self.sampled:
-            return signature, labels
+            return self._learn(own, barred)
+        found = self._learn(own, ())
+        labels = found.labels.copy()
         rest = (labels == UNASSIGNED) & (self.reasons == "")
-        labels[rest] = signature.model.assign(self.cohort.take(rest)).labels
+        labels[rest] = found.models[0].label(self.cohort.take(rest))
         ordered = np.where(labels > 0, by_falling_size(labels.clip(0)), UNASSIGNED)
-        if not np.array_equal(ordered, labels):  # the whole cohort's sizes number the clusters
-            given = np.full_like(labels, UNASSIGNED)
-            given[self.rows] = ordered[self.rows]
-            signature = signature_of(self._case(given), self.options.signature_exclude)
-        return signature, ordered
+        if barred or not np.array_equal(ordered, labels):  # the cohort's sizes number the clusters
+            found = self._learn(ordered[self.rows], barred)
+        return found._replace(labels=ordered)
+
+    def _learn(self, own: IntArray, barred: tuple[str, ...]) -> Transferred:
+        labels = among(own, self.rows, len(self.cohort))
+        case = self._case(labels)
+        signature = signature_of(case, barred)
+        return Transferred(labels, signature, sturdiest_models(case, barred, signature))
 
     def _solution(
         self,
         found: Stratifications,
         at: int,
-        signature: Signature,
-        labels: IntArray,
+        transferred: Transferred,
         gaps: Gaps,
         earlier: list[Solution],
     ) -> Solution:
+        labels, signature, models = transferred
         row, sizes = found.table.loc[at], cluster_sizes(labels)
-        method = Stratified(int(row["depth"]), row["distance"], row["clusterer"])
+        method = Stratified(int(row.depth), row.distance, row.clusterer, int(row.family))
         measures = {name: float(row[name]) for name in ("stability", "group_size", "k_share")}
         model, shareable = (
             replace(
@@ -231,7 +244,7 @@ class Stratifying:
                 placed=sizes,
                 metrics=each.metrics | measures,
             )
-            for each in (signature.model, signature.shareable)
+            for each in models
         )
         refits = [refit[at] for refit in found.ensemble.refits]
         stability = BootstrapStability.of(method, self.cohort, self.rows, labels[self.rows], refits)

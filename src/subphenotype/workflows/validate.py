@@ -216,7 +216,7 @@ def _cautions(shift: Shift) -> list[str]:
         )
     if isinstance(model.method, Stratified):
         cautions.append(
-            "A ClustALL model reads only its signature, so the refit is k-means on those columns. "
+            "The refit of a ClustALL model is k-means on the columns that the model reads. "
             "If a cluster fails, also run ClustALL on every feature of this cohort."
         )
     if "agreement" in model.metrics:

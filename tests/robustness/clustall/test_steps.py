@@ -105,8 +105,10 @@ def test_a_group_of_stable_balanced_stratifications_is_represented_by_its_medoid
     cuts = [18, 19, 20, 21, 22, 20, 1]
     labels = np.array([*(1 + (np.arange(60) < cut) for cut in cuts), 1 + np.arange(60) % 2])
     recipes = pd.DataFrame({"depth": range(2, 10), "distance": "gower", "clusterer": "pam"})
+    recipes["family"] = 0
     stability = np.array([0.99, 0.9, 0.85, 0.9, 0.9, 0.84, 1, 1])
-    ensemble = Ensemble(VariableTree.of(table, 9), recipes, labels, np.ones(8), [], stability)
+    tree, restating = VariableTree.of(table, 9), np.zeros(8, dtype=bool)
+    ensemble = Ensemble(tree, recipes, labels, np.ones(8), [], stability, restating)
     assert Stratifications(ensemble, Thresholds()).table["status"].tolist() == [
         *("represented", "represented", "representative", "represented", "represented"),
         *("unstable", "small cluster", "few alike"),

@@ -3,9 +3,13 @@ import pandas as pd
 import pytest
 
 import subphenotype as sub
+from subphenotype.core.schema import Column, Schema
 from subphenotype.metrics.rubin import pool
 from subphenotype.transforms.imputation.diagnostics import r_hat
-from subphenotype.transforms.imputation.equations import imputed_values
+
+
+def imputed_values(values, m=1, seed=0):
+    return [table.values for table in sub.impute(sub.Table.from_values(values), m, seed, jobs=1)]
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +91,7 @@ def test_pooled_intervals_cover_a_mean_that_complete_cases_miss(discrete):
         rng = np.random.default_rng(seed)
         x = rng.choice([-1.0, 1.0], 200) if discrete else rng.normal(size=200)
         y = np.where(rng.random(200) < 0.4 + 0.2 * np.sign(x), np.nan, x + 2 * rng.normal(size=200))
-        completed = imputed_values(np.c_[x, y], [sub.Kind.CONTINUOUS] * 2, 4, seed, jobs=1)
+        completed = imputed_values(np.c_[x, y], 4, seed)
         ys = np.array([each[:, 1] for each in completed])
         low, high = pool(ys.mean(axis=1), ys.var(axis=1, ddof=1) / 200, 199).interval()
         covered.append(low < 0 < high)
@@ -98,7 +102,7 @@ def test_a_slope_is_not_flattened_where_few_donors_are_left():
     rng = np.random.default_rng(0)
     x = rng.normal(size=2000)
     y = np.where((x > 0) & (x < 2), np.nan, x + 0.5 * rng.normal(size=2000))
-    (filled,) = imputed_values(np.c_[x, y], [sub.Kind.CONTINUOUS] * 2, m=1)
+    (filled,) = imputed_values(np.c_[x, y])
     near_edge = (x > 0.2) & (x < 0.8)  # plain matching gives them all the same five donors
     assert np.polyfit(x[near_edge], filled[near_edge, 1], 1)[0] == pytest.approx(1, abs=0.35)
 
@@ -108,7 +112,7 @@ def test_a_spike_at_zero_survives():
     x = rng.normal(size=2000)
     dose = np.maximum(x + rng.normal(size=2000), 0)
     values = np.c_[x, np.where(np.arange(2000) < 800, np.nan, dose)]
-    (filled,) = imputed_values(values, [sub.Kind.CONTINUOUS] * 2, m=1)
+    (filled,) = imputed_values(values)
     assert np.mean(filled[:800, 1] == 0) == pytest.approx(0.5, abs=0.06)
 
 
@@ -118,8 +122,10 @@ def test_more_columns_than_rows_with_copies_and_constants(width):
     whole = rng.normal(size=(60, 1)) + 0.5 * rng.normal(size=(60, width))
     whole[:, 1], whole[:, 2], whole[:, 3] = whole[:, 0], 7.0, (whole[:, 4] > 0) + (whole[:, 5] > 1)
     gaps = (rng.random(whole.shape) < 0.15) & (np.arange(width) < 20)
-    kinds = [sub.Kind.NOMINAL if j == 3 else sub.Kind.CONTINUOUS for j in range(width)]
-    (filled,) = imputed_values(np.where(gaps, np.nan, whole), kinds, m=1)
+    columns = [Column(f"x{j}") for j in range(width)]
+    columns[3] = Column("x3", sub.Kind.NOMINAL, ("a", "b", "c"))
+    table = sub.Table.from_values(np.where(gaps, np.nan, whole), Schema(tuple(columns)))
+    filled = sub.impute(table, m=1)[0].values
     assert (filled[:, 2] == 7).all()
     assert np.corrcoef(filled[:, 4:][gaps[:, 4:]], whole[:, 4:][gaps[:, 4:]])[0, 1] > 0.55
 
@@ -129,7 +135,7 @@ def test_near_copies_that_are_missing_together_still_follow_the_other_columns():
     whole = rng.normal(size=(500, 1)) + [0.3, 0.001, 0.001] * rng.normal(size=(500, 3))
     values = whole.copy()
     values[:100, 1:] = np.nan
-    (filled,) = imputed_values(values, [sub.Kind.CONTINUOUS] * 3, m=1)
+    (filled,) = imputed_values(values)
     assert np.corrcoef(filled[:100, 1], whole[:100, 1])[0, 1] > 0.85
 
 

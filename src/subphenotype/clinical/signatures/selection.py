@@ -16,6 +16,7 @@ from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 ALPHA = 0.05
 MOST_VARIABLES = 30
 
+_TELLING = 0.1  # of a variable's variance between the groups, to stand in for the signature
 _RIDGE = 0.01  # a prior SD of 10 on standardised log-odds: felt only where classes separate
 _MOST_COEFFICIENTS = 200
 _MOST_CANDIDATES = 500  # the strongest, after the first step
@@ -83,6 +84,16 @@ class Selection:
         smaller = self._fit(others, start / max(np.abs(start).max(), 1))
         return self._test(variable, 2 * (self.fit.log_likelihood - smaller.log_likelihood)), smaller
 
+    def telling(self) -> list[int]:
+        """The variables that clearly add to the model by themselves, strongest first."""
+        left = np.flatnonzero(self.df > 0)
+        statistics, df = self._score_statistics(left), self.df[left]
+        # Against no model, a variable's statistic per patient is its share of variance explained.
+        clear = statistics * self.pool.design_effect >= _TELLING * len(self.classes)
+        clear &= chdtrc(df, statistics) * len(left) < ALPHA
+        order = np.argsort(-_normal_scores(statistics, df), kind="stable")
+        return [int(at) for at in left[order][clear[order]]]
+
     def _add(self, variable: int) -> None:
         start = np.pad(self.fit.coefficients, ((0, 0), (0, self.widths[variable])))
         larger = self._fit([*self.variables, variable], start)
@@ -121,6 +132,12 @@ def fbed(pool: Pool, rows: BoolArray) -> Selection:
     selection.forward(MOST_VARIABLES, dropping=True)
     selection.backward()
     return selection
+
+
+def widened(pool: Pool, rows: BoolArray) -> list[int]:
+    """The signature and the variables that could stand in for it; failing both, any."""
+    panel = [*dict.fromkeys([*fbed(pool, rows).variables, *Selection(pool, rows).telling()])]
+    return (panel or [*range(len(pool.table.schema))])[:MOST_VARIABLES]
 
 
 def _normal_scores(chi_squares: FloatArray, df: IntArray) -> FloatArray:

@@ -1,6 +1,6 @@
 """The smallest set of variables that predicts some labels, and the model that transfers them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.signatures.pool import FOLDS, Pool
-from subphenotype.clinical.signatures.selection import Selection, fbed
+from subphenotype.clinical.signatures.pool import Pool
+from subphenotype.clinical.signatures.selection import Selection, fbed, widened
 from subphenotype.clinical.signatures.tuning import Votes, transfer_of
 from subphenotype.cluster.transfer import GivenLabels
-from subphenotype.core.arrays import NOISE, UNASSIGNED
+from subphenotype.core.arrays import NOISE, UNASSIGNED, BoolArray
 from subphenotype.core.errors import InputError, listing
 from subphenotype.core.executor import run, serial_blas
 from subphenotype.core.model import Model
@@ -60,22 +60,30 @@ def signature(
 
 def signature_of(case: Case, exclude: tuple[str, ...] = ()) -> "Signature":
     """The signature, from a sample of a large cohort."""
-    k, seed = case.partition.k, case.seed
     with serial_blas():
         pool = Pool.of(case, exclude, MOST_PATIENTS)
-        everyone, *trainings = pool.trainings
-
-        def validate(fold: int) -> tuple[list[int], Votes]:
-            variables = fbed(pool, trainings[fold]).variables
-            return variables, Votes.of_fold(pool, trainings[fold], variables, k, seed)
-
-        folds = run(validate, range(FOLDS), jobs=case.jobs, title="Selecting a signature")
-        selection, votes = fbed(pool, everyone), Votes.joined([votes for _, votes in folds])
+        folds, votes = _validated(case, pool, lambda pool, rows: fbed(pool, rows).variables)
+        selection = fbed(pool, pool.trainings[0])
         variables = selection.variables
         model, shareable = _models(case, pool, variables, votes) if variables else (None, None)
-        table = _tested(selection, [chosen for chosen, _ in folds])
+        table = _tested(selection, folds)
     means = _means(pool, variables)
     return Signature(case.partition, table, means, votes, len(pool.table.schema), model, shareable)
+
+
+def sturdiest_models(
+    case: Case, exclude: tuple[str, ...], minimal: "Signature"
+) -> tuple[Model, Model]:
+    """A model and its surrogate on the :func:`widened` signature, unless that is clearly worse.
+
+    Well-parted groups have a signature of one or two variables, which a new patient may lack.
+    """
+    pool = Pool.of(case, exclude, MOST_PATIENTS)
+    _, votes = _validated(case, pool, widened)
+    own, rival = (len(pool.classes) - each.right.sum() for each in (votes, minimal.votes))
+    if minimal.variables and own - rival > np.sqrt(own + rival):  # a standard error
+        return minimal.model, minimal.shareable
+    return _models(case, pool, widened(pool, pool.trainings[0]), votes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,13 +122,13 @@ class Signature(Analysis):
     @property
     def accuracy(self) -> float:
         """With the variables and the number of neighbours chosen without the patient."""
-        return float(np.mean(self.votes.predicted == self.votes.labels))
+        return float(self.votes.right.mean())
 
     @property
     def summary(self) -> pd.DataFrame:
         """One row of every measure."""
         votes = self.votes
-        right, tuned = pd.Series(votes.predicted == votes.labels), votes.table.query("chosen")
+        right, tuned = pd.Series(votes.right), votes.table.query("chosen")
         row = {
             "variables": len(self.table),
             "candidates": self.candidates,
@@ -159,6 +167,20 @@ class Signature(Analysis):
         )
 
 
+def _validated(
+    case: Case, pool: Pool, choose: Callable[[Pool, BoolArray], list[int]]
+) -> tuple[list[list[int]], Votes]:
+    """The variables chosen without each fold, and their votes on its patients."""
+    k, seed = case.partition.k, case.seed
+
+    def validate(rows: BoolArray) -> tuple[list[int], Votes]:
+        variables = choose(pool, rows)
+        return variables, Votes.of_fold(pool, rows, variables, k, seed)
+
+    folds = run(validate, pool.trainings[1:], jobs=case.jobs, title="Selecting a signature")
+    return [chosen for chosen, _ in folds], Votes.joined([votes for _, votes in folds])
+
+
 def _tested(selection: Selection, folds: list[list[int]]) -> pd.DataFrame:
     rows = []
     for at in selection.variables:
@@ -189,7 +211,7 @@ def _models(case: Case, pool: Pool, variables: list[int], votes: Votes) -> tuple
     sample = pool.table.select(np.array(variables))
     training = Training.of(GivenLabels(), sample)
     placement = rule.place(sample.take(training.usable))
-    accuracy = float(np.mean(votes.predicted == votes.labels))
+    accuracy = float(votes.right.mean())
     model = Model(
         method=GivenLabels(),
         seed=case.seed,

@@ -71,6 +71,10 @@ class Votes:
         chosen = [self._best_among(self.folds != fold) for fold in range(self.folds.max() + 1)]
         return self._answers[np.array(chosen)[self.folds], np.arange(len(self.labels))]
 
+    @property
+    def right(self) -> BoolArray:
+        return np.equal(self.predicted, self.labels)
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row per number of neighbours. The AUC is each cluster's against the rest, averaged."""
@@ -96,8 +100,13 @@ class Votes:
         return np.vstack([np.where(self.known == UNASSIGNED, voted, self.known), voted])
 
     def _best_among(self, rows: BoolArray) -> int:
-        """Ties go to recognition, then to the better Brier score."""
+        """Ties go to recognition, then to the better Brier score.
+
+        For that each poll has one undecided voter, or a lone neighbour, ever sure, would win.
+        """
         errors = (self._answers != self.labels)[:, rows].sum(axis=1)
         truth = self.labels[rows, None] == np.arange(self.shares.shape[2])
-        brier = ((self.shares[:, rows] - truth) ** 2).sum(axis=(1, 2))
+        voters = np.array(NEIGHBOURS)[:, None, None]
+        shares = (voters * self.shares[:, rows] + 1 / truth.shape[1]) / (voters + 1)
+        brier = ((shares - truth) ** 2).sum(axis=(1, 2))
         return int(np.lexsort((np.tile(brier, 2), np.repeat([0, 1], len(brier)), errors))[0])

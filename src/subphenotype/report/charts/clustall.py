@@ -44,7 +44,7 @@ def _tree(found: Stratifications, places: tuple[int, ...]) -> Chart:
         "The tree of the variables",
         "Variables that join near the left carry much the same information. Each cut through the "
         "tree is a depth, at which every group gives way to its first three principal components."
-        + " A numbered line is the cut behind that stratification." * bool(places)
+        + " A numbered line is the cut behind a stratification of all the variables." * bool(places)
         + forms.selection(count, len(titles), "highest branches"),
     )
     chart.advance(LINE)
@@ -55,8 +55,9 @@ def _tree(found: Stratifications, places: tuple[int, ...]) -> Chart:
         pair, height = [parents[branch], branch], tree.heights[branch - 1]
         axes.plot([x[pair[0]], height, height, x[branch]], y[pair].repeat(2), c=MUTED, lw=0.9)
         y[pair[0]], x[pair[0]] = y[pair].mean(), height
-    depths = found.table["depth"][list(places[:MOST_COMPARED])].to_numpy(int)
-    for depth in np.unique(depths):
+    marked = found.table.loc[list(places[:MOST_COMPARED])]
+    depths = marked["depth"].where(marked["family"] == 0, 0).to_numpy(int)
+    for depth in np.unique(depths[depths > 0]):
         cut = tree.heights[depth - 2 : depth].mean()
         axes.axvline(cut, color=_MARKED, linewidth=0.8, linestyle=forms.DASHES[1])
         numbers = ",".join(map(str, np.flatnonzero(depths == depth) + 1))

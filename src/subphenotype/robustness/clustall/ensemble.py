@@ -1,7 +1,7 @@
 """Every stratification of a table, pooled over imputations and put to the bootstrap."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Self
@@ -10,18 +10,20 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.cluster.tree import Agglomerative, Tree
-from subphenotype.core.arrays import UNASSIGNED, FloatArray, IntArray, cluster_sizes
+from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray, IntArray, cluster_sizes
 from subphenotype.core.executor import run, spawn
 from subphenotype.core.memory import require_memory
 from subphenotype.core.nesting import units_of
 from subphenotype.core.table import Table
-from subphenotype.robustness.clustall.embedding import VariableTree
+from subphenotype.robustness.clustall.embedding import Block, VariableTree
 from subphenotype.robustness.clustall.spaces import (
     PLAIN_WAYS,
+    STARTS,
     WAYS,
     Divider,
     Space,
     Way,
+    holds_groups,
     plain_space,
     spaces,
 )
@@ -29,7 +31,6 @@ from subphenotype.robustness.consensus.votes import Votes
 from subphenotype.robustness.residualised import residualised
 from subphenotype.transforms.spectrum import spectrum
 
-_STARTS = 10  # of k-means for one stratification, shared among its imputations
 _BOOTSTRAP_STARTS = 2
 _BOOTSTRAPS_PER_TASK = 10  # which share their embeddings and distances
 
@@ -40,11 +41,13 @@ class Ensemble:
 
     Attributes
     ----------
-    recipes : a row each: ``depth`` (blank if plain), ``distance`` and ``clusterer``.
+    recipes : a row each: ``family`` (0 for all the variables), ``depth`` (blank if plain),
+        ``distance`` and ``clusterer``.
     labels : (stratifications, patients), numbered by falling size.
     k_shares : the share of the imputations that chose the stratification's k.
     refits : per bootstrap, (stratifications, patients) labels; -1 for a patient not drawn.
     stability : the clusters' mean best Jaccard index over the bootstraps (Hennig, 2007).
+    restating : whether the clusters are only the levels of some unrelated columns.
     """
 
     variables: VariableTree
@@ -53,6 +56,7 @@ class Ensemble:
     k_shares: FloatArray
     refits: list[IntArray]
     stability: FloatArray
+    restating: BoolArray
 
     @classmethod
     def of(cls, search: "Search", repeats: int, seed: int, jobs: int | None) -> Self:
@@ -80,7 +84,9 @@ class Ensemble:
         drawn = (~np.isnan(jaccards)).sum(axis=0)
         by_cluster = np.nansum(jaccards, axis=0) / np.maximum(drawn, 1)
         stability = by_cluster.sum(axis=1) / labels.max(axis=1)
-        return cls(search.variables, search.recipes, labels, k_shares, refits, stability)
+        tree, values = search.variables, search.first(search.variables)
+        restating = np.array([tree.restated(values, own) for own in labels])
+        return cls(tree, search.recipes, labels, k_shares, refits, stability, restating)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,15 +101,29 @@ class Search:
 
     @cached_property
     def recipes(self) -> pd.DataFrame:
-        rows = [(depth, *way) for depth in self.variables.depths for way in WAYS]
-        plain = [(None, *way) for way in PLAIN_WAYS for _ in self.ks]
-        table = pd.DataFrame([*rows, *plain], columns=["depth", *Way._fields])
+        depths = [(at, depth) for at, tree in enumerate(self.trees) for depth in tree.depths]
+        rows = [(*depth, *way) for depth in depths for way in WAYS]
+        plain = [(0, None, *way) for way in PLAIN_WAYS for _ in self.ks]
+        table = pd.DataFrame([*rows, *plain], columns=["family", "depth", *Way._fields])
         return table.astype({"depth": "Int64"})
+
+    @property
+    def trees(self) -> tuple[VariableTree, ...]:
+        return (self.variables, *self.variables.families)
+
+    def focused(self, clustered: bool, seed: int) -> Self:
+        """With only the families that hold clear groups of their own, in a ``clustered`` cohort.
+
+        Any family that is a continuum would add its stable slices.
+        """
+        families = self.variables.families if clustered else ()
+        kept = tuple(f for f in families if holds_groups(self.first(f), self.ks, seed))
+        return replace(self, variables=replace(self.variables, families=kept))
 
     def stratify(self, task: tuple[int, int]) -> IntArray:
         """The labels of every recipe in one imputation, each at the k that wins the vote."""
         at, seed = task
-        starts = max(_STARTS // len(self.imputations), 1)
+        starts = max(STARTS // len(self.imputations), 1)
         divide, found = Divider(self.linkage, starts, np.random.default_rng(seed)), []
         for space, ways in self._spaces(self.imputations[at]):
             if ways[0] in PLAIN_WAYS:
@@ -138,19 +158,22 @@ class Search:
             start += each * len(ways)
         return refits, np.array([best_jaccards(labels, refit) for refit in refits], np.float32)
 
-    def map(self, depth: int) -> FloatArray:
+    def map(self, family: int, depth: int) -> FloatArray:
         """The patients on two principal components of the first imputation's embedding."""
-        variables = self.variables.standardised(residualised(self.imputations[0], self.covariates))
-        blocks = next(self.variables.embeddings(variables, [depth]))
+        tree = self.trees[family]
+        blocks = next(tree.embeddings(self.first(tree), [depth]))
         return spectrum(np.vstack([block.scores for block in blocks]).T)[0][:, :2]
+
+    def first(self, tree: VariableTree) -> Block:
+        """A tree's variables in the first imputation."""
+        return tree.standardised(residualised(self.imputations[0], self.covariates))
 
     def _spaces(self, table: Table) -> Iterator[tuple[Space, list[Way]]]:
         """Each space with the ways that divide it, in the order of the recipes."""
-        tree = self.variables
-        variables = tree.standardised(residualised(table, self.covariates))
-        for each in chain(
-            spaces(tree.embeddings(variables, tree.depths)), [plain_space(variables)]
-        ):
+        table = residualised(table, self.covariates)
+        own = {tree: tree.standardised(table) for tree in self.trees}
+        embedded = (spaces(tree.embeddings(own[tree], tree.depths)) for tree in own)
+        for each in chain(*embedded, [plain_space(own[self.variables])]):
             for distance, space in each.items():
                 yield space, [way for way in WAYS + PLAIN_WAYS if way.distance == distance]
 

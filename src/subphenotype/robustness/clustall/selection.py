@@ -7,12 +7,10 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.cluster.tree import Tree
-from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.result import Result
 from subphenotype.robustness.clustall.ensemble import Ensemble, by_falling_size
 from subphenotype.robustness.clustall.protocol import NAME, Thresholds
-
-_INDEPENDENT = 0.01  # the p-value above which the variables count as unrelated
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,8 +34,9 @@ class Stratifications(Result):
         table["group_size"] = table["group"].map(table["group"].value_counts()).astype("Int64")
         least = self.thresholds
         grouped = table["group_size"].fillna(0).to_numpy(int) >= least.least_group
+        stood_for = table["group"].isin(table["group"][self.representatives]).to_numpy(bool)
         reached = {
-            "noise": grouped & self.is_noise,
+            "noise": grouped & ~stood_for,
             "representative": table.index.isin(self.representatives),
             "represented": grouped,
             "few alike": table.index.isin(self.robust),
@@ -55,12 +54,10 @@ class Stratifications(Result):
         return np.flatnonzero(kept & (table["smallest_share"] >= least.least_share))
 
     @property
-    def is_noise(self) -> bool:
-        """Whether the variables are unrelated and show no structure.
-
-        Then a stable partition only restates a few discrete columns, such as sex.
-        """
-        return not self.clustered and self.ensemble.variables.p_independent > _INDEPENDENT
+    def noise(self) -> BoolArray:
+        """Which restate single columns. All do if the variables are unrelated and unclustered."""
+        unrelated = not self.clustered and self.ensemble.variables.lone.all()
+        return self.ensemble.restating | unrelated
 
     @cached_property
     def similarity(self) -> FloatArray:
@@ -69,15 +66,18 @@ class Stratifications(Result):
 
     @cached_property
     def representatives(self) -> list[int]:
-        """The row of each large group's medoid, the largest group first. Ties go by stability."""
-        found = []
+        """The row of each large group's medoid; ties go by stability.
+
+        First is the group with the most stratifications of all the variables.
+        """
+        found, families = [], self.ensemble.recipes["family"].to_numpy()
         for group, size in enumerate(np.bincount(self._groups)[1:], 1):
-            if size >= self.thresholds.least_group and not self.is_noise:
+            if size >= self.thresholds.least_group:
                 own = self._groups == group
                 rows, centrality = self.robust[own], self.similarity[own][:, own].mean(axis=1)
                 best = np.lexsort((self.ensemble.stability[rows], centrality.round(9)))[-1]
-                found.append(int(rows[best]))
-        return found
+                found.append((-np.sum(families[rows] == 0), group, int(rows[best])))
+        return [row for *_, row in sorted(found) if not self.noise[row]]
 
     @cached_property
     def plain(self) -> pd.DataFrame:
@@ -107,9 +107,14 @@ class Stratifications(Result):
         names, variables = self.table["name"].to_numpy()[self.robust], self.ensemble.variables
         a, b = np.triu_indices(len(names), 1)
         pairs = {"stratification": names[a], "other": names[b], "jaccard": self.similarity[a, b]}
+        trees, chosen = (variables, *variables.families), self.table.loc[self.representatives]
+        cuts = {(at, 2) for at in range(len(trees))}
+        cuts.update(zip(chosen["family"], chosen["depth"], strict=True))
         groups = [
-            pd.DataFrame({"depth": d, "variable": variables.titles, "group": variables.tree.cut(d)})
-            for d in sorted({2, *self.table["depth"][self.representatives]})
+            pd.DataFrame({"family": at, "depth": depth, "variable": trees[at].titles}).assign(
+                group=trees[at].tree.cut(depth)
+            )
+            for at, depth in sorted(cuts)
         ]
         return {
             "candidates": self.table,
@@ -140,11 +145,11 @@ class Stratifications(Result):
                 f"{made} But the largest group of alike ones has {largest}, and "
                 f"{least.least_group} are needed: they hang on the choice of method."
             )
-        if self.is_noise:
-            return (
-                f"{made} But the variables are unrelated and show no structure, so those are no "
-                "more than splits on single columns."
-            )
+        splits = "no more than splits on single columns that are unrelated to the rest"
+        if not chosen:
+            return f"{made} But the large groups of alike ones are {splits}."
+        if noise := (table["status"] == "noise").sum():
+            made += f" Of these, {noise:,} are {splits}, and were set aside."
         return (
             f"{made} A group of {least.least_group} or more that are alike gets a representative; "
             f"there {'is one' if chosen == 1 else f'are {chosen}'}."
@@ -153,7 +158,8 @@ class Stratifications(Result):
     @cached_property
     def _measured(self) -> pd.DataFrame:
         found, recipes = self.ensemble, self.ensemble.recipes
-        name = "depth" + recipes["depth"].astype(str) + "-" + recipes["distance"]
+        family = ("family" + recipes["family"].astype(str) + "-").where(recipes["family"] > 0, "")
+        name = family + "depth" + recipes["depth"].astype(str) + "-" + recipes["distance"]
         table = recipes.assign(
             k=found.labels.max(axis=1).astype(int),
             k_share=found.k_shares,

@@ -19,6 +19,7 @@ from subphenotype.kernels.stratify import add_differences, judge, one_minus, to_
 from subphenotype.robustness.clustall.embedding import Block
 from subphenotype.transforms.spectrum import spectrum
 
+STARTS = 10  # of k-means for one stratification, shared among its imputations
 # A finer k-means partition must cut the sum of squares this many times more than further ones do,
 _ELBOW = 2.0
 # and part its clusters by this many SDs. The halves of a normal cloud are 2.7 apart, of a flat 3.5.
@@ -164,6 +165,13 @@ def finest(space: Space, partitions: Sequence[IntArray], found: FloatArray, vote
         if at_elbow and _are_apart(space.columns, partitions[at]):
             return at
     return voted
+
+
+def holds_groups(variables: Block, ks: Sequence[int], seed: int) -> bool:
+    """Whether k-means, at some k, divides the patients into clusters that all lie apart."""
+    (space,) = plain_space(variables).values()
+    partitions = Divider("average", STARTS, np.random.default_rng(seed)).kmeans(space, ks)
+    return any(_are_apart(space.columns, labels) for labels in partitions)
 
 
 def _are_apart(columns: FloatArray, labels: IntArray) -> bool:

@@ -1,6 +1,6 @@
 """Chained equations (van Buuren and Groothuis-Oudshoorn, 2011) on arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,7 +9,6 @@ import numpy as np
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, sample_rows
 from subphenotype.core.errors import FitError, require
 from subphenotype.core.executor import run, serial_blas, spawn
-from subphenotype.core.imputed import ImputedCells
 from subphenotype.core.memory import require_memory
 from subphenotype.core.method import require_count
 from subphenotype.core.schema import MEASURED, Kind
@@ -121,24 +120,6 @@ class Equations:
             drawn = draw + conditional_means(part - draw, precision)
             scores[rows, block] = np.where(np.isnan(part), drawn, part)
         return design
-
-
-def imputed_values(
-    values: FloatArray, kinds: Sequence[Kind], m: int = 20, seed: int = 0, jobs: int | None = None
-) -> Iterator[FloatArray]:
-    """``m`` completed copies of (patients, columns) ``values``, in which NaN is missing.
-
-    Every column predicts the others, and no row or column is left out.
-
-    Examples
-    --------
-    >>> values = np.array([[1.0, 0.0], [2.0, np.nan], [np.nan, 1.0], [4.0, 1.0]])
-    >>> [np.isnan(x).any().item() for x in imputed_values(values, [Kind.COUNT, Kind.BINARY], 2)]
-    [False, False]
-    """
-    cells, _ = run_chains(values, kinds, m, ITERATIONS, seed, jobs)
-    imputed = ImputedCells.of(cells, np.isnan(values))
-    return (imputed.fill(values, at) for at in range(m))
 
 
 def run_chains(
