@@ -104,7 +104,7 @@ def added_value(found: Finding) -> Listing:
         [
             Cell(
                 f"the {added.beyond}",
-                note=f"as {added.components} principal components" * bool(added.components),
+                note=f"principal components: {added.components}" * bool(added.components),
             ),
             f"{added.n:,}",
             *(number(each, 3) for each in (added.without, added.with_cluster)),

@@ -281,10 +281,43 @@ def test_a_folder_written_from_python_is_run_again_with_its_outcomes(roles, tmp_
         assert made.read_text() == again.read_text()
 
 
+def test_the_copy_of_timestamped_records_keeps_their_landmark(tmp_path):
+    from subphenotype.cli.main import main
+
+    patients = cohort(80).assign(id=range(80))
+    hours = pd.to_timedelta([0, 30, 60] * 80, "h")
+    records = pd.DataFrame({"id": np.repeat(range(80), 3), "at": pd.Timestamp("2020") + hours})
+    records["marker"] = np.random.default_rng(0).normal(size=240)
+    roles = {"id": "id", "time": "at", "window": "0:72", "bin": 24, "survival": "days:status"}
+    vitals = sub.read_trajectories(records, **roles, patients=patients)
+    sub.discover(vitals, method="gbtm", k=2, null_draws=19, repeats=5, jobs=1).write(tmp_path / "a")
+    assert main(["run", tmp_path / "a/study.toml", "--out", tmp_path / "b", "--quiet"]) == 0
+    made, again = (pd.read_csv(tmp_path / each / "tables/effects.csv") for each in "ab")
+    assert set(made["n"]) == {np.sum(patients["days"] >= 3)}
+    pd.testing.assert_frame_equal(made, again)
+
+
 def test_default_horizons_are_round_and_include_the_end_of_a_trial():
     frame = cohort().assign(days=np.minimum(np.arange(300) / 5, 28), status=np.arange(300) < 140)
     found = sub.outcomes(frame, "group", survival="days:status").incidence
     assert found["time"].unique().tolist() == [10, 20, 28]
+
+
+def test_patients_with_a_competing_event_bound_an_incidence_of_zero():
+    frame = cohort()
+    frame.loc[frame["group"] == "c", "status"] = 2
+    found = sub.outcomes(frame, "group", survival="days:status", horizons=50).incidence
+    n, upper = found.query("cluster == 'c' and cause == '1'")[["n", "upper"]].iloc[0]
+    assert upper == pytest.approx(1.96**2 / (n + 1.96**2), rel=1e-3)  # Wilson's, for 0 of n
+
+
+def test_the_headline_takes_a_horizon_that_every_cluster_reaches():
+    days = [*range(1, 41), *range(1, 41), 1, 2, 3, 4, 15, 16]
+    frame = pd.DataFrame({"group": [*"a" * 40, *"b" * 40, *"c" * 6], "days": days})
+    frame["status"] = [0, 1] * 40 + [1, 1, 1, 1, 0, 0]
+    found = sub.outcomes(frame, "group", survival="days:status", horizons="10,20")
+    assert "by time 10," in found.headline()
+    assert "66.7% in c" in found.headline()
 
 
 def test_incidence_is_never_carried_past_follow_up():

@@ -4,7 +4,7 @@ km, aj : summary(survfit(Surv(time, e) ~ 1), times = at), and with factor(cause)
     event has happened yet R's Kaplan-Meier interval is 1 to 1; we give none.
 lr, gray : survdiff(Surv(time, e) ~ g); cuminc(time, cause, g)
 cox, zph, robust : coxph(Surv(time, e) ~ a + b); cox.zph of it; with cluster = (row - 1) %/% 3
-crr : crr(time + 1, cause, cbind(a, b), failcode = of), whose "just before" needs times above 0
+crr : crr(time + 1, cause, cbind(a, b), failcode = of)
 """
 
 import numpy as np
@@ -123,7 +123,7 @@ def test_cox_agrees_with_coxph(case):
 
 def test_fine_gray_agrees_with_crr(case):
     time, cause, _, x, of, _, r = case
-    fit = fine_gray(time, cause, of, x)
+    fit = fine_gray(time + 1, cause, of, x)
     assert_allclose([*fit.coefficients, *fit.standard_errors, fit.log_likelihood], r["crr"], 1e-5)
 
 
@@ -140,6 +140,13 @@ def test_changing_covariates_agree_with_tmerge_and_coxph(data_folder):
     assert_allclose(fit.standard_errors, [0.11447217, 0.20229028], 1e-5)
     assert_allclose(concordance(stop, event, x @ fit.coefficients, start=start), 0.89035408)
     assert_allclose(proportional_hazards(fit, [0, 1]).statistic, 2.9872902, 1e-5)
+
+
+def test_fine_gray_weighs_exits_at_time_zero_as_crr_does():
+    time = np.array([0.0, 0, 0, 0, 1, 1, 2, 3, 3, 4, 5, 6])
+    cause = np.array([0, 0, 1, 2, 1, 0, 2, 1, 0, 1, 2, 0])
+    fit = fine_gray(time, cause, 1, np.c_[[1.0, 0, 1, 0, 1, 1, 1, 0, 0, 1, 0, 0]])
+    assert_allclose([*fit.coefficients, *fit.standard_errors], [1.50484131, 0.98306303], 1e-6)
 
 
 def test_cumulative_hazard_is_the_sum_of_events_over_those_at_risk():

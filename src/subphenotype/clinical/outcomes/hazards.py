@@ -64,14 +64,12 @@ class Hazard(Response):
         counts = pd.Series(self.events).groupby(groups).agg(n="size", count="sum")
         counts = counts.astype({"count": float})
         table = table.assign(outcome=self.name, event=self.event).join(counts, on="cluster")
-        # An incidence of 0 or 1 has no variance. Those who were followed that long bound it.
+        # An incidence of 0 or 1 has no variance. Those whose fate is known by then bound it.
         per_row = 1 if units is None else (units.max() + 1) / len(units)
         for row in table[table["estimate"].notna() & table["lower"].isna()].itertuples():
-            rate, size = (
-                round(row.estimate),
-                max(row.at_risk if row.estimate < 0.5 else row.count, 1),
-            )
-            table.loc[row.Index, ["lower", "upper"]] = wilson(rate, size * per_row)
+            known = (self.values >= row.time) | (self.survival.cause > 0)
+            size = max(np.sum(known & (groups == row.cluster)), 1) * per_row
+            table.loc[row.Index, ["lower", "upper"]] = wilson(round(row.estimate), size)
         table.loc[table["n"] < LEAST_POOLED, ["count", "estimate", "lower", "upper"]] = np.nan
         return table
 

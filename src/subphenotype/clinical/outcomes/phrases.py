@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from subphenotype.clinical.outcomes.effects import Effect, Significance
 from subphenotype.clinical.outcomes.finding import Finding
@@ -63,14 +64,19 @@ def key_finding(found: Finding, title: Callable[[int], str]) -> str:
     return ". ".join(sentences) + "."
 
 
+def _telling(at: pd.DataFrame) -> tuple[float, ...]:
+    """The best horizon covers every cluster, has events and many patients, and is late."""
+    reached = (at["at_risk"] >= LEAST_POOLED).sum()
+    return at["estimate"].count(), at["estimate"].max() > 0, reached, at["time"].iloc[0]
+
+
 def _range(found: Finding, title: Callable[[int], str]) -> str:
     rows, tests = found.summary, [t for t in found.tests if t.analysis == found.outcome.analysis]
     p, when = significance(tests[-1]), ""
     if rows.empty or not found.effects:
         return p if rows.empty else f"by cluster, {p}"
-    if "time" in rows:  # the last horizon that most clusters reach
-        reached = (rows["at_risk"] >= LEAST_POOLED).groupby(rows["time"]).sum()
-        rows = rows[rows["time"] == reached[::-1].idxmax()]
+    if "time" in rows:
+        rows = max((at for _, at in rows.groupby("time")), key=_telling)
         when = f"by time {rows['time'].iloc[0]:,g}, "
     rows = rows.drop_duplicates("cluster").dropna(subset="estimate").sort_values("estimate")
     if len(rows) < 2:

@@ -42,7 +42,9 @@ class _Subdistribution(FromEntry):
         super().__init__(self.times, time)
         self.censoring = Tally.of(time, self.censored, 1)
         uncensored = np.r_[1, self.censoring.survival][:, None]
-        at_event, at_exit = (np.searchsorted(self.censoring.times, t) for t in (self.times, time))
+        # G is taken just before each time; but as in cmprsk, nothing comes before time 0.
+        moments = (np.maximum(t, np.finfo(float).tiny) for t in (self.times, time))
+        at_event, at_exit = (np.searchsorted(self.censoring.times, t) for t in moments)
         self.fading = uncensored[at_event]
         self.staying = ((cause > 0) & (cause != of))[:, None] / uncensored[at_exit]
 
