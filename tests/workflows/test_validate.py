@@ -204,8 +204,12 @@ def test_a_feature_that_was_not_measured_is_left_out_of_the_refit(model):
 
 @pytest.mark.parametrize(
     "method",
-    [sub.method("gower-pam", k=3), sub.method("kmeans", k=3, consensus="tree", repeats=10)],
-    ids=["medoids", "consensus"],
+    [
+        sub.method("gower-pam", k=3),
+        sub.method("hierarchical", k=3),
+        sub.method("kmeans", k=3, consensus="tree", repeats=10),
+    ],
+    ids=["medoids", "tree", "consensus"],
 )
 def test_the_row_free_surrogate_is_enough(method):
     cohort = sub.Table(FIRST)

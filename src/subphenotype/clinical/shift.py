@@ -8,7 +8,7 @@ import pandas as pd
 
 from subphenotype.clinical.moments import ratio, standardised_difference
 from subphenotype.clinical.wording import DISTINCTIVE
-from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.arrays import FloatArray
 from subphenotype.core.assignment import Assignment
 from subphenotype.core.errors import listing
 from subphenotype.core.model import Model
@@ -139,22 +139,22 @@ def profile_correlations(first: Portrait, second: Portrait) -> FloatArray:
     it, so they are also judged without the least alike.
     """
     spread = np.maximum(first.overall.sd, second.overall.sd)
-    clusters = np.arange(1, len(first.n))
+    clusters = list(range(1, len(first.n)))
 
-    def correlation(at: int, among: IntArray) -> float:
-        others = among[among != at]
+    def correlation(at: int, among: list[int]) -> float:
+        others = [other for other in among if other != at]
         (a, a_noise), (b, b_noise) = (_contrasts(p, spread, at, others) for p in (first, second))
         both = ~np.isnan(a + b)
         norms = [max((d**2 - noise)[both].sum(), 0) for d, noise in ((a, a_noise), (b, b_noise))]
         return float(ratio((a * b)[both].sum(), np.sqrt(np.prod(norms))))
 
     found = np.array([correlation(at, clusters) for at in clusters])
-    rest = np.delete(clusters, np.nan_to_num(found, nan=np.inf).argmin())
+    rest = np.delete(clusters, np.nan_to_num(found, nan=np.inf).argmin()).tolist()
     return np.clip(np.fmax(found, [correlation(at, rest) for at in clusters]), -1, 1)
 
 
 def _contrasts(
-    portrait: Portrait, spread: FloatArray, at: int, others: IntArray
+    portrait: Portrait, spread: FloatArray, at: int, others: list[int]
 ) -> tuple[FloatArray, FloatArray]:
     """A cluster's standardised differences from the ``others``, and their sampling variances."""
     scale = np.where(spread == 0, 1, spread)

@@ -34,5 +34,5 @@ def landmark_of(records: Trajectories, survival: Survival) -> tuple[float, str]:
 
 def _share_a_unit(records: Trajectories, survival: Survival) -> bool:
     last = last_times(records.owners, records.times, len(records))
-    outlived = np.sum(last > np.ceil(survival.time))
-    return outlived <= _FEW * np.sum(survival.cause > 0) and not counts_finer(survival.time, last)
+    outlived = np.sum(last > np.ceil(survival.time)) > _FEW * np.sum(survival.cause > 0)
+    return not outlived and not counts_finer(survival.time, last)
