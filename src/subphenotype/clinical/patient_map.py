@@ -6,7 +6,14 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, sample_rows
+from subphenotype.core.arrays import (
+    NOISE,
+    UNASSIGNED,
+    FloatArray,
+    IntArray,
+    rows_afforded,
+    sample_rows,
+)
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.schema import Column, Kind
 from subphenotype.core.table import Table
@@ -98,7 +105,7 @@ def patient_map(cohort: Table, labels: IntArray, seed: int = 0) -> PatientMap:
     if cohort.groups is not None:  # one row per subject and cluster, so that outlines pool people
         pairs = cohort.groups[rows] * (labels.max() + 1) + labels[rows]
         rows = np.sort(rows[np.unique(pairs, return_index=True)[1]])
-    most = int(np.clip(_MOST_CELLS // len(cohort.schema), _FEW_PATIENTS, _MOST_PATIENTS))
+    most = rows_afforded(_MOST_PATIENTS, len(cohort.schema), _FEW_PATIENTS, _MOST_CELLS)
     rows = rows[sample_rows(len(rows), most, np.random.default_rng(seed))]
     sample, labels = cohort.take(rows), labels[rows]
     if cohort.matrix_kind:  # its columns are principal axes already, and not to be rescaled

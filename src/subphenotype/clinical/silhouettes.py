@@ -6,7 +6,7 @@ import pandas as pd
 from subphenotype.cluster.kmeans import Centres
 from subphenotype.cluster.medoids import NearestExemplar, as_pairwise
 from subphenotype.cluster.members import MemberRows, Members
-from subphenotype.core.arrays import NOISE, IntArray, sample_rows
+from subphenotype.core.arrays import NOISE, IntArray, rows_afforded, sample_rows
 from subphenotype.core.model import Model
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.table import Table
@@ -47,7 +47,7 @@ def ordered_matrix(model: Model, cohort: Table) -> pd.DataFrame:
 
 def sample_size(cohort: Table) -> int:
     """The most patients that silhouettes and the ordered matrix rest on."""
-    return int(np.clip(_MOST_CELLS // len(cohort.schema), _FEW_PATIENTS, MOST_PATIENTS))
+    return rows_afforded(MOST_PATIENTS, len(cohort.schema), _FEW_PATIENTS, _MOST_CELLS)
 
 
 def _sample(model: Model, cohort: Table) -> tuple[Pairwise, IntArray]:

@@ -1,6 +1,5 @@
 """Rules that place a patient in a dense region, or call them noise."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from subphenotype.cluster.aggregates import pooled_mean
+from subphenotype.cluster.aggregates import patches, pooled_mean
 from subphenotype.core.arrays import NOISE, FloatArray, IntArray
 from subphenotype.core.errors import require
 from subphenotype.core.pairwise import row_blocks
@@ -108,7 +107,7 @@ class DenseRegions(Rule):
         centres, radii, clusters = [], [], []
         for cluster in range(1, self.k + 1):
             own = self.points[self.labels == cluster]
-            for patch in _patches(own, max(LEAST_POOLED, len(own) // _BALLS_PER_CLUSTER)):
+            for patch in patches(own, max(LEAST_POOLED, len(own) // _BALLS_PER_CLUSTER)):
                 pool = patch
                 if len(patch) < LEAST_POOLED:  # a tiny cluster borrows the nearest outsiders
                     gaps = cdist(self.points, patch).min(axis=1)
@@ -157,13 +156,3 @@ def _require_labels(labels: IntArray, k: int) -> None:
         len(found) == k and np.array_equal(found, np.arange(1, k + 1)),
         "The density model's labels do not match its clusters.",
     )
-
-
-def _patches(points: FloatArray, least: int) -> Iterator[FloatArray]:
-    """Halve along the widest column for as long as both halves keep ``least`` patients."""
-    if len(points) < 2 * least:
-        yield points
-        return
-    order = np.argsort(points[:, points.var(axis=0).argmax()], kind="stable")
-    for half in np.array_split(points[order], 2):
-        yield from _patches(half, least)

@@ -1,12 +1,12 @@
 """Given labels, carried to new patients by a vote of their nearest labelled neighbours."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
 
-from subphenotype.cluster.aggregates import pooled_mean
+from subphenotype.cluster.aggregates import patches, pooled_mean
 from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray
 from subphenotype.core.errors import FitError, require
 from subphenotype.core.method import Method
@@ -145,7 +145,7 @@ class Transfer(Rule):
         overall = np.average(self.points, axis=0, weights=self.counts.sum(axis=1))
         points, owners = [], []
         for label in np.flatnonzero(self.counts.sum(axis=0) >= LEAST_POOLED):
-            for part in _halved(np.repeat(self.points, self.counts[:, label], axis=0)):
+            for part in patches(self.points.repeat(self.counts[:, label], axis=0), _AVERAGED):
                 points.append(pooled_mean(part, overall))
                 owners.append(label)
         counts = np.eye(self.k + 1, dtype=int)[owners or [self.counts.sum(axis=0).argmax()]]
@@ -173,12 +173,3 @@ class Transfer(Rule):
         last = np.array([(voters[:, :-1] < size).sum(axis=1) for size in sizes])
         patients = np.arange(len(rows))
         return votes[patients, last] / voters[patients, last, None]
-
-
-def _halved(points: FloatArray) -> Iterator[FloatArray]:
-    """Compact groups, by cutting at the median of the widest column while both halves are large."""
-    if len(points) < 2 * _AVERAGED:
-        yield points
-        return
-    for half in np.array_split(points[np.argsort(points[:, points.var(axis=0).argmax()])], 2):
-        yield from _halved(half)

@@ -17,6 +17,17 @@ def cluster_sizes(labels: IntArray, k: int = 0) -> IntArray:
     return np.bincount(labels[labels > NOISE], minlength=k + 1)[1:]
 
 
+def by_falling_size(labels: IntArray) -> IntArray:
+    """The same clusters, the largest numbered 1."""
+    ranks = np.argsort(np.argsort(-cluster_sizes(labels), kind="stable"))
+    return np.concatenate([[NOISE], ranks + 1, [UNASSIGNED]])[labels]
+
+
+def rows_afforded(most: int, width: int, least: int = 500, cells: int = 5_000_000) -> int:
+    """The size of a sample: ``most``, or as many as fit in ``cells``, but not under ``least``."""
+    return min(most, max(cells // width, least))
+
+
 def sample_rows(n: int, most: int, rng: np.random.Generator) -> IntArray:
     """Every row if there are at most ``most``, else a sample of that many, in order."""
     return np.arange(n) if n <= most else np.sort(rng.choice(n, most, replace=False))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from subphenotype.core.arrays import IntArray
+from subphenotype.core.arrays import IntArray, by_falling_size
 from subphenotype.core.executor import spawn
 from subphenotype.core.method import require_count
 
@@ -36,9 +36,8 @@ class Cohort:
     @classmethod
     def from_classes(cls, frame: pd.DataFrame, classes: ArrayLike) -> Self:
         """Number named classes from 1, by falling size."""
-        _, codes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
-        numbers = np.argsort(np.argsort(-sizes, kind="stable")) + 1
-        return cls(frame.reset_index(drop=True), numbers[codes])
+        codes = np.unique(classes, return_inverse=True)[1]
+        return cls(frame.reset_index(drop=True), by_falling_size(codes + 1))
 
     @property
     def k(self) -> int:

@@ -151,3 +151,33 @@ def as_labels(labels: ArrayLike) -> IntArray:
         "Labels must be one whole number per patient: 1 to k, 0 for noise or -1 for unassigned.",
     )
     return array.astype(np.intp, copy=False)
+
+
+def best_jaccards(labels: IntArray, refits: IntArray) -> FloatArray:
+    """For each row of ``refits``, each cluster's Jaccard index with the one most like it.
+
+    Only the patients that the refit drew count; a cluster with none of them has NaN.
+    """
+    runs, width = len(refits), int(max(labels.max(), refits.max())) + 1
+    cells = (np.arange(runs)[:, None] * width + labels) * width + refits.clip(0)
+    shared = np.bincount(cells.ravel(), minlength=runs * width**2).reshape(runs, width, width)
+    shared = shared[:, 1 : labels.max() + 1, 1:]
+    sizes = shared.sum(axis=2, keepdims=True)
+    union = np.maximum(sizes + shared.sum(axis=1, keepdims=True) - shared, 1)
+    return np.where(sizes[..., 0] > 0, (shared / union).max(axis=2), np.nan)
+
+
+def pair_jaccards(labels: IntArray) -> FloatArray:
+    """Between rows of labels: the pairs of patients together in both, over those in either."""
+    if not len(labels):
+        return np.empty((0, 0))
+    ks = labels.max(axis=1).astype(int)
+    members = np.vstack(
+        [own == np.arange(1, k + 1)[:, None] for own, k in zip(labels, ks, strict=True)]
+    )
+    members, starts = members.astype(np.float32), ks.cumsum() - ks
+    both = np.empty((len(labels), len(labels)))
+    for row, own in zip(both, np.split(members, starts[1:]), strict=True):
+        shared = (own @ members.T).astype(float)
+        row[:] = np.add.reduceat((shared * (shared - 1)).sum(axis=0), starts)
+    return both / np.maximum(both.diagonal() + both.diagonal()[:, None] - both, 1)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.arrays import IntArray, sample_rows
+from subphenotype.core.arrays import IntArray, rows_afforded, sample_rows
 from subphenotype.core.data import Data
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import listing, require, suggestion
 from subphenotype.core.executor import limited_to, serial_blas
 from subphenotype.core.table import Table
 from subphenotype.robustness.clustall.embedding import VariableTree
-from subphenotype.robustness.clustall.ensemble import Ensemble, Search
+from subphenotype.robustness.clustall.ensemble import Ensemble, EnsembleSearch
 from subphenotype.robustness.clustall.protocol import (
     BOOTSTRAPS,
     IMPUTATIONS,
@@ -34,11 +34,10 @@ from subphenotype.workflows.analyses import with_covariates
 from subphenotype.workflows.imputing import imputations_of, set_aside
 from subphenotype.workflows.options import CHECKS, Options
 from subphenotype.workflows.running import long_running
-from subphenotype.workflows.stratified import StratifiedStudy, Stratifying
+from subphenotype.workflows.stratified import StratifiedStudy
+from subphenotype.workflows.stratifying import Stratifying
 
 _MOST_K = 20  # as many as a signature can tell apart
-_MOST_CELLS = 5_000_000  # a wider table gives fewer patients,
-_LEAST_SAMPLED = 500  # but not fewer than this
 _NEEDS_REFITS = ("sensitivity", "candidates")
 
 
@@ -97,12 +96,13 @@ def clustall(
         seen = residualised(table.take(usable), options.residualize, seed)
         evidence = weigh_evidence(seen, draws=options.null_draws, seed=seed, jobs=jobs)
         ks = tuple(k for k in options.k or KS if k > 1)
-        search = Search(
+        search = EnsembleSearch(
             imputations or [sample], variables, ks, protocol.linkage, options.residualize
         ).focused(evidence.significant, seed)
         ensemble = Ensemble.of(search, options.repeats or BOOTSTRAPS, seed, jobs)
         found = Stratifications(ensemble, thresholds, evidence.significant)
-        return Stratifying(table, rows, options, protocol, evidence, search).study(found)
+        work = Stratifying(table, rows, options, protocol, evidence, search)
+        return StratifiedStudy.of(work, found)
 
 
 def settings_of(options: Options) -> tuple[Protocol, Thresholds]:
@@ -142,5 +142,5 @@ def _without_emptiest(table: Table, most: float) -> Table:
 
 
 def _sample(rows: IntArray, table: Table, protocol: Protocol, seed: int) -> IntArray:
-    most = min(protocol.most_patients, max(_MOST_CELLS // len(table.schema), _LEAST_SAMPLED))
+    most = rows_afforded(protocol.most_patients, len(table.schema))
     return rows[sample_rows(len(rows), most, np.random.default_rng(seed))]

@@ -2,39 +2,28 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from subphenotype.clinical.patient_map import View
-from subphenotype.clinical.signatures.signature import Signature, signature_of, sturdiest_models
-from subphenotype.cluster.transfer import Stratified
-from subphenotype.core.arrays import UNASSIGNED, IntArray, among, cluster_sizes
 from subphenotype.core.assignment import with_ids
-from subphenotype.core.eligibility import placeable, reasons_unplaced
 from subphenotype.core.errors import listing, require
 from subphenotype.core.executor import limited_to, serial_blas
-from subphenotype.core.model import Model
 from subphenotype.core.names import Naming
 from subphenotype.core.nesting import units_of
-from subphenotype.core.table import Table
-from subphenotype.robustness.case import Case
-from subphenotype.robustness.clustall.bootstrap import BootstrapStability
-from subphenotype.robustness.clustall.ensemble import Search, by_falling_size
-from subphenotype.robustness.clustall.protocol import THRESHOLDS, Protocol
+from subphenotype.core.significance import p_text
+from subphenotype.robustness.clustall.protocol import THRESHOLDS
 from subphenotype.robustness.clustall.selection import Stratifications
 from subphenotype.robustness.explore import Exploration
-from subphenotype.robustness.residualised import residualised
-from subphenotype.robustness.verdict.gaps import Gaps, Terrain
-from subphenotype.robustness.verdict.judgement import Verdict, explanation, terrain_of, verdict_of
-from subphenotype.robustness.verdict.structure import Evidence
+from subphenotype.robustness.verdict.gaps import Gaps
+from subphenotype.robustness.verdict.judgement import Verdict, explanation, verdict_of
 from subphenotype.transforms.imputation.imputations import Imputations, too_empty
 from subphenotype.workflows.analyses import warnings_of
 from subphenotype.workflows.cautions import cautions
-from subphenotype.workflows.options import Options
-from subphenotype.workflows.solutions import likeliest_gaps, solution_of
-from subphenotype.workflows.study import Solution, Study
+from subphenotype.workflows.stratifying import Stratifying
+from subphenotype.workflows.study import Study
 
 _CHOICE = "Stratifications with a gap come first, and then those that most methods agree on."
 _NO_STRATIFICATION = "no robust stratification"
@@ -54,10 +43,31 @@ class StratifiedStudy(Study):
 
     stratifications: Stratifications
     places: tuple[int, ...]
-    stratifying: "Stratifying"
+    stratifying: Stratifying
     gaps: Gaps
 
-    def with_thresholds(self, **thresholds: Any) -> "StratifiedStudy":
+    @classmethod
+    def of(cls, work: Stratifying, found: Stratifications) -> Self:
+        table, options, evidence = work.cohort, work.options, work.evidence
+        places, solutions = work.solutions(found)
+        drawn = work.search.imputations
+        imputations = drawn if isinstance(drawn, Imputations) else None
+        warnings = (
+            *warnings_of(solutions[0].analyses if solutions else {}, table, options),
+            *(imputations.warnings() if imputations else too_empty(table)),
+            *cautions(table, evidence, solutions, list(work.search.ks)),
+            *(
+                f"The model of {s.name} gives only {share:.0%} of held-out patients their cluster."
+                for s in solutions
+                if (share := s.model.metrics["transfer_accuracy"]) < _LEAST_TRANSFER
+            ),
+        )
+        choice = f"{found.headline()} {_CHOICE}" if solutions else found.headline()
+        parts = table, options, evidence, Exploration(()), tuple(solutions), choice, warnings
+        first = solutions[0].gaps if solutions else work.likeliest_gaps()
+        return cls(*parts, found, places, work, first, imputations=imputations)
+
+    def with_thresholds(self, **thresholds: Any) -> Self:
         """The study under other :class:`Thresholds`. No stratification or bootstrap is redone."""
         for name in thresholds:
             require(
@@ -67,7 +77,7 @@ class StratifiedStudy(Study):
         found = replace(found, thresholds=replace(found.thresholds, **thresholds))
         options = replace(options, set=options.set | thresholds)
         with serial_blas(), limited_to(options.jobs):
-            return replace(self.stratifying, options=options).study(found)
+            return self.of(replace(self.stratifying, options=options), found)
 
     @property
     def verdict(self) -> Verdict:
@@ -87,12 +97,12 @@ class StratifiedStudy(Study):
     @cached_property
     def maps(self) -> list[View]:
         """Each solution on the first two principal components of its own embedding."""
-        search, labels = self.stratifying.search, self.stratifying.rows
+        search, sampled = self.stratifying.search, self.stratifying.rows
         rows = np.unique(units_of(search.imputations[0]), return_index=True)[1]  # a subject once
         views = []
         for solution, place in zip(self.solutions, self.places, strict=True):
             points = search.map(*self.stratifications.table.loc[place, ["family", "depth"]])
-            views.append(View(("PC 1", "PC 2"), points[rows], solution.labels[labels[rows]]))
+            views.append(View(("PC 1", "PC 2"), points[rows], solution.labels[sampled[rows]]))
         return views
 
     @cached_property
@@ -120,7 +130,7 @@ class StratifiedStudy(Study):
             return f"{cohort} {why}"
         return (
             f"No robust stratification. {why} Yet these patients are more clustered than one "
-            f"smooth population would be (p = {self.p_value:.3f}), and the verdict is "
+            f"smooth population would be ({p_text(self.p_value)}), and the verdict is "
             f"{self.verdict}: another method may find the subgroups."
         )
 
@@ -129,135 +139,3 @@ class StratifiedStudy(Study):
 
     def _main_table(self) -> pd.DataFrame:
         return self.overview if self.solutions else self.stratifications.table
-
-
-class Transferred(NamedTuple):
-    """Everyone's labels under one stratification, and what carries it to new patients."""
-
-    labels: IntArray
-    signature: Signature
-    models: tuple[Model, Model]
-
-
-@dataclass(frozen=True, eq=False)
-class Stratifying:
-    """What no threshold changes. The patients at ``rows`` of the cohort were stratified."""
-
-    cohort: Table
-    rows: IntArray
-    options: Options
-    protocol: Protocol
-    evidence: Evidence
-    search: Search
-
-    def study(self, found: Stratifications) -> StratifiedStudy:
-        """Make each representative a solution."""
-        table, options, evidence = self.cohort, self.options, self.evidence
-        transfers = {at: self._transfer(found.ensemble.labels[at]) for at in found.representatives}
-        gaps = {at: self._terrain.gaps(each.labels) for at, each in transfers.items()}
-        places = sorted(transfers, key=lambda at: not (evidence.significant and gaps[at].distinct))
-        solutions: list[Solution] = []
-        for at in places:
-            solutions.append(self._solution(found, at, transfers[at], gaps[at], solutions))
-        drawn = self.search.imputations
-        imputations = drawn if isinstance(drawn, Imputations) else None
-        warnings = (
-            *warnings_of(solutions[0].analyses if solutions else {}, table, options),
-            *(imputations.warnings() if imputations else too_empty(table)),
-            *cautions(table, evidence, solutions, list(self.search.ks)),
-            *(
-                f"The model of {s.name} gives only {share:.0%} of held-out patients their cluster."
-                for s in solutions
-                if (share := s.model.metrics["transfer_accuracy"]) < _LEAST_TRANSFER
-            ),
-        )
-        choice = f"{found.headline()} {_CHOICE}" if solutions else found.headline()
-        parts = table, options, evidence, Exploration(()), tuple(solutions), choice, warnings
-        first = solutions[0].gaps if solutions else self._likeliest_gaps()
-        return StratifiedStudy(*parts, found, tuple(places), self, first, imputations=imputations)
-
-    @cached_property
-    def reasons(self) -> np.ndarray:
-        """Why each patient has too few values to be stratified, or ""."""
-        missing, reasons = self.options.missing, np.full(len(self.cohort), "", dtype=object)
-        unusable = ~placeable(self.cohort, missing)
-        reasons[unusable] = reasons_unplaced(self.cohort.take(unusable), missing)
-        return reasons
-
-    @property
-    def sampled(self) -> bool:
-        return len(self.rows) < np.sum(self.reasons == "")
-
-    def _likeliest_gaps(self) -> Gaps:
-        usable, seed = self.cohort.take(self.reasons == ""), self.options.seed
-        seen = residualised(usable, self.options.residualize, seed)
-        return likeliest_gaps(seen, self.evidence, seed, self.options.jobs)
-
-    @cached_property
-    def _terrain(self) -> Terrain:
-        seed = self.options.seed
-        seen = residualised(self.cohort, self.options.residualize, seed)
-        return terrain_of(seen, self.evidence, seed)
-
-    def _case(self, labels: IntArray) -> Case:
-        case = Case.of(self.cohort, labels, seed=self.options.seed, jobs=self.options.jobs)
-        return case.residualising(self.options.residualize)
-
-    def _transfer(self, own: IntArray) -> Transferred:
-        """Those outside a sample are placed by a model from which no feature is barred."""
-        barred = self.options.signature_exclude
-        if not self.sampled:
-            return self._learn(own, barred)
-        found = self._learn(own, ())
-        labels = found.labels.copy()
-        rest = (labels == UNASSIGNED) & (self.reasons == "")
-        labels[rest] = found.models[0].label(self.cohort.take(rest))
-        ordered = np.where(labels > 0, by_falling_size(labels.clip(0)), UNASSIGNED)
-        if barred or not np.array_equal(ordered, labels):  # the cohort's sizes number the clusters
-            found = self._learn(ordered[self.rows], barred)
-        return found._replace(labels=ordered)
-
-    def _learn(self, own: IntArray, barred: tuple[str, ...]) -> Transferred:
-        labels = among(own, self.rows, len(self.cohort))
-        case = self._case(labels)
-        signature = signature_of(case, barred)
-        return Transferred(labels, signature, sturdiest_models(case, barred, signature))
-
-    def _solution(
-        self,
-        found: Stratifications,
-        at: int,
-        transferred: Transferred,
-        gaps: Gaps,
-        earlier: list[Solution],
-    ) -> Solution:
-        labels, signature, models = transferred
-        row, sizes = found.table.loc[at], cluster_sizes(labels)
-        method = Stratified(int(row.depth), row.distance, row.clusterer, int(row.family))
-        measures = {name: float(row[name]) for name in ("stability", "group_size", "k_share")}
-        model, shareable = (
-            replace(
-                each,
-                method=method,
-                training=labels,
-                sizes=sizes,
-                placed=sizes,
-                metrics=each.metrics | measures,
-            )
-            for each in models
-        )
-        refits = [refit[at] for refit in found.ensemble.refits]
-        stability = BootstrapStability.of(method, self.cohort, self.rows, labels[self.rows], refits)
-        options = self.options
-        options = replace(options, checks=tuple(c for c in options.checks if c != "signature"))
-        solution = solution_of(
-            model, self._case(labels), stability, gaps, self.evidence, options, earlier, shareable
-        )
-        table = solution.assignment.table
-        table = table.assign(reason=np.where(self.reasons == "", table["reason"], self.reasons))
-        return replace(
-            solution,
-            name=f"stratification-{len(earlier) + 1}",
-            assignment=replace(solution.assignment, table=table),
-            analyses={"signature": signature, **solution.analyses},
-        )

@@ -11,10 +11,11 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import calinski_harabasz_score
 
 import subphenotype as sub
+from subphenotype.metrics.agreement import best_jaccards, pair_jaccards
 from subphenotype.robustness.clustall.embedding import VariableTree
-from subphenotype.robustness.clustall.ensemble import Ensemble, Search, best_jaccards, pooled
+from subphenotype.robustness.clustall.ensemble import Ensemble, EnsembleSearch, pooled
 from subphenotype.robustness.clustall.protocol import Thresholds
-from subphenotype.robustness.clustall.selection import Stratifications, pair_jaccards
+from subphenotype.robustness.clustall.selection import Stratifications
 from subphenotype.robustness.clustall.spaces import indices, spaces, vote
 
 
@@ -118,7 +119,7 @@ def test_a_group_of_stable_balanced_stratifications_is_represented_by_its_medoid
 
 def test_bootstraps_draw_whole_subjects_and_do_not_depend_on_the_workers(table):
     nested = sub.Table(table.frame.assign(family=np.arange(60) // 3), group="family")
-    search = Search([nested], VariableTree.of(nested, 3), (2, 3), "average")
+    search = EnsembleSearch([nested], VariableTree.of(nested, 3), (2, 3), "average")
     one, two = (Ensemble.of(search, 25, seed=0, jobs=jobs) for jobs in (1, 2))
     assert np.array_equal(one.refits, two.refits)
     drawn = (np.array(one.refits)[:, 0] > 0).reshape(25, 20, 3)

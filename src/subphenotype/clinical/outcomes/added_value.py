@@ -7,15 +7,14 @@ import numpy as np
 from subphenotype.clinical.outcomes.effects import Significance
 from subphenotype.clinical.outcomes.sample import Sample
 from subphenotype.clinical.regression.design import Design, full_rank
-from subphenotype.core.arrays import FloatArray, IntArray, sample_rows
+from subphenotype.core.arrays import FloatArray, IntArray, rows_afforded, sample_rows
 from subphenotype.core.nesting import folds_of
 from subphenotype.core.table import Table
 from subphenotype.transforms.axes import principal_axes
 from subphenotype.transforms.prepare import prepared_points
 
 FOLDS = 5
-_MOST_PATIENTS = 20_000
-_MOST_CELLS, _WIDEST_SAMPLE = 5_000_000, 1000  # a wide table gives fewer patients, down to this
+_MOST_PATIENTS, _FEW_PATIENTS = 20_000, 1000
 _MOST_TERMS = 50
 _EVENTS_PER_TERM = 5  # Vittinghoff and McCulloch (2007)
 
@@ -53,7 +52,7 @@ def added_value(sample: Sample, cohort: Table, places: IntArray) -> list[AddedVa
         if not len(table.schema):
             continue
         rng = np.random.default_rng(sample.seed)
-        most = int(np.clip(_MOST_CELLS // len(table.schema), _WIDEST_SAMPLE, _MOST_PATIENTS))
+        most = rows_afforded(_MOST_PATIENTS, len(table.schema), _FEW_PATIENTS)
         rows = sample_rows(len(at), most, rng)
         part = sample.take(rows)
         # Gaps are filled without the outcome, which would otherwise leak into the held-out folds.

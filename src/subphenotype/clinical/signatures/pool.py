@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, rows_afforded
 from subphenotype.core.errors import require
 from subphenotype.core.nesting import folds_of, is_nested, units_of
 from subphenotype.core.table import Table
@@ -17,9 +17,6 @@ from subphenotype.transforms.residualize import Residualize
 FOLDS = 5
 MOST_GROUPS = 20
 LEAST_PATIENTS = 20
-
-_MOST_CELLS = 5_000_000  # a wider table gives fewer patients,
-_LEAST_SAMPLED = 500  # but not fewer than this
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +50,7 @@ class Pool:
         """From about ``most`` patients. An ``InputError`` says why there is nothing to learn."""
         require(case.has_features, "There are no features. Name them with --features.")
         cohort, left_out = case.cohort, excluded(case.cohort, exclude)
-        sample = case.sample(min(most, max(_MOST_CELLS // len(cohort.schema), _LEAST_SAMPLED)))
+        sample = case.sample(rows_afforded(most, len(cohort.schema)))
         clusters, classes = np.unique(sample.labels, return_inverse=True)
         units = units_of(sample.cohort)
         require(

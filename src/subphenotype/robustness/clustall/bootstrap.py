@@ -11,7 +11,7 @@ from subphenotype.core.arrays import UNASSIGNED, IntArray
 from subphenotype.core.method import Method
 from subphenotype.core.runs import Run, Runs
 from subphenotype.core.table import Table
-from subphenotype.robustness.clustall.ensemble import best_jaccards
+from subphenotype.metrics.agreement import best_jaccards
 from subphenotype.robustness.comparison import Reference
 from subphenotype.robustness.stability import Stability
 

@@ -10,11 +10,18 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.cluster.tree import Agglomerative, Tree
-from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray, IntArray, cluster_sizes
+from subphenotype.core.arrays import (
+    UNASSIGNED,
+    BoolArray,
+    FloatArray,
+    IntArray,
+    by_falling_size,
+)
 from subphenotype.core.executor import run, spawn
 from subphenotype.core.memory import require_memory
 from subphenotype.core.nesting import units_of
 from subphenotype.core.table import Table
+from subphenotype.metrics.agreement import best_jaccards
 from subphenotype.robustness.clustall.embedding import Block, VariableTree
 from subphenotype.robustness.clustall.spaces import (
     PLAIN_WAYS,
@@ -59,7 +66,7 @@ class Ensemble:
     restating: BoolArray
 
     @classmethod
-    def of(cls, search: "Search", repeats: int, seed: int, jobs: int | None) -> Self:
+    def of(cls, search: "EnsembleSearch", repeats: int, seed: int, jobs: int | None) -> Self:
         """Make the stratifications, then their bootstraps, which take the imputations in turn."""
         m, units = len(search.imputations), units_of(search.imputations[0])
         require_memory(
@@ -90,7 +97,7 @@ class Ensemble:
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class EnsembleSearch:
     """The tasks of an :class:`Ensemble`. A complete table is its own one imputation."""
 
     imputations: Sequence[Table]
@@ -178,20 +185,6 @@ class Search:
                 yield space, [way for way in WAYS + PLAIN_WAYS if way.distance == distance]
 
 
-def best_jaccards(labels: IntArray, refits: IntArray) -> FloatArray:
-    """For each row of ``refits``, each cluster's Jaccard index with the one most like it.
-
-    Only the patients that the refit drew count; a cluster with none of them has NaN.
-    """
-    runs, width = len(refits), int(max(labels.max(), refits.max())) + 1
-    cells = (np.arange(runs)[:, None] * width + labels) * width + refits.clip(0)
-    shared = np.bincount(cells.ravel(), minlength=runs * width**2).reshape(runs, width, width)
-    shared = shared[:, 1 : labels.max() + 1, 1:]
-    sizes = shared.sum(axis=2, keepdims=True)
-    union = np.maximum(sizes + shared.sum(axis=1, keepdims=True) - shared, 1)
-    return np.where(sizes[..., 0] > 0, (shared / union).max(axis=2), np.nan)
-
-
 def pooled(labels: IntArray) -> tuple[IntArray, float]:
     """One partition from (imputations, patients) labels, and the share that have its modal k.
 
@@ -210,11 +203,6 @@ def pooled(labels: IntArray) -> tuple[IntArray, float]:
     else:
         found = history + 1
     return by_falling_size(found).astype(np.int8), tally[k] / len(labels)
-
-
-def by_falling_size(labels: IntArray) -> IntArray:
-    """The same clusters, the largest numbered 1."""
-    return np.argsort(np.argsort(-cluster_sizes(labels), kind="stable"))[labels - 1] + 1
 
 
 def _pooled(found: list[IntArray], jobs: int | None) -> tuple[IntArray, FloatArray]:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.cluster.tree import Tree
-from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, by_falling_size
 from subphenotype.core.result import Result
-from subphenotype.robustness.clustall.ensemble import Ensemble, by_falling_size
+from subphenotype.metrics.agreement import pair_jaccards
+from subphenotype.robustness.clustall.ensemble import Ensemble
 from subphenotype.robustness.clustall.protocol import NAME, Thresholds
 
 
@@ -178,19 +179,3 @@ class Stratifications(Result):
         tree = Tree.merged((1 - self.similarity).astype(np.float32), "complete")
         apart = tree.heights > 1 - self.thresholds.least_similarity + 1e-6
         return by_falling_size(tree.cut(1 + int(apart.sum())))
-
-
-def pair_jaccards(labels: IntArray) -> FloatArray:
-    """Between rows of labels: the pairs of patients together in both, over those in either."""
-    if not len(labels):
-        return np.empty((0, 0))
-    ks = labels.max(axis=1).astype(int)
-    members = np.vstack(
-        [own == np.arange(1, k + 1)[:, None] for own, k in zip(labels, ks, strict=True)]
-    )
-    members, starts = members.astype(np.float32), ks.cumsum() - ks
-    both = np.empty((len(labels), len(labels)))
-    for row, own in zip(both, np.split(members, starts[1:]), strict=True):
-        shared = (own @ members.T).astype(float)
-        row[:] = np.add.reduceat((shared * (shared - 1)).sum(axis=0), starts)
-    return both / np.maximum(both.diagonal() + both.diagonal()[:, None] - both, 1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from subphenotype.core.arrays import sample_rows
+from subphenotype.core.arrays import rows_afforded, sample_rows
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import require
 from subphenotype.core.table import Table
@@ -68,7 +68,7 @@ def _sample(cohort: Table, rng: np.random.Generator) -> Table:
     """The patients tested, with the features that vary among them."""
     require_testable(cohort)
     width = len(Indicators.of(cohort.schema).source)
-    most = min(MOST_PATIENTS, max(_MOST_CELLS // width, _FEW_PATIENTS))
+    most = rows_afforded(MOST_PATIENTS, width, _FEW_PATIENTS, _MOST_CELLS)
     rows = np.flatnonzero(placeable(cohort, "use") & ~copies(cohort))
     if cohort.groups is not None:  # rows of one subject are alike, which would pass for structure
         shuffled = rng.permutation(rows)
