@@ -6,6 +6,8 @@ import pytest
 
 from subphenotype import datasets
 from subphenotype.cli.main import main
+from subphenotype.report import publish
+from subphenotype.report.page import Page
 
 QUICK = ["--method", "kmeans", "--k", "2:3", "--null-draws", "19", "--repeats", "5"]
 
@@ -45,6 +47,14 @@ def cli(capsys, patients, tmp_path, monkeypatch):
         return SimpleNamespace(status=status, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """The report is most of what a small study costs, and no table depends on it."""
+    monkeypatch.setattr(
+        publish, "render", lambda study, *_: Page("", {}, {}, study.tables(), {}, {})
+    )
 
 
 @pytest.fixture

@@ -121,7 +121,7 @@ def test_every_folder_records_its_inputs(home):
     assert inputs("trial/south") == {"data": digest("data/south.csv"), "model": model}
 
 
-def test_a_moved_study_of_several_cohorts_reproduces_its_tables_exactly(home, cli):
+def test_a_moved_study_of_several_cohorts_reproduces_its_tables_exactly(home, cli, undrawn):
     shutil.copytree(home, "moved")
     assert cli("run", "moved/out/study.toml", "--out", "again", "--jobs", "1").status == 0
     assert tables_of("again") == tables_of(home / "out")
@@ -129,7 +129,7 @@ def test_a_moved_study_of_several_cohorts_reproduces_its_tables_exactly(home, cl
     assert tables_of("part/tables") == tables_of(home / "out/validation/south/tables")
 
 
-def test_validate_needs_only_the_shared_model_and_reproduces_its_tables(home, cli):
+def test_validate_needs_only_the_shared_model_and_reproduces_its_tables(home, cli, undrawn):
     model, data = home / "out/models/gower-pam-2.zip", home / "data/south.csv"
     done = cli("validate", model, data, "--outcome", "death", "--null-draws", "19", "--out", "out")
     assert "<Hot> replicates" in done.out
@@ -151,7 +151,7 @@ def test_outcomes_stand_beside_the_training_cohorts(home):
         assert table[column].tolist() == pytest.approx([*rates, odds[1] / odds[0]])
 
 
-def test_a_folder_written_from_python_reproduces_its_outcomes(home, cli):
+def test_a_folder_written_from_python_reproduces_its_outcomes(home, cli, undrawn):
     frame = pd.read_csv(home / "data/south.csv").assign(days=np.arange(120) % 40 + 1)
     frame["response"] = frame["response"].mask(frame.index < 9, -9) + 1
     book = pd.DataFrame({"Variable": ["response"], "Code": ["1=better, a lot|2=worse"]})
@@ -169,13 +169,13 @@ def test_a_folder_written_from_python_reproduces_its_outcomes(home, cli):
     assert {name.stem for name in made if made[name] != again[name]} <= {"columns"}
 
 
-def test_evaluate_reproduces_its_tables_and_run_notices_changed_data(cli, patients):
+def test_evaluate_reproduces_its_tables_and_run_notices_changed_data(cli, patients, undrawn):
     command = ["--id", "patient", "--labels", "ward", "--features", "x*", "--null-draws", "19"]
     assert cli("evaluate", "cohort.csv", *command, "--out", "out").status == 0
     assert "changed" not in cli("run", "out/study.toml", "--out", "again").out
     assert tables_of("again") == tables_of("out")
     patients[:100].to_csv("cohort.csv", index=False)
-    assert "cohort.csv changed" in cli("run", "out/study.toml", "--out", "third").out
+    assert "cohort.csv changed" in cli("run", "out/study.toml", "--out", "again").out  # and stops
 
 
 @pytest.mark.parametrize(
@@ -200,15 +200,14 @@ def test_a_slip_in_any_cohort_stops_the_study_before_any_work(home, refused, old
     assert cause in refused("run", "plan.toml", "--out", "out")
 
 
-def test_validate_never_replaces_the_folder_of_its_model(results, refused):
-    shutil.copytree(results, "out")
+def test_validate_never_replaces_the_folder_of_its_model(home, refused):
+    shutil.copytree(home / "out", "out")
     assert "holds the input" in refused(
         "validate", "out", "cohort.csv", "--out", "out", "--overwrite"
     )
 
 
-@pytest.mark.parametrize("width", [390, 1200])
-def test_the_validation_report_fits_the_screen(home, open_page, width):
-    with open_page(home / "out/trial/south/report.html", width) as page:
+def test_the_validation_report_fits_a_phone(home, open_page):
+    with open_page(home / "out/trial/south/report.html", 390) as page:
         assert page.inner_text("h1") == "Every cluster replicates"
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyreadstat
+import pytest
 
 from subphenotype.workflows.run import read_cohort
 from subphenotype.workflows.study_file import read_study
@@ -69,12 +70,20 @@ def test_run_spells_the_option_that_it_advises_as_a_line_of_the_file(refused, pa
     assert np.isnan(read_cohort(read_study("plan.toml")).values).sum() == 6
 
 
+@pytest.mark.parametrize("path", [r"C:\Users\me\a.csv", r"C:\new\table.csv"])
+def test_a_pasted_windows_path_is_told_to_turn_its_slashes(refused, path):
+    Path("plan.toml").write_text(f'data = "{path}"')
+    assert "Windows path with /" in refused("run", "plan.toml", "--out", "out")
+
+
 def test_a_study_file_in_another_encoding_is_told_how_to_be_saved(refused):
     Path("plan.toml").write_text('data = "März.csv"', "cp1252")
     assert "Save As" in refused("run", "plan.toml", "--out", "out")
 
 
-def test_one_encoding_serves_visits_other_cohorts_and_assign(cli, refused, patients, quick):
+def test_one_encoding_serves_visits_other_cohorts_and_assign(
+    cli, refused, patients, quick, undrawn
+):
     frame = patients.assign(ward=np.resize(["Süd", "Nord"], 120))
     visits = pd.concat(frame.assign(day=day) for day in (0, 30))
     for name, table in {"a": frame, "b": frame, "visits": visits}.items():

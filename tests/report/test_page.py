@@ -37,7 +37,9 @@ def study():
     found = sub.discover(
         sub.Table(frame, id="id"), method="kmeans", k=(3, 4), checks=("sensitivity",), **QUICK
     )
-    return replace(found.rename({1: "_Quiet $a$ <b>"}), warnings=("Mind the <gap>.",))
+    return replace(
+        found.rename({1: "_Quiet $a$ <b>"}), warnings=("Mind the <gap>.", *found.warnings)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +51,7 @@ def test_the_first_screen_gives_the_verdict_the_clusters_and_the_warnings(study,
     screen = first_screen(page)
     assert "Distinct subgroups" in screen
     assert "Mind the &lt;gap&gt;." in screen
-    assert "7 patients could not be assigned" in screen
+    assert re.findall(r"\b7 (?:of 240 )?patients \w+ \w+", screen) == ["7 of 240 patients have no"]
     for size in study.solutions[0].model.sizes:
         assert f" {size} patients (" in screen
 
@@ -61,6 +63,16 @@ def test_without_evidence_the_clusters_are_called_slices_and_never_stable():
     assert study.verdict == "none"
     assert "not types of patient" in screen
     assert not re.search(r"\bstable", screen, re.I)
+
+
+def test_the_first_screen_gives_one_p_value_and_says_when_the_site_explains_all():
+    cohort = sub.datasets.with_subgroups(n=120, p=3, k=2, separation=10)
+    table = sub.Table(cohort.frame.assign(centre=cohort.labels), site="centre")
+    page = render(sub.discover(table, method="kmeans", k=2, **QUICK))
+    screen = first_screen(page)
+    assert len(set(re.findall(r"p = [\d.]+", screen.partition("Do they matter")[0]))) == 1
+    assert "go with centre , and without it there is no evidence of subgroups" in screen
+    assert "repeated with centre regressed out" in words(page.html)
 
 
 def test_users_text_stays_text(page):

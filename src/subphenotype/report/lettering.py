@@ -18,13 +18,21 @@ def fitted(text: object, room: float, size: float = SIZE, lines: int = 1) -> str
     """Text wrapped and cut to ``room`` inches, and escaped so that it is never read as maths.
 
     The cut is in the middle, since units and suffixes are what tell long names apart.
+
+    Examples
+    --------
+    >>> print(fitted("rh_bankssts_thickness", 1.2, lines=2))
+    rh_bankssts_
+    thickness
     """
     rest = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
     rows: list[str] = []
     while len(rows) < lines - 1 and inches(rest, size) > room:
         count = max(_fitting(rest, room, size), 1)
+        # At a space, else after a mark such as the _ of column names, else anywhere.
         space = rest.rfind(" ", 0, count + 1)
-        cut = space if space > count // 2 else count
+        mark = max(rest.rfind(mark, 0, count) for mark in "_/-") + 1
+        cut = next((at for at in (space, mark) if at > count // 2), count)
         rows.append(rest[:cut])
         rest = rest[cut:].lstrip()
     if inches(rest, size) > room:

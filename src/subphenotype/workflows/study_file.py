@@ -22,6 +22,7 @@ WHERE_FILE = "where_file"
 
 _HEADINGS = ("training", "columns", "methods", "analyses")
 _OPTION = re.compile(r'(?<![(\w])--([a-z-]+)(?:[= ]"([^"]+)"|=(\S+))?')
+_SLASHES = 'Write a Windows path with /, as in "C:/Users/me/cohort.csv".'
 _FROM_PYTHON = "python: "
 _TEXT_LISTS = frozenset(field.name for field in fields(Roles) if field.default == ())
 _TEXT_LISTS |= {"residualize", "match", "signature_exclude", "visit_strata"}
@@ -129,7 +130,10 @@ def _located(given: dict[str, Any], folder: Path) -> dict[str, Any]:
     _require_types(given)
     keys = dict(given)
     for name in keys.keys() & {*FILE_OPTIONS, WHERE_FILE}:
-        require(keys[name] and "\0" not in keys[name], f"{name} needs the path of a file.")
+        # In "C:\new\table.csv", TOML reads a line break and a tab.
+        require(
+            keys[name] and min(keys[name]) >= " ", f"{name} needs the path of a file. {_SLASHES}"
+        )
         if names_a_file(name, keys[name]):
             keys[name] = str(folder / os.path.expanduser(keys[name]))  # noqa: PTH111 (never raises)
     if WHERE_FILE in keys:
@@ -161,7 +165,8 @@ def _read_keys(file: Path) -> dict[str, Any]:
         ) from error
     except (ValueError, RecursionError) as error:
         raise InputError(
-            f'{file} is not a study file, which has lines such as data = "cohort.csv". {error}.'
+            f'{file} is not a study file, which has lines such as data = "cohort.csv". {error}. '
+            f"Text goes in straight quotes. {_SLASHES}"
         ) from error
 
 
