@@ -17,7 +17,7 @@ from subphenotype.clinical.outcomes.analysis import outcomes_of
 from subphenotype.clinical.outcomes.hazards import Hazard
 from subphenotype.clinical.outcomes.kinds import Binary, Measurement
 from subphenotype.clinical.outcomes.questions import Questions
-from subphenotype.clinical.outcomes.sample import Sample
+from subphenotype.clinical.outcomes.sample import AnalysisSample
 from subphenotype.clinical.outcomes.treatment import interaction_test
 from subphenotype.clinical.survival.reading import Survival
 from subphenotype.robustness.case import Case
@@ -76,7 +76,9 @@ def interaction_p_values(frame: pd.DataFrame, nested: bool) -> dict[str, float]:
     }
     adjust, units = sub.Table.from_values(score[:, None]), subject if nested else None
     return {
-        name: interaction_test(Sample(response, 2 * group + arm, units, adjust, 0, 1), 2).p_value
+        name: interaction_test(
+            AnalysisSample(response, 2 * group + arm, units, adjust, 0, 1), 2
+        ).p_value
         for name, response in responses.items()
     }
 

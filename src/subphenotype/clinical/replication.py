@@ -143,7 +143,7 @@ class Replication(Analysis):
         return ""
 
     def _statement(self, row: Any, objection: str) -> str:
-        title = self.partition.titles[row.cluster - 1]
+        title = self.partition.title(row.cluster)
         if not self.crossing:
             return f"{title} could not be judged, since no refit was possible."
         if objection:

@@ -9,13 +9,13 @@ import pandas as pd
 from subphenotype.core.arrays import NOISE, UNASSIGNED, IntArray, cluster_sizes
 from subphenotype.core.assignment import with_names
 from subphenotype.core.data import Data
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.limits import MOST_LEVELS
 from subphenotype.core.model import Model
 from subphenotype.core.names import titles_of
 from subphenotype.core.parsing.ordering import alphabetical
 from subphenotype.core.parsing.source import Source
-from subphenotype.core.parsing.spelling import fold, to_number
+from subphenotype.core.parsing.spelling import fold, key, to_number
 from subphenotype.core.table import Table
 
 _CLUSTER_COLUMNS = ("cluster", "cluster_a", "cluster_b", "predicted")
@@ -104,6 +104,23 @@ class Partition:
         """What figures call clusters 1 to k."""
         words = (t if to_number(t) is None else f"Group {t}" for t in map(str, self.own))
         return tuple(words) or titles_of(self.names, self.k)
+
+    @property
+    def largest(self) -> int:
+        return int(self.sizes.argmax()) + 1
+
+    def title(self, cluster: int) -> str:
+        return "Noise" if cluster == NOISE else self.titles[cluster - 1]
+
+    def number_of(self, reference: str) -> int:
+        """The number of the cluster that has this label, number or name."""
+        labels = [str(label) for label in self.own or range(1, self.k + 1)]
+        for texts in (labels, self.titles):
+            if key(reference) in (keys := [key(text) for text in texts]):
+                return keys.index(key(reference)) + 1
+        raise InputError(
+            f'--reference "{reference}" is none of the clusters, {quoted(labels, 12)}.'
+        )
 
     def in_own_labels(self, numbers: pd.Series) -> pd.Series:
         """Cluster numbers as the user knows them."""

@@ -4,6 +4,7 @@ import pandas as pd
 
 from subphenotype.clinical.follow_up.analysis import FollowUp
 from subphenotype.clinical.follow_up.prognosis import BASELINE, LAST_VISIT, TIME_UPDATED
+from subphenotype.clinical.outcomes.phrases import interval
 from subphenotype.report.key import MOST_CLUSTERS
 from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, p_value, percent
@@ -58,7 +59,7 @@ def hazard_ratios(found: FollowUp) -> Listing:
             f"{row.outcome} = {row.cause}",
             _FORMS[row.form],
             Cell(found.states[row.cluster], row.cluster),
-            row.note or f"{number(row.estimate)} ({number(row.lower)} to {number(row.upper)})",
+            row.note or interval(row, number),
             p_value(row.p_value),
         ]
         for row in effects.head(MOST_ROWS).itertuples()

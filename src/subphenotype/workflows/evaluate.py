@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.outcomes.analysis import cluster_named
 from subphenotype.clinical.profiles import Profile, profile
 from subphenotype.core.arrays import UNASSIGNED, IntArray
 from subphenotype.core.assignment import with_ids
@@ -137,7 +136,7 @@ def case_of(cohort: Table, labels: Any, options: Options) -> tuple[Case, Options
     )
     table, options = with_covariates(case.cohort, options)
     if options.reference:
-        cluster_named(case.partition, options.reference)
+        case.partition.number_of(options.reference)
     if case.has_features:
         views_of(table)
     if options.method != ("auto",):

@@ -10,7 +10,6 @@ from subphenotype.clinical.follow_up.analysis import FollowUp, follow
 from subphenotype.clinical.follow_up.joining import baseline_among, with_survival
 from subphenotype.clinical.follow_up.transitions import strata_of
 from subphenotype.clinical.follow_up.visits import Visits
-from subphenotype.clinical.outcomes.analysis import cluster_named
 from subphenotype.core.errors import require
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.partition import Partition
@@ -79,7 +78,7 @@ def follow_up(
     cohort = read_for(first, schema, **roles)
     read = Visits.read(source, cohort, time, origin, covariates_of(model.method), scale_of(scale))
     divided, partition = strata_of(cohort, as_texts(strata)), Partition.of(model, cohort)
-    chosen = None if reference is None else cluster_named(partition, str(reference))
+    chosen = None if reference is None else partition.number_of(str(reference))
     return follow(model, cohort, partition, read, divided, grid_of(grid), chosen)
 
 

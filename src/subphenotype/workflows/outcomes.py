@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from subphenotype.clinical.outcomes.analysis import Outcomes, cluster_named, outcomes_of
+from subphenotype.clinical.outcomes.analysis import Outcomes, outcomes_of
 from subphenotype.clinical.outcomes.corrected import is_correctable
 from subphenotype.clinical.outcomes.questions import Questions
 from subphenotype.core.errors import InputError, require
@@ -77,7 +77,7 @@ def outcomes(
         raise InputError('Name an outcome, as in outcome="died" or survival="days:status".')
     require(len(case.partition.clusters) > 1, "The labels make only one group. Give two or more.")
     if options.reference:
-        cluster_named(case.partition, options.reference)
+        case.partition.number_of(options.reference)
     with serial_blas():
         if case.model and not case.verdict and is_correctable(case.model, questions.outcomes):
             evidence = weigh_evidence(case.seen, draws=options.null_draws, seed=seed, jobs=jobs)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.outcomes.analysis import cluster_named
 from subphenotype.clinical.outcomes.kept import estimates_of
 from subphenotype.clinical.profiles import profile
 from subphenotype.clinical.replication import replication_of
@@ -127,7 +126,7 @@ def _validated(model: Model, patients: Any, options: Options) -> Validation:
         **asked,
     }
     described = profile(table, case.labels, seed=case.seed) if case.has_features else None
-    warnings = (*warnings_of(analyses, table, options), *table.warnings, *_cautions(shift))
+    warnings = (*warnings_of(analyses, table, options), *table.warnings, *_cautions(case, shift))
     found = case.partition, evidence, gaps, described, analyses, warnings
     return Validation(model.name, table, options, *found, model, patients)
 
@@ -150,7 +149,7 @@ def _case(model: Model, patients: Data, assignment: Assignment, options: Options
     table = with_covariates(table, options)[0]
     partition = Partition(assignment.labels, model.k, model.names)
     if options.reference:
-        cluster_named(partition, options.reference)
+        partition.number_of(options.reference)
     case = Case(table, partition, model.method, seed=options.seed, jobs=options.jobs, model=model)
     if isinstance(model.method, Stratified):
         return replace(case, method=kmeans_for(model.k), stand_in=True)
@@ -199,7 +198,7 @@ def _judged(case: Case, options: Options) -> tuple[Evidence, Gaps] | Failure:
     return evidence, terrain_of(case.seen, evidence, case.seed).gaps(case.labels)
 
 
-def _cautions(shift: Shift) -> list[str]:
+def _cautions(case: Case, shift: Shift) -> list[str]:
     model, table = shift.model, shift.assignment.table
     cautions = []
     if unplaced := int(table["cluster"].isna().sum()):
@@ -214,7 +213,7 @@ def _cautions(shift: Shift) -> list[str]:
             f"A cluster is all but absent here, so a refit with {model.k} clusters may have to "
             "split another, which then fails to replicate."
         )
-    if isinstance(model.method, Stratified):
+    if case.stand_in:
         cautions.append(
             "The refit of a ClustALL model is k-means on the columns that the model reads. "
             "If a cluster fails, also run ClustALL on every feature of this cohort."

@@ -9,7 +9,6 @@ from subphenotype.clinical.follow_up.analysis import FollowUp, follow
 from subphenotype.clinical.follow_up.joining import with_survival
 from subphenotype.clinical.follow_up.transitions import Strata, strata_of
 from subphenotype.clinical.follow_up.visits import Visits
-from subphenotype.clinical.outcomes.analysis import cluster_named
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.parsing.cast import settings
 from subphenotype.core.parsing.source import Source
@@ -56,7 +55,7 @@ def follow_up_for(case: Case, options: Options, leading: bool) -> FollowUp | Non
     visits, strata = read_visits(cohort, options, case.covariates)
     reference = None
     with suppress(InputError):  # the analysis of outcomes flags a cluster that is not there
-        reference = cluster_named(case.partition, options.reference) if options.reference else None
+        reference = case.partition.number_of(options.reference) if options.reference else None
     return follow(case.model, cohort, case.partition, visits, strata, options.visit_grid, reference)
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import subphenotype as sub
-from subphenotype.clinical.survival.incidence import Curves, incidence
+from subphenotype.clinical.survival.incidence import IncidenceCurves, incidence
 from subphenotype.clinical.survival.reading import read_survival
 from subphenotype.core.errors import InputError
 from subphenotype.report.charts.survival import survival_chart
@@ -91,7 +91,7 @@ def test_shared_curves_do_not_move_when_a_patients_time_does():
     drawn = []
     for exact in (40.5, 40.501):
         time[0], status[0] = exact, 1
-        curves = Curves.of(read(status, time), labels)
+        curves = IncidenceCurves.of(read(status, time), labels)
         drawn.append(survival_chart(curves, Key()).svg("a"))
     assert drawn[0] == drawn[1]
     assert curves.table.loc[curves.table["at_risk"] < 5, "estimate"].isna().all()

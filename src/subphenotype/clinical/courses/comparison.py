@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
 from subphenotype.clinical.courses.early import early_agreement, evenly
 from subphenotype.clinical.courses.profiles import mean_courses
+from subphenotype.clinical.intervals import critical
 from subphenotype.clinical.multiplicity import as_tests
 from subphenotype.cluster.mean_trajectories import MeanTrajectories
 from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray
@@ -241,7 +242,7 @@ def _of_pairs(tables: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
 def _paired_test(differences: FloatArray) -> dict[str, float]:
     mean, df = differences.mean(), len(differences) - 1
     error = differences.std(ddof=1) / np.sqrt(df + 1)
-    statistic, reach = mean / error if error > 1e-12 else 0.0, stdtrit(df, 0.975) * error
+    statistic, reach = mean / error if error > 1e-12 else 0.0, critical(df) * error
     return {
         "difference": mean,
         "lower": mean - reach,

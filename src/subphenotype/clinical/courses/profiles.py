@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from subphenotype.clinical import wording
+from subphenotype.clinical.intervals import critical
 from subphenotype.clinical.profiles import Profile, profile
 from subphenotype.core.arrays import NOISE, FloatArray, IntArray
 from subphenotype.core.channels import Channels
@@ -122,7 +122,7 @@ def mean_courses(cohort: Trajectories, labels: IntArray) -> pd.DataFrame:
     figures = {"n": own.count(), "mean": own.mean(), "sd": own.std()}
     figures |= {"q1": own.quantile(0.25), "q3": own.quantile(0.75)}
     table = pd.DataFrame({name: each.to_numpy().ravel() for name, each in figures.items()})
-    reach = stdtrit(table["n"] - 1, 0.975) * table["sd"] / np.sqrt(table["n"])
+    reach = critical(table["n"] - 1) * table["sd"] / np.sqrt(table["n"])
     table = table.assign(lower=table["mean"] - reach, upper=table["mean"] + reach)
     table.loc[table["n"] < LEAST_POOLED, "mean":] = np.nan
     clusters = figures["n"].index.to_frame(index=False)

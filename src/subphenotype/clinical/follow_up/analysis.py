@@ -12,7 +12,6 @@ from subphenotype.clinical.follow_up.transitions import Strata, between_times, b
 from subphenotype.clinical.follow_up.visits import Visits
 from subphenotype.clinical.outcomes.effects import labelled_effects
 from subphenotype.clinical.survival.reading import survivals_of
-from subphenotype.clinical.wording import cluster_title
 from subphenotype.core.arrays import NOISE, UNASSIGNED, BoolArray, IntArray
 from subphenotype.core.assignment import Assignment, with_ids
 from subphenotype.core.errors import listing, require
@@ -57,7 +56,7 @@ class FollowUp(Analysis):
     def states(self) -> dict[int, str]:
         """What each state is called, in the order of a figure."""
         named = dict(enumerate((*self.partition.titles, *self.events), 1))
-        return named | {NOISE: cluster_title(NOISE), Courses.GONE: "No longer followed"}
+        return named | {NOISE: self.partition.title(NOISE), Courses.GONE: "No longer followed"}
 
     @property
     def visits(self) -> pd.DataFrame:
@@ -150,7 +149,7 @@ def follow(
         replace(assignment, table=with_ids(table.iloc[:, 0], results.assign(use=use))),
         between_visits(courses, strata),
         between_times(courses, strata, columns),
-        Prognosis.of(histories, outcomes, reference or int(partition.sizes.argmax()) + 1),
+        Prognosis.of(histories, outcomes, reference or partition.largest),
         counts.reset_index(name="n"),
         tuple(f"{survival.status_column} = {t}" for t in survival.titles) if survival else (),
         len(np.unique(position[moved])),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from subphenotype.clinical.outcomes.effects import Significance
-from subphenotype.clinical.outcomes.sample import Sample
+from subphenotype.clinical.outcomes.sample import AnalysisSample
 from subphenotype.clinical.regression.design import Design, full_rank
 from subphenotype.core.arrays import FloatArray, IntArray, rows_afforded, sample_rows
 from subphenotype.core.nesting import folds_of
@@ -45,7 +45,7 @@ class AddedValue:
         return own | {"p_value": self.test.p_value}
 
 
-def added_value(sample: Sample, cohort: Table, places: IntArray) -> list[AddedValue]:
+def added_value(sample: AnalysisSample, cohort: Table, places: IntArray) -> list[AddedValue]:
     """Beyond any adjustment, and beyond any features of the sample's ``places`` in ``cohort``."""
     found, own = [], np.arange(len(places))
     for beyond, table, at in (("adjustment", sample.adjust, own), ("features", cohort, places)):
@@ -80,7 +80,7 @@ def _terms(table: Table, events: int) -> tuple[FloatArray, int]:
 
 
 def _cross_validated(
-    sample: Sample, terms: FloatArray, rng: np.random.Generator
+    sample: AnalysisSample, terms: FloatArray, rng: np.random.Generator
 ) -> tuple[float, float]:
     """The mean over folds, without the groups and with them. Folds keep subjects whole."""
     response = sample.response

@@ -15,11 +15,8 @@ from subphenotype.clinical.outcomes.kinds import RATES
 from subphenotype.clinical.outcomes.phrases import key_finding
 from subphenotype.clinical.outcomes.questions import Questions
 from subphenotype.clinical.survival.incidence import COLUMNS
-from subphenotype.clinical.wording import cluster_title
-from subphenotype.core.arrays import NOISE, UNASSIGNED
-from subphenotype.core.errors import InputError, quoted
-from subphenotype.core.parsing.spelling import key
-from subphenotype.core.partition import Partition
+from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.errors import InputError
 from subphenotype.core.schema import Column
 from subphenotype.robustness.case import Analysis, Case
 
@@ -29,9 +26,9 @@ _FINDINGS_TOLD = 6
 def outcomes_of(case: Case, questions: Questions, reference: str | None = None) -> "Outcomes":
     """Answer the questions. A ``reference`` that these clusters lack is flagged, not refused."""
     partition, assumptions = case.partition, questions.assumptions
-    chosen = int(partition.sizes.argmax()) + 1
+    chosen = partition.largest
     try:
-        chosen = cluster_named(partition, reference) if reference else chosen
+        chosen = partition.number_of(reference) if reference else chosen
     except InputError as error:
         assumptions += (f"{error} The largest is the reference instead.",)
     weights, model = None, case.model
@@ -39,15 +36,6 @@ def outcomes_of(case: Case, questions: Questions, reference: str | None = None) 
         weights = bch_weights(model, case.cohort.take(case.labels != UNASSIGNED))
     findings = tuple(find(case, questions, each, chosen, weights) for each in questions.outcomes)
     return Outcomes(partition, findings, chosen, questions.adjust.schema.columns, assumptions)
-
-
-def cluster_named(partition: Partition, reference: str) -> int:
-    """The number of the cluster that has this label, number or name."""
-    labels = [str(label) for label in partition.own or range(1, partition.k + 1)]
-    for texts in (labels, partition.titles):
-        if key(reference) in (keys := [key(text) for text in texts]):
-            return keys.index(key(reference)) + 1
-    raise InputError(f'--reference "{reference}" is none of the clusters, {quoted(labels, 12)}.')
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,13 +108,10 @@ class Outcomes(Analysis):
         return "\n".join([*lines, *{f.treatment.caveat for f in self.findings if f.treatment}])
 
     def told(self, found: Finding) -> str:
-        return key_finding(found, self.title)
+        return key_finding(found, self.partition.title)
 
     def warnings(self) -> list[str]:
         return list(self.assumptions)
-
-    def title(self, cluster: int) -> str:
-        return cluster_title(NOISE) if cluster == NOISE else self.partition.titles[cluster - 1]
 
     def _main_table(self) -> pd.DataFrame:
         shown = ["outcome", "cluster", "measure", "cause", "arm", "adjusted", "corrected"]

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from subphenotype.clinical.outcomes.effects import COVERAGE, Effect
+from subphenotype.clinical.intervals import critical
+from subphenotype.clinical.outcomes.effects import Effect
 from subphenotype.clinical.outcomes.kinds import Generalised, Outcome
-from subphenotype.clinical.outcomes.sample import Comparison, Sample
+from subphenotype.clinical.outcomes.sample import AnalysisSample, GroupComparison
 from subphenotype.clinical.regression.design import full_rank
 from subphenotype.clinical.regression.fit import Fit
 from subphenotype.clinical.regression.glm import regress_on_membership
@@ -41,9 +41,9 @@ def bch_weights(model: Model, patients: Table) -> FloatArray | None:
 
 
 def corrected(
-    sample: Sample,
+    sample: AnalysisSample,
     weights: FloatArray,
-    comparisons: Sequence[Comparison],
+    comparisons: Sequence[GroupComparison],
     summary: pd.DataFrame,
     features: Sequence[str],
 ) -> tuple[list[Effect], pd.DataFrame]:
@@ -74,7 +74,7 @@ def corrected(
             own = sample.pooled((row, group, other), found, fits[0].df, outside)
             effects.append(row.not_estimable(barred) if barred else own)
 
-    reach = stdtrit(crude.df, (1 + COVERAGE) / 2) * np.sqrt(variances)
+    reach = critical(crude.df) * np.sqrt(variances)
     ends = response.mean(centres[:, None] + reach[:, None] * [0, -1, 1])
     table = summary.dropna(subset="estimate").assign(count=np.nan, corrected=True)
     table[["estimate", "lower", "upper"]] = ends[table["cluster"] - 1]

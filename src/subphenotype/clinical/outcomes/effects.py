@@ -7,11 +7,10 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
+from subphenotype.clinical.intervals import critical
 from subphenotype.core.partition import Partition
-
-COVERAGE = 0.95
 
 _LARGEST_LOG_RATIO = np.log(1e7)
 
@@ -49,7 +48,7 @@ class Effect:
     def wald(self, estimate: float, variance: float, df: float = inf) -> Self:
         """The row with a coefficient filled in, and its interval and test."""
         error = np.sqrt(variance)
-        ends = estimate + np.array([0, -1, 1]) * error * stdtrit(df, (1 + COVERAGE) / 2)
+        ends = estimate + np.array([0, -1, 1]) * error * critical(df)
         is_ratio = self.measure.endswith("ratio")
         if is_ratio and np.abs(ends).max() > _LARGEST_LOG_RATIO:
             return self.not_estimable("too few events to bound it")

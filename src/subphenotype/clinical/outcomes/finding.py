@@ -12,9 +12,9 @@ from subphenotype.clinical.outcomes.effects import Effect, Significance
 from subphenotype.clinical.outcomes.hazards import Hazard
 from subphenotype.clinical.outcomes.kinds import Generalised, Outcome, Response
 from subphenotype.clinical.outcomes.questions import Questions
-from subphenotype.clinical.outcomes.sample import Comparison, Sample
+from subphenotype.clinical.outcomes.sample import AnalysisSample, GroupComparison
 from subphenotype.clinical.outcomes.treatment import Heterogeneity
-from subphenotype.clinical.survival.incidence import Curves
+from subphenotype.clinical.survival.incidence import IncidenceCurves
 from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray, IntArray
 from subphenotype.core.nesting import is_nested, places_within, renumbered, units_of
 from subphenotype.robustness.case import Case
@@ -43,7 +43,7 @@ class Finding:
     imputations: int = 0
     added: tuple[AddedValue, ...] = ()
     treatment: Heterogeneity | None = None
-    curves: Curves | None = None
+    curves: IncidenceCurves | None = None
 
 
 def find(
@@ -63,7 +63,7 @@ def find(
     sample = _sample(case, questions, outcome, kept, case.labels)
     others = [cluster for cluster in case.partition.clusters.tolist() if cluster != reference]
 
-    def comparisons(model: Response, adjusted: bool = False) -> list[Comparison]:
+    def comparisons(model: Response, adjusted: bool = False) -> list[GroupComparison]:
         row = model.effect(cluster=0, reference=reference, adjusted=adjusted)
         return [(replace(row, cluster=cluster), cluster, reference) for cluster in others]
 
@@ -105,16 +105,16 @@ def _units(case: Case, kept: BoolArray) -> IntArray | None:
 
 def _sample(
     case: Case, questions: Questions, outcome: Outcome, kept: BoolArray, groups: IntArray
-) -> Sample:
+) -> AnalysisSample:
     assert isinstance(outcome, Response)
     adjust = questions.adjust.take(kept)
     adjust = adjust.select(np.flatnonzero(~np.isnan(adjust.values).all(axis=0)))
-    return Sample(
+    return AnalysisSample(
         outcome.take(kept), groups[kept], _units(case, kept), adjust, case.seed, case.jobs
     )
 
 
-def _tests(sample: Sample) -> list[Significance]:
+def _tests(sample: AnalysisSample) -> list[Significance]:
     """The usual tests count every row as a patient, so nested rows get a robust one instead."""
     response, groups = sample.response, sample.groups
     terms = next(sample.terms(sample.stages[-1]))

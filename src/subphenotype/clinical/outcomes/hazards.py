@@ -5,10 +5,9 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from subphenotype.clinical.outcomes.effects import COVERAGE, Significance
-from subphenotype.clinical.outcomes.intervals import wilson
+from subphenotype.clinical.intervals import critical, wilson
+from subphenotype.clinical.outcomes.effects import Significance
 from subphenotype.clinical.outcomes.kinds import Response
 from subphenotype.clinical.regression.design import Design
 from subphenotype.clinical.regression.fit import Fit
@@ -18,7 +17,7 @@ from subphenotype.clinical.survival.concordance import concordance
 from subphenotype.clinical.survival.cox import cox
 from subphenotype.clinical.survival.fine_gray import fine_gray
 from subphenotype.clinical.survival.gray import gray_test
-from subphenotype.clinical.survival.incidence import Curves, incidence
+from subphenotype.clinical.survival.incidence import IncidenceCurves, incidence
 from subphenotype.clinical.survival.log_rank import log_rank
 from subphenotype.clinical.survival.nelson_aalen import nelson_aalen
 from subphenotype.clinical.survival.partial_likelihood import HazardFit
@@ -73,9 +72,9 @@ class Hazard(Response):
         table.loc[table["n"] < LEAST_POOLED, ["count", "estimate", "lower", "upper"]] = np.nan
         return table
 
-    def curves(self, groups: IntArray, units: IntArray | None) -> Curves:
+    def curves(self, groups: IntArray, units: IntArray | None) -> IncidenceCurves:
         """Of every cause."""
-        curves = Curves.of(self.survival, groups)
+        curves = IncidenceCurves.of(self.survival, groups)
         return replace(curves, table=self._widened(curves.table, groups, units))
 
     def tests(self, groups: IntArray, units: IntArray | None, seed: int) -> list[Significance]:
@@ -127,7 +126,7 @@ class Hazard(Response):
         again = table[keys].join(pd.concat(each, axis=1), on=keys).drop(columns=keys).astype(float)
         count = again.count(axis=1)
         error = again.std(axis=1) * (count - 1) / np.sqrt(count)
-        reach = stdtrit(count - 1, (1 + COVERAGE) / 2) * error
+        reach = critical(count - 1) * error
         return table.assign(
             lower=np.minimum(table["lower"], table["estimate"] - reach).clip(lower=0),
             upper=np.maximum(table["upper"], table["estimate"] + reach).clip(upper=1),

@@ -10,9 +10,9 @@ from scipy.special import expit
 
 from subphenotype.clinical.association import anova, independence
 from subphenotype.clinical.confounding.nested import nested_test
+from subphenotype.clinical.intervals import mean_of, rate_of
 from subphenotype.clinical.moments import Moments
 from subphenotype.clinical.outcomes.effects import Effect, Significance
-from subphenotype.clinical.outcomes.intervals import mean_of, rate_of
 from subphenotype.clinical.regression.fit import Fit
 from subphenotype.clinical.regression.glm import Family, binomial, gaussian, regress
 from subphenotype.clinical.survival.concordance import concordance
@@ -118,7 +118,7 @@ class Response(Outcome):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Categories(Outcome):
+class MultiLevel(Outcome):
     """Such as a clinical course. ``values`` are positions in ``levels``."""
 
     levels: tuple[str, ...]
@@ -181,9 +181,9 @@ class Binary(Generalised):
         return expit(predictor)
 
     @property
-    def _levels(self) -> Categories:
+    def _levels(self) -> MultiLevel:
         """The event as the first of two levels, and the only one that is summed up."""
-        return Categories(**vars(replace(self, values=1 - self.values)), levels=(self.event,))
+        return MultiLevel(**vars(replace(self, values=1 - self.values)), levels=(self.event,))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

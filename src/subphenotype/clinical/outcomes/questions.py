@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from subphenotype.clinical.outcomes.hazards import Hazard
-from subphenotype.clinical.outcomes.kinds import Binary, Categories, Measurement, Outcome, Response
+from subphenotype.clinical.outcomes.kinds import Binary, Measurement, MultiLevel, Outcome, Response
 from subphenotype.clinical.outcomes.landmark import landmark_of
 from subphenotype.clinical.outcomes.levels import (
     named_level,
@@ -129,7 +129,7 @@ def _outcome(cohort: Table, name: str, event: str) -> Outcome:
         return Measurement(name=name, title=title, meaning="A measurement.", values=values)
     if len(levels) > 2 and not event:
         meaning = f'For odds ratios, name the event, as in --outcome "{name}={levels[-1]}".'
-        return Categories(name=name, title=title, meaning=meaning, values=values, levels=levels)
+        return MultiLevel(name=name, title=title, meaning=meaning, values=values, levels=levels)
     at = named_level(column, event, place, "--outcome") if event else plain_event(column)
     require(
         at is not None,

@@ -25,11 +25,11 @@ _AMPLE_EVENTS = 5  # with fewer in a group, a likelihood-ratio test rejects too 
 APPROXIMATE = "approximate, as a group has few events"
 
 # A row to fill in, the group that it is about, and the group that it is compared with.
-Comparison = tuple[Effect, int, int]
+GroupComparison = tuple[Effect, int, int]
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class AnalysisSample:
     """Rows that have a group and an outcome.
 
     Attributes
@@ -74,7 +74,7 @@ class Sample:
         return (adjustment_terms(self.adjust.schema, values) for values in completed)
 
     def effects(
-        self, model: Response, comparisons: Sequence[Comparison], adjusted: bool
+        self, model: Response, comparisons: Sequence[GroupComparison], adjusted: bool
     ) -> list[Effect]:
         """The rows, filled in from one regression on all the groups."""
         if not comparisons or len(self.subjects) < 2:
@@ -94,7 +94,7 @@ class Sample:
         ]
 
     def pooled(
-        self, comparison: Comparison, found: FloatArray, df: float, reason: str = ""
+        self, comparison: GroupComparison, found: FloatArray, df: float, reason: str = ""
     ) -> Effect:
         """A row from its (imputations, 2) estimates and variances, by Rubin's rules."""
         row, group, other = comparison
@@ -150,7 +150,7 @@ class Sample:
             zip(*(each.tolist() for each in np.unique(groups, return_counts=True)), strict=True)
         )
 
-    def lacking(self, comparison: Comparison, events: bool = True) -> str:
+    def lacking(self, comparison: GroupComparison, events: bool = True) -> str:
         """Which of the two groups has too few patients, or ``events``, to be compared; or ""."""
         row, *groups = comparison
         names = ("this arm", "the control arm") if row.arm else ("this cluster", "the reference")

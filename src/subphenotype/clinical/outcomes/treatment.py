@@ -9,7 +9,7 @@ import pandas as pd
 
 from subphenotype.clinical.outcomes.effects import Effect, Significance
 from subphenotype.clinical.outcomes.kinds import Measurement
-from subphenotype.clinical.outcomes.sample import Comparison, Sample
+from subphenotype.clinical.outcomes.sample import AnalysisSample, GroupComparison
 from subphenotype.clinical.regression.design import Design
 from subphenotype.core.arrays import FloatArray
 
@@ -39,11 +39,11 @@ class Heterogeneity:
     summary: pd.DataFrame
 
     @classmethod
-    def of(cls, sample: Sample, treatment: Treatment, clusters: Sequence[int]) -> Self:
+    def of(cls, sample: AnalysisSample, treatment: Treatment, clusters: Sequence[int]) -> Self:
         """From a sample whose groups are ``cluster * len(arms) + arm``."""
         response, arms, width = sample.response, treatment.arms, len(treatment.arms)
 
-        def comparisons(**fields: Any) -> list[Comparison]:
+        def comparisons(**fields: Any) -> list[GroupComparison]:
             row = response.effect(cluster=0, reference=arms[0], **fields)
             return [
                 (replace(row, cluster=c, arm=arms[at]), c * width + at, c * width)
@@ -63,7 +63,7 @@ class Heterogeneity:
         return cls(treatment.name, arms[0], interaction_test(sample, width), (*effects,), summary)
 
 
-def interaction_test(sample: Sample, arms: int) -> Significance:
+def interaction_test(sample: AnalysisSample, arms: int) -> Significance:
     """Whether the cells of cluster and arm add to the clusters, the arms and any adjustment."""
     main = np.hstack([Design.of(each).terms for each in np.divmod(sample.groups, arms)])
     bases = (np.hstack([main, terms]) for terms in sample.terms(sample.stages[-1]))
@@ -71,7 +71,9 @@ def interaction_test(sample: Sample, arms: int) -> Significance:
     return sample.gain(row, sample.response, bases)
 
 
-def _absolute(sample: Sample, comparisons: list[Comparison], cells: pd.DataFrame) -> list[Effect]:
+def _absolute(
+    sample: AnalysisSample, comparisons: list[GroupComparison], cells: pd.DataFrame
+) -> list[Effect]:
     """Risk differences, at any horizons, by Newcombe's (1998) method 10; and their inverses."""
     effects = []
     for time, at_time in cells.groupby(cells.get("time", cells["n"] * np.nan), dropna=False):

@@ -5,17 +5,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from subphenotype.clinical.regression.newton import maximise
 from subphenotype.core.arrays import FloatArray, IntArray
 
 _INTERCEPT_SHARE = 1e-3  # of the ridge: just enough for a class that has no patient
-
-
-def softmax(scores: FloatArray) -> FloatArray:
-    """Probabilities from (classes, patients) scores."""
-    odds = np.exp(scores - scores.max(axis=0))
-    return odds / odds.sum(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +70,7 @@ class Multinomial:
 
     def probabilities(self, terms: FloatArray) -> FloatArray:
         """(classes, patients), for the (terms, patients) of any patients."""
-        return softmax(self.coefficients[:, :1] + self.coefficients[:, 1:] @ terms)
+        return softmax(self.coefficients[:, :1] + self.coefficients[:, 1:] @ terms, axis=0)
 
     def score_statistics(self, blocks: FloatArray) -> FloatArray:
         """Rao's chi-square for adding each of some (blocks, terms, patients), with no refit."""

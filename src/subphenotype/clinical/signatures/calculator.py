@@ -11,7 +11,7 @@ import pandas as pd
 from subphenotype.clinical.signatures.formula import Formula, Input
 from subphenotype.clinical.signatures.pool import LEAST_PATIENTS, Pool
 from subphenotype.clinical.signatures.selection import Selection
-from subphenotype.core.arrays import NOISE, UNASSIGNED, BoolArray, FloatArray, IntArray
+from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray, IntArray
 from subphenotype.core.dispatch import upward
 from subphenotype.core.errors import listing, require
 from subphenotype.core.executor import serial_blas
@@ -104,7 +104,7 @@ class Calculator(Analysis):
     @property
     def titles(self) -> list[str]:
         """What the page and :meth:`predict` call the ``clusters``."""
-        return ["Noise" if at == NOISE else self.partition.titles[at - 1] for at in self.clusters]
+        return [self.partition.title(at) for at in self.clusters]
 
     def predict(self, patients: pd.DataFrame | Table) -> pd.DataFrame:
         """A column of probabilities per cluster; empty where :meth:`reasons` gives a reason."""

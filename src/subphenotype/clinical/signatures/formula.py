@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
-from subphenotype.clinical.regression.multinomial import Multinomial, softmax
+from subphenotype.clinical.regression.multinomial import Multinomial
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.parsing.sentinels import rounded_span
 from subphenotype.core.privacy import LEAST_POOLED
@@ -89,7 +90,7 @@ class Formula:
 
     def probabilities(self, values: FloatArray) -> FloatArray:
         """(patients, clusters), for patients whom every input accepts."""
-        return softmax(self.intercepts[:, None] + self.weights @ _terms(self.inputs, values)).T
+        return softmax(self.intercepts + (self.weights @ _terms(self.inputs, values)).T, axis=1)
 
     @property
     def coefficients(self) -> list[FloatArray]:

@@ -12,8 +12,8 @@ from scipy.special import chdtrc
 from subphenotype.clinical.regression.multinomial import Multinomial
 from subphenotype.clinical.signatures.pool import Pool
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.significance import ALPHA
 
-ALPHA = 0.05
 MOST_VARIABLES = 30
 
 _TELLING = 0.1  # of a variable's variance between the groups, to stand in for the signature

@@ -10,7 +10,7 @@ import pandas as pd
 
 from subphenotype.clinical.signatures.pool import Pool
 from subphenotype.clinical.signatures.selection import Selection, fbed, widened
-from subphenotype.clinical.signatures.tuning import Votes, transfer_of
+from subphenotype.clinical.signatures.tuning import HeldOutVotes, transfer_of
 from subphenotype.cluster.transfer import GivenLabels
 from subphenotype.core.arrays import NOISE, UNASSIGNED, BoolArray
 from subphenotype.core.errors import InputError, listing
@@ -100,7 +100,7 @@ class Signature(Analysis):
 
     table: pd.DataFrame
     means: pd.DataFrame
-    votes: Votes
+    votes: HeldOutVotes
     candidates: int
     transfer: Model | None
     surrogate: Model | None
@@ -169,16 +169,16 @@ class Signature(Analysis):
 
 def _validated(
     case: Case, pool: Pool, choose: Callable[[Pool, BoolArray], list[int]]
-) -> tuple[list[list[int]], Votes]:
+) -> tuple[list[list[int]], HeldOutVotes]:
     """The variables chosen without each fold, and their votes on its patients."""
     k, seed = case.partition.k, case.seed
 
-    def validate(rows: BoolArray) -> tuple[list[int], Votes]:
+    def validate(rows: BoolArray) -> tuple[list[int], HeldOutVotes]:
         variables = choose(pool, rows)
-        return variables, Votes.of_fold(pool, rows, variables, k, seed)
+        return variables, HeldOutVotes.of_fold(pool, rows, variables, k, seed)
 
     folds = run(validate, pool.trainings[1:], jobs=case.jobs, title="Selecting a signature")
-    return [chosen for chosen, _ in folds], Votes.joined([votes for _, votes in folds])
+    return [chosen for chosen, _ in folds], HeldOutVotes.joined([votes for _, votes in folds])
 
 
 def _tested(selection: Selection, folds: list[list[int]]) -> pd.DataFrame:
@@ -203,7 +203,9 @@ def _means(pool: Pool, variables: list[int]) -> pd.DataFrame:
     return pd.DataFrame({**columns, "mean": means.to_numpy().ravel()})
 
 
-def _models(case: Case, pool: Pool, variables: list[int], votes: Votes) -> tuple[Model, Model]:
+def _models(
+    case: Case, pool: Pool, variables: list[int], votes: HeldOutVotes
+) -> tuple[Model, Model]:
     """The exact model, whose ``labels`` are the given ones, and its surrogate."""
     k, labels, (neighbours, recognises) = case.partition.k, case.labels, votes.best
     rule = transfer_of(pool, pool.trainings[0], variables, k, case.seed)

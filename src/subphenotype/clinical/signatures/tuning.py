@@ -23,7 +23,7 @@ def transfer_of(pool: Pool, rows: BoolArray, variables: list[int], k: int, seed:
 
 
 @dataclass(frozen=True, eq=False)
-class Votes:
+class HeldOutVotes:
     """The votes on held-out patients. Those whom ``assign`` would refuse are not among them.
 
     Attributes

@@ -3,7 +3,7 @@
 import numpy as np
 
 from subphenotype.clinical.survival.curve import Curve
-from subphenotype.clinical.survival.tally import Tally, before, ratio
+from subphenotype.clinical.survival.tally import Tally, before
 from subphenotype.core.arrays import FloatArray, IntArray
 
 
@@ -20,8 +20,7 @@ def aalen_johansen(time: FloatArray, cause: IntArray, of: int, at: FloatArray) -
     """
     tally = Tally.of(time, cause, of)
     n, incidence, free = tally.at_risk, tally.incidence, before(tally.survival, 1)
-    hazard = tally.rate(tally.events)
-    greenwood = ratio(tally.rate(tally.exits), n - tally.exits)
+    hazard, greenwood = tally.rate(tally.events), tally.greenwood
     cross = free * hazard / n
     # The sums over s <= t of powers of F(t) - F(s), expanded so that each is a running sum.
     variance = (

@@ -1,11 +1,9 @@
 """Proportional hazards regression (Cox, 1972), with Efron's treatment of ties."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from subphenotype.clinical.survival.partial_likelihood import HazardFit, PartialLikelihood
-from subphenotype.clinical.survival.risk_sets import FromEntry, Intervals, RiskSets, membership
+from subphenotype.clinical.survival.risk_sets import FromEntry, Intervals, RiskSets
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 
 
@@ -27,7 +25,4 @@ def cox(
     times = np.unique(time[event])
     sets: RiskSets = FromEntry(times, time) if start is None else Intervals.of(times, start, time)
     fit = PartialLikelihood(time, event, x, sets, efron=True).fit()
-    if groups is None:
-        return fit
-    scores = membership(groups, int(groups.max()) + 1) @ fit.state().scores()
-    return replace(fit, covariance=fit.sandwich(scores))
+    return fit if groups is None else fit.sandwich(fit.state().scores(), groups)

@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
-from subphenotype.clinical.survival.tally import Tally, at_risk, ratio
+from subphenotype.clinical.intervals import critical
+from subphenotype.clinical.survival.tally import Tally, at_risk, ratio_or_0
 from subphenotype.core.arrays import FloatArray, IntArray
-
-_Z = ndtri(0.975)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +31,7 @@ class Curve:
         step, left = np.searchsorted(tally.times, at, side="right"), at_risk(time, at)
         settled = (tally.survival[-1:] == 0).any()  # everyone had an event, so nothing can change
         estimate = np.where((left > 0) | settled, steps[step], np.nan)
-        factor = np.exp(_Z * ratio(np.sqrt(np.maximum(variance[step], 0)), estimate))
+        factor = np.exp(critical() * ratio_or_0(np.sqrt(np.maximum(variance[step], 0)), estimate))
         # With no event yet, or nobody left, the variance is 0: that is no interval.
         factor[(estimate <= 0) | np.isclose(estimate, 1, rtol=0, atol=1e-12)] = np.nan
         return cls(at, estimate, estimate / factor, np.minimum(estimate * factor, 1), left)

@@ -4,8 +4,6 @@ A patient with a competing event at s stays at risk at t with weight G(t) / G(s)
 chance of being uncensored. The weight is a product, so every sum is a running sum.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from subphenotype.clinical.survival.partial_likelihood import HazardFit, PartialLikelihood, State
@@ -30,10 +28,7 @@ def fine_gray(
     sets = _Subdistribution(time, cause, of)
     fit = PartialLikelihood(time, cause == of, x, sets, efron=False).fit()
     state = fit.state()
-    scores = state.scores() + sets.censoring_scores(state)
-    if groups is not None:
-        scores = membership(groups, int(groups.max()) + 1) @ scores
-    return replace(fit, covariance=fit.sandwich(scores))
+    return fit.sandwich(state.scores() + sets.censoring_scores(state), groups)
 
 
 class _Subdistribution(FromEntry):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from subphenotype.clinical.survival.chi_square import ChiSquare
-from subphenotype.clinical.survival.tally import Tally, before, ratio
+from subphenotype.clinical.survival.tally import Tally, before, ratio_or_0
 from subphenotype.core.arrays import FloatArray, IntArray
 
 
@@ -17,10 +17,10 @@ def gray_test(time: FloatArray, cause: IntArray, of: int, groups: IntArray) -> C
         return ChiSquare(np.nan, 0)
     events = np.array([tally.events for tally in tallies])
     # Gray's h: the patients who would still be followed if no event had removed any.
-    followed = np.array([ratio(tally.at_risk, before(tally.survival, 1)) for tally in tallies])
+    followed = np.array([ratio_or_0(tally.at_risk, before(tally.survival, 1)) for tally in tallies])
     exposed = followed * np.array([1 - before(tally.incidence, 0) for tally in tallies])
     pooled = events.sum(axis=0)
-    score = (events - pooled * ratio(exposed, exposed.sum(axis=0))).sum(axis=1)
+    score = (events - pooled * ratio_or_0(exposed, exposed.sum(axis=0))).sum(axis=1)
     variance = np.sum([_variance(r, tally, followed, pooled) for r, tally in enumerate(tallies)], 0)
     return ChiSquare.of_score(score[:-1], variance[:-1, :-1])
 
@@ -31,18 +31,18 @@ def _variance(r: int, own: Tally, followed: FloatArray, events: FloatArray) -> F
     jump = events / total  # of the incidence that the groups share under the null
     spared = 1 - np.cumsum(jump)
     direct = followed[r] * ((np.arange(len(followed)) == r)[:, None] - followed / total)
-    accrued = np.cumsum(direct * ratio(jump, before(spared, 1)), axis=1)
+    accrued = np.cumsum(direct * ratio_or_0(jump, before(spared, 1)), axis=1)
     later = accrued[:, -1:] - accrued
-    odds, free = ratio(spared, own.survival), before(own.survival, 1)
+    odds, free = ratio_or_0(spared, own.survival), before(own.survival, 1)
 
     by_event = direct + (1 - odds) * later
-    event_weight = ratio(jump, followed[r]) * _for_ties(events, total * free)
+    event_weight = ratio_or_0(jump, followed[r]) * _for_ties(events, total * free)
     others = own.exits - own.events
     by_other = odds * later
-    other_weight = ratio(others, followed[r] ** 2) * _for_ties(others, own.at_risk)
+    other_weight = ratio_or_0(others, followed[r] ** 2) * _for_ties(others, own.at_risk)
     return (by_event * event_weight) @ by_event.T + (by_other * other_weight) @ by_other.T
 
 
 def _for_ties(events: FloatArray, among: FloatArray) -> FloatArray:
     """The hypergeometric correction, (n - d) / (n - 1)."""
-    return 1 - ratio(np.maximum(events - 1, 0), among - 1)
+    return 1 - ratio_or_0(np.maximum(events - 1, 0), among - 1)

@@ -49,7 +49,7 @@ def round_times(time: FloatArray, most: int = _MOST_TICKS) -> FloatArray:
 
 
 @dataclass(frozen=True, eq=False)
-class Curves:
+class IncidenceCurves:
     """Curves that may be shared: no step shows a patient's own time.
 
     Attributes
@@ -66,7 +66,7 @@ class Curves:
     status_column: str
 
     @classmethod
-    def of(cls, survival: Survival, labels: IntArray) -> "Curves":
+    def of(cls, survival: Survival, labels: IntArray) -> "IncidenceCurves":
         time = survival.time[survival.known & (labels != UNASSIGNED)]
         grid = ticks = round_times(time)
         if len(ticks) > 1:

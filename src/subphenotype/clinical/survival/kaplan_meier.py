@@ -3,7 +3,7 @@
 import numpy as np
 
 from subphenotype.clinical.survival.curve import Curve
-from subphenotype.clinical.survival.tally import Tally, ratio
+from subphenotype.clinical.survival.tally import Tally
 from subphenotype.core.arrays import BoolArray, FloatArray
 
 
@@ -16,6 +16,5 @@ def kaplan_meier(time: FloatArray, event: BoolArray, at: FloatArray) -> Curve:
     array([0.75 , 0.375])
     """
     tally = Tally.of(time, event, 1)
-    survival = tally.survival
-    greenwood = np.cumsum(ratio(tally.rate(tally.exits), tally.at_risk - tally.exits))
+    survival, greenwood = tally.survival, np.cumsum(tally.greenwood)
     return Curve.read_off(time, tally, np.r_[1, survival], np.r_[0, survival**2 * greenwood], at)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from subphenotype.clinical.survival.chi_square import ChiSquare
-from subphenotype.clinical.survival.tally import Tally, at_risk, ratio
+from subphenotype.clinical.survival.tally import Tally, at_risk, ratio_or_0
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 
 
@@ -16,6 +16,6 @@ def log_rank(time: FloatArray, event: BoolArray, groups: IntArray) -> ChiSquare:
         return ChiSquare(np.nan, 0)
     shares = np.array([at_risk(time[rows], everyone.times) / n for rows in members])
     observed = np.array([np.count_nonzero(event[rows]) for rows in members])
-    weighted = shares * events * ratio(n - events, n - 1)  # hypergeometric, for tied times
+    weighted = shares * events * ratio_or_0(n - events, n - 1)  # hypergeometric, for tied times
     variance = np.diag(weighted.sum(axis=1)) - weighted @ shares.T
     return ChiSquare.of_score(observed - shares @ events, variance)

@@ -1,14 +1,14 @@
 """The partial likelihood (Cox, 1972) that the Cox and Fine-Gray models share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
-from scipy.special import ndtr
 
 from subphenotype.clinical.regression.newton import maximise
 from subphenotype.clinical.survival.chi_square import NO_INFORMATION
 from subphenotype.clinical.survival.risk_sets import RiskSets, membership
-from subphenotype.core.arrays import BoolArray, FloatArray
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 
 # A coefficient with a larger part in a direction without information is not estimable.
 _LOADING = 1e-4
@@ -121,14 +121,12 @@ class HazardFit:
         """NaN where the coefficient is not estimable."""
         return np.sqrt(np.where(self.estimable, np.diag(self.covariance), np.nan))
 
-    @property
-    def p_values(self) -> FloatArray:
-        return 2 * ndtr(-np.abs(self.coefficients / self.standard_errors))
-
     def state(self) -> State:
         return State(self.likelihood, self.coefficients * self.likelihood.scale)
 
-    def sandwich(self, scores: FloatArray) -> FloatArray:
-        """The robust covariance, from the :meth:`State.scores` of independent units."""
+    def sandwich(self, scores: FloatArray, groups: IntArray | None) -> Self:
+        """With the robust covariance, from :meth:`State.scores` summed within any ``groups``."""
+        if groups is not None:
+            scores = membership(groups, int(groups.max()) + 1) @ scores
         influence = scores * self.likelihood.scale @ self.covariance
-        return influence.T @ influence
+        return replace(self, covariance=influence.T @ influence)

@@ -33,12 +33,17 @@ class Tally:
 
     def rate(self, counts: FloatArray) -> FloatArray:
         """``counts`` per patient at risk."""
-        return ratio(counts, self.at_risk)
+        return ratio_or_0(counts, self.at_risk)
 
     @property
     def survival(self) -> FloatArray:
         """The chance of no event of any cause, up to and including each time."""
         return np.cumprod(1 - self.rate(self.exits))
+
+    @property
+    def greenwood(self) -> FloatArray:
+        """What each time adds to the variance of log survival."""
+        return ratio_or_0(self.rate(self.exits), self.at_risk - self.exits)
 
     @property
     def incidence(self) -> FloatArray:
@@ -56,7 +61,7 @@ def before(steps: FloatArray, first: float) -> FloatArray:
     return np.r_[first, steps][:-1]
 
 
-def ratio(top: FloatArray, bottom: FloatArray) -> FloatArray:
+def ratio_or_0(top: FloatArray, bottom: FloatArray) -> FloatArray:
     """The quotient, or 0 where nobody is left to divide by."""
     return top / np.where(bottom > 0, bottom, np.inf)
 

@@ -36,15 +36,10 @@ def dendrogram_charts(rule: Members, model: Model) -> dict[str, Chart]:
     )
     chart.key(Key(model.titles), shown(clusters))
     axes = chart.panel(0.7, forms.RIGHT - 0.7, _HEIGHT, ticks="y")
-    x, y = np.argsort(leaves).astype(float), np.zeros(count)
-    for branch in range(count - 1, 0, -1):
-        pair, height = [parents[branch], branch], tree.heights[branch - 1]
-        above_the_cut = branch < model.k
-        axes.hlines(height, *x[pair], color=MUTED if above_the_cut else colour(clusters[branch]))
-        axes.vlines(
-            x[pair], y[pair], height, color=[colour(c) if c else MUTED for c in clusters[pair]]
-        )
-        x[pair[0]], y[pair[0]] = x[pair].mean(), height
+    for pair, x, y, height in forms.joins(tree, leaves, parents):
+        above_the_cut = pair[1] < model.k
+        axes.hlines(height, *x, color=MUTED if above_the_cut else colour(clusters[pair[1]]))
+        axes.vlines(x, y, height, color=[colour(c) if c else MUTED for c in clusters[pair]])
         clusters[pair[0]] *= not above_the_cut
     axes.set(xlim=(-0.5, count - 0.5), ylim=(0, 1.03 * tree.heights[0]))
     chart.y_label("Distance at the merge", _HEIGHT)

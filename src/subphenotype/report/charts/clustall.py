@@ -50,11 +50,8 @@ def _tree(found: Stratifications, places: tuple[int, ...]) -> Chart:
     chart.advance(LINE)
     labels = [titles[tops[b]] + f" and {sizes[b] - 1:,} more" * int(sizes[b] > 1) for b in leaves]
     axes = forms.rows_panel(chart, labels, "1 \N{MINUS SIGN} |Spearman correlation|", step=0.15)
-    y, x = np.argsort(leaves).astype(float), np.zeros(count)
-    for branch in range(count - 1, 0, -1):
-        pair, height = [parents[branch], branch], tree.heights[branch - 1]
-        axes.plot([x[pair[0]], height, height, x[branch]], y[pair].repeat(2), c=MUTED, lw=0.9)
-        y[pair[0]], x[pair[0]] = y[pair].mean(), height
+    for _, y, x, height in forms.joins(tree, leaves, parents):
+        axes.plot([x[0], height, height, x[1]], y.repeat(2), c=MUTED, lw=0.9)
     marked = found.table.loc[list(places[:MOST_COMPARED])]
     depths = marked["depth"].where(marked["family"] == 0, 0).to_numpy(int)
     for depth in np.unique(depths[depths > 0]):
@@ -121,7 +118,7 @@ def _maps(study: StratifiedStudy) -> Chart:
         "Each stratification in its own embedding",
         "The axes are the embedding's first two principal components, and the areas hold the "
         "densest half and most of each cluster. Colours and numbers are each stratification's own."
-        + forms.selection(min(len(items), MOST_COMPARED), len(items), "stratifications"),
+        + forms.selection(MOST_COMPARED, len(items), "stratifications"),
     )
     height = 1.3 if len(items) > 2 else 2.0
     for axes, (solution, view) in forms.small_panels(
@@ -145,7 +142,7 @@ def _signatures(study: StratifiedStudy) -> Chart:
         "A column is a stratification, and a filled cell a variable of its minimal signature, with "
         "how strongly it alone follows the clusters (0 to 1). Stratifications that fill different "
         "rows tell different stories, or lean on variables that stand in for each other."
-        + forms.selection(min(len(table), _MOST_VARIABLES), len(table), "strongest variables"),
+        + forms.selection(_MOST_VARIABLES, len(table), "strongest variables"),
     )
     titles = {column.name: column.title for column in study.cohort.schema}
     forms.heat_map(chart, table.head(_MOST_VARIABLES).rename(index=titles), 1.0, None, signed=False)

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from subphenotype.core.arrays import FloatArray
+from subphenotype.cluster.tree import Tree
+from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.report.canvas import (
     INK,
     LEADING,
@@ -153,6 +154,17 @@ def small_panels(
             yield axes, item
         chart.advance(height + (0.28 if ticks else 0.08))
     chart.advance(-0.28 if ticks else 0)
+
+
+def joins(
+    tree: Tree, leaves: Sequence[int], parents: IntArray
+) -> Iterator[tuple[list[int], FloatArray, FloatArray, float]]:
+    """A dendrogram from the leaves up: two branches, their places, heights and where they join."""
+    places, heights = np.argsort(leaves).astype(float), np.zeros(len(leaves))
+    for branch in range(len(leaves) - 1, 0, -1):
+        pair, height = [parents[branch], branch], tree.heights[branch - 1]
+        yield pair, places[pair], heights[pair], height
+        places[pair[0]], heights[pair[0]] = places[pair].mean(), height
 
 
 def on_one_scale(panels: Sequence[Axes]) -> None:

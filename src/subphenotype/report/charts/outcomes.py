@@ -11,7 +11,7 @@ from matplotlib.ticker import FixedLocator, NullLocator
 from subphenotype.clinical.outcomes.analysis import Outcomes
 from subphenotype.clinical.outcomes.effects import Effect
 from subphenotype.clinical.outcomes.finding import Finding
-from subphenotype.clinical.outcomes.kinds import Binary, Categories, Measurement
+from subphenotype.clinical.outcomes.kinds import Binary, Measurement, MultiLevel
 from subphenotype.clinical.outcomes.phrases import MEASURES, interval, percentage, significance
 from subphenotype.report.canvas import LEADING, MUTED, WIDTH, Chart, label_room, row_step
 from subphenotype.report.charts.forms import heat_map, threshold
@@ -51,10 +51,10 @@ def outcome_charts(outcomes: Outcomes) -> dict[str, Chart]:
 
 def _rates(found: Finding, key: Key) -> Chart | None:
     outcome, rows = found.outcome, found.summary
-    if rows.empty or not isinstance(outcome, Binary | Categories | Measurement):
+    if rows.empty or not isinstance(outcome, Binary | MultiLevel | Measurement):
         return None
     rows, heading = rows[~rows["corrected"]], f"{outcome.title}, by cluster"
-    if isinstance(outcome, Categories):
+    if isinstance(outcome, MultiLevel):
         chart = Chart(heading, "The percentage of each cluster's patients at each level.")
         shares = rows.pivot(index="level", columns="cluster", values="estimate")
         shares = shares.loc[list(outcome.levels)]

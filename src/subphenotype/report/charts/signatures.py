@@ -23,8 +23,7 @@ def signature_charts(found: Signature) -> dict[str, Chart]:
         "The signature of each cluster",
         "Each cluster's mean, in standard deviations from the cohort's, with skewed variables on a "
         "log scale. Variables are in the order that they were chosen. One that looks flat can "
-        "still matter beside the others."
-        + selection(min(len(table), _MOST_TERMS), len(table), "first terms"),
+        "still matter beside the others." + selection(_MOST_TERMS, len(table), "first terms"),
     )
     heat_map(chart, table.head(_MOST_TERMS), _DARKEST, Key.of(found.partition))
     return {"signature": chart}

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from subphenotype.clinical.survival.incidence import Curves
+from subphenotype.clinical.survival.incidence import IncidenceCurves
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.report.canvas import LINE, MARGIN, MUTED, Chart
 from subphenotype.report.charts.forms import RIGHT
@@ -14,7 +14,7 @@ _LEFT = 0.75
 _HEIGHT = 2.2
 
 
-def survival_chart(curves: Curves, key: Key) -> Chart:
+def survival_chart(curves: IncidenceCurves, key: Key) -> Chart:
     """Kaplan-Meier curves, or with competing risks a panel of incidence per cause."""
     table, single = curves.table, len(curves.titles) == 1
     chart = Chart(

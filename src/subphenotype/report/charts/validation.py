@@ -93,7 +93,7 @@ def _courses(table: pd.DataFrame, key: Key) -> Chart:
         "Dashed lines are the clusters' means in the training cohort and solid ones their means "
         "here. A frozen model sorts any cohort into look-alike clusters, so agreement here is no "
         "proof of replication; a wide gap is a warning."
-        + forms.selection(min(len(items), _MOST_CHANNELS), len(items), "channels that come first"),
+        + forms.selection(_MOST_CHANNELS, len(items), "channels that come first"),
     )
     chart.key(key, shown(table["cluster"]))
     for axes, channel in forms.small_panels(chart, items[:_MOST_CHANNELS], 1.3, inset=0.36):

@@ -1,20 +1,23 @@
 """One group's mean or rate, with its interval. ``units`` are the subjects of nested rows."""
 
-import numpy as np
-from scipy.special import ndtri, stdtrit
+from typing import Any
 
-from subphenotype.clinical.outcomes.effects import COVERAGE
+import numpy as np
+from scipy.special import stdtrit
+
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.privacy import LEAST_POOLED
 
-_LEVEL = (1 + COVERAGE) / 2
-_NORMAL = ndtri(_LEVEL)
+
+def critical(df: Any = np.inf) -> Any:
+    """How many standard errors a 95% interval reaches to each side, for any shape of ``df``."""
+    return stdtrit(df, 0.975)
 
 
 def mean_of(values: FloatArray, units: IntArray | None) -> FloatArray:
     """The mean and the ends of its t interval; NaN for too few subjects."""
     subjects, variance = _spread(values, units)
-    return values.mean() + np.array([0, -1, 1]) * stdtrit(subjects - 1, _LEVEL) * np.sqrt(variance)
+    return values.mean() + np.array([0, -1, 1]) * critical(subjects - 1) * np.sqrt(variance)
 
 
 def rate_of(events: BoolArray, units: IntArray | None) -> tuple[float, ...]:
@@ -25,12 +28,12 @@ def rate_of(events: BoolArray, units: IntArray | None) -> tuple[float, ...]:
     if units is None:
         return events.sum(), rate, *wilson(rate, n)
     size = min(n, rate * (1 - rate) / variance) if variance > 0 else subjects
-    return events.sum(), rate, *wilson(rate, size, stdtrit(subjects - 1, _LEVEL))
+    return events.sum(), rate, *wilson(rate, size, subjects - 1)
 
 
-def wilson(rate: float, size: float, quantile: float = _NORMAL) -> FloatArray:
+def wilson(rate: float, size: float, df: float = np.inf) -> FloatArray:
     """Wilson's (1927) score interval, which has width even at a rate of 0 or 1."""
-    pull = quantile**2 / size
+    pull = critical(df) ** 2 / size
     reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
     return np.clip(((rate + pull / 2 + np.array([-reach, reach])) / (1 + pull)).round(15), 0, 1)
 
