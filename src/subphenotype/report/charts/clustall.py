@@ -18,6 +18,7 @@ _MOST_BRANCHES = 40
 _MOST_VARIABLES = 30
 _SIDE = WIDTH - 1.2
 _MARKED = "#d55e00"
+_CROWDED = 0.12  # cuts that lie closer share a label
 
 
 def search_charts(found: Stratifications, places: tuple[int, ...] = ()) -> dict[str, Chart]:
@@ -54,11 +55,14 @@ def _tree(found: Stratifications, places: tuple[int, ...]) -> Chart:
         axes.plot([x[0], height, height, x[1]], y.repeat(2), c=MUTED, lw=0.9)
     marked = found.table.loc[list(places[:MOST_COMPARED])]
     depths = marked["depth"].where(marked["family"] == 0, 0).to_numpy(int)
-    for depth in np.unique(depths[depths > 0]):
-        cut = tree.heights[depth - 2 : depth].mean()
-        axes.axvline(cut, color=_MARKED, linewidth=0.8, linestyle=forms.DASHES[1])
-        numbers = ",".join(map(str, np.flatnonzero(depths == depth) + 1))
-        axes.text(cut, -0.7, numbers, color=_MARKED, ha="center", size=SMALL)
+    cuts = sorted((tree.heights[d - 2 : d].mean(), at) for at, d in enumerate(depths, 1) if d)
+    heights, numbers = np.reshape(cuts, (-1, 2)).T
+    for height in np.unique(heights):
+        axes.axvline(height, color=_MARKED, linewidth=0.8, linestyle=forms.DASHES[1])
+    runs = np.cumsum(np.diff(heights, prepend=0) > _CROWDED)
+    for near in (runs == run for run in np.unique(runs)):
+        label = ",".join(f"{number:.0f}" for number in numbers[near])
+        axes.text(heights[near].mean(), -0.7, label, color=_MARKED, ha="center", size=SMALL)
     axes.set_xlim(0, 1.02)
     return chart
 
