@@ -9,22 +9,31 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
 import subphenotype as sub
+from subphenotype.cli import progress
 from subphenotype.cli.main import main
-from subphenotype.core import executor, memory, remote
+from subphenotype.core import executor, memory, placing, remote
 from subphenotype.core.errors import SchedulerError
 from subphenotype.io import checkpoints
+from subphenotype.robustness.candidates import fit_candidates
 from subphenotype.workflows.running import checkpoints_for, resuming
 
 SEARCH = {"method": "kmeans,gmm", "k": "2:3", "null_draws": 39, "repeats": 40}
 ARGUMENTS = [f"--{name.replace('_', '-')}={value}" for name, value in SEARCH.items()]
+
+
+@pytest.fixture(autouse=True)
+def _every_task_is_saved(monkeypatch):
+    monkeypatch.setattr(checkpoints, "SECONDS", 0)
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +48,7 @@ def alone(frame):
 
 def loopback(workers):
     return LocalCluster(
-        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        n_workers=workers, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     )
 
 
@@ -79,6 +88,16 @@ def after(count, title, action):
         yield totals
 
 
+def kill(client, *pids):
+    """Kill workers, and wait until as many others have taken their places."""
+    earlier = set(client.nthreads())
+    for pid in pids:
+        os.kill(pid, signal.SIGKILL)
+    deadline = time.monotonic() + 60
+    while len(set(client.nthreads()) - earlier) < len(pids) and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+
 def interrupt():
     raise KeyboardInterrupt
 
@@ -108,7 +127,7 @@ def test_data_is_sent_once_and_again_only_if_every_copy_is_lost(client, monkeypa
     with sub.on_cluster(client):
         assert stage() == stage() == list(range(50))
         assert sizes.count(data.nbytes) == 1
-        client.restart()
+        kill(client, *client.run(os.getpid).values())
         assert stage() == list(range(50))
         assert sizes.count(data.nbytes) == 2
     deadline = time.monotonic() + 20
@@ -123,7 +142,8 @@ def test_the_command_line_takes_an_address_and_keeps_it_out_of_the_folder(frame,
     assert main([*command, tmp_path / "here"]) == 0
     assert main([*command, tmp_path / "there", "--scheduler", client.scheduler.address]) == 0
     assert tables_in(tmp_path / "here") == tables_in(tmp_path / "there")
-    assert "scheduler" not in (tmp_path / "there/study.toml").read_text()
+    written = [file.read_bytes() for file in (tmp_path / "there").rglob("*") if file.is_file()]
+    assert not any(b"127.0.0.1" in each for each in written)
 
 
 def test_an_error_on_a_worker_is_the_error_that_a_thread_would_raise(client):
@@ -145,8 +165,7 @@ def test_an_unreachable_or_empty_scheduler_is_a_clear_error(frame, monkeypatch):
         sub.discover(frame, scheduler=empty.scheduler_address)
 
 
-def test_an_interrupted_call_goes_on_where_it_stopped(frame, alone, tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoints, "SECONDS", 0)
+def test_an_interrupted_call_goes_on_where_it_stopped(frame, alone, tmp_path):
     cohort, folder = sub.Table(frame), tmp_path / "saved"
     with after(0, "", None) as whole:
         sub.discover(cohort, **SEARCH)
@@ -159,9 +178,7 @@ def test_an_interrupted_call_goes_on_where_it_stopped(frame, alone, tmp_path, mo
     assert not folder.exists()
 
 
-def test_other_inputs_or_a_damaged_checkpoint_mean_doing_the_work_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoints, "SECONDS", 0)
-
+def test_other_inputs_or_a_damaged_checkpoint_mean_doing_the_work_again(tmp_path):
     def attempt(values, task):
         with resuming(checkpoints_for(sub.Table.from_values(np.array([values])), tmp_path / "c")):
             done.append(executor.run(task, range(3), jobs=1, title=""))
@@ -241,3 +258,97 @@ def test_two_runs_at_once_from_an_install_with_nowhere_to_write(frame, tmp_path)
     assert [run.wait() for run in runs] == [0, 0]
     assert tables_in(tmp_path / "a") == tables_in(tmp_path / "b") != {}
     assert set(install.rglob("*")) == before
+
+
+def test_a_run_that_takes_another_course_replays_nothing_after_the_fork(tmp_path):
+    def course(*titles):
+        saved = checkpoints.Checkpoints(tmp_path, "key")
+        with executor.holding(executor.checkpoints, saved):
+            return [executor.run(lambda _: titles, [1, 2], jobs=1, title=t)[0] for t in titles]
+
+    course("a", "b")
+    assert course("a", "extra", "b") == [("a", "b"), ("a", "extra", "b"), ("a", "extra", "b")]
+
+
+def test_a_file_that_changed_under_the_same_name_is_not_resumed(frame, tmp_path):
+    model, file = sub.method("kmeans", k=3).fit(frame), tmp_path / "other.csv"
+    again = partial(sub.validate, model, file, null_draws=19, jobs=1)
+    frame[:200].to_csv(file, index=False)
+    with pytest.raises(KeyboardInterrupt), after(10, "Testing", interrupt):
+        again(checkpoints=tmp_path / "saved")
+    frame[200:400].to_csv(file, index=False)
+    with after(0, "", None) as whole:
+        again()
+    with after(0, "", None) as totals:
+        again(checkpoints=tmp_path / "saved")
+    assert totals == whole
+
+
+def test_checkpoints_outlive_a_want_of_memory_and_the_failure_of_other_settings(tmp_path):
+    def fail(size):
+        executor.run(str, [1, 2], jobs=1, title="")
+        memory.require_memory(size, "This")
+        raise sub.InputError("A typing error.")
+
+    def attempt(inputs, size):
+        with pytest.raises(sub.InputError), resuming(saved := checkpoints_for(inputs, tmp_path)):
+            fail(size)
+        return saved
+
+    first = attempt("hours of work", 1e20)
+    assert not attempt("other settings", 0).exist
+    assert first.exist
+
+
+def test_the_runs_of_several_consensuses_are_stages_of_their_own(frame):
+    methods = [sub.Consensus(sub.method(name, k=3), repeats=7) for name in ("kmeans", "gmm")]
+    with after(0, "", None) as totals:
+        fit_candidates(methods, sub.Table(frame[:100]), seed=0, jobs=1)
+    assert totals.count(7) == 2
+
+
+def test_one_job_is_one_thread_in_every_stage(frame, monkeypatch):
+    counts, threads = set(), executor._on_threads
+    monkeypatch.setattr(executor, "_on_threads", lambda n, *a: counts.add(n) or threads(n, *a))
+    monkeypatch.setattr(placing, "_PATIENTS_AT_ONCE", 100)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
+    model = sub.method("kmeans", k=3).fit(frame)
+    counts.clear()
+    sub.validate(model, frame, null_draws=19, jobs=1)
+    assert counts == {1}
+
+
+def test_a_client_given_as_jobs_is_told_where_to_go(frame, client):
+    with pytest.raises(sub.InputError, match="scheduler=client"):
+        sub.discover(frame, jobs=client)
+    with pytest.raises(sub.InputError, match="scheduler=client"):
+        sub.stability(sub.method("kmeans", k=2), frame, jobs=client)
+
+
+def test_workers_get_only_the_columns_that_their_tasks_read(frame, client, monkeypatch):
+    cohort = sub.Table(frame.assign(name="Ada Lovelace", age=np.arange(600)), features="x*")
+    sent, send = [], remote.Cluster._send
+    monkeypatch.setattr(remote.Cluster, "_send", lambda c, a: sent.append(bytes(a)) or send(c, a))
+
+    def task(at):
+        return cohort.source_column("age")[at], cohort.take(np.array([at]))
+
+    with sub.on_cluster(client):
+        ages, tables = zip(*executor.run(task, [3, 4], jobs=1, title=""), strict=True)
+    assert ages == (3, 4)
+    assert tables[0].as_given["name"].tolist() == ["Ada Lovelace"]
+    assert sent
+    assert not any(b"Lovelace" in each for each in sent)
+
+
+def test_the_time_left_runs_down_and_is_not_guessed_from_nothing(monkeypatch):
+    now = 0
+    monkeypatch.setattr(progress, "monotonic", lambda: now)
+    pace, now = progress.Pace(100), 20
+    assert str(pace) == "0 of 100 after 20 s"
+    for _ in range(25):  # a batch, or a task from each of many cores
+        pace.advance()
+    now = 30
+    assert str(pace) == "25 of 100, about 50 s remaining"
+    now = 600
+    assert str(pace) == "25 of 100 after 10 min"

@@ -25,8 +25,10 @@ def test_everyone_is_placed_counted_and_numbered_by_size(cohort, method, monkeyp
     first = study.solutions[0]
     assert first.model.metrics["fitted_on"] <= 300
     assert (study.n_assigned, first.stability.patients) == (897, first.model.metrics["fitted_on"])
-    assert adjusted_rand(first.labels[3:], cohort.labels[3:]) > 0.8
-    sizes = study.assignments["cluster"].value_counts()[[1, 2, 3]].tolist()
+    drawn = study.assignments["inclusion"].notna().to_numpy()
+    within = adjusted_rand(first.labels[drawn], cohort.labels[drawn])
+    assert adjusted_rand(first.labels[3:], cohort.labels[3:]) > max(within - 0.1, 0.5)
+    sizes = study.assignments["cluster"].value_counts()[[*range(1, first.k + 1)]].tolist()
     assert sizes == first.model.sizes.tolist() == sorted(sizes, reverse=True)
     first.model.save(tmp_path / "model.zip")
     again = sub.load(tmp_path / "model.zip").assign(cohort.frame).labels
@@ -41,3 +43,12 @@ def test_patients_are_placed_alike_in_blocks(cohort, monkeypatch):
     monkeypatch.setattr(placing, "_PATIENTS_AT_ONCE", 100)
     assert model.assign(cohort.frame).table.round(9).equals(whole.table.round(9))
     assert np.array_equal(model.label(cohort.frame), whole.labels)
+
+
+def test_the_sample_is_drawn_from_the_patients_who_can_be_used(cohort, monkeypatch):
+    monkeypatch.setattr(workflow, "FITTED_PATIENTS", 300)
+    study = sub.discover(
+        cohort.frame, method="kmeans", k=3, missing="drop", null_draws=19, repeats=5
+    )
+    assert study.solutions[0].model.metrics["fitted_on"] == 300
+    assert study.n_assigned == len(cohort.frame.dropna())

@@ -22,6 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with interruptible():
             command, given = parse(sys.argv[1:] if arguments is None else arguments)
+            if arguments is None:
+                _limit_libraries(str(given.get("jobs")))
             # Each command's module is loaded only now, so that the others cost it no time.
             resolve_name(f"subphenotype.cli.{command}")(**given)
     except SystemExit:  # --help and --version
@@ -42,6 +44,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         complain(f"{traceback.format_exc()}\nThis is a bug in subphenotype. Please report it.")
         return OUR_BUG
     return DONE
+
+
+def _limit_libraries(jobs: str) -> None:
+    """They start threads of their own as they load; Arrow's readers heed OpenMP's setting."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    if jobs.isdecimal() and int(jobs):
+        os.environ["OMP_NUM_THREADS"] = jobs
 
 
 def _leave_at_once() -> None:

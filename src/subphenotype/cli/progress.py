@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ from time import monotonic
 
 from subphenotype.cli.terminal import complain
 from subphenotype.core.executor import holding, limited_to, progress
-from subphenotype.workflows.running import checkpoints_for, on_cluster, resuming
+from subphenotype.workflows.running import checkpoints_for, known_by, on_cluster, resuming
 from subphenotype.workflows.settings import Settings
 
 _LINE_SECONDS = 10  # between lines, where there is no terminal to redraw
@@ -18,12 +19,14 @@ _LINE_SECONDS = 10  # between lines, where there is no terminal to redraw
 @contextmanager
 def running(settings: Settings, out: str, quiet: bool) -> Iterator[None]:
     """Run a study where its settings say, with checkpoints beside its results folder."""
-    inputs = settings, sorted(settings.digests.items())
+    inputs = settings, sorted((path, known_by(own)) for path, own in settings.digests.items())
     saved = checkpoints_for(inputs, f"{Path(out).expanduser().resolve()}.checkpoints")
     try:
         with showing_progress(quiet), limited_to(settings.jobs), _at(settings.scheduler, quiet):
             if saved.exist and not quiet:
                 complain(f"Resuming from {saved.folder}.")
+            elif saved.others and not quiet:
+                complain(f"Starting afresh: {saved.folder} is of other data, settings or software.")
             with resuming(saved):
                 yield
     finally:
@@ -60,20 +63,39 @@ def showing_progress(quiet: bool = False) -> Iterator[None]:
         if title not in seen:
             seen.add(title)
             complain(f"{title}...")
-        done, began = 0, monotonic()
-        said = began
+        pace, over = Pace(total), threading.Event()
 
-        def advance() -> None:
-            nonlocal done, said
-            done, now = done + 1, monotonic()
-            if now - said >= _LINE_SECONDS and done < total:
-                said, left = now, (now - began) * (total - done) / done
-                complain(f"{title}: {done:,} of {total:,}, about {_duration(left)} remaining")
+        def tell() -> None:
+            while not over.wait(_LINE_SECONDS):
+                complain(f"{title}: {pace}")
 
-        yield advance
+        threading.Thread(target=tell, daemon=True).start()
+        try:
+            yield pace.advance
+        finally:
+            over.set()
 
     with holding(progress, None if quiet else _bar if sys.stderr.isatty() else lines):
         yield
+
+
+class Pace:
+    """How far a stage is. Read it by the clock: values come in bursts, whose first misleads."""
+
+    def __init__(self, total: int) -> None:
+        self.total, self.done = total, 0
+        self.began = self.latest = monotonic()
+
+    def advance(self) -> None:
+        self.done, self.latest = self.done + 1, monotonic()
+
+    def __str__(self) -> str:
+        now, count = monotonic(), f"{self.done:,} of {self.total:,}"
+        each = (self.latest - self.began) / max(self.done, 1)
+        left = each * (self.total - self.done) - (now - self.latest)
+        if left <= 0:  # nothing has finished yet, or the rest is slower than what has
+            return f"{count} after {_duration(now - self.began)}"
+        return f"{count}, about {_duration(max(left, 1))} remaining"
 
 
 @contextmanager
@@ -81,17 +103,21 @@ def _bar(title: str, total: int) -> Iterator[Callable[[], None]]:
     from rich import progress as parts
     from rich.console import Console
 
+    pace = Pace(total)
     columns = (
         parts.TextColumn("{task.description}", markup=False),
         parts.BarColumn(),
-        parts.MofNCompleteColumn(),
-        parts.TimeRemainingColumn(compact=True),
-        "remaining",
+        parts.TextColumn("{task.fields[pace]}"),
     )
     console = Console(stderr=True)
     with parts.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bars:
-        task = bars.add_task(title, total=total)
-        yield lambda: bars.advance(task)
+        task = bars.add_task(title, total=total, pace=pace)
+
+        def advance() -> None:
+            pace.advance()
+            bars.advance(task)
+
+        yield advance
 
 
 def _duration(seconds: float) -> str:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.special import gammaln, softmax
-from scipy.stats import random_table
 
 from subphenotype.core.arrays import FloatArray, IntArray
 
@@ -21,6 +20,8 @@ def fisher_test(counts: IntArray, effort: int, seed: int) -> tuple[float, bool]:
     rarities = _every_table(np.sort(rows), np.sort(columns), effort // counts.size)
     if rarities is not None:
         return min(float(softmax(-rarities)[rarities >= observed].sum()), 1.0), True
+    from scipy.stats import random_table
+
     draws = int(np.clip(effort // counts.size, _FEWEST_DRAWS, _MOST_DRAWS))
     tables = random_table.rvs(rows, columns, size=draws, random_state=np.random.default_rng(seed))
     as_rare = np.count_nonzero(_rarity(tables).sum(axis=(1, 2)) >= observed)

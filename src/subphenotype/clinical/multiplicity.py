@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control
 
 COLUMNS = ["analysis", "variable", "test", "cause", "statistic", "df", "p_value", "p_adjusted"]
 
@@ -16,5 +15,7 @@ def as_tests(rows: pd.DataFrame) -> pd.DataFrame:
     table = rows.reindex(columns=[*first, *rows.columns.difference(first, sort=False)])
     table["p_adjusted"] = np.nan
     for _, family in table.dropna(subset="p_value").groupby("analysis")["p_value"]:
-        table.loc[family.index, "p_adjusted"] = false_discovery_control(family)
+        falling = family.sort_values(ascending=False)  # scipy.stats takes long to load for this
+        scaled = falling * len(family) / np.arange(len(family), 0, -1)
+        table.loc[falling.index, "p_adjusted"] = scaled.cummin()
     return table

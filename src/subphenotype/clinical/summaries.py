@@ -10,7 +10,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from subphenotype.clinical.association import anova, independence, kruskal_wallis
 from subphenotype.clinical.moments import Moments, ratio, standardised_difference
@@ -78,10 +77,7 @@ class Block:
         return Block(everyone, self.positions, self.values, observed, hidden)
 
     def moments(self, ranked: bool) -> Moments:
-        values = self.values
-        if ranked:
-            gaps = np.isnan(values)
-            values = np.where(gaps, np.nan, rankdata(np.where(gaps, np.inf, values), axis=0))
+        values = pd.DataFrame(self.values).rank().to_numpy() if ranked else self.values
         return Moments.of(self.strata.split(values))
 
     def cells(self, at: IntArray, level: IntArray | int, **figures: np.ndarray) -> pd.DataFrame:

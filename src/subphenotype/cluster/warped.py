@@ -64,6 +64,10 @@ class ByWarping(Clusterer):
         return Warping(self.step, self.band)
 
     @property
+    def in_tasks(self) -> bool:
+        return True
+
+    @property
     def shares_work(self) -> bool:
         return True
 

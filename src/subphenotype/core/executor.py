@@ -25,6 +25,11 @@ Workers = Callable[[Callable[[Any], Any], Sequence[Any]], Generator[Any, None, N
 # Called as Progress is; gives the values that an earlier run saved, and a function to save more.
 Checkpoints = Callable[[str, int], tuple[list[Any], Callable[[list[Any]], None]]]
 
+_NOT_A_COUNT = (
+    "jobs takes a number of cores. Pass a Dask client as scheduler=client, or run inside "
+    "`with sub.on_cluster(client):`."
+)
+
 progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 remote: ContextVar[Workers | None] = ContextVar("remote", default=None)
 checkpoints: ContextVar[Checkpoints | None] = ContextVar("checkpoints", default=None)
@@ -118,7 +123,7 @@ def holding(variable: ContextVar[Value], value: Value) -> Iterator[None]:
 
 def limited_to(jobs: int | None) -> AbstractContextManager[None]:
     """Within the block, work that does not say how many ``jobs`` it takes has these."""
-    return holding(_lent, _workers(jobs))
+    return nullcontext() if jobs is None else holding(_lent, _workers(jobs))
 
 
 def jobs_within(memory: float, each: float) -> int:
@@ -154,6 +159,7 @@ def _busy() -> bool:
 
 
 def _workers(jobs: int | None) -> int:
+    require(not hasattr(jobs, "submit"), _NOT_A_COUNT)
     if jobs is None or jobs == -1:
         return _lent.get() or int(import_module("joblib").cpu_count())  # heeds container limits
     require(jobs >= 1, f"jobs must be 1 or more (or -1 for every core), not {jobs}.")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from subphenotype.core.errors import require
+from subphenotype.core.errors import InputError
 
 _TRIFLE = 2**26  # bytes; less is not worth a look
 # Per version of control groups: the folder, and the files of the limit and of the use.
@@ -19,13 +19,11 @@ _CGROUPS = (
 
 def require_memory(size: float, job: str, remedy: str = "Take a sample of the patients.") -> None:
     """Refuse a ``job`` that needs ``size`` more bytes than this process can have."""
-    if size > _TRIFLE:
-        free = free_memory()
-        require(
-            size <= free,
+    if size > _TRIFLE and size > (free := free_memory()):
+        raise InputError(
             f"{job} would need {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
-            f"{remedy}",
-        )
+            f"{remedy}"
+        ) from MemoryError()  # the cause says that the same inputs may succeed another time
 
 
 def free_memory(root: Path = Path("/")) -> float:

@@ -64,6 +64,11 @@ class Method(Stored, ABC):
         return self if k is None else self.with_settings(k=k)
 
     @property
+    def in_tasks(self) -> bool:
+        """Whether one fit is itself a long stage of tasks, which then get every worker."""
+        return False
+
+    @property
     def shares_work(self) -> bool:
         """Whether :meth:`fit_each` costs much less than a fit for each k."""
         return False

@@ -14,6 +14,7 @@ import numpy as np
 
 from subphenotype.core.errors import InputError, SchedulerError, listing
 from subphenotype.core.executor import as_worker, blas
+from subphenotype.core.withheld import WithheldError, pickled
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 20  # for a worker to join, when there is none
@@ -36,6 +37,7 @@ def connected(scheduler: Any) -> Iterator["Cluster"]:
     with ExitStack() as stack:
         client = scheduler
         if not isinstance(scheduler, Client):
+            scheduler = getattr(scheduler, "scheduler_address", scheduler)  # as a LocalCluster has
             try:
                 resolve_address(scheduler)  # a client that fails on this cannot be closed
                 client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -45,6 +47,8 @@ def connected(scheduler: Any) -> Iterator["Cluster"]:
                     "that `dask scheduler` printed, or leave out --scheduler to run here."
                 ) from error
             stack.callback(client.close, timeout=_CONNECT_SECONDS)
+        if client.scheduler is None:
+            raise SchedulerError("This Dask client is closed. Connect a new one.")
         cluster = Cluster(client)
         stack.callback(cluster.forget)
         with cluster.explained():
@@ -58,27 +62,30 @@ class Cluster:
     Attributes
     ----------
     sent : the arrays that the workers hold, by their contents, so that each is sent once.
+    asked : the columns of the patients' file that tasks have read; the others are not sent.
     """
 
     def __init__(self, client: Any) -> None:
         self.client, self.address = client, client.scheduler.address
         self.sent: dict[str, Any] = {}
+        self.asked: set[str] = set()
 
     def __call__(
         self, task: Callable[[Any], Any], items: Sequence[Any]
     ) -> Generator[Any, None, None]:
         """The values in order. Dask repeats a lost worker's tasks; lost data is sent again."""
-        done = 0
+        done = losses = 0
         with self.explained():
-            for attempts_left in reversed(range(_ATTEMPTS)):
+            while done < len(items):
                 try:
                     for value in self._values(task, items[done:]):
                         done += 1
                         yield value
-                    return
+                except WithheldError as column:
+                    self.asked.update(column.args)
                 except CancelledError:
                     self.forget()
-                    if not attempts_left:
+                    if (losses := losses + 1) == _ATTEMPTS:
                         raise
 
     def forget(self) -> None:
@@ -139,7 +146,9 @@ class Cluster:
         ]
         try:
             for future in futures:
-                yield from pickle.loads(self._awaited(future))
+                if isinstance(values := pickle.loads(self._awaited(future)), WithheldError):
+                    raise values
+                yield from values
         finally:
             for future in (*futures, parcel[0]):
                 future.release()
@@ -153,8 +162,6 @@ class Cluster:
 
     def _parcel(self, work: object) -> list[Any]:
         """``work`` as the workers hold it: its pickle, then each large array."""
-        import cloudpickle
-
         arrays: list[np.ndarray] = []
 
         def in_band(buffer: pickle.PickleBuffer) -> bool:
@@ -162,21 +169,24 @@ class Cluster:
                 arrays.append(np.frombuffer(buffer.raw(), np.uint8))
             return buffer.raw().nbytes < _LARGE
 
-        pickled = cloudpickle.dumps(work, protocol=5, buffer_callback=in_band)
+        rest = pickled(work, self.asked, in_band)
         keys = [hashlib.sha256(array.data).hexdigest() for array in arrays]
         for key, array in zip(keys, arrays, strict=True):
             if key not in self.sent:
                 self.sent[key] = self._send(array)
-        return [self._send(np.frombuffer(pickled, np.uint8)), *(self.sent[key] for key in keys)]
+        return [self._send(np.frombuffer(rest, np.uint8)), *(self.sent[key] for key in keys)]
 
     def _send(self, array: np.ndarray) -> Any:
         key = f"subphenotype-data-{uuid4().hex}"  # never shared with another run
         return self.client.scatter({key: array}, broadcast=True, timeout=_WORKER_SECONDS)[key]
 
 
-def _do_batch(start: int, stop: int, pickled: np.ndarray, *arrays: np.ndarray) -> bytes:
+def _do_batch(start: int, stop: int, work: np.ndarray, *arrays: np.ndarray) -> bytes:
     blas().limit(limits=1)  # for good, since the worker's other threads share the setting
     # Bytes off the network may lie anywhere; kernels are compiled for aligned arrays.
     buffers = [array.copy() if array.ctypes.data % 8 else array for array in arrays]
-    task, items = pickle.loads(pickled.data, buffers=buffers)
-    return pickle.dumps([as_worker(task, item) for item in items[start:stop]], protocol=5)
+    task, items = pickle.loads(work.data, buffers=buffers)
+    try:
+        return pickle.dumps([as_worker(task, item) for item in items[start:stop]], protocol=5)
+    except WithheldError as error:  # raised, it would be logged as a failure
+        return pickle.dumps(error)

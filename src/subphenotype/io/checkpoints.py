@@ -3,7 +3,6 @@
 import os
 import pickle
 import shutil
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
@@ -21,24 +20,29 @@ SECONDS = 2.0  # between checkpoints, and before the first
 class Checkpoints:
     """Those of one run, whose ``key`` stands for everything that its results depend on.
 
-    A run goes through the same stages every time, so a stage is known by its title, its size and
-    its place among those alike. A file holds some of its values, and is named for the first.
+    A stage is known by its title and size, and by those of every stage before it, so a run that
+    takes another course does the work again. A file holds some of its values, named for the first.
     """
 
     def __init__(self, folder: str | os.PathLike[str], key: str) -> None:
         self.folder = Path(folder).expanduser()
         self._own = self.folder / PATIENT_LEVEL / f"checkpoints-{key}"
-        self._stages: Counter[tuple[str, int]] = Counter()
+        self._stage = ""
         self._began = monotonic()
 
     @property
     def exist(self) -> bool:
         return os.path.isdir(self._own)  # noqa: PTH112 (Path.is_dir raises for a name too long)
 
+    @property
+    def others(self) -> list[Path]:
+        """Those that other inputs, settings or software left in the folder."""
+        runs = self._own.parent.glob("checkpoints-*") if os.path.isdir(self.folder) else ()  # noqa: PTH112
+        return [run for run in runs if run != self._own]
+
     def __call__(self, title: str, total: int) -> tuple[list[Any], Callable[[list[Any]], None]]:
         """The next stage's saved values, and a function to call with them as they grow."""
-        self._stages[title, total] += 1
-        stage = sha256(ascii((title, total, self._stages[title, total])).encode()).hexdigest()[:16]
+        self._stage = stage = sha256(ascii((self._stage, title, total)).encode()).hexdigest()[:16]
         earlier = self._read(stage) if self.exist else []
         saved, since = len(earlier), monotonic()
 
@@ -50,9 +54,9 @@ class Checkpoints:
 
         return earlier, save
 
-    def remove(self) -> None:
-        """Remove them, with those that other settings left, and nothing else."""
-        for run in self._own.parent.glob("checkpoints-*") if self.folder.is_dir() else ():
+    def remove(self, *others: Path) -> None:
+        """Remove them, and the folder if it holds nothing else."""
+        for run in (self._own, *others):
             shutil.rmtree(run, ignore_errors=True)
         with suppress(OSError):
             self._own.parent.rmdir()

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import random_table
 
 from subphenotype.core.arrays import UNASSIGNED, FloatArray, IntArray
 from subphenotype.core.errors import require
@@ -97,6 +96,8 @@ class Agreement(Result):
 
 def _by_patient(counts: IntArray, count: int, rng: np.random.Generator) -> FloatArray:
     """With the margins fixed the index rises with the cells' squares, so only tables are drawn."""
+    from scipy.stats import random_table
+
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
     if min(counts.shape) < 2:
         return np.zeros(1)

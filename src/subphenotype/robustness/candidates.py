@@ -85,7 +85,9 @@ def fit_candidates(
             return [first.fit(data, seed)]
         return first.fit_each(data, [methods[at].k_setting for at in batch], seed)
 
-    fitted = run(tolerant(fit), batches, jobs=jobs, title="Fitting")
+    # Inside another task, a method's own would be neither shared out, timed nor checkpointed.
+    turns = [[each] for each in batches] if any(m.in_tasks for m in methods) else [batches]
+    fitted = [out for turn in turns for out in run(tolerant(fit), turn, jobs=jobs, title="Fitting")]
     candidates = {}
     for batch, fits in zip(batches, fitted, strict=True):
         for place, at in enumerate(batch):

@@ -104,6 +104,10 @@ class Pipeline(Method):
         return replace(self, transforms=transforms, clusterer=clusterer, missing=missing)
 
     @property
+    def in_tasks(self) -> bool:
+        return self.clusterer.in_tasks
+
+    @property
     def shares_work(self) -> bool:
         return self.clusterer.shares_work
 

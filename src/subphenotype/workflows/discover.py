@@ -92,9 +92,10 @@ def discover(
     imputations, options = imputations_of(table, options, given)
     table = imputations.cohort if imputations else table
     seed, jobs = options.seed, options.jobs
-    usable = table.take(placeable(table, options.missing))
+    usable = table.take(fit_for_use := placeable(table, options.missing))
     require_testable(usable)
-    sample = Sample.of(table, FITTED_PATIENTS if _can_sample(table, options) else len(table), seed)
+    most = FITTED_PATIENTS if _can_sample(table, options) else len(table)
+    sample = Sample.of(table, most, seed, fit_for_use)
     searched = sample.table
     if options.method == ("auto",) and table.trajectories is None and len(usable) > SEARCH_PATIENTS:
         searched = Sample.of(usable, SEARCH_PATIENTS, seed).table
@@ -162,7 +163,7 @@ def structure_test(
     """
     table = summarised(cohort, seed) if isinstance(cohort, Trajectories) else as_table(cohort)
     options = Options(seed=seed, null_draws=null_draws, jobs=jobs)
-    with serial_blas():
+    with serial_blas(), limited_to(options.jobs):
         evidence = weigh_evidence(table, draws=options.null_draws, seed=seed, jobs=jobs)
         return StructureTest(evidence, likeliest_gaps(table, evidence, seed, jobs))
 

@@ -1,16 +1,21 @@
 """Where a workflow's tasks run, and where it keeps them in case it is interrupted."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, wraps
 from importlib.metadata import version
-from os import PathLike
+from os import PathLike, fspath
+from os.path import exists, expanduser
 from typing import Any, TypeVar
+from uuid import uuid4
 
 from subphenotype.core import executor
 from subphenotype.core.errors import FitError, InputError
 from subphenotype.core.remote import connected
 from subphenotype.io.checkpoints import Checkpoints
+from subphenotype.io.results_folder import model_files
+from subphenotype.workflows.options import Options
+from subphenotype.workflows.settings import digest
 
 Value = TypeVar("Value")
 
@@ -43,10 +48,10 @@ def resuming(saved: Checkpoints) -> Iterator[None]:
         with executor.holding(executor.checkpoints, saved):
             yield
     except (FitError, InputError) as error:
-        if error.__cause__ is None:  # no fault of a disk, so the same inputs would fail again
+        if error.__cause__ is None:  # not of the disk or the memory, so it would only happen again
             saved.remove()
         raise
-    saved.remove()
+    saved.remove(*saved.others)
 
 
 def checkpoints_for(inputs: object, folder: str | PathLike[str]) -> Checkpoints:
@@ -57,17 +62,42 @@ def checkpoints_for(inputs: object, folder: str | PathLike[str]) -> Checkpoints:
 
 
 def long_running(workflow: Callable[..., Value]) -> Callable[..., Value]:
-    """Give a workflow the keywords ``scheduler`` and ``checkpoints``."""
+    """Give a workflow ``scheduler`` and ``checkpoints``, and hold all of it to its ``jobs``."""
 
     @wraps(workflow)
     def wrapped(*given: Any, scheduler: Any = None, checkpoints: Any = None, **named: Any) -> Value:
-        with on_cluster(scheduler), ExitStack() as stack:
+        arguments = (*given, *named.values())
+        options = next((each for each in arguments if isinstance(each, Options)), Options())
+        with ExitStack() as stack:
+            stack.enter_context(_on_cores(named.get("jobs", options.jobs)))
+            stack.enter_context(on_cluster(scheduler))
             if checkpoints is not None:
-                inputs = workflow.__name__, given, _material(named)
+                files = [*map(_contents, (*arguments, options.visits))]
+                inputs = workflow.__name__, given, _material(named), sorted(filter(None, files))
                 stack.enter_context(resuming(checkpoints_for(inputs, checkpoints)))
             return workflow(*given, **named)
 
     return wrapped
+
+
+@contextmanager
+def _on_cores(jobs: Any) -> Iterator[None]:
+    count = jobs if hasattr(jobs, "submit") else Options(jobs=jobs).jobs
+    with executor.limited_to(count), executor.serial_blas():
+        yield
+
+
+def _contents(given: object) -> str:
+    """What stands for the file, or the results folder's model, that an argument may name."""
+    if isinstance(given, str | PathLike) and exists(expanduser(given)):  # noqa: PTH110, PTH111
+        with suppress(InputError):  # a word that happens to name some other folder
+            return fspath(given) + known_by(digest(model_files(fspath(given))[0]))
+    return ""
+
+
+def known_by(digest: str | None) -> str:
+    """A pipe has no digest, and may bring other patients next time, so it matches nothing."""
+    return digest or uuid4().hex
 
 
 def _essence(value: Any) -> Any:

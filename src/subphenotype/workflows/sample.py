@@ -6,7 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from subphenotype.core.arrays import NOISE, UNASSIGNED, IntArray, cluster_sizes, sample_rows
+from subphenotype.core.arrays import (
+    NOISE,
+    UNASSIGNED,
+    BoolArray,
+    IntArray,
+    cluster_sizes,
+    sample_rows,
+)
 from subphenotype.core.model import Model
 from subphenotype.core.table import Table
 from subphenotype.robustness.comparison import Reference
@@ -24,8 +31,13 @@ class Sample:
     rows: IntArray
 
     @classmethod
-    def of(cls, cohort: Table, most: int, seed: int) -> Self:
-        return cls(cohort, sample_rows(len(cohort), most, np.random.default_rng(seed)))
+    def of(cls, cohort: Table, most: int, seed: int, usable: BoolArray | None = None) -> Self:
+        """The whole cohort, unless more than ``most`` of it are ``usable``."""
+        everyone = np.arange(len(cohort))
+        rows = everyone if usable is None else everyone[usable]
+        if len(rows) <= most:
+            return cls(cohort, everyone)
+        return cls(cohort, rows[sample_rows(len(rows), most, np.random.default_rng(seed))])
 
     @property
     def is_whole(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from subphenotype.clinical.outcomes.kept import estimates_of
 from subphenotype.clinical.profiles import profile
+from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.model import Model
 from subphenotype.core.table import Table
 from subphenotype.metrics.agreement import adjusted_rand
@@ -70,5 +71,5 @@ def likeliest_gaps(table: Table, evidence: Evidence, seed: int, jobs: int | None
 
 
 def _sensitivity(model: Model, case: Case) -> Sensitivity:
-    sample = Sample.of(case.cohort, FITTED_PATIENTS, case.seed)
+    sample = Sample.of(case.cohort, FITTED_PATIENTS, case.seed, model.labels != UNASSIGNED)
     return sensitivity(model, sample.table, seed=case.seed, jobs=case.jobs)

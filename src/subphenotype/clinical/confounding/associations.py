@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from subphenotype.clinical.association import independence, kruskal_wallis
 from subphenotype.clinical.confounding.nested import nested_test
@@ -55,7 +54,7 @@ def terms_of(column: Column, values: FloatArray) -> FloatArray:
     """A measurement's ranks, or an indicator per level."""
     if column.levels:
         return (values[:, None] == np.unique(values)).astype(np.float32)
-    return rankdata(values)[:, None]
+    return pd.DataFrame(values).rank().to_numpy(copy=True)
 
 
 def composition(confounders: Table, labels: IntArray) -> pd.DataFrame:
@@ -83,7 +82,7 @@ def _independent_test(column: Column, values: FloatArray, labels: IntArray, seed
         counts = np.bincount(labels * width + values.astype(int), minlength=k * width)
         test = independence([counts.reshape(k, width)], seed)
     else:
-        ranks = rankdata(values)[:, None] if len(values) else np.full((1, 1), np.nan)
+        ranks = terms_of(column, values) if len(values) else np.full((1, 1), np.nan)
         parts = [ranks[labels == at] for at in range(k)] if len(values) else [ranks]
         test = kruskal_wallis(Moments.of(parts))
     return {**test.iloc[0].to_dict(), "n": len(values)}

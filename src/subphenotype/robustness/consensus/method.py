@@ -118,6 +118,10 @@ class Consensus(Method):
         return "drop" if any(m.missing_values == "drop" for m in self.methods) else "use"
 
     @property
+    def in_tasks(self) -> bool:
+        return True
+
+    @property
     def shares_work(self) -> bool:
         return True
 
