@@ -48,7 +48,7 @@ def test_a_study_of_trials_keeps_subjects_out_of_what_is_shared(tmp_path):
     own = shares.query("who == 'S3UBJ' and cluster == 1")["share"].item()
     assert own == pytest.approx(np.mean(study.solutions[0].labels[frame["who"] == "S3"] == 1))
     shared = [f for f in (tmp_path / "out").rglob("*.*") if "patient-level" not in f.parts]
-    assert not [f.name for f in shared if f.suffix != ".zip" and "S3UBJ" in f.read_text()]
+    assert not [f.name for f in shared if b"S3UBJ" in f.read_bytes()]
 
 
 def test_profiles_count_each_subject_once():
