@@ -55,7 +55,8 @@ class Options(Visiting):
     method : tuple of str
         Methods to compare, by name. The default, auto, tries those that suit the data.
     k : tuple of int
-        Numbers of clusters to try, such as 4, 2:6 (inclusive) or 2,4. By default 2:8.
+        Numbers of clusters to try, such as 4, 2:6 (inclusive) or 2,4. By default 2:8, or 2:6 for
+        trajectories and clustall.
     set : dict
         Method settings, as NAME=VALUE. NAME=6,10,14 tries each value. Any method but auto
         takes consensus=tree or consensus=network.
@@ -67,15 +68,17 @@ class Options(Visiting):
     match : tuple of str
         Columns on which to match the clusters by propensity, to see how much of them survives.
     imputations : int, optional
-        Impute the gaps this many times, cluster each completed table, and pool them by consensus.
+        Impute missing values this many times, cluster each completed table, and pool by consensus.
+        By default they are not, but clustall makes 100.
     repeats : int, optional
-        Subsamples for stability, and runs of a consensus. By default 50; fewer in a large cohort.
+        Subsamples for stability, and runs of a consensus. By default 50, and fewer in a large
+        cohort; 100 for the DTW methods, and 1,000 bootstraps for clustall.
     null_draws : int
         Cohorts drawn from the null population for the structure test. By default 199.
     checks : tuple of str
         Further checks, or all: corroborate cross-validates a classifier of the clusters;
         sensitivity leaves out each feature in turn; candidates gives every
-        candidate its stability, and its likelihood-ratio test or gap to the null; signature
+        candidate its stability, and its likelihood-ratio test or excess over the null; signature
         finds the few variables that predict the groups, and a model that transfers them.
     signature_exclude : tuple of str
         Features that neither the signature nor the calculator may use, such as costly tests.
