@@ -50,7 +50,7 @@ def test_commands_parse(page):
 @each_page
 def test_options_named_in_prose_exist(page):
     known = set(re.findall(r"`(--[a-z-]+)", PAGES[ROOT / "docs/options.md"])) | {"--help"}
-    of_benchmarks = {"--quick", "--paper"}
+    of_benchmarks = {"--quick", "--cohorts", "--no-deps"}
     assert set(re.findall(r"`(--[a-z-]+)", PAGES[page])) - known - of_benchmarks == set()
 
 
