@@ -48,7 +48,7 @@ def kmeans() -> list[dict]:
         method = sub.method("kmeans", k=4, starts=starts)
         ours = warmed(lambda: sub.stability(method, NUMERIC.frame).ari)  # noqa: B023
         theirs = warmed(partial(loop, starts))
-        job = f"k-means stability, 100 refits of {starts} starts, 2,000 x 12"
+        job = f"k-means stability, 100 refits, `starts={starts}`, 2,000 x 12"
         rows.append(row(job, "scikit-learn", ours, theirs, f"ARI {ours[1]:.3f} v {theirs[1]:.3f}"))
     return rows
 
@@ -96,14 +96,14 @@ def mixtures() -> list[dict]:
     cases = [
         (job, "mclust", ours, in_r("mclust-grid", frame)),
         (
-            "the same",
+            job,
             f"scikit-learn, {starts} starts as ours",
             ours,
             timed(partial(in_sklearn, starts)),
         ),
-        ("the same", "scikit-learn, one start", ours, once := timed(partial(in_sklearn, 1))),
+        (job, "scikit-learn, one start", ours, once := timed(partial(in_sklearn, 1))),
         (
-            "the same with `starts=1`, `tolerance=0.001`",
+            f"{job}, `starts=1`, `tolerance=0.001`",
             "scikit-learn, one start",
             timed(partial(explored, starts=1, tolerance=1e-3)),
             once,
