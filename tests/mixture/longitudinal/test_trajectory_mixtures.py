@@ -74,7 +74,7 @@ def test_one_group_is_nlmes_mixed_model(channels, degree, likelihood, parameters
     #     weights = varIdent(form = ~ 1 | ch))
     frame = vitals_without_subgroups(150, seed=2, **RAGGED).frame
     cohort = read(frame.drop_duplicates(["patient", "hour"]), *channels)
-    metrics = sub.method("growth-mixture", k=1, degree=degree).fit(cohort).metrics
+    metrics = sub.method("growth-mixture", k=1, degree=degree, random_degree=1).fit(cohort).metrics
     assert metrics["parameters"] == parameters
     assert metrics["log_likelihood"] == pytest.approx(likelihood, abs=0.002)
 
@@ -249,3 +249,10 @@ def test_a_curve_stops_where_its_clusters_readings_do(name, tmp_path):
     ends = sub.fitted_curves(model).groupby(["cluster", "channel"])["time"].agg(["min", "max"])
     assert ends.to_numpy() == pytest.approx(np.array([[0, 10], [0, 10], [0, 4], [2, 10]]), abs=0.11)
     assert len(sub.fitted_curves(model, [0, 10])) == 8
+
+
+@pytest.mark.parametrize("channels", [(), ("heart_rate", "systolic")])
+def test_autocorrelated_noise_does_not_make_a_growth_mixtures_groups(channels):
+    cohort = sepsis_vitals(600, separation=1 + bool(channels), seed=11)
+    model = sub.method("growth-mixture", k=4).fit(read(cohort.frame, *channels))
+    assert adjusted_rand(cohort.labels, model.labels) > 0.9

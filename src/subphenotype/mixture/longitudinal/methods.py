@@ -1,6 +1,7 @@
 """Group-based trajectory models and growth mixtures."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, cast
@@ -35,6 +36,7 @@ MOST_EFFECTS = 40  # random ones, over all channels; a step costs their cube
 
 _SEARCH_PATIENTS = 2000
 _FINALISTS = 3
+_TRIED_EFFECTS = 12  # a bend with more than these is too slow to try unasked
 
 
 @dataclass(frozen=True)
@@ -66,13 +68,13 @@ class CurveClusterer(Clusterer):
         """The distribution of a patient's readings within a group."""
 
     def search(
-        self, data: Trajectories, seed: int, covariates: Covariates, least_degree: int = 0
+        self, data: Trajectories, seed: int, covariates: Covariates, tried: Sequence[int] = DEGREES
     ) -> CurveMixture:
         """The best by BIC of the degrees that the data's times allow."""
         most = len(np.unique(data.times)) - 1 - self.knots
-        degrees = [d for d in DEGREES if least_degree <= d <= most]
+        degrees = [degree for degree in tried if degree <= most]
         if self.degree is not None or not degrees:
-            degrees = [self.degree or max(least_degree, min(self.knots, 1))]
+            degrees = [self.degree or min(self.knots, 1)]
         designs = [Design.learn(data, degree, self.knots, covariates) for degree in degrees]
         fits = list(map(tolerant(partial(self._fit, data, seed)), designs))
         if isinstance(fits[0], Failure) and all(isinstance(fit, Failure) for fit in fits):
@@ -150,19 +152,22 @@ class GrowthMixture(CurveClusterer):
     Parameters
     ----------
     random_degree : 0 gives each patient a level of their own, 1 also a slope, 2 also a bend.
+        Unset, it is ``degree``. With fewer, groups form around the bends that patients have by
+        chance, and fit better than the true ones.
     covariates : per-patient columns that shift every group alike, as in ``"age+sex"``.
     """
 
-    random_degree: int = 1
+    random_degree: int | None = None
     covariates: str = ""
 
     def check(self) -> None:
         super().check()
-        require_count("random_degree", self.random_degree, at_least=0)
-        require(
-            self.random_degree <= (DEGREES[-1] if self.degree is None else self.degree),
-            f"random_degree ({self.random_degree}) cannot exceed degree. Change one of them.",
-        )
+        if self.random_degree is not None:
+            require_count("random_degree", self.random_degree, at_least=0)
+            require(
+                self.random_degree <= (DEGREES[-1] if self.degree is None else self.degree),
+                f"random_degree ({self.random_degree}) cannot exceed degree. Change one of them.",
+            )
         if not isinstance(self.covariates, str):
             names = (
                 self.covariates if isinstance(self.covariates, list | tuple) else [self.covariates]
@@ -170,14 +175,23 @@ class GrowthMixture(CurveClusterer):
             object.__setattr__(self, "covariates", "+".join(str(n) for n in names if n is not None))
 
     def emission(self, grams: FloatArray, design: Design) -> GrowthEmission:
-        return GrowthEmission(grams, design, self.random_degree + 1)
-
-    def partition(self, data: Trajectories, seed: int) -> CurveMixture:
-        effects = len(data.schema) * (self.random_degree + 1)
+        own = design.degree if self.random_degree is None else self.random_degree
+        effects = len(design.centre) * (own + 1)
         require(
             effects <= MOST_EFFECTS,
-            f"{len(data.schema)} channels make {effects} random effects, and the limit is "
+            f"{len(design.centre)} channels make {effects} random effects, and the limit is "
             f"{MOST_EFFECTS}. Name fewer --features, lower random_degree, or use gbtm.",
         )
-        names = covariate_names(self.covariates)
-        return self.search(data, seed, Covariates.learn(data, names), self.random_degree)
+        require(
+            own <= design.degree,
+            f"random_degree {own} needs {own + 1} distinct times. Lower it, or widen --window.",
+        )
+        return GrowthEmission(grams, design, own + 1)
+
+    def partition(self, data: Trajectories, seed: int) -> CurveMixture:
+        if self.random_degree is None:
+            tried = [d for d in DEGREES if d == 1 or len(data.schema) * (d + 1) <= _TRIED_EFFECTS]
+        else:
+            tried = [d for d in DEGREES if d >= self.random_degree]
+        covariates = Covariates.learn(data, covariate_names(self.covariates))
+        return self.search(data, seed, covariates, tried)
