@@ -2,7 +2,7 @@
 
 python benchmarks/imputation.py [coverage] [mice] [--quick]
 
-"mice" is R's coverage beside ours on fewer cohorts. It takes two minutes, and runs only by name.
+"mice" is R's coverage beside ours on fewer cohorts. It takes two minutes.
 """
 
 import sys

@@ -320,6 +320,13 @@ def test_the_headline_takes_a_horizon_that_every_cluster_reaches():
     assert "66.7% in c" in found.headline()
 
 
+def test_the_headline_says_what_its_estimate_is_adjusted_for():
+    frame = cohort()
+    assert "The crude odds ratio of b against a" in sub.outcomes(frame, "group", "died").headline()
+    found = sub.outcomes(frame, "group", "died", adjust="score,stay")
+    assert "Adjusted for score, stay, the odds ratio" in found.headline()
+
+
 def test_incidence_is_never_carried_past_follow_up():
     found = sub.outcomes(cohort(), "group", survival="days:status", horizons="0,500").incidence
     assert found.query("time == 500")[ENDS].isna().all(axis=None)

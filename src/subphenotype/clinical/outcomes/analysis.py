@@ -108,7 +108,7 @@ class Outcomes(Analysis):
         return "\n".join([*lines, *{f.treatment.caveat for f in self.findings if f.treatment}])
 
     def told(self, found: Finding) -> str:
-        return key_finding(found, self.partition.title)
+        return key_finding(found, self.partition.title, [column.title for column in self.adjust])
 
     def warnings(self) -> list[str]:
         return list(self.assumptions)

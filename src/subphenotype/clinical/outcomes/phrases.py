@@ -1,6 +1,6 @@
 """Findings in plain words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from subphenotype.clinical.outcomes.effects import Effect, Significance
 from subphenotype.clinical.outcomes.finding import Finding
 from subphenotype.clinical.outcomes.sample import APPROXIMATE
+from subphenotype.core.errors import listing
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.significance import p_text
 
@@ -44,7 +45,7 @@ def significance(test: Significance | Effect) -> str:
     return p_text(test.p_value) + f", {APPROXIMATE}" * (APPROXIMATE in test.note)
 
 
-def key_finding(found: Finding, title: Callable[[int], str]) -> str:
+def key_finding(found: Finding, title: Callable[[int], str], adjust: Sequence[str]) -> str:
     """The range over the clusters, the strongest comparison, and any interaction."""
     sentences = [f"{found.outcome.title} (n = {found.n:,}): {_range(found, title)}"]
     hard = [row for row in found.effects if not row.corrected]
@@ -52,9 +53,10 @@ def key_finding(found: Finding, title: Callable[[int], str]) -> str:
     final = [row for row in final if row.adjusted == final[-1].adjusted]
     if estimated := [row for row in final if not np.isnan(row.p_value)]:
         row = min(estimated, key=lambda each: each.p_value)
+        how = f"Adjusted for {listing(adjust, 3)}, the" if row.adjusted else "The crude"
         sentences.append(
-            f"{'Adjusted' if row.adjusted else 'Crude'} {MEASURES[row.measure]} of "
-            f"{title(row.cluster)} against {title(int(row.reference))}: {interval(row)}"
+            f"{how} {MEASURES[row.measure]} of {title(row.cluster)} against "
+            f"{title(int(row.reference))} is {interval(row)}"
         )
     elif final:
         row = final[0]
