@@ -320,6 +320,13 @@ def test_the_headline_takes_a_horizon_that_every_cluster_reaches():
     assert "66.7% in c" in found.headline()
 
 
+def test_added_value_in_a_small_cohort_barely_depends_on_the_seed():
+    frame = cohort(200).assign(idle=[*"ab"] * 100)
+    found = (sub.outcomes(frame, "idle", "died", adjust="score", seed=seed) for seed in range(8))
+    added = pd.concat(each.tables()["added_value"] for each in found)
+    assert (added["with_cluster"] - added["without"]).std() < 0.003
+
+
 def test_the_headline_says_what_its_estimate_is_adjusted_for():
     frame = cohort()
     assert "The crude odds ratio of b against a" in sub.outcomes(frame, "group", "died").headline()

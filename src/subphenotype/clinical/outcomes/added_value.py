@@ -13,7 +13,8 @@ from subphenotype.core.table import Table
 from subphenotype.transforms.axes import principal_axes
 from subphenotype.transforms.prepare import prepared_points
 
-FOLDS = 5
+_FOLDS = 5
+_MOST_SPLITS, _JUDGED = 10, 5000  # few patients are split again, until so many have been judged
 _MOST_PATIENTS, _FEW_PATIENTS = 20_000, 1000
 _MOST_TERMS = 50
 _EVENTS_PER_TERM = 5  # Vittinghoff and McCulloch (2007)
@@ -85,9 +86,10 @@ def _cross_validated(
     """The mean over folds, without the groups and with them. Folds keep subjects whole."""
     response = sample.response
     units = np.arange(len(terms)) if sample.units is None else sample.units
-    folds = folds_of(units, response.events.astype(int), FOLDS, rng)
+    count = min(-(-_JUDGED // len(terms)), _MOST_SPLITS)
+    splits = [folds_of(units, response.events.astype(int), _FOLDS, rng) for _ in range(count)]
     models, scores = (terms, full_rank(terms, Design.of(sample.groups).terms)), []
-    for held in (folds == fold for fold in np.unique(folds)):
+    for held in (folds == fold for folds in splits for fold in np.unique(folds)):
         learning, judging = response.take(~held), response.take(held)
         if not response.flaw(~held) and not held.all():
             risks = (x[held] @ learning.fit(x[~held]).coefficients for x in models)
