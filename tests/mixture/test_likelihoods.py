@@ -164,3 +164,11 @@ def test_single_precision_in_a_large_search_never_shows_in_the_answer(form, spre
     assert mixture.log_likelihood == pytest.approx(logsumexp(joint, axis=1).sum(), abs=1e-3)
     within = np.mean([values[group == g].var(axis=0) for g in range(3)], axis=0)
     assert np.einsum("kpp->p", covariances) / 3 == pytest.approx(within, rel=0.02)
+
+
+@pytest.mark.parametrize("seed", [3, 4])
+def test_a_large_cohort_s_rare_group_is_found_before_a_common_one_is_halved(seed):
+    shares = (0.6, 0.3, 0.09, 0.01)
+    cohort = sub.datasets.with_subgroups(30_000, 30, k=4, separation=6, shares=shares, seed=seed)
+    labels = sub.method("gmm", k=4, covariance="EEE").fit(cohort.frame, seed).labels
+    assert np.bincount(labels)[1:] / len(labels) == pytest.approx(shares, rel=0.05)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -17,12 +18,13 @@ from subphenotype.mixture.emission import Emission
 from subphenotype.mixture.fitted import Mixture
 from subphenotype.mixture.form import choose_form
 from subphenotype.mixture.gaussian import Covariance, Form, GaussianEmission
-from subphenotype.mixture.starts import kmeans_starts, roughly_filled
+from subphenotype.mixture.starts import kmeans_starts, reseeded, roughly_filled
 from subphenotype.transforms.pipeline import Clusterer
 from subphenotype.transforms.transform import Needs
 
 _SEARCH_PATIENTS = 2000
 _FINALISTS = 2
+_ANOTHER_MAXIMUM = 1.0  # a smaller gain in log-likelihood may be the same one, reached again
 _SINGLE_CELLS = 15_000  # memberships from which single precision is quicker
 _SINGLE_TOLERANCE = 1e-6  # the least gain per patient that it can see
 
@@ -68,7 +70,14 @@ class GaussianMixture(Clusterer):
             """The starts compete on a sample with its gaps filled; the winner meets the data."""
             form = choose_form(data.select(columns), covariance, self.rounding, self.tails)
             values = sample.values if form.diagonal else roughly_filled(sample.values, columns, rng)
-            state, recurrences = self._compete(values, data.schema, form, memberships)
+            compete = partial(self._compete, values, data.schema, form)
+            state, recurrences = compete(memberships)
+            if len(sample) < len(data):  # in a small cohort, so rare a group is a few outliers
+                again = reseeded(state.posterior[0], state.joint[0].max(axis=0))
+                rival = tolerant(compete)(again) if len(again) else None
+                to_beat = state.log_likelihood[0] + _ANOTHER_MAXIMUM
+                if isinstance(rival, tuple) and rival[0].log_likelihood[0] > to_beat:
+                    state, recurrences = rival
             unfinished = len(sample) < len(data) or values is not sample.values
             if unfinished or state.joint.dtype != float:
                 em = EM(self.emissions(data.values, data.schema, form, float))

@@ -15,6 +15,8 @@ _DOUBT = 1e-3  # membership left to the other components, so that none starts co
 _TOLERANCE = 0.002
 _LONGEST_AXES = (np.inf, 1.0, 0.02)  # as they are; shrunk to the mean variance; whitened
 _NOISE = 0.3
+_ALIKE = 0.1  # the cosine between two components' memberships
+_RARE_SHARES = (0.01, 0.04)
 _TRIES = 3  # k-means runs for each start kept
 
 
@@ -34,6 +36,24 @@ def kmeans_starts(data: Table, k: int, starts: int, rng: np.random.Generator) ->
             raise too_few_distinct(k)
         kept.append(labels[np.unique(wss.astype(np.float32), return_index=True)[1][:count]])
     return softened(np.vstack(kept), k)
+
+
+def reseeded(memberships: FloatArray, fit: FloatArray) -> FloatArray:
+    """Starts in which two components that share their patients are one, and the other is free.
+
+    k-means would sooner halve a large group than find a rare one. So the freed component is given
+    the patients with the least ``fit``. There is no start if no two components are so alike.
+    """
+    k, n = memberships.shape
+    unit = memberships / (np.linalg.norm(memberships, axis=1, keepdims=True) + 1e-12)
+    shared = np.triu(unit @ unit.T, 1)
+    if shared.max() < _ALIKE:
+        return np.empty((0, k, n))
+    kept, freed = np.unravel_index(shared.argmax(), shared.shape)
+    labels = memberships.argmax(axis=0)
+    labels[labels == freed] = kept
+    worst = fit < np.quantile(fit, _RARE_SHARES)[:, None]
+    return softened(np.where(worst, freed, labels), k)
 
 
 def softened(labels: IntArray, k: int) -> FloatArray:
