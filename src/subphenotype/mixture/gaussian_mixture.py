@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -70,14 +69,10 @@ class GaussianMixture(Clusterer):
             """The starts compete on a sample with its gaps filled; the winner meets the data."""
             form = choose_form(data.select(columns), covariance, self.rounding, self.tails)
             values = sample.values if form.diagonal else roughly_filled(sample.values, columns, rng)
-            compete = partial(self._compete, values, data.schema, form)
-            state, recurrences = compete(memberships)
-            if len(sample) < len(data):  # in a small cohort, so rare a group is a few outliers
-                again = reseeded(state.posterior[0], state.joint[0].max(axis=0))
-                rival = tolerant(compete)(again) if len(again) else None
-                to_beat = state.log_likelihood[0] + _ANOTHER_MAXIMUM
-                if isinstance(rival, tuple) and rival[0].log_likelihood[0] > to_beat:
-                    state, recurrences = rival
+            state, recurrences = self._compete(values, data.schema, form, memberships)
+            # Only in a large cohort: in a small one, so rare a group is a few outliers.
+            if len(sample) < len(data) and (rival := self._rival(values, data.schema, form, state)):
+                state, recurrences = rival
             unfinished = len(sample) < len(data) or values is not sample.values
             if unfinished or state.joint.dtype != float:
                 em = EM(self.emissions(data.values, data.schema, form, float))
@@ -109,6 +104,19 @@ class GaussianMixture(Clusterer):
             with suppress(np.linalg.LinAlgError):
                 return converge(np.float32, max(self.tolerance, _SINGLE_TOLERANCE))
         return converge(float, self.tolerance)
+
+    def _rival(
+        self, values: FloatArray, schema: Schema, form: Form, winner: State
+    ) -> tuple[State, int] | None:
+        """A higher maximum, if freeing one of the winner's components for a rare group finds it."""
+        memberships = reseeded(winner.posterior[0], winner.joint[0].max(axis=0))
+        if not len(memberships):
+            return None
+        with suppress(FitError, np.linalg.LinAlgError):
+            state, recurrences = self._compete(values, schema, form, memberships)
+            if state.log_likelihood[0] > winner.log_likelihood[0] + _ANOTHER_MAXIMUM:
+                return state, recurrences
+        return None
 
     def gaussian_columns(self, schema: Schema) -> IntArray:
         """The positions of the columns that get the Gaussian emission."""
