@@ -80,7 +80,7 @@ def index_charts(found: MethodComparison) -> dict[str, Chart]:
     )
     items = [("Davies-Bouldin index ↓", "davies_bouldin")]
     for axes, name in time_panels(chart, items, time_label(found.cohort.schema)):
-        _lines(axes, found.davies_bouldin, "time", found.davies_bouldin[name])
+        _lines(axes, found, found.davies_bouldin, "time", found.davies_bouldin[name])
         axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     return {"davies_bouldin": chart}
 
@@ -101,13 +101,16 @@ def early_charts(found: MethodComparison) -> dict[str, Chart]:
     plan = found.cohort.schema.preparation
     label = "Hours seen" if plan.stamps else f"{time_label(found.cohort.schema)} seen so far"
     for axes, name in time_panels(chart, items, label):
-        _lines(axes, found.early, "seen", 100 * found.early[name])
+        _lines(axes, found, found.early, "seen", 100 * found.early[name])
         axes.set(ylim=(0, 104), xlim=(0, None))
     return {"early_assignment": chart}
 
 
-def _lines(axes: Axes, table: pd.DataFrame, x: str, values: pd.Series) -> None:
-    for dashes, (_, own) in zip(forms.DASHES, table.groupby("solution", sort=False), strict=False):
+def _lines(
+    axes: Axes, found: MethodComparison, table: pd.DataFrame, x: str, values: pd.Series
+) -> None:
+    for dashes, name in zip(forms.DASHES, found.models, strict=False):
+        own = table[table["solution"] == name]
         axes.plot(own[x], values[own.index], color=INK, linestyle=dashes, marker="o", ms=2)
 
 

@@ -58,7 +58,8 @@ def _effects(tests: pd.DataFrame) -> Chart:
 
 
 def _composition(name: str, levels: pd.DataFrame, key: Key) -> Chart:
-    counts = levels.pivot_table("n", "level", "cluster", "sum", sort=False)
+    counts = levels.pivot(index="level", columns="cluster", values="n")
+    counts = counts.loc[levels["level"].unique()]
     top = counts[counts.sum(axis=1).rank(method="first", ascending=False) <= MOST_ROWS]
     chart = Chart(
         f"The clusters within each level of {name}",
@@ -78,7 +79,8 @@ def _composition(name: str, levels: pd.DataFrame, key: Key) -> Chart:
 
 
 def _refits(name: str, refits: pd.DataFrame) -> Chart:
-    table = refits.set_index(["level", "fitted"])["ari"].unstack(sort=False)
+    table = refits.pivot(index="level", columns="fitted", values="ari")
+    table = table.loc[refits["level"].unique()]
     chart = Chart(
         f"The clusters found again, by {name}",
         "A dot is the agreement when that level is clustered alone: low values mean that the "

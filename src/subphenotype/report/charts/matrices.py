@@ -45,9 +45,11 @@ def binned_square(
     ends: Sequence[str] = ("always", "never"),
 ) -> None:
     """A row of ``table`` per pair of bins, shaded from 0 to 1; ``ends`` name dark and light."""
-    owners = table.drop_duplicates("bin")["cluster"].to_numpy()
+    bins = table.drop_duplicates("bin")
+    owners = bins["cluster"].to_numpy()
     n, clusters = len(owners), shown(owners)
-    square = shades.to_numpy().reshape(n, n)
+    square = table.assign(shade=shades).pivot(index="bin", columns="other_bin", values="shade")
+    square = square.loc[bins["bin"], bins["bin"]].to_numpy()
     left = max(label_room(map(key.title, clusters), most=1.5), (WIDTH - _SIDE) / 2 - 0.3)
     axes = chart.panel(left, _SIDE, _SIDE, ticks="")
     shading = {"cmap": "Greys", "vmin": 0, "vmax": 1.15, "aspect": "auto"}

@@ -1,12 +1,10 @@
 """The variables that predict the clusters, and how many of them it takes."""
 
-import pandas as pd
-
 from subphenotype.clinical.signatures.calculator import Calculator
 from subphenotype.clinical.signatures.signature import Signature
 from subphenotype.report.canvas import Chart
 from subphenotype.report.charts.forms import bars, heat_map, selection
-from subphenotype.report.key import Key, shown
+from subphenotype.report.key import Key
 
 _MOST_TERMS = 40
 _DARKEST = 2.0  # standard deviations
@@ -16,9 +14,9 @@ def signature_charts(found: Signature) -> dict[str, Chart]:
     """The signature's heat map."""
     if not found.variables:
         return {}
-    clusters = found.means["cluster"].unique()
-    means = found.means["mean"].to_numpy().reshape(len(clusters), -1).T
-    table = pd.DataFrame(means, found.means["term"][: len(means)], clusters)[shown(clusters)]
+    # Two variables may have one title, so each term is also known by its order of entry.
+    means = found.means.assign(order=found.means.groupby("cluster").cumcount())
+    table = means.pivot(index=["order", "term"], columns="cluster", values="mean").droplevel(0)
     chart = Chart(
         "The signature of each cluster",
         "Each cluster's mean, in standard deviations from the cohort's, with skewed variables on a "

@@ -52,9 +52,11 @@ def _profiles(table: pd.DataFrame, found: Shift, key: Key) -> Chart:
     whole = found.drift[["variable", "level", "training_mean", "training_sd"]]
     table = table.merge(whole, on=["variable", "level"], suffixes=("", "_all"))
     scale = table["training_sd_all"].where(table["training_sd_all"] > 0)
-    index = pd.MultiIndex.from_frame(table[["variable", "level", "cluster"]])
+    order = pd.MultiIndex.from_frame(table[["variable", "level"]]).unique()
     then, now = (
-        ((table[name] - table["training_mean_all"]) / scale).set_axis(index).unstack(sort=False)
+        table.assign(sds=(table[name] - table["training_mean_all"]) / scale)
+        .pivot(index=["variable", "level"], columns="cluster", values="sds")
+        .loc[order]
         for name in ("training_mean", "mean")
     )
     leading = (then.max(axis=1) - then.min(axis=1)).nlargest(_MOST_VARIABLES).index
