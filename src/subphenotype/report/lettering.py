@@ -1,16 +1,18 @@
 """Fitting users' text into a figure, as text."""
 
-import unicodedata
+from functools import cache
 from itertools import accumulate
+
+from matplotlib.font_manager import FontProperties, findfont, get_font
 
 SIZE = 9.0  # points
 SMALL = 8.5
-_NARROW = frozenset("fijlrtI .,:;'|!()[]/-")
-_BROAD = frozenset("mwMW%@=<>…")
+_FONT = "DejaVu Sans"  # comes with Matplotlib, so a layout is the same on every machine
+_MEASURING_SIZE = 100  # points
 
 
 def inches(text: str, size: float = SIZE) -> float:
-    """About how wide text is in DejaVu Sans, the broadest font that a reader is likely to see."""
+    """The width of text in DejaVu Sans, the broadest font that a reader is likely to see."""
     return sum(map(_ems, text)) * size / 72
 
 
@@ -46,9 +48,12 @@ def _fitting(text: str, room: float, size: float) -> int:
     return sum(ems * size / 72 <= room for ems in accumulate(map(_ems, text)))
 
 
+@cache
 def _ems(character: str) -> float:
-    if character in _NARROW:
-        return 0.36
-    if character in _BROAD or unicodedata.east_asian_width(character) in "WF":
+    """The font's advance for a character. One that it lacks, such as Chinese, gets a full em."""
+    font = get_font(findfont(FontProperties(family=[_FONT], style="normal", weight="normal")))
+    if not font.get_char_index(ord(character)):
         return 1.0
-    return 0.72 if character.isupper() else 0.63
+    font.set_size(_MEASURING_SIZE, 72)
+    advance = font.load_char(ord(character)).linearHoriAdvance / 2**16  # 16.16 fixed point
+    return advance / _MEASURING_SIZE
