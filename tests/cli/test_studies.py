@@ -76,8 +76,8 @@ def test_demo_can_be_run_twice_and_reproduced(cli, refused, quick):
     assert cli("demo", *quick).status == cli("demo", *quick).status == 0
     assert cli("run", "subphenotype-demo/study.toml", "--out", "again").status == 0
     assert tables("again") == tables("subphenotype-demo")
-    Path("subphenotype-demo/notes.txt").write_text("mine")
-    assert "notes.txt" in refused("demo")
+    Path("subphenotype-demo/report.html").write_text("mine")
+    assert "report.html" in refused("demo")
 
 
 def test_demo_does_not_replace_a_real_study(refused, results):

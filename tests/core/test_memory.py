@@ -1,8 +1,10 @@
+from types import SimpleNamespace
+
+import psutil
 import pytest
 
 from subphenotype.core.memory import free_memory
 
-MACHINE = {"proc/meminfo": "MemTotal: 9000 kB\nMemAvailable:    8000 kB\n"}
 V2 = "sys/fs/cgroup"
 V1 = f"{V2}/memory"
 
@@ -10,7 +12,7 @@ V1 = f"{V2}/memory"
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
-        ({}, 8_192_000),
+        ({}, 8_192_000),  # as on Windows, which has none of these files
         ({f"{V2}/memory.max": "max\n", f"{V2}/memory.current": "7"}, 8_192_000),
         (
             {
@@ -31,8 +33,9 @@ V1 = f"{V2}/memory"
         ),
     ],
 )
-def test_the_tightest_limit_counts(files, expected, tmp_path):
-    for name, text in (MACHINE | files).items():
+def test_the_tightest_limit_counts(files, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=8_192_000))
+    for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert free_memory(tmp_path) == expected

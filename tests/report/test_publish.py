@@ -48,5 +48,5 @@ def test_names_reach_the_tables_the_figures_and_the_study_file(study, tmp_path):
 def test_a_file_that_may_be_the_input_is_never_overwritten(study, tmp_path):
     study.write(tmp_path / "out")
     (tmp_path / "out/cohort.csv").write_text("mine")
-    with pytest.raises(sub.InputError, match=r"cohort\.csv"):
-        study.write(tmp_path / "out", overwrite=True)
+    study.write(tmp_path / "out", overwrite=True)
+    assert (tmp_path / "out/cohort.csv").read_text() == "mine"

@@ -1,4 +1,5 @@
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import subphenotype as sub
+from subphenotype.io.locations import path_from
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study_file import read_study, study_text
 
@@ -22,13 +24,15 @@ def test_settings_come_back_from_their_file(tmp_path):
         names={2: "Größer, 1=1"},
         seed=2**63 - 1,
     )
-    (tmp_path / "study.toml").write_text(study_text(settings, tmp_path), encoding="utf-8")
+    (tmp_path / "study.toml").write_text(
+        study_text(settings, partial(path_from, tmp_path)), encoding="utf-8"
+    )
     assert read_study(tmp_path / "study.toml") == settings
 
 
 def test_a_method_built_in_python_is_not_mistaken_for_a_named_one(tmp_path):
     settings = replace(Settings(data="a.csv"), method=sub.method("kmeans", starts=1))
-    (tmp_path / "study.toml").write_text(study_text(settings, Path()))
+    (tmp_path / "study.toml").write_text(study_text(settings, partial(path_from, Path())))
     with pytest.raises(sub.InputError, match="built in Python"):
         read_study(tmp_path / "study.toml")
 
@@ -92,8 +96,9 @@ def is_refused_or_survives_saving(file):
         settings = read_study(file)
     except sub.InputError as error:
         return "study.toml" in str(error)
-    file.write_text(text := study_text(settings, file.parent), encoding="utf-8")
-    return study_text(read_study(file), file.parent) == text
+    path_of = partial(path_from, file.parent)
+    file.write_text(text := study_text(settings, path_of), encoding="utf-8")
+    return study_text(read_study(file), path_of) == text
 
 
 def test_tables_group_keys_and_give_cohorts(file):

@@ -1,10 +1,10 @@
 """The ``inspect`` command."""
 
 import os
-import shlex
 from pathlib import Path
 from typing import Any
 
+from subphenotype.cli.quoting import command_line
 from subphenotype.cli.terminal import say, show_table
 from subphenotype.core.errors import require
 from subphenotype.io.atomic import atomic_write
@@ -34,7 +34,7 @@ def inspect_command(write_study: str | None = None, **options: Any) -> None:
         text = draft_text(settings, _inspected, file.parent)
         with atomic_write(file) as stream:
             stream.write(text.encode(errors="replace"))
-        again = shlex.join(["subphenotype", "run", write_study, "--out", "results"])
+        again = command_line(["subphenotype", "run", write_study, "--out", "results"])
         say("", *[CHECK] * (not settings.features))
         say(f"Wrote {write_study}. Check its guesses, then: {again}")
 

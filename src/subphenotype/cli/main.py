@@ -11,10 +11,8 @@ from subphenotype.cli.interrupts import interruptible
 from subphenotype.cli.parser import parse
 from subphenotype.cli.terminal import complain
 from subphenotype.core.errors import SubphenotypeError
-from subphenotype.core.memory import free_memory
 
 DONE, OUR_BUG, USER_CAN_FIX, INTERRUPTED = 0, 1, 2, 130
-_EXHAUSTED = 2**27  # bytes
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -36,11 +34,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except SubphenotypeError as error:
         complain(f"Error: {error}")
         return USER_CAN_FIX
-    except Exception as error:
-        # With no memory left, starting a thread or loading a library fails in its own words.
-        if isinstance(error, MemoryError) or free_memory() < _EXHAUSTED:
-            complain("Error: Out of memory. Use fewer patients or features, or pass --jobs 1.")
-            return USER_CAN_FIX
+    except MemoryError:
+        complain("Error: Out of memory. Use fewer patients or features, or pass --jobs 1.")
+        return USER_CAN_FIX
+    except Exception:
         complain(f"{traceback.format_exc()}\nThis is a bug in subphenotype. Please report it.")
         return OUR_BUG
     return DONE

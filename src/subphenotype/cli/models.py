@@ -1,7 +1,6 @@
 """The commands that use a saved model: ``assign`` and ``rename``."""
 
 import os
-import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from subphenotype.cli.quoting import command_line
 from subphenotype.cli.terminal import say
 from subphenotype.core.arrays import NOISE
 from subphenotype.core.assignment import FITS, Assignment
@@ -19,9 +19,11 @@ from subphenotype.core.errors import require
 from subphenotype.core.executor import run
 from subphenotype.core.timing import number
 from subphenotype.core.trajectories import Trajectories
+from subphenotype.io.checksums import rewriting
 from subphenotype.io.csv_writer import with_exact_ids, write_csv
 from subphenotype.io.model_file import load
 from subphenotype.io.new_patients import read_new_patients
+from subphenotype.io.output_file import output_file
 from subphenotype.io.results_folder import STUDY, model_files, read_summary
 from subphenotype.io.streaming import TableStream
 from subphenotype.workflows.options import Options
@@ -53,7 +55,8 @@ def assign_command(
     parts = cohort if isinstance(cohort, TableStream) else [cohort]
     account = _Account()
     assign = partial(fitted.assign, keep_columns=keep_columns, until=span)
-    write_csv(map(account.add, _assigned(assign, iter(parts), threads)), target)
+    with output_file(target):
+        write_csv(map(account.add, _assigned(assign, iter(parts), threads)), target)
     say(*account.lines())
     if "agreement" in fitted.metrics:
         say(
@@ -70,7 +73,8 @@ def rename_command(model: str, naming: list[str]) -> None:
     """Rewrite a model, and its shareable surrogate if a results folder is given, with names."""
     renamed = {file: load(file).rename(naming) for file in model_files(model)}
     for file, named in renamed.items():
-        named.save(file)
+        with rewriting(file):
+            named.save(file)
         say(f"{file}: {', '.join(f'{at} = {title}' for at, title in enumerate(named.titles, 1))}")
     study = file.parent.parent / STUDY
     first = (read_summary(study.parent) or {}).get("solutions") or [{}]
@@ -79,7 +83,7 @@ def rename_command(model: str, naming: list[str]) -> None:
         again = ["subphenotype", "run", str(study), f"--names={names or '1='}", "--out", "DIR"]
         say(
             "To put the first solution's names in the report and the calculator too:",
-            f"  {shlex.join(again)}",
+            f"  {command_line(again)}",
         )
 
 

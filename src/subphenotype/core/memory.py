@@ -1,11 +1,10 @@
 """Whether a job fits in memory, asked before it starts."""
 
-import math
-import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from subphenotype.core.errors import InputError
 
@@ -28,16 +27,8 @@ def require_memory(size: float, job: str, remedy: str = "Take a sample of the pa
 
 def free_memory(root: Path = Path("/")) -> float:
     """The bytes left under the tightest limit: the machine's, a container's or the process's."""
-    limits = [*_machine(root), *_containers(root), *_process(root)]
-    return max(min(limits, default=math.inf), 0)
-
-
-def _machine(root: Path) -> Iterator[float]:
-    if kilobytes := _number(root / "proc/meminfo", "MemAvailable:"):
-        yield 1024 * kilobytes
-    else:
-        with suppress(AttributeError, ValueError, OSError):  # Windows has no sysconf
-            yield os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limits = [psutil.virtual_memory().available, *_containers(root), *_process(root)]
+    return max(min(limits), 0)
 
 
 def _containers(root: Path) -> Iterator[float]:

@@ -1,10 +1,10 @@
 """The results folder: where its parts lie, and how it appears whole or not at all."""
 
 import json
+import logging
 import os
 import posixpath
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.io.checksums import (
+    CHECKSUMS,
+    all_files,
+    checksum,
+    read_checksums,
+    record_checksums,
+)
+from subphenotype.io.replacing import Workspace
+from subphenotype.io.scratch import abandoned, free_name, scratch_path
 
 SUMMARY = "summary.json"
 STUDY = "study.toml"
@@ -19,6 +28,8 @@ REPORT = "report.html"
 CALCULATOR = "calculator.html"
 WORKBOOK = "tables.xlsx"
 PATIENT_LEVEL = "patient-level"
+# A checksum of a short file gives its content away, so those of patient-level files stay with them.
+CHECKSUM_FILES = (CHECKSUMS, f"{PATIENT_LEVEL}/{CHECKSUMS}")
 
 _ANOTHER = "Choose another --out."
 
@@ -88,8 +99,9 @@ class Destination:
 
     Attributes
     ----------
-    inputs : the files that the study read, which must outlive it. If they are not known, any file
-        that was added to an earlier folder may be one, and keeps it from being replaced.
+    overwrite : whether an earlier results folder may be replaced. Files that the user added stay
+        where they are, and one that they edited stops the run.
+    inputs : the files that the study read, which must lie outside the folder.
     """
 
     path: str | os.PathLike[str]
@@ -103,39 +115,91 @@ class Destination:
 
     def check(self) -> None:
         """Refuse now what could not be written once the work is done."""
-        with self._explained():
+        with self._explained(), self._workspace():
             self._require_free()
-            self._workspace().rmdir()
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
-        """An empty folder that takes the destination's place once the block ends without error."""
-        with self._explained():
-            folder, workspace = self.folder, self._workspace()
-            new, old = workspace / "new", workspace / "old"
-            try:
-                new.mkdir()
-                yield new
-                self._require_free()
-                folder.parent.mkdir(parents=True, exist_ok=True)
-                if folder.exists():
-                    shutil.copymode(folder, new)
-                    # Both rmdir and rename refuse a folder that another run has just filled.
-                    folder.rename(old) if self.overwrite else folder.rmdir()
-                new.rename(folder)
-            finally:
-                if old.exists() and not folder.exists():
-                    old.rename(folder)
-                shutil.rmtree(workspace, ignore_errors=True)
+        """An empty folder whose files go to the destination once the block ends without error.
 
-    def _workspace(self) -> Path:
-        """A private folder on the destination's own disk, so that renaming is all it takes."""
-        nearest = next(parent for parent in self.folder.parents if parent.exists())
-        return Path(tempfile.mkdtemp(prefix=".subphenotype-", dir=nearest))
+        If they cannot, as when a file there is open in Excel, they are kept in a folder beside it.
+        """
+        with self._explained(), self._workspace() as workspace:
+            workspace.new.mkdir()
+            if self.folder.is_dir():
+                shutil.copymode(self.folder, workspace.new)
+            yield workspace.new
+            _record(workspace.new)
+            self.folder.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                self._move_in(workspace)
+            except (OSError, InputError) as error:
+                kept = workspace.new.rename(free_name(self.folder, "new"))
+                raise InputError(
+                    f"{self._obstacle(error)} The finished results are kept in {kept}."
+                ) from None
+
+    @contextmanager
+    def _workspace(self) -> Iterator[Workspace]:
+        """Make one beside the destination, after removing any that a killed run left there."""
+        require(os.fspath(self.path), "--out needs the name of a folder.")
+        nearest = next((above for above in self.folder.parents if above.exists()), self.folder)
+        for left in abandoned(nearest):
+            Workspace(left).remove()
+        with scratch_path(nearest) as path:
+            try:
+                path.mkdir()  # mkdtemp would lock colleagues out on Windows
+                yield Workspace(path)
+            finally:
+                Workspace(path).remove()
+
+    def _move_in(self, workspace: Workspace) -> None:
+        folder = self.folder
+        self._require_free()
+        if not (self.overwrite and read_summary(folder)):
+            # Both rmdir and rename refuse a folder that another run has just filled.
+            if folder.exists():
+                folder.rmdir()
+            workspace.new.rename(folder)
+        elif earlier := workspace.replace(folder, *self._earlier_files(), marker=SUMMARY):
+            logging.getLogger(__name__).warning(
+                "The earlier files of %s have no checksums to show that they are unedited, so they "
+                "are kept in %s. Delete that folder if you do not need it.",
+                self.path,
+                earlier,
+            )
+
+    def _earlier_files(self) -> tuple[list[str], list[str]]:
+        """The files that a run wrote here: those known to be unchanged, and those without proof."""
+        folder, recorded, unchanged = self.folder, dict[str, str](), []
+        for record in CHECKSUM_FILES:
+            if own := read_checksums(folder / record):
+                recorded |= {record.removesuffix(CHECKSUMS) + name: own[name] for name in own}
+                unchanged.append(record)
+        present = all_files(folder)
+        verified = [name for name in present if name in recorded]
+        edited = [name for name in verified if checksum(folder / name) != recorded[name]]
+        require(
+            not edited,
+            f"In {self.path}, {quoted(edited)} changed after the run that wrote it, and an edited "
+            "file is never replaced. Rename, move or delete it, or choose another --out.",
+        )
+        unchanged += verified
+        listed = [SUMMARY, *(read_summary(folder) or {}).get("files", ())]
+        return unchanged, [name for name in present if name in listed and name not in unchanged]
+
+    def _obstacle(self, error: OSError | InputError) -> str:
+        match error:
+            case FileExistsError(filename=str(file)):
+                return f"{file} was not written by an earlier run, so it is never replaced."
+            case PermissionError(filename=str(file)) if Path(file).is_relative_to(self.folder):
+                return f"Cannot replace {file}, which is read-only or open in another program."
+            case OSError():
+                return f"Cannot write {self.path}: {error.strerror or error}."
+        return str(error)
 
     def _require_free(self) -> None:
         folder, name = self.folder, self.path
-        require(os.fspath(name), "--out needs the name of a folder.")
         if not folder.exists():
             return
         require(folder.is_dir(), f"{name} is a file, not a folder. {_ANOTHER}")
@@ -149,8 +213,7 @@ class Destination:
 
     def _require_replaceable(self) -> None:
         folder, name = self.folder, self.path
-        summary = read_summary(folder)
-        if summary is None:
+        if read_summary(folder) is None:
             raise InputError(
                 f"{name} already exists and is not a results folder, so it is never replaced. "
                 f"{_ANOTHER}"
@@ -162,15 +225,9 @@ class Destination:
         for file in (Path(path).expanduser() for path in self.inputs or ()):
             require(
                 not any(place.resolve().is_relative_to(folder) for place in (file, file.parent)),
-                f"{name} holds the input {file.name}, which replacing it would delete. {_ANOTHER}",
+                f"{name} holds the input {file.name}, so it cannot be replaced. {_ANOTHER}",
             )
-        if self.inputs is None:
-            added = sorted({*files_in(folder)} - {SUMMARY, *summary.get("files", ())})
-            require(
-                not added,
-                f"{name} holds {quoted(added)}, which replacing it would delete. "
-                "Move what you added, or choose another folder.",
-            )
+        self._earlier_files()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -184,3 +241,12 @@ class Destination:
                 f"Cannot write {self.path}: {cause.strerror or cause}. Choose a place that has "
                 "room and can be written to, and that no other run is using."
             ) from cause
+
+
+def _record(results: Path) -> None:
+    """Write the checksums of a finished results folder."""
+    names, private = all_files(results), results / PATIENT_LEVEL
+    if private.is_dir():
+        record_checksums(private / CHECKSUMS, all_files(private))
+    shared = [name for name in names if not name.startswith(f"{PATIENT_LEVEL}/")]
+    record_checksums(results / CHECKSUMS, shared)

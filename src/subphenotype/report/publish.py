@@ -14,6 +14,7 @@ from subphenotype.io.atomic import atomic_write
 from subphenotype.io.csv_writer import with_exact_ids, write_csv
 from subphenotype.io.results_folder import (
     CALCULATOR,
+    CHECKSUM_FILES,
     PATIENT_LEVEL,
     REPORT,
     SUMMARY,
@@ -45,7 +46,8 @@ def write(
 
     Parameters
     ----------
-    overwrite : whether an earlier results folder may be replaced. No other folder ever is.
+    overwrite : whether an earlier results folder may be replaced. No other folder ever is, nor
+        any file that the user added or edited.
     settings : how the cohort was read, for ``study.toml``. Without them, the folder keeps a copy
         of the features under ``patient-level/``, so that it can still be reproduced.
     formats : "pdf" or "png", for figures beside the SVG ones; by default those of ``settings``.
@@ -117,7 +119,8 @@ def _fill(
         (target.draft / PATIENT_LEVEL / part).parent.mkdir(exist_ok=True)
         (draft / PATIENT_LEVEL).rename(target.draft / PATIENT_LEVEL / part)
     origins = provenance(resolved, target.digest)
-    _write_text(draft / SUMMARY, summary_text(study, models, files_in(draft), origins))
+    files = files_in(draft) if part else sorted([*files_in(draft), *CHECKSUM_FILES])
+    _write_text(draft / SUMMARY, summary_text(study, models, files, origins))
 
 
 def _write_models(study: Study, draft: Path) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import tomli_w
 
 from subphenotype.core.parsing.screening import IDENTIFIER
 from subphenotype.core.table import Table
+from subphenotype.io.locations import path_from
 from subphenotype.io.readers import Inspection
 from subphenotype.workflows.guesses import AGE, ARM, EVENT, FOLLOW_UP, NO_FEATURE, SITE, called
 from subphenotype.workflows.settings import Settings
@@ -70,7 +72,8 @@ def draft_text(settings: Settings, inspect: Callable[[Settings], Inspection], fo
             guessed = _mended(guessed, name, problem, reasons)
     keys = {f.name: getattr(guessed, f.name) for f in fields(Settings)}
     defaults = vars(Settings(data=""))
-    keys = written({name: value for name, value in keys.items() if value != defaults[name]}, folder)
+    keys = {name: value for name, value in keys.items() if value != defaults[name]}
+    keys = written(keys, partial(path_from, folder))
     lines = [_OPENING, _line("data", keys.pop("data")), "\n[columns]"]
     for name, value in keys.items():
         lines += _comment(f"A guess. {reasons[name]}") if name in reasons else []

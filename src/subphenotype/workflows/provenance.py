@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from subphenotype.io.locations import Locations
 from subphenotype.io.results_folder import PATIENT_LEVEL, STUDY, private_folder, read_summary
 from subphenotype.workflows.copies import keep_cohort, keep_validation
 from subphenotype.workflows.evaluate import Evaluation
@@ -45,7 +46,9 @@ def record(
     if any(points_to_patients(condition, study.cohort) for condition in given.where):
         (draft / PATIENT_LEVEL / _WHERE).write_text(where_text(given), encoding="utf-8")
         private[""] = f"{private_folder(part)}/{_WHERE}"
-    text = study_text(resolved, folder, private)
+    locations = Locations(folder, private_folder(part))
+    text = study_text(resolved, locations, private)
+    locations.save(draft / PATIENT_LEVEL)
     (draft / STUDY).write_text(text, encoding="utf-8", errors="replace")
     return resolved
 

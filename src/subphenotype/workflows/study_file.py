@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from subphenotype import __version__
 from subphenotype.core.errors import InputError, listing, prefixed, require, suggestion
 from subphenotype.core.keywords import require_known
 from subphenotype.core.roles import Roles
+from subphenotype.io.locations import located
 from subphenotype.workflows.cohorts import read_cohorts
 from subphenotype.workflows.settings import COHORT_KEYS, FILE_OPTIONS, KINDS, Settings, names_a_file
 
@@ -49,9 +50,9 @@ def read_study(path: str | os.PathLike[str]) -> Settings:
 
 
 def study_text(
-    settings: Settings, folder: Path, where_files: Mapping[str, str] | None = None
+    settings: Settings, path_of: Callable[[str], str], where_files: Mapping[str, str] | None = None
 ) -> str:
-    """The study file to keep in ``folder``.
+    """The study file, in which ``path_of`` gives each input's path.
 
     ``where_files`` take the place of conditions: under "" the study's own, and a further
     cohort's under its folder.
@@ -69,13 +70,13 @@ def study_text(
     }
     if settings.model:
         keys = {name: keys[name] for name in ("model", "data", "matrix", "formats", *COHORT_KEYS)}
-    keys = written(keys, folder, (where_files or {}).get(""))
+    keys = written(keys, path_of, (where_files or {}).get(""))
     for kind in KINDS:
         keys.pop(kind, None)
     for part, own in settings.cohorts.items():
         kind, name = part.split("/")
         given = {key: getattr(own, key) for key in getattr(settings, kind)[name]}
-        keys.setdefault(kind, {})[name] = written(given, folder, (where_files or {}).get(part))
+        keys.setdefault(kind, {})[name] = written(given, path_of, (where_files or {}).get(part))
     return (
         f"# Written by subphenotype {__version__}. A setting that is empty or absent takes its "
         "default.\n# To repeat this study: subphenotype run study.toml --out NEW_FOLDER\n\n"
@@ -135,17 +136,19 @@ def _located(given: dict[str, Any], folder: Path) -> dict[str, Any]:
             keys[name] and min(keys[name]) >= " ", f"{name} needs the path of a file. {_SLASHES}"
         )
         if names_a_file(name, keys[name]):
-            keys[name] = str(folder / os.path.expanduser(keys[name]))  # noqa: PTH111 (never raises)
+            keys[name] = located(folder / os.path.expanduser(keys[name]))  # noqa: PTH111 (never raises)
     if WHERE_FILE in keys:
         require("where" not in keys, f"Keep only one of where and {WHERE_FILE}.")
         keys["where"] = _read_where(Path(keys.pop(WHERE_FILE)))
     return keys
 
 
-def written(keys: dict[str, Any], folder: Path, where_file: str | None = None) -> dict[str, Any]:
-    """One cohort's keys as a file in ``folder`` has them."""
+def written(
+    keys: dict[str, Any], path_of: Callable[[str], str], where_file: str | None = None
+) -> dict[str, Any]:
+    """One cohort's keys as a study file has them."""
     files = (name for name in FILE_OPTIONS if names_a_file(name, keys.get(name)))
-    keys = keys | {name: _path_from(folder, keys[name]) for name in files}
+    keys = keys | {name: path_of(keys[name]) for name in files}
     if where_file:
         keys |= {"where": None, WHERE_FILE: where_file}
     return {name: value for name, value in keys.items() if value is not None}
@@ -197,12 +200,3 @@ def _require_types(keys: dict[str, Any]) -> None:
                 all(type(item) in kinds for item in items),
                 f'{name} takes a list of texts, such as ["a", "b"], not {value!r}.',
             )
-
-
-def _path_from(folder: Path, path: str) -> str:
-    """Relative where the two share a folder, so that they can be moved together."""
-    given, start = Path(path).expanduser(), folder.resolve()
-    file = given.parent.resolve() / given.name  # a link keeps its name, which gives the format
-    if file.parts[:2] != start.parts[:2]:
-        return file.as_posix()
-    return Path(os.path.relpath(file, start)).as_posix()

@@ -1,0 +1,59 @@
+"""The SHA-256 of each file that we wrote, which tells it from one that the user added or edited."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import file_digest
+from pathlib import Path
+
+from subphenotype.io.atomic import atomic_write
+
+CHECKSUMS = "checksums.json"
+
+
+def checksum(file: Path) -> str | None:
+    """The file's SHA-256; ``None`` if it is absent or a link, as no file that we write is."""
+    if file.is_symlink() or not file.is_file():
+        return None
+    with file.open("rb") as stream:
+        return file_digest(stream, "sha256").hexdigest()
+
+
+def all_files(folder: Path) -> list[str]:
+    """The path from ``folder`` of every file below it, hidden or not. Links are not followed."""
+    files = (Path(at, name) for at, _, names in os.walk(folder) for name in names)
+    return sorted(file.relative_to(folder).as_posix() for file in files)
+
+
+def read_checksums(record: Path) -> dict[str, str]:
+    """The checksums in a ``record``, by path from its folder; none if it is absent or damaged."""
+    try:
+        content = json.loads(record.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    match content:
+        case {"sha256": dict(checksums)}:
+            return checksums
+    return {}
+
+
+def record_checksums(record: Path, names: list[str]) -> None:
+    """Set the checksums of these files, named from the ``record``'s folder, as they now are."""
+    checksums = read_checksums(record) | {name: checksum(record.parent / name) for name in names}
+    with atomic_write(record) as stream:
+        stream.write(json.dumps({"sha256": checksums}, indent=2).encode() + b"\n")
+
+
+@contextmanager
+def rewriting(file: Path) -> Iterator[None]:
+    """Keep the checksum right while we rewrite a results folder's file, unless it was edited."""
+    file = file.resolve()
+    before = checksum(file)
+    names = {folder / CHECKSUMS: file.relative_to(folder).as_posix() for folder in file.parents}
+    records = [
+        record for record in names if read_checksums(record).get(names[record], "") == before
+    ]
+    yield
+    for record in records:
+        record_checksums(record, [names[record]])
