@@ -30,8 +30,11 @@ class Panel(Axes):
     def __init__(self, *given: Any, **named: Any) -> None:
         super().__init__(*given, **named)
         self._made = True
-        self.xaxis.reset_ticks()
-        self.yaxis.reset_ticks()
+
+    def clear(self) -> None:
+        for spine in self.spines.values():
+            spine.axis = None  # or placing a spine would build its axis's ticks
+        super().clear()
 
     def draw(self, renderer: RendererBase) -> None:
         if not self.get_visible():
@@ -67,7 +70,7 @@ class Panel(Axes):
 
 
 def _draw_numbers(axis: Axis, renderer: RendererBase) -> None:
-    tick = axis.majorTicks[0]
+    tick = axis.get_major_ticks(1)[0]
     for place, text in _numbers(axis):
         tick.update_position(place)
         tick.label1.set_text(text)
