@@ -9,6 +9,7 @@ import pandas as pd
 from subphenotype.clinical.survival.aalen_johansen import aalen_johansen
 from subphenotype.clinical.survival.kaplan_meier import kaplan_meier
 from subphenotype.clinical.survival.reading import Survival
+from subphenotype.clinical.survival.ties import tied_times
 from subphenotype.core.arrays import UNASSIGNED, FloatArray, IntArray
 from subphenotype.core.privacy import LEAST_POOLED
 
@@ -45,7 +46,7 @@ def round_times(time: FloatArray, most: int = _MOST_TICKS) -> FloatArray:
         return np.zeros(1)
     steps = np.array([1, 2, 5, 10, 20]) * 10 ** np.floor(np.log10(last / (most + 1)))
     step = steps[last // steps <= most][0]
-    return step * np.arange(last // step + 1)
+    return tied_times(step * np.arange(last // step + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,7 @@ class IncidenceCurves:
             recorded = np.diff(np.unique(np.r_[0, time])).min()
             steps = next((n for n in _STEPS_PER_TICK if ticks[1] / n >= 2 * recorded), 1)
             grid = np.arange(_last_pooled(time) * steps // ticks[1] + 1) * ticks[1] / steps
+            grid = tied_times(grid)
             ticks = grid[::steps]
         table = incidence(survival, labels, grid)
         table.loc[table["at_risk"] < LEAST_POOLED, ["estimate", "lower", "upper"]] = np.nan

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from subphenotype.clinical.survival.tally import tied
+from subphenotype.clinical.survival.ties import tied_times
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.origin import Origin
@@ -98,7 +98,8 @@ def _times(origin: Origin, name: str) -> FloatArray:
     cells = origin.codes.apply(Cells.read(source, name), name)
     cells = reading.numbers(name, cells, " --survival takes the length of follow-up, not a date.")
     reading.checked()
-    if (negative := cells.numbers < 0).any():
+    times = tied_times(cells.numbers)
+    if (negative := times < 0).any():
         values = [f"{value:g}" for value in np.unique(cells.numbers[negative])]
         raise InputError(
             f"{source.place(name)}: follow-up cannot be negative ({quoted(values, 3)} in "
@@ -108,7 +109,7 @@ def _times(origin: Origin, name: str) -> FloatArray:
     if not origin.codes.keeps_sentinels(name) and (found := sentinels.standing_apart(*cells.tally)):
         reading.suspect({name: found}, "stand apart from the rest of their column")
     reading.checked()
-    return tied(cells.numbers)
+    return times
 
 
 def _censored(
