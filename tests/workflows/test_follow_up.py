@@ -56,8 +56,8 @@ def test_transitions_of_a_worked_case(follow, visits):
     tables = found.tables()
     assert (found.changed, found.carried) == (10, ("sex",))
     assert moves(tables["transitions"]) == {
-        (LOW, LOW): 60, (LOW, HIGH): 10, (LOW, "dead = 1"): 9, (LOW, "No longer followed"): 26,
-        (HIGH, LOW): 5, (HIGH, HIGH): 45, (HIGH, "dead = 1"): 6, (HIGH, "No longer followed"): 19,
+        (LOW, LOW): 60, (LOW, HIGH): 10, (LOW, "dead = 1"): 9, (LOW, "Completed"): 26,
+        (HIGH, LOW): 5, (HIGH, HIGH): 45, (HIGH, "dead = 1"): 6, (HIGH, "Completed"): 19,
     }  # fmt: skip
     by_time = tables["transitions_by_time"]
     assert sorted(set(by_time["end"])) == [7, 14, 30]
@@ -65,9 +65,43 @@ def test_transitions_of_a_worked_case(follow, visits):
         (LOW, LOW): 15, (LOW, HIGH): 5, (HIGH, HIGH): 10
     }  # fmt: skip
     assert moves(by_time, "level == 'at least 5' and end == 30") == {
-        (HIGH, HIGH): 15, (HIGH, "dead = 1"): 5
+        (HIGH, "Completed"): 15, (HIGH, "dead = 1"): 5
     }  # fmt: skip
     assert set(found.plot()) == {"sankey", "sankey_1", "sankey_2"}
+
+
+def test_a_patient_who_misses_a_visit_is_not_seen_to_stay(follow, visits):
+    missed = visits.query("not (day == 7 and 30 <= id < 45)")
+    by_time = follow(missed).tables()["transitions_by_time"]
+    assert moves(by_time, "end == 7") == {
+        (LOW, LOW): 20, (LOW, HIGH): 10, (LOW, "Not seen"): 10,
+        (HIGH, HIGH): 15, (HIGH, "Not seen"): 5,
+    }  # fmt: skip
+    returned = moves(by_time, "end == 14")
+    assert (returned["Not seen", LOW], returned["Not seen", HIGH]) == (10, 5)
+
+
+def test_a_visit_off_the_schedule_counts_for_its_own_period_alone(follow, visits):
+    once = visits.query("day == 0 or (day == 7 and id >= 20) or (day == 14 and id < 20)")
+    once = once.assign(day=once["day"] * (1 - once["id"] / 1000))
+    by_time = follow(once, grid="8,16").tables()["transitions_by_time"]
+    unseen = by_time.query("to == 'Not seen'").groupby("end")["n"].sum()
+    assert unseen.to_dict() == {8: 20, 16: 40}
+
+
+def left(found):
+    steps = found.tables()["transitions"].groupby("to")["n"].sum()
+    return steps.get("Completed", 0), steps.get("No longer followed", 0)
+
+
+def test_those_at_the_last_visit_completed_and_those_who_stopped_did_not(follow, visits):
+    assert left(follow(visits.query("day < 14 or id >= 12"), survival=())) == (48, 12)
+
+
+def test_a_study_may_close_over_some_days_but_not_over_all_of_follow_up(follow, visits, baseline):
+    alive, i = baseline.assign(dead=1 * (baseline["id"] == 0)), baseline["id"]
+    assert left(follow(visits, alive.assign(days=np.where(i < 10, 100, 355 + i / 3)))) == (50, 9)
+    assert left(follow(visits, alive.assign(days=20 + 5 * i))) == (0, 59)
 
 
 def test_nobody_leaves_an_event(follow, visits):

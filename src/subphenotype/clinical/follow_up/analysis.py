@@ -12,6 +12,7 @@ from subphenotype.clinical.follow_up.transitions import Strata, between_times, b
 from subphenotype.clinical.follow_up.visits import Visits
 from subphenotype.clinical.outcomes.effects import labelled_effects
 from subphenotype.clinical.survival.reading import survivals_of
+from subphenotype.clinical.survival.ties import TOLERANCE
 from subphenotype.core.arrays import NOISE, UNASSIGNED, BoolArray, IntArray
 from subphenotype.core.assignment import Assignment, with_ids
 from subphenotype.core.errors import listing, require
@@ -24,7 +25,6 @@ USED, AT_BASELINE = "used", "at or before baseline"
 _AFTER_THE_END = "after the end of follow-up"
 _EFFECTS = ["outcome", "cause", "form", "cluster", "name", "reference", "measure", "n"]
 _EFFECTS += ["estimate", "lower", "upper", "p_value", "note"]
-_TIE = 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +56,12 @@ class FollowUp(Analysis):
     def states(self) -> dict[int, str]:
         """What each state is called, in the order of a figure."""
         named = dict(enumerate((*self.partition.titles, *self.events), 1))
-        return named | {NOISE: self.partition.title(NOISE), Courses.GONE: "No longer followed"}
+        return named | {
+            NOISE: self.partition.title(NOISE),
+            Courses.NOT_SEEN: "Not seen",
+            Courses.COMPLETED: "Completed",
+            Courses.GONE: "No longer followed",
+        }
 
     @property
     def visits(self) -> pd.DataFrame:
@@ -123,7 +128,7 @@ def follow(
     for each in outcomes.values():  # rounding must not put a last visit beside the end, not on it
         end = each.time[visits.owners]
         visits = replace(
-            visits, time=np.where(np.isclose(visits.time, end, _TIE, 0), end, visits.time)
+            visits, time=np.where(np.isclose(visits.time, end, TOLERANCE, 0), end, visits.time)
         )
     why = _patient_uses(partition.labels, visits)
     use = _visit_uses(visits, assignment, why == USED)

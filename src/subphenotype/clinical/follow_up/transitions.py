@@ -38,7 +38,10 @@ def between_visits(courses: Courses, strata: Strata) -> pd.DataFrame:
 
 def between_times(courses: Courses, strata: Strata, times: FloatArray) -> pd.DataFrame:
     """Every patient's step from each of ``times`` to the next: the ribbons of a Sankey diagram."""
-    patient, states = np.arange(len(courses.end)), map(courses.states, times)
+    patient, states = (
+        np.arange(len(courses.end)),
+        map(courses.states, np.r_[-np.inf, times[:-1]], times),
+    )
     parts = [
         _by_stratum(strata, patient, before, after).assign(start=start, end=end)
         for (start, end), (before, after) in zip(pairwise(times), pairwise(states), strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 from subphenotype.clinical.clocks import conversion, counts_finer, last_times
 from subphenotype.clinical.follow_up.joining import first_rows, lend, owners_of
 from subphenotype.clinical.survival.reading import survivals_of
-from subphenotype.clinical.survival.tally import tied
+from subphenotype.clinical.survival.ties import tied_times
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import quoted, require
@@ -70,7 +70,7 @@ class Visits:
         times = _times(source, time, codes)
         start = _baseline_times(table, cohort, owners, source.place(time), times, time, origin)
         elapsed = times.values - np.r_[start, np.nan][owners]
-        elapsed = elapsed / _SECONDS_PER_DAY if times.stamps else elapsed
+        elapsed = tied_times(elapsed / _SECONDS_PER_DAY if times.stamps else elapsed)
         require((elapsed > 0).any(), f"{source.place(time)} has no visit after the baseline.")
         unit = "days" if times.stamps else time
         scale, unit = _scale(cohort, owners, elapsed, source.place(time), unit, scale)
@@ -85,7 +85,7 @@ class Visits:
         return cls(
             table.with_values(values),
             owners,
-            tied(elapsed * scale),
+            tied_times(elapsed * scale),
             measured=placeable(table.select(~carried), "use"),
             carried=tuple(np.array(cohort.schema.names)[carried].tolist()),
             clock=f"Time since baseline ({unit})",

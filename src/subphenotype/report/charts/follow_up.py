@@ -14,15 +14,17 @@ from subphenotype.report.key import Key, colour, ink, shown
 from subphenotype.report.lettering import SMALL, fitted, inches
 
 _EVENT_COLOURS = ("#1f2933", "#7b6d5d", "#52606d", "#4a3b47")
+_WITHOUT_CLUSTER = {Courses.GONE: FAINT, Courses.NOT_SEEN: "#e6d8b8", Courses.COMPLETED: "#a9c4bb"}
 _MOST_LEVELS = 4
 _MOST_COLUMNS = 10
 _GAP = 0.025  # between states, as a share of the patients
 _BAR = 0.4  # inches
 _RIBBON = [Path.MOVETO, *[Path.CURVE4] * 3, Path.LINETO, *[Path.CURVE4] * 3, Path.CLOSEPOLY]
 _READING = (
-    "Each column shows where the patients are at that time: in the cluster of their latest visit, "
-    "past an event, or no longer followed. A ribbon between bars of one colour is patients who "
-    "stayed. These are counts of patients, not risks."
+    "Each column shows where the patients are at that time: in the cluster of their latest visit "
+    "since the column before, not seen since then, past an event, at the end of the study, or no "
+    "longer followed. A ribbon between bars of one cluster is patients who were seen to stay. "
+    "These are counts of patients, not risks."
 )
 
 
@@ -50,8 +52,8 @@ def follow_up_charts(found: FollowUp) -> dict[str, Chart]:
 
 def _paint(state: int, k: int) -> tuple[str, str]:
     """The colours of a state, and of text on it."""
-    if state == Courses.GONE:
-        return FAINT, INK
+    if state in _WITHOUT_CLUSTER:
+        return _WITHOUT_CLUSTER[state], INK
     if state > k:
         return _EVENT_COLOURS[(state - k - 1) % len(_EVENT_COLOURS)], "#ffffff"
     return colour(state), ink(state)
