@@ -7,6 +7,7 @@ from scipy import stats
 
 import subphenotype as sub
 from subphenotype.clinical.confounding.matching import matching_of
+from subphenotype.clinical.confounding.reclustering import Remainder
 from subphenotype.robustness.case import Case
 
 QUICK = {"method": "kmeans", "k": (2, 3), "repeats": 3, "null_draws": 39, "jobs": 1}
@@ -38,6 +39,16 @@ def test_the_tests_equal_scipys_and_are_adjusted_together():
     low, high = sorted([crossed.pvalue, ranked.pvalue])
     np.testing.assert_allclose(sorted(tests["p_adjusted"]), [min(2 * low, high), high])
     assert tests["n"].tolist() == [300, 291]
+
+
+@pytest.mark.parametrize("levels", [["no", "yes"], [0, 1, 2]])
+def test_a_refit_is_no_reassurance_where_few_features_could_be_residualised(levels):
+    frame = sites(0)[0]
+    items = {f"x{at}": np.take(levels, frame["site"], mode="clip") for at in range(1, 5)}
+    case = Case.of(table_of(frame.assign(**items), site="site"), frame["site"] > 0)
+    sentence = Remainder.of(case, ("site",), 19).sentence()
+    assert sentence.startswith("Only 1 of 5 features could be residualised on site")
+    assert "keeps" not in sentence
 
 
 def test_clusters_that_are_sites_are_flagged_first_and_roles_move_nobody():

@@ -18,6 +18,7 @@ from subphenotype.robustness.residualised import residual_trajectories
 from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
 from subphenotype.robustness.verdict.sample import LEAST_PATIENTS
 from subphenotype.robustness.verdict.structure import weigh_evidence
+from subphenotype.transforms.adjustment import adjustable
 from subphenotype.transforms.residualize import Residualize
 
 MOST_PATIENTS = 5000
@@ -64,6 +65,7 @@ class Remainder:
     """What is left of a solution once ``names`` are regressed out, or the ``reason`` it is unknown.
 
     ``ari`` and ``percent_agreement`` compare the solution with its method's fit to the residuals.
+    Of the ``features``, only the ``adjusted`` ones were changed.
     """
 
     names: tuple[str, ...]
@@ -72,6 +74,8 @@ class Remainder:
     ari: float = np.nan
     percent_agreement: float = np.nan
     reason: str = ""
+    adjusted: int = 0
+    features: int = 0
 
     @classmethod
     def of(cls, case: Case, names: tuple[str, ...], null_draws: int) -> "Remainder":
@@ -92,7 +96,9 @@ class Remainder:
         crossing = Contingency.of(case.labels, labels)
         verdict = verdict_of(evidence, terrain.gaps(labels))
         share = 100 * crossing.matched_share
-        return cls(names, verdict, evidence.p_value, crossing.adjusted_rand, share)
+        moved = adjustable(case.cohort)
+        found = names, verdict, evidence.p_value, crossing.adjusted_rand, share
+        return cls(*found, adjusted=int(moved.sum()), features=len(moved))
 
     @property
     def table(self) -> pd.DataFrame:
@@ -105,9 +111,15 @@ class Remainder:
         left = "there is no evidence of subgroups"
         if self.verdict != "none":
             left = f"{self.verdict} subgroups remain"
+        names, p = listing(self.names), p_text(self.p_value)
+        if self.adjusted < self.features:  # a refit then agrees whatever made the clusters
+            return (
+                f"Only {self.adjusted:,} of {self.features:,} features could be residualised on "
+                f"{names}, after which {left} ({p}). The others are categories or have few "
+                f"values, and may still reflect {names}."
+            )
         return (
-            f"After residualising on {listing(self.names)}, {left} ({p_text(self.p_value)}). "
-            f"A refit keeps {self.percent_agreement:.0f}% of patients in their cluster "
-            "(adjusted Rand index "
+            f"After residualising on {names}, {left} ({p}). A refit keeps "
+            f"{self.percent_agreement:.0f}% of patients in their cluster (adjusted Rand index "
             f"{self.ari:z.2f})."
         )
