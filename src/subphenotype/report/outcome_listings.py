@@ -9,12 +9,13 @@ import pandas as pd
 from subphenotype.clinical.outcomes.effects import Effect
 from subphenotype.clinical.outcomes.finding import Finding
 from subphenotype.clinical.outcomes.phrases import (
-    MEASURES,
     figure,
     interval,
+    measure_name,
     percentage,
     significance,
 )
+from subphenotype.core.arrays import NOISE
 from subphenotype.report.analysis_listings import TESTS
 from subphenotype.report.key import Key
 from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
@@ -32,11 +33,8 @@ _QUESTIONS = {
     "survival": "Do the clusters differ?",
     "proportional_hazards": "Do the hazard ratios change with time?",
     "added_value": "Does the cluster add to the prediction?",
+    "treatment_proportional_hazards": "Does the treatment's hazard ratio change with time?",
     "treatment": "Does the treatment's effect differ?",
-}
-_MEASURES = MEASURES | {
-    "risk_difference": "risk difference",
-    "number_needed_to_treat": "number needed to treat",
 }
 _NONE = "\N{EN DASH}"
 
@@ -59,18 +57,27 @@ def summary(found: Finding, key: Key) -> Listing:
     return _by_cluster(cells, key, found.outcome.table)
 
 
+def in_order(rows: Sequence[Effect]) -> list[Effect]:
+    """All the patients first, then each cluster, then noise; within each, by arm."""
+    return sorted(rows, key=lambda row: (row.cluster == NOISE, row.cluster or 0, row.arm))
+
+
+def group_title(cluster: int | None, key: Key) -> str:
+    return "All patients" if cluster is None else key.title(cluster)
+
+
 def effects(rows: Sequence[Effect], key: Key) -> Listing:
     """A row per cluster, arm and measure, with its crude, adjusted and corrected estimates."""
-    lines: dict[tuple[int, str, str], dict[str, str | Cell]] = {}
-    for row in sorted(rows, key=lambda row: (not row.cluster, row.cluster, row.arm)):
-        name = _MEASURES[row.measure.removeprefix("treatment_")]
-        name += "" if np.isnan(row.time) else f" by {row.time:,g}"
+    lines: dict[tuple[int | None, str, str], dict[str, str | Cell]] = {}
+    for row in in_order(rows):
+        name = measure_name(row)
+        name += "" if row.period or np.isnan(row.time) else f" by {row.time:,g}"
         heading = ("Adjusted" if row.adjusted else "Crude") + ", corrected" * row.corrected
         lines.setdefault((row.cluster, row.arm, name), {})[heading] = _estimate(row)
     kinds = list(dict.fromkeys(heading for own in lines.values() for heading in own))
     body: list[Row] = [
         [
-            Cell(key.title(cluster), cluster, arm and f"arm {arm}"),
+            Cell(group_title(cluster, key), cluster, arm and f"arm {arm}"),
             name,
             *(own.get(k, "") for k in kinds),
         ]
@@ -121,7 +128,9 @@ def _estimate(row: Effect) -> Cell:
         text, _, reason = row.note.partition(": ")
         return Cell(text, note=reason)
     text = interval(row, percentage if row.measure == "risk_difference" else figure)
-    return Cell(text, note=row.note if np.isnan(row.p_value) else significance(row))
+    return Cell(
+        text, note=row.note if row.is_superseded or np.isnan(row.p_value) else significance(row)
+    )
 
 
 def _by_cluster(cells: dict[int, dict[str, Any]], key: Key, file: str) -> Listing:

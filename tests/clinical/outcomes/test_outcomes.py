@@ -128,7 +128,9 @@ def test_risk_difference_has_newcombes_interval():
     died = [1] * 56 + [0] * 14 + [1] * 48 + [0] * 32
     half = pd.DataFrame({"died": died, "arm": [2] * 70 + [1] * 80})
     found = sub.outcomes(pd.concat([half, half]), np.repeat([1, 2], 150), "died", treatment="arm")
-    rows = found.effects.drop_duplicates("measure").set_index("measure")[ENDS]
+    rows = (
+        found.effects.dropna(subset="cluster").drop_duplicates("measure").set_index("measure")[ENDS]
+    )
     assert rows.loc["risk_difference"].tolist() == pytest.approx([0.2, 0.0524, 0.3339], abs=5e-5)
     assert rows.loc["number_needed_to_treat"].tolist() == pytest.approx([-5, -19.07, -2.995], 1e-3)
     assert 'against "1"' in found.warnings()[0]
@@ -328,7 +330,7 @@ def test_added_value_in_a_small_cohort_barely_depends_on_the_seed():
 
 
 def test_the_headline_says_what_its_estimate_is_adjusted_for():
-    frame = cohort()
+    frame = cohort().query("group != 'c'")
     assert "The crude odds ratio of b against a" in sub.outcomes(frame, "group", "died").headline()
     found = sub.outcomes(frame, "group", "died", adjust="score,stay")
     assert "Adjusted for score, stay, the odds ratio" in found.headline()

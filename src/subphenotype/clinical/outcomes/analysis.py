@@ -56,8 +56,10 @@ class Outcomes(Analysis):
 
     @property
     def effects(self) -> pd.DataFrame:
-        """``effects.csv``: the clusters against the reference, and the arms within each."""
-        rows = [row for found in self.findings for row in found.effects]
+        """``effects.csv``: any treatment's overall effect, with a blank ``cluster``; then the
+        clusters against the reference; then the arms within each."""
+        rows = [row for f in self.findings if f.treatment for row in f.treatment.overall.effects]
+        rows += [row for found in self.findings for row in found.effects]
         rows += [row for f in self.findings if f.treatment for row in f.treatment.effects]
         return labelled_effects(as_effects(rows), self.partition)
 
@@ -67,6 +69,7 @@ class Outcomes(Analysis):
         rows = [row for found in self.findings for row in found.tests]
         rows += [added.test for found in self.findings for added in found.added]
         rows += [found.treatment.test for found in self.findings if found.treatment]
+        rows += [row for f in self.findings if f.treatment for row in f.treatment.overall.checks]
         return as_tests(pd.DataFrame(map(vars, rows)))
 
     @property
@@ -86,7 +89,7 @@ class Outcomes(Analysis):
             about["event"] = found.outcome.event
             counts = {"analysed": found.n, **found.left_out}
             if treated := found.treatment:
-                parts["treatment_arms"].append(treated.summary)
+                parts["treatment_arms"] += [treated.overall.summary, treated.summary]
                 counts["analysed for treatment"] = treated.test.n
             parts[found.outcome.table].append(found.summary)
             parts["added_value"].append(_rows(about, [added.row for added in found.added]))

@@ -14,6 +14,9 @@ from subphenotype.core.partition import Partition
 
 _LARGEST_LOG_RATIO = np.log(1e7)
 
+PERIODS = ("early", "late")
+AVERAGED = "hazards are not proportional, so this is only an average over follow-up"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Effect:
@@ -21,15 +24,16 @@ class Effect:
 
     Attributes
     ----------
+    cluster : ``None`` for a treatment's effect in all the patients.
     measure : such as ``odds_ratio``. Those that end in ``ratio`` are estimated as logarithms.
     reference : the number of the cluster that is compared with; for an ``arm``, the control arm.
     corrected : for uncertain membership.
     event : the level of the outcome that counts as the event.
-    time : the horizon of a difference in incidence.
+    time : the horizon of a difference in incidence, or where early follow-up gives way to late.
     """
 
     outcome: str
-    cluster: int
+    cluster: int | None
     measure: str
     cause: str = ""
     reference: int | str
@@ -56,6 +60,16 @@ class Effect:
         p_value = 2 * stdtr(df, -abs(estimate) / error)
         return replace(self, estimate=estimated, lower=lower, upper=upper, p_value=p_value)
 
+    @property
+    def period(self) -> str:
+        """``early`` or ``late`` for a hazard ratio in one part of follow-up, or else ""."""
+        return next((each for each in PERIODS if f"{each}_" in self.measure), "")
+
+    @property
+    def is_superseded(self) -> bool:
+        """Whether it is a hazard ratio that early and late ones take the place of."""
+        return self.note == AVERAGED
+
     def not_estimable(self, reason: str) -> Self:
         return replace(self, note=f"not estimable: {reason}")
 
@@ -81,7 +95,8 @@ class Significance:
 
 def as_effects(rows: Iterable[Effect]) -> pd.DataFrame:
     """The table, with clusters as numbers."""
-    return pd.DataFrame(map(vars, rows), columns=[field.name for field in fields(Effect)])
+    table = pd.DataFrame(map(vars, rows), columns=[field.name for field in fields(Effect)])
+    return table.astype({"cluster": "Int64"})
 
 
 def labelled_effects(effects: pd.DataFrame, partition: Partition) -> pd.DataFrame:

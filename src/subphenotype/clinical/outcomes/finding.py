@@ -11,12 +11,13 @@ from subphenotype.clinical.outcomes.corrected import corrected
 from subphenotype.clinical.outcomes.effects import Effect, Significance
 from subphenotype.clinical.outcomes.hazards import Hazard
 from subphenotype.clinical.outcomes.kinds import Generalised, Outcome, Response
+from subphenotype.clinical.outcomes.periods import by_period, is_not_proportional
 from subphenotype.clinical.outcomes.questions import Questions
 from subphenotype.clinical.outcomes.sample import AnalysisSample, GroupComparison
-from subphenotype.clinical.outcomes.treatment import Heterogeneity
+from subphenotype.clinical.outcomes.treatment import Heterogeneity, OverallEffect
 from subphenotype.clinical.survival.incidence import IncidenceCurves
 from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray, IntArray
-from subphenotype.core.nesting import is_nested, places_within, renumbered, units_of
+from subphenotype.core.nesting import is_nested, renumbered, units_of
 from subphenotype.robustness.case import Case
 
 
@@ -73,6 +74,9 @@ def find(
         for adjusted in sample.stages
         for effect in sample.effects(model, comparisons(model, adjusted), adjusted)
     ]
+    tests = _tests(sample)
+    if is_not_proportional(tests):
+        effects = by_period(sample, comparisons(own), effects)
     if isinstance(own, Generalised) and weights is not None:
         features = case.cohort.schema.names
         more, rates = corrected(sample, weights, comparisons(own), found.summary, features)
@@ -81,7 +85,7 @@ def find(
     imputed = int(np.isnan(sample.adjust.values).any(axis=1).sum())
     return replace(
         found,
-        tests=tuple(_tests(sample)),
+        tests=tuple(tests),
         effects=tuple(effects),
         imputed=imputed,
         imputations=len(sample.imputations) if imputed else 0,
@@ -117,15 +121,12 @@ def _sample(
 def _tests(sample: AnalysisSample) -> list[Significance]:
     """The usual tests count every row as a patient, so nested rows get a robust one instead."""
     response, groups = sample.response, sample.groups
-    terms = next(sample.terms(sample.stages[-1]))
     if sample.units is None:
         tests = [test for each in response.models for test in each.tests(groups, None, sample.seed)]
-        return tests + response.checks(groups, terms)
-    rows = ((each, each.test("robust_wald", note=each.measure)) for each in response.models)
-    tests = [sample.gain(row, each, sample.terms(adjusted=False)) for each, row in rows]
-    one = places_within(sample.units, np.random.default_rng(sample.seed)) == 0
-    checks = response.take(one).checks(groups[one], terms[one])
-    return tests + [check.noting("on one row per subject") for check in checks]
+    else:
+        rows = ((each, each.test("robust_wald", note=each.measure)) for each in response.models)
+        tests = [sample.gain(row, each, sample.terms(adjusted=False)) for each, row in rows]
+    return tests + sample.checks()
 
 
 def _heterogeneity(
@@ -134,7 +135,10 @@ def _heterogeneity(
     treatment = questions.treatment
     if treatment is None or not (kept := kept & ~np.isnan(treatment.values)).any():
         return None
-    cells = case.labels * len(treatment.arms) + np.nan_to_num(treatment.values).astype(int)
+    arms = np.nan_to_num(treatment.values).astype(int)
     questions = replace(questions, adjust=questions.adjust.without([treatment.name], "treatment"))
-    sample = _sample(case, questions, outcome, kept, cells)
-    return Heterogeneity.of(sample, treatment, case.partition.clusters.tolist())
+    # The trial's own effect needs no cluster, so it leaves nobody out for lack of one.
+    everyone = ~np.isnan(treatment.values) & ~np.isnan(outcome.values)
+    overall = OverallEffect.of(_sample(case, questions, outcome, everyone, arms), treatment)
+    sample = _sample(case, questions, outcome, kept, case.labels * len(treatment.arms) + arms)
+    return Heterogeneity.of(sample, treatment, case.partition.clusters.tolist(), overall)

@@ -47,7 +47,7 @@ def _estimates(found: Finding, adjust: str) -> Iterator[Estimate]:
         if row["n"] >= LEAST_POOLED and not row.get("corrected"):
             shown.add(row["cluster"])
             yield kept(row, row.get("level", found.outcome.event), time=row.get("time"))
-    for effect in found.effects:
-        if {effect.cluster, effect.reference} <= shown and not effect.corrected:
+    for effect in found.effects:  # each cohort has its own periods, so those do not compare
+        if {effect.cluster, effect.reference} <= shown and not (effect.corrected or effect.period):
             against = {"reference": int(effect.reference), "adjusted_for": adjust * effect.adjusted}
             yield kept(vars(effect), effect.event, **against)

@@ -9,6 +9,7 @@ import pandas as pd
 from subphenotype.clinical.outcomes.effects import Effect, Significance
 from subphenotype.clinical.outcomes.finding import Finding
 from subphenotype.clinical.outcomes.sample import APPROXIMATE
+from subphenotype.clinical.outcomes.treatment import Heterogeneity
 from subphenotype.core.errors import listing
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.significance import p_text
@@ -19,6 +20,21 @@ MEASURES = {
     "hazard_ratio": "hazard ratio",
     "subdistribution_hazard_ratio": "Fine-Gray hazard ratio",
 }
+_MAX_ARMS = 3  # that are told in a sentence; the tables have all
+
+
+def measure_name(row: Effect) -> str:
+    """Such as ``odds ratio``, or ``hazard ratio after time 1,000``."""
+    if row.period:
+        return f"hazard ratio {_when(row)}"
+    measure = row.measure.removeprefix("treatment_")
+    return MEASURES.get(measure, measure.replace("_", " "))
+
+
+def leading(effects: Sequence[Effect]) -> list[Effect]:
+    """The rows of the first measure or, if its hazards are not proportional, of its periods."""
+    rows = [row for row in effects if not row.corrected]
+    return [row for row in rows if row.period] or [r for r in rows if r.measure == rows[0].measure]
 
 
 def figure(value: float) -> str:
@@ -46,24 +62,80 @@ def significance(test: Significance | Effect) -> str:
 
 
 def key_finding(found: Finding, title: Callable[[int], str], adjust: Sequence[str]) -> str:
-    """The range over the clusters, the strongest comparison, and any interaction."""
-    sentences = [f"{found.outcome.title} (n = {found.n:,}): {_range(found, title)}"]
-    hard = [row for row in found.effects if not row.corrected]
-    final = [row for row in hard if row.measure == hard[0].measure]
-    final = [row for row in final if row.adjusted == final[-1].adjusted]
-    if estimated := [row for row in final if not np.isnan(row.p_value)]:
-        row = min(estimated, key=lambda each: each.p_value)
-        how = f"Adjusted for {listing(adjust, 3)}, the" if row.adjusted else "The crude"
-        sentences.append(
-            f"{how} {MEASURES[row.measure]} of {title(row.cluster)} against "
-            f"{title(int(row.reference))} is {interval(row)}"
-        )
-    elif final:
-        row = final[0]
-        sentences.append(f"The {MEASURES[row.measure]} of {title(row.cluster)} is {row.note}")
-    if treated := found.treatment:
+    """Any treatment's overall effect; how the clusters differ; and any interaction."""
+    heading, treated = found.outcome.title, found.treatment
+    sentences = [f"{heading} (n = {found.n:,}): {_range(found, title)}"]
+    sentences += _comparison(found, title, adjust)
+    if treated:
+        sentences = [*_overall(treated, heading), *sentences]
         sentences.append(f"Interaction of cluster and {treated.name}: {significance(treated.test)}")
     return ". ".join(sentences) + "."
+
+
+def _comparison(found: Finding, title: Callable[[int], str], adjust: Sequence[str]) -> list[str]:
+    """Of two clusters, their contrast. Of more, the joint test: the best contrast overstates."""
+    rows = leading(found.effects)
+    rows = [row for row in rows if row.adjusted == rows[-1].adjusted]
+    if not rows:
+        return []
+    first, adjusted = rows[0], f"Adjusted for {listing(adjust, 3)}"
+    if len({row.cluster for row in rows}) == 1:
+        assert first.cluster is not None
+        how = f"{adjusted}, the" if first.adjusted else "The crude"
+        pair = f"{title(first.cluster)} against {title(int(first.reference))}"
+        return [f"{how} {_estimates(rows, f' of {pair}')}"]
+    sentences = [
+        f"{adjusted}, the joint test of all the clusters: {significance(added.test)}"
+        for added in found.added
+        if added.beyond == "adjustment"
+    ]
+    if first.period:
+        sentences.append(
+            "The hazards are not proportional, so their ratios are given up to and after time "
+            f"{first.time:,g}"
+        )
+    return sentences
+
+
+def _overall(treated: Heterogeneity, heading: str) -> list[str]:
+    """The trial's own result: each arm against the control, crude and then adjusted."""
+    rows, sentences = leading(treated.overall.effects), []
+    cells = treated.overall.summary.drop_duplicates("arm").set_index("arm")
+
+    def observed(arm: str) -> str:
+        if arm not in cells.index or cells.at[arm, "n"] < LEAST_POOLED:
+            return f"fewer than {LEAST_POOLED} patients"
+        cell = cells.loc[arm]
+        if cell.get("measure") == "mean":
+            return f"mean {figure(cell['estimate'])} in {cell['n']:,}"
+        return f"{cell['count']:,.0f}/{cell['n']:,}"
+
+    for arm in list(dict.fromkeys(row.arm for row in rows))[:_MAX_ARMS]:
+        crude = [row for row in rows if row.arm == arm and not row.adjusted]
+        text = (
+            f"{heading}, in all patients: {observed(arm)} with {treated.name} = {arm}, against "
+            f"{observed(treated.control)} with {treated.control}; the {_estimates(crude)}"
+        )
+        if adjusted := [row for row in rows if row.arm == arm and row.adjusted]:
+            text += f"; adjusted, {' and '.join(map(_estimate, adjusted))}"
+        sentences.append(text)
+    return sentences
+
+
+def _estimates(rows: Sequence[Effect], of: str = "") -> str:
+    """One comparison: its estimate, or its early and its late one."""
+    if not rows[0].period:
+        return f"{measure_name(rows[0])}{of} is {_estimate(rows[0])}"
+    each = " and ".join(f"{_estimate(row)} {_when(row)}" for row in rows)
+    return f"hazard ratio{of} changes with time: it is {each}"
+
+
+def _estimate(row: Effect) -> str:
+    return row.note if np.isnan(row.estimate) else interval(row)
+
+
+def _when(row: Effect) -> str:
+    return f"{'up to' if row.period == 'early' else 'after'} time {row.time:,g}"
 
 
 def _telling(at: pd.DataFrame) -> tuple[float, ...]:

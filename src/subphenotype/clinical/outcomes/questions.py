@@ -1,7 +1,7 @@
 """What the user asks about outcomes, read from the cohort. What can be refused is refused here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from subphenotype.clinical.outcomes.levels import (
 from subphenotype.clinical.outcomes.treatment import Treatment
 from subphenotype.clinical.survival.incidence import round_times
 from subphenotype.clinical.survival.reading import Survival, survivals_of
+from subphenotype.clinical.survival.ties import tied_to
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.parsing.sentinels import lone_minus_one
@@ -151,6 +152,7 @@ def _hazards(
     name: str, survival: Survival, horizons: Sequence[float], landmark: float
 ) -> list[Hazard]:
     time, status = survival.time_column, survival.status_column
+    survival = replace(survival, time=tied_to(survival.time, [*horizons, landmark]))
     late = survival.time >= landmark
     require(
         np.any(survival.cause[late] > 0),

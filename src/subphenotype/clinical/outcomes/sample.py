@@ -12,7 +12,7 @@ from subphenotype.clinical.outcomes.kinds import Response
 from subphenotype.clinical.regression.design import Design, adjustment_terms, full_rank
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.imputed import ImputedCells
-from subphenotype.core.nesting import renumbered
+from subphenotype.core.nesting import places_within, renumbered
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.schema import Kind
 from subphenotype.core.table import Table
@@ -130,6 +130,15 @@ class AnalysisSample:
         scarce = min(np.bincount(self.groups, model.events)[[*self.subjects]]) < _AMPLE_EVENTS
         row = row.noting(APPROXIMATE * bool(scarce))
         return replace(row, statistic=test.statistic * df, df=df, p_value=test.p_value)
+
+    def checks(self) -> list[Significance]:
+        """Tests of what the fullest model assumes of the groups' effects."""
+        terms = next(self.terms(self.stages[-1]))
+        if self.units is None:
+            return self.response.checks(self.groups, terms)
+        one = places_within(self.units, np.random.default_rng(self.seed)) == 0
+        checks = self.response.take(one).checks(self.groups[one], terms[one])
+        return [check.noting("on one row per subject") for check in checks]
 
     def take(self, rows: IntArray) -> Self:
         return replace(

@@ -1,6 +1,6 @@
-"""Whether a treatment works differently in different clusters."""
+"""A treatment's effect in all the patients, and whether it differs between clusters."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from subphenotype.clinical.outcomes.effects import Effect, Significance
 from subphenotype.clinical.outcomes.kinds import Measurement
+from subphenotype.clinical.outcomes.periods import by_period, is_not_proportional
 from subphenotype.clinical.outcomes.sample import AnalysisSample, GroupComparison
 from subphenotype.clinical.regression.design import Design
 from subphenotype.core.arrays import FloatArray
@@ -24,6 +25,30 @@ class Treatment:
 
 
 @dataclass(frozen=True, eq=False)
+class OverallEffect:
+    """The treatment's effects in all the patients, whatever their cluster and even with none.
+
+    Attributes
+    ----------
+    summary : each arm's rate, mean or incidence, with a blank ``cluster``.
+    checks : of proportional hazards between the arms.
+    """
+
+    effects: tuple[Effect, ...]
+    summary: pd.DataFrame
+    checks: tuple[Significance, ...]
+
+    @classmethod
+    def of(cls, sample: AnalysisSample, treatment: Treatment) -> Self:
+        """From a sample whose groups are the arms."""
+        checks = sample.checks() if len(sample.subjects) > 1 else []
+        checks = [replace(row, analysis=f"treatment_{row.analysis}") for row in checks]
+        effects, summary = _arms(sample, treatment.arms, {None: 0}, is_not_proportional(checks))
+        blank = pd.array([None] * len(summary), dtype="Int64")
+        return cls(effects, summary.assign(cluster=blank), tuple(checks))
+
+
+@dataclass(frozen=True, eq=False)
 class Heterogeneity:
     """The test of cluster x treatment, each cluster's effects, and the ``summary`` of its arms."""
 
@@ -34,33 +59,55 @@ class Heterogeneity:
 
     name: str
     control: str
+    overall: OverallEffect
     test: Significance
     effects: tuple[Effect, ...]
     summary: pd.DataFrame
 
     @classmethod
-    def of(cls, sample: AnalysisSample, treatment: Treatment, clusters: Sequence[int]) -> Self:
+    def of(
+        cls,
+        sample: AnalysisSample,
+        treatment: Treatment,
+        clusters: Sequence[int],
+        overall: OverallEffect,
+    ) -> Self:
         """From a sample whose groups are ``cluster * len(arms) + arm``."""
-        response, arms, width = sample.response, treatment.arms, len(treatment.arms)
+        arms = treatment.arms
+        controls: dict[int | None, int] = {cluster: cluster * len(arms) for cluster in clusters}
+        effects, summary = _arms(sample, arms, controls, is_not_proportional(overall.checks))
+        test = interaction_test(sample, len(arms))
+        return cls(treatment.name, arms[0], overall, test, effects, summary)
 
-        def comparisons(**fields: Any) -> list[GroupComparison]:
-            row = response.effect(cluster=0, reference=arms[0], **fields)
-            return [
-                (replace(row, cluster=c, arm=arms[at]), c * width + at, c * width)
-                for c in clusters
-                for at in range(1, width)
-            ]
 
-        measure, effects = f"treatment_{response.measure}", []
-        for adjusted in sample.stages:
-            asked = comparisons(measure=measure, adjusted=adjusted)
-            effects += sample.effects(response, asked, adjusted)
-        cells = response.summary(sample.groups, sample.units)
-        if not isinstance(response, Measurement):
-            effects += _absolute(sample, comparisons(measure="risk_difference"), cells)
-        cluster, arm = np.divmod(cells["cluster"], width)
-        summary = cells.assign(cluster=cluster, arm=np.array(arms)[arm])
-        return cls(treatment.name, arms[0], interaction_test(sample, width), (*effects,), summary)
+def _arms(
+    sample: AnalysisSample, arms: Sequence[str], controls: Mapping[int | None, int], split: bool
+) -> tuple[tuple[Effect, ...], pd.DataFrame]:
+    """Each arm against the group that is its cluster's control, and the summary of every group.
+
+    If ``split``, hazard ratios are also given for early and late follow-up.
+    """
+    response = sample.response
+
+    def comparisons(**fields: Any) -> list[GroupComparison]:
+        row = response.effect(cluster=None, reference=arms[0], **fields)
+        return [
+            (replace(row, cluster=cluster, arm=arms[at]), control + at, control)
+            for cluster, control in controls.items()
+            for at in range(1, len(arms))
+        ]
+
+    measure, effects = f"treatment_{response.measure}", []
+    for adjusted in sample.stages:
+        asked = comparisons(measure=measure, adjusted=adjusted)
+        effects += sample.effects(response, asked, adjusted)
+    if split:
+        effects = by_period(sample, comparisons(measure=measure), effects)
+    cells = response.summary(sample.groups, sample.units)
+    if not isinstance(response, Measurement):
+        effects += _absolute(sample, comparisons(measure="risk_difference"), cells)
+    cluster, arm = np.divmod(cells["cluster"], len(arms))
+    return tuple(effects), cells.assign(cluster=cluster, arm=np.array(arms)[arm])
 
 
 def interaction_test(sample: AnalysisSample, arms: int) -> Significance:

@@ -11,14 +11,21 @@ from matplotlib.ticker import FixedLocator, NullLocator
 from subphenotype.clinical.outcomes.analysis import Outcomes
 from subphenotype.clinical.outcomes.effects import Effect
 from subphenotype.clinical.outcomes.finding import Finding
+from subphenotype.clinical.outcomes.hazards import Subdistribution
 from subphenotype.clinical.outcomes.kinds import Binary, Measurement, MultiLevel
-from subphenotype.clinical.outcomes.phrases import MEASURES, interval, percentage, significance
-from subphenotype.report.canvas import LEADING, MUTED, WIDTH, Chart, label_room, row_step
+from subphenotype.clinical.outcomes.phrases import (
+    interval,
+    leading,
+    measure_name,
+    percentage,
+    significance,
+)
+from subphenotype.report.canvas import INK, LEADING, MUTED, WIDTH, Chart, label_room, row_step
 from subphenotype.report.charts.forms import heat_map, threshold
 from subphenotype.report.charts.survival import survival_chart
 from subphenotype.report.key import Key, colour, shown
 from subphenotype.report.lettering import SMALL, fitted
-from subphenotype.report.outcome_listings import MOST_FINDINGS
+from subphenotype.report.outcome_listings import MOST_FINDINGS, group_title, in_order
 from subphenotype.report.wording import number
 
 _MOST_LINES = 60
@@ -74,33 +81,45 @@ def _rates(found: Finding, key: Key) -> Chart | None:
 
 
 def _clusters(found: Finding, key: Key, reference: int) -> Chart | None:
-    rows = [row for row in found.effects if not row.corrected]
+    rows = leading(found.effects)
+    rows += [row for row in found.effects if row.measure == Subdistribution.measure]
     if not rows:
         return None
     chart = Chart(
         f"{found.outcome.title}: each cluster against {key.title(reference)}",
         "Estimates with 95% confidence intervals. One that crosses the dashed line is compatible "
-        "with no difference." + _rings(rows),
+        "with no difference." + _rings(rows) + _periods(rows),
     )
-    drawn = [
-        _effects(chart, [row for row in rows if row.measure == measure], key)
-        for measure in dict.fromkeys(row.measure for row in rows)
-    ]
-    return chart if any(drawn) else None
+    return chart if _panels(chart, rows, key) else None
 
 
 def _treatment(found: Finding, key: Key) -> Chart | None:
     if not (treated := found.treatment):
         return None
-    rows = [row for row in treated.effects if row.measure == treated.effects[0].measure]
+    rows = leading([*treated.overall.effects, *treated.effects])
     arms = f"Arm {rows[0].arm}" if len({row.arm for row in rows}) == 1 else "Each arm"
     chart = Chart(
-        f"{found.outcome.title}: the effect of {treated.name} in each cluster",
+        f"{found.outcome.title}: the effect of {treated.name}, overall and in each cluster",
         f"{arms} against {treated.control}, with 95% confidence intervals. Whether the effect "
         f"differs between clusters is told by the interaction test ({significance(treated.test)}),"
-        " not by which intervals cross the dashed line." + _rings(rows),
+        " not by which intervals cross the dashed line." + _rings(rows) + _periods(rows),
     )
-    return chart if _effects(chart, rows, key) else None
+    return chart if _panels(chart, rows, key) else None
+
+
+def _panels(chart: Chart, rows: Sequence[Effect], key: Key) -> bool:
+    """A panel for each measure, and whether any was drawn."""
+    drawn = [
+        _effects(chart, [row for row in rows if row.measure == measure], key)
+        for measure in dict.fromkeys(row.measure for row in rows)
+    ]
+    return any(drawn)
+
+
+def _periods(rows: Sequence[Effect]) -> str:
+    if not rows[0].period:
+        return ""
+    return " The hazards are not proportional, so early and late follow-up each have a ratio."
 
 
 def _rings(rows: Sequence[Effect]) -> str:
@@ -112,10 +131,10 @@ def _effects(chart: Chart, rows: Sequence[Effect], key: Key) -> bool:
     measure, both = rows[0].measure, any(row.adjusted for row in rows)
     several = len({row.arm for row in rows}) > 1
     lines = []
-    for row in sorted(rows, key=lambda row: (not row.cluster, row.cluster, row.arm)):
-        label = key.title(row.cluster) + f", arm {row.arm}" * several
+    for row in in_order(rows):
+        label = group_title(row.cluster, key) + f", arm {row.arm}" * several
         lines.append(_Line("adjusted" if row.adjusted else label, row, row.adjusted or not both))
-    name, ratio = MEASURES[measure.removeprefix("treatment_")], measure.endswith("ratio")
+    name, ratio = measure_name(rows[0]), measure.endswith("ratio")
     axes = _forest(chart, lines, name[0].upper() + name[1:], interval)
     if axes and ratio:
         ends = np.array([(row.lower, 1, row.upper) for row in rows])
@@ -135,7 +154,7 @@ def _forest(
     chart: Chart, lines: Sequence[_Line], label: str, written: Callable[[Any], str]
 ) -> Axes | None:
     """A dot and an interval per line, with its figures on the right; nothing if none has any."""
-    lines = [line for line in lines if shown([line.row.cluster])][:_MOST_LINES]
+    lines = [x for x in lines if x.row.cluster is None or shown([x.row.cluster])][:_MOST_LINES]
     known = [not np.isnan(line.row.estimate) for line in lines]
     if not any(known):
         return None
@@ -148,7 +167,7 @@ def _forest(
     axes.set_ylim(len(lines) - 0.5, -0.5)
     chart.row_labels([line.label for line in lines], left, step)
     for at, (line, text) in enumerate(zip(lines, texts, strict=True)):
-        row, tint = line.row, colour(line.row.cluster)
+        row, tint = line.row, INK if line.row.cluster is None else colour(line.row.cluster)
         axes.plot([row.lower, row.upper], [at, at], color=tint)
         axes.plot(row.estimate, at, "o", c=tint, mfc=tint if line.filled else "w", clip_on=False)
         chart.write(right + 0.1, (at + 0.5) * step, text, size=SMALL, color=MUTED)
