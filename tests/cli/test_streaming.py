@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import subphenotype as sub
-from subphenotype.io import delimited, files
+from subphenotype.io import delimited, files, parquet
 from subphenotype.io.csv_writer import write_csv
 from subphenotype.io.readers import read_for
 
@@ -39,8 +39,8 @@ def cut(monkeypatch):
     def into_parts():
         monkeypatch.setattr(delimited, "BLOCK", 450)
         monkeypatch.setattr(delimited, "_BLOCK_PER_COLUMN", 1)
-        monkeypatch.setattr(files, "PARQUET_CELLS", 1)
-        monkeypatch.setattr(files, "_LEAST_PARQUET_ROWS", 30)
+        monkeypatch.setattr(parquet, "PARQUET_CELLS", 1)
+        monkeypatch.setattr(parquet, "_MIN_ROWS", 30)
 
     return into_parts
 

@@ -44,7 +44,7 @@ def test_without_ids_patients_are_matched_by_position_or_row_number(frame, copie
     ("spoil", "message"),
     [
         (lambda f: f.assign(age=f["age"] + (f.index == 9)), '"age" differs .* row 10'),
-        (lambda f: f.assign(bili=f["bili"].mask(f.index == 7)), '"bili" still has a gap.* row 8'),
+        (lambda f: f.assign(bili=f["bili"].mask(f.index == 7)), '"bili" is still missing.* row 8'),
         (lambda f: f.assign(sex=f["sex"].mask(f.index == 5, "x")), "none of its levels"),
         (lambda f: f.drop(index=3), "lacks patients who have gaps: 003"),
         (lambda f: f.drop(columns="bili"), 'lacks "bili"'),
@@ -67,3 +67,44 @@ def test_other_patients_are_passed_over_only_for_a_subset(frame, copies):
 def test_a_frame_that_is_not_stacked_is_refused(frame, copies):
     with pytest.raises(sub.InputError, match="no column that numbers the imputations"):
         sub.read_imputations(sub.Table(frame, id="id"), copies[0])
+
+
+@pytest.mark.parametrize("names", [np.arange(30) * 7 % 30 + 1, np.arange(900, 600, -10)])
+def test_rs_row_names_are_matched_by_first_appearance(frame, copies, names):
+    named = [copy.assign(**{".imp": m, ".id": names}) for m, copy in enumerate(copies, 1)]
+    table = sub.Table(frame, exclude="id")
+    assert sub.read_imputations(table, pd.concat(named)).cells.tolist() == CELLS
+
+
+def test_row_numbers_are_matched_however_the_file_is_sorted(frame, copies):
+    long = pd.concat(copies, keys=[1, 2], names=[".imp", ".id"]).reset_index()
+    table = sub.Table(frame, exclude="id")
+    assert sub.read_imputations(table, long.sort_values("age")).cells.tolist() == CELLS
+
+
+ITEMS = pd.DataFrame(
+    {
+        "nyha": [np.nan, *[1, 2, 3, 4] * 9],
+        "diabetes": [np.nan, *[1, 2] * 18],
+        "admissions": [np.nan, *[0, 0, 1, 2, 3, 4, 5, 7, 12] * 4],
+        **{name: np.arange(37) % 11 * 1.5 for name in ("a", "b", "c", "d")},
+    }
+)
+WORDED = pd.DataFrame({"Variable": ["diabetes"], "Codes": ["1=Yes; 2=No"]})
+
+
+@pytest.mark.parametrize(("codebook", "answers"), [(None, ["1", "2"]), (WORDED, ["Yes", "No"])])
+def test_unrounded_items_and_counts_take_the_nearest_possible_value(codebook, answers):
+    draws = [(2.6, 1.4, -3.7), (-0.8, 2.3, 2.6), (4.7, 1.51, -1)]
+    given = [ITEMS.fillna(dict(zip(ITEMS.columns[:3], draw, strict=True))) for draw in draws]
+    found = sub.read_imputations(sub.Table(ITEMS, codebook=codebook), given)
+    assert found.cells[:, [0, 2]].tolist() == [[2, 0], [0, 3], [3, 0]]
+    levels = found.cohort.schema.columns[1].levels
+    assert [levels[int(at)] for at in found.cells[:, 1]] == [answers[0], answers[1], answers[1]]
+
+
+@pytest.mark.parametrize(("roles", "draw"), [({"categorical": "nyha"}, 2.6), ({}, 99)])
+def test_a_category_with_no_order_or_a_code_is_not_rounded(roles, draw):
+    given = [ITEMS.fillna({"nyha": draw}).fillna(1)] * 2
+    with pytest.raises(sub.InputError, match=r'"nyha".*Impute it again as a category'):
+        sub.read_imputations(sub.Table(ITEMS, **roles), given)

@@ -88,7 +88,7 @@ def test_every_file_saved_any_way_gives_the_clean_result(tmp_path, way):
     assert known == FRAMES["table"]["bili"].tolist()
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 @pytest.mark.parametrize("name", ["table", "codebook"])
 def test_a_windows_encoding_is_named_and_never_guessed(tmp_path, name, encoding):
     files = saved(tmp_path, "titled.csv")
@@ -114,7 +114,6 @@ def test_utf_8_may_be_named_for_a_file_from_excel(tmp_path):
 @pytest.mark.parametrize(
     ("encoding", "cause"),
     [
-        ("cp1252", "is not cp1252 text"),
         ("utf-16", "is not utf-16 text"),
         ("ascii", "is not ascii text"),
         *((name, "takes a name such as") for name in ("windoze", "hex", "", "a\0")),
@@ -122,7 +121,7 @@ def test_utf_8_may_be_named_for_a_file_from_excel(tmp_path):
 )
 def test_a_wrong_encoding_is_refused(tmp_path, encoding, cause):
     with pytest.raises(InputError, match=cause):
-        results(saved(tmp_path, "windows.csv"), encoding=encoding)
+        results(saved(tmp_path, "titled.csv"), encoding=encoding)
 
 
 def test_one_workbook_serves_every_option_by_the_names_of_its_sheets(tmp_path):

@@ -10,6 +10,7 @@ from scipy.special import rel_entr
 from subphenotype.core.arrays import NOISE, UNASSIGNED, IntArray
 from subphenotype.core.errors import require
 from subphenotype.core.names import input_heading, titles_of
+from subphenotype.core.parsing.frames import in_pandas
 from subphenotype.core.result import Result
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
@@ -116,6 +117,7 @@ class Assignment(Result):
 
     def beside(self, data: object) -> "Assignment":
         """With the columns of the input ``data`` after the results, and with its index."""
+        data = in_pandas(data)
         given = _input_columns(data)
         table = self.table.set_axis(given.index)
         ids = table.iloc[:, 0]

@@ -37,8 +37,8 @@ class Roles(Keywords):
     codebook : str, optional
         File of labels, types, value labels, level orders and missing codes, a row per column.
     encoding : str, optional
-        Of every text file, if not UTF-8: cp1252 for Excel's CSV on Western Windows, utf-16 for
-        its Unicode Text.
+        Of every text, SPSS, Stata or SAS file, if not UTF-8 or what the file says: cp1252 for
+        Excel's CSV on Western Windows.
     missing_codes : tuple of str
         Values that mean missing, such as -1,-9999. "none" keeps such values as measurements.
     where : tuple of str

@@ -1,7 +1,9 @@
 """Text files with a separator between cells."""
 
+import codecs
 import csv
 import gzip
+import io
 import re
 import zlib
 from collections import Counter
@@ -16,6 +18,7 @@ from typing import Any, Self, TextIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import webencodings
 from pyarrow import csv as arrow_csv
 
 from subphenotype.core.arrays import IntArray
@@ -23,7 +26,7 @@ from subphenotype.core.errors import InputError, require
 from subphenotype.core.limits import require_size
 from subphenotype.core.memory import require_memory
 from subphenotype.core.parsing.source import Parts, Raw
-from subphenotype.core.parsing.spelling import DecimalMark
+from subphenotype.core.parsing.spelling import DecimalMark, name_words
 from subphenotype.io.decimals import decimal_mark
 from subphenotype.io.layout import HEAD_ROWS, Block, Grid, find_header, joined
 
@@ -36,16 +39,19 @@ _LINES_IN_A_CELL = 1000
 _COPIES = 3  # of a matrix's text, at most, while it is turned into numbers
 _NAME_THE_ENCODING = (
     'Say how it was saved: --encoding cp1252 (in a study file, encoding = "cp1252") for the CSV of '
-    'Excel on Western Windows, or utf-16 for its Unicode Text. Or save it again as "CSV UTF-8".'
+    'Excel on Western Windows. Or save it again as "CSV UTF-8".'
 )
-_MISREAD_MARK = "\xef\xbb\xbf"  # how "CSV UTF-8" starts, when read as cp1252
+_MAX_MARK_BYTES = 3
+_MIN_IDS = 20  # fewer measurements may all differ by chance
+_ID_NAME = re.compile(r"(.* )?(\w*id|patient|subject|record|case|no|nr|number)")
 
 
 def read_delimited(file: Path, encoding: str | None) -> Grid:
     """The cells of a CSV, TSV or similar file, which may be gzipped."""
     head = _Head.of(file, encoding)
-    at, titles = find_header(head.rows, file.name)
-    header = _padded(head.rows[at], head.rows[at + 1 :])
+    rows = [["", *head.rows[0]], *head.rows[1:]] if head.has_row_names() else head.rows
+    at, titles = find_header(rows, file.name)
+    header = _padded(rows[at], rows[at + 1 :])
     return Grid(file.name, header, Parts(lambda: _blocks(head, at, len(header))), titles)
 
 
@@ -63,9 +69,15 @@ def read_cells(file: Path, encoding: str | None) -> tuple[list[str], list[Raw], 
 
 @contextmanager
 def _opened(file: Path, encoding: str | None, skip: int = 0) -> Iterator[TextIO]:
+    """The file as text. A byte-order mark says what its encoding is, whatever is named."""
+    named = webencodings.Encoding(encoding or "utf-8", codecs.lookup(encoding or "utf-8"))
     opener: Any = gzip.open if file.suffix.lower() == ".gz" else open
     try:
-        with opener(file, "rt", encoding=encoding or "utf-8-sig") as stream:
+        with opener(file, "rb") as raw:
+            _, used = webencodings.decode(raw.peek(1)[:_MAX_MARK_BYTES], named, "ignore")
+            stream = io.TextIOWrapper(raw, used.codec_info.name)
+            if used is not named:
+                stream.read(1)  # the mark
             for _ in range(skip):
                 stream.readline()
             yield stream
@@ -99,7 +111,7 @@ class _Head:
         """By Excel's ``sep=`` line, or the mark that splits most rows into one number of cells."""
         with _opened(file, encoding) as stream:
             line = stream.readline(BLOCK)
-        require("\0" not in line and not line.startswith(_MISREAD_MARK), _not_text(file, encoding))
+        require("\0" not in line, _not_text(file, encoding))
         split = partial(cls._split, file, encoding)
         if hint := re.fullmatch(r'"?sep=([\t !#-~])"?\n', line):
             head = split(hint[1], skip=1)
@@ -107,7 +119,7 @@ class _Head:
             head = max(map(split, _SEPARATORS), key=cls._agreement)
             if not head._agreement():
                 spaced = split(" ")
-                head = spaced if spaced._agreement() == 1 else split(",")
+                head = spaced if spaced._agreement() == 1 or spaced.has_row_names() else split(",")
         require(head.rows or not line, f"{file.name} is not a table, or has a quote left open.")
         require_size(file.name, columns=max(map(len, head.rows), default=0))
         return head
@@ -122,10 +134,38 @@ class _Head:
                 read = []
         return cls(file, encoding, separator, [row for row, _ in read], [end for _, end in read])
 
+    def has_row_names(self) -> bool:
+        """Whether each row starts with a name that the header has no cell for, as R writes it.
+
+        R quotes the names unless told not to. Bare ones under a header that starts with an id may
+        be that id, in rows with a stray separator, unless the next column could be the id.
+        """
+        header, *rest = self.rows or [[]]
+        below = [row for row in rest if row]
+        if len(header) < 2 or {len(row) for row in below} != {len(header) + 1}:
+            return False
+        names, second, *_ = zip(*below, strict=True)
+        if not (_could_be_ids(names) and any(row[-1].strip() for row in below)):
+            return False
+        with _opened(self.file, self.encoding, self.ends[0]) as stream:
+            is_quoted = stream.read(1) == '"'
+        if is_quoted:
+            return True
+        if _ID_NAME.fullmatch(name_words(header[0])):
+            return len(below) >= _MIN_IDS and _could_be_ids(second)
+        return names == tuple(map(str, range(1, len(names) + 1))) or len(below) >= _MIN_IDS
+
     def _agreement(self) -> float:
         widths = [len(row) for row in self.rows if row]
         split = Counter(width for width in widths if width > 1)
         return max(split.values()) / len(widths) if split else 0
+
+
+def _could_be_ids(cells: tuple[str, ...]) -> bool:
+    are_fractions = all(re.fullmatch(r"-?\d*[.,]?\d+", cell) for cell in cells) and not all(
+        map(str.isdecimal, cells)
+    )
+    return all(cells) and len(set(cells)) == len(cells) and not are_fractions
 
 
 def _blocks(head: _Head, header: int, width: int) -> Iterator[Block]:

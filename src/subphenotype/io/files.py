@@ -6,14 +6,12 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import pyarrow as pa
-
 from subphenotype.core.errors import InputError, require, suggestion
-from subphenotype.core.limits import require_size
 from subphenotype.core.parsing.source import Parts, Source
 from subphenotype.io.arrays import ARRAYS, read_features
 from subphenotype.io.delimited import read_delimited
 from subphenotype.io.layout import trimmed, whole
+from subphenotype.io.parquet import parquet_parts
 from subphenotype.io.statistical import STATISTICAL, read_statistical
 from subphenotype.io.workbook import read_workbook
 
@@ -21,9 +19,6 @@ TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", "")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 _BINARY = (*_WORKBOOKS, *PARQUET, *STATISTICAL, *ARRAYS)
-PARQUET_CELLS = 1_000_000  # in one part
-_LEAST_PARQUET_ROWS = 500
-_PARQUET_BUFFER = 1 << 16  # per column; without one, a whole row group is read at once
 _NO_ROWS = "has column names but no rows of data."
 
 
@@ -57,13 +52,15 @@ def read_source(
             f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet.",
         )
         if suffix in PARQUET:
-            (source,) = _parquet_parts(file, at_once=True)
+            (source,) = parquet_parts(file, at_once=True)
         elif suffix in STATISTICAL:
-            source = read_statistical(file, suffix)
+            source = read_statistical(file, suffix, encoding)
         elif suffix in TEXT:
             source = whole(trimmed(read_delimited(file, encoding), keep_blank_unless))
         else:
-            source = whole(trimmed(read_workbook(file, sheet, option), keep_blank_unless))
+            grid, notes = read_workbook(file, sheet, option)
+            source = whole(trimmed(grid, keep_blank_unless))
+            source = replace(source, notes=(*notes, *source.notes))
     require(len(source), f"{source.name} {_NO_ROWS}")
     return source
 
@@ -81,7 +78,7 @@ def read_parts(
         suffix = file_format(file)
         if suffix not in TEXT + PARQUET or sheet is not None or transpose:
             return [read_source(file, sheet, keep_blank_unless, transpose, encoding=encoding)]
-        parts = Parts(lambda: _parquet_parts(file))
+        parts = Parts(lambda: parquet_parts(file))
         if suffix in TEXT:
             parts = trimmed(read_delimited(file, encoding), keep_blank_unless)
 
@@ -118,21 +115,3 @@ def file_format(file: Path) -> str:
         "(which may be gzipped), Excel, SPSS, Stata, SAS, Parquet, .npy or .mat.",
     )
     return suffix
-
-
-def _parquet_parts(file: Path, at_once: bool = False) -> Iterator[Source]:
-    from pyarrow.parquet import ParquetFile
-
-    try:
-        with ParquetFile(file, buffer_size=_PARQUET_BUFFER, pre_buffer=False) as parquet:
-            rows, width = parquet.metadata.num_rows, parquet.metadata.num_columns
-            require_size(file.name, rows if at_once else 0, width)
-            done, size = 0, max(PARQUET_CELLS // max(width, 1), _LEAST_PARQUET_ROWS)
-            for batch in [parquet.read()] if at_once else parquet.iter_batches(size):
-                batch.validate(full=True)
-                frame = batch.replace_schema_metadata().to_pandas(integer_object_nulls=True)
-                source = Source.of(frame, name=file.name)
-                yield replace(source, rows=source.rows + done)
-                done += len(source)
-    except (pa.ArrowException, UnicodeDecodeError, OverflowError) as error:
-        raise InputError(f"{file.name} is damaged or is not Parquet. Export it again.") from error

@@ -11,11 +11,16 @@ import pandas as pd
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import InputError, listing, quoted, require
 from subphenotype.core.parsing.cells import Cells
-from subphenotype.core.parsing.conforming import read_by_schema
+from subphenotype.core.parsing.conforming import find_features, read_by_schema
+from subphenotype.core.parsing.labelled import as_coded
+from subphenotype.core.parsing.reading import MissingCodes
+from subphenotype.core.parsing.sentinels import KEEP_ALL
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.parsing.spelling import spell
+from subphenotype.core.schema import Kind
 from subphenotype.core.table import Table
 from subphenotype.io.files import read_source
+from subphenotype.io.rounding import nearest_valid
 from subphenotype.transforms.imputation.chained import imputable
 from subphenotype.transforms.imputation.imputations import Imputations
 
@@ -29,7 +34,8 @@ def read_imputations(cohort: Table | pd.DataFrame, given: Any, subset: bool = Fa
     """Take over imputations of ``cohort`` that other software made.
 
     Patients are matched by the cohort's id column or else by position. Every gap must be filled
-    and no observed value changed; a patient or column without gaps may be absent.
+    and no observed value changed; a patient or column without gaps may be absent. An imputed
+    item or count is rounded to the nearest value that it can take.
 
     Parameters
     ----------
@@ -47,7 +53,7 @@ def read_imputations(cohort: Table | pd.DataFrame, given: Any, subset: bool = Fa
     table, rows = imputable(cohort)
     gaps = np.zeros(table.values.shape, dtype=bool)
     gaps[rows] = np.isnan(table.values[rows])
-    cells = [_completed(table, gaps, *part, subset).T[gaps.T] for part in _parts(given, table)]
+    cells = [_matched(table, gaps, *part, subset).T[gaps.T] for part in _parts(given, table)]
     require(len(cells) > 1, f"Give two or more imputations, not {len(cells)}.")
     return Imputations(table, rows, np.array(cells))
 
@@ -61,13 +67,13 @@ def stacked(imputations: Imputations) -> pd.DataFrame:
     return frame.reset_index()
 
 
-def _parts(given: Any, table: Table) -> Iterator[tuple[Source, IntArray | None]]:
-    """Each imputation's cells, and its rows' positions in the cohort if it numbers them."""
+def _parts(given: Any, table: Table) -> Iterator[tuple[Source, list[IntArray]]]:
+    """Each imputation's cells and, if it names its rows, the positions that they may stand for."""
     index = (table.id_column, *NUMBERS)
     if isinstance(given, Sequence) and not isinstance(given, str):
         for number, each in enumerate(given, 1):
             frame = each.frame if isinstance(each, Table) else each
-            yield Source.of(frame, index, f"Imputation {number}"), None
+            yield Source.of(frame, index, f"Imputation {number}"), []
         return
     if isinstance(given, str | PathLike):
         given = read_source(given, encoding=table.cast.encoding if table.cast else None)
@@ -81,16 +87,25 @@ def _parts(given: Any, table: Table) -> Iterator[tuple[Source, IntArray | None]]
     numbers = _numbers(source, name)
     if (unnumbered := np.isnan(numbers)).any():
         raise InputError(f"{source.place(name)} has no number in {source.locate(unnumbered)}.")
-    positions = None
-    if row_names := next(filter(None, map(source.find, _ROW_NAMES)), None):
-        named = _numbers(source, row_names)
-        if np.isnan(named).any():  # R's row names may be any text
-            named = pd.factorize(Cells.read(source, row_names).text_at)[0]
-        positions = np.unique(named, return_inverse=True)[1]
+    row_names = next(filter(None, map(source.find, _ROW_NAMES)), None)
+    orders = _orders(source, row_names) if row_names else []
     for number, rows in pd.Series(numbers).groupby(numbers).indices.items():
         if number:
             part = replace(source.take(rows), name=f"{source.name}, imputation {spell(number)}")
-            yield part, None if positions is None else positions[rows]
+            yield part, [positions[rows] for positions in orders]
+
+
+def _orders(source: Source, name: str) -> list[IntArray]:
+    """Each row's position in the cohort, by where its name first appears and by the name's rank.
+
+    mice writes R's row names, which sorting a data frame leaves in any order. Stata and older
+    versions of mice write row numbers, which hold however the stacked file was sorted.
+    """
+    by_appearance = pd.factorize(Cells.read(source, name).text_at)[0]
+    numbers = _numbers(source, name)
+    if np.isnan(numbers).any():
+        return [by_appearance]
+    return [by_appearance, np.unique(numbers, return_inverse=True)[1]]
 
 
 def _numbers(source: Source, name: str) -> FloatArray:
@@ -102,6 +117,19 @@ def _numbers(source: Source, name: str) -> FloatArray:
     return numbers
 
 
+def _matched(
+    table: Table, gaps: np.ndarray, source: Source, orders: list[IntArray], subset: bool
+) -> FloatArray:
+    """The cohort as completed in the first of the ``orders`` that keeps its observed values."""
+    errors = []
+    for positions in orders or [None]:
+        try:
+            return _completed(table, gaps, source, positions, subset)
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
+
+
 def _completed(
     table: Table, gaps: np.ndarray, source: Source, positions: IntArray | None, subset: bool
 ) -> FloatArray:
@@ -111,7 +139,12 @@ def _completed(
     require(not len(absent), f"{source.name} lacks {quoted(absent)}. Impute or exclude them.")
     id = table.id_column and source.find(table.id_column)
     schema = replace(table.select(present).schema, id=id, group=id)
-    reading = read_by_schema(source, schema).checked()
+    names = find_features(source, schema)
+    # A normal model may well impute a count of -1.
+    counts = {
+        name: (KEEP_ALL,) for name, c in zip(names, schema, strict=True) if c.kind == Kind.COUNT
+    }
+    reading = read_by_schema(source, schema, MissingCodes(own=counts)).checked()
     if id:
         positions = _keys(table.ids).get_indexer(_keys(reading.ids))
     elif positions is None:
@@ -134,7 +167,7 @@ def _completed(
         f"{source.name} lacks patients who have gaps: {listing(table.ids[lacking])}. Add them.",
     )
     values = table.values.copy()
-    for j, theirs in zip(np.flatnonzero(present), reading.values, strict=True):
+    for j, name, theirs in zip(np.flatnonzero(present), names, reading.values, strict=True):
         theirs, ours = theirs[~strangers], table.values[positions, j]
         place = source.place(table.schema.names[j])
         if (changed := ~np.isnan(ours) & ~np.isclose(theirs, ours, _ROUNDING, 0)).any():
@@ -142,10 +175,19 @@ def _completed(
                 f"{place} differs from the cohort's observed values in {source.locate(changed)}. "
                 "An imputation may only fill gaps; check the patients' order, units and codes."
             )
-        if (left := gaps[positions, j] & np.isnan(theirs)).any():
+        column = as_coded(table.schema.columns[j], source.declared(name))
+        cells = reading.codes.apply(Cells.read(source, name), name)
+        theirs = np.where(np.isnan(ours), nearest_valid(theirs, cells.numbers, column), theirs)
+        left = gaps[positions, j] & np.isnan(theirs)
+        if (blank := left & cells.is_gap).any():
             raise InputError(
-                f"{place} still has a gap, or a value that is none of its levels, in "
-                f"{source.locate(left)}. Impute every feature, or exclude this one."
+                f"{place} is still missing in {source.locate(blank)}. "
+                "Impute every feature, or exclude this one."
+            )
+        if left.any():
+            raise InputError(
+                f"{place} has a value that is none of its levels in {source.locate(left)}. "
+                "Impute it again as a category (a factor in R, nominal in SPSS), or exclude it."
             )
         values[positions, j] = theirs
     return values

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from subphenotype.core.channels import Channels
+from subphenotype.core.parsing.frames import is_frame
 from subphenotype.core.parsing.reading import Reading
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.records.conforming import read_by_channels
@@ -88,7 +89,7 @@ def _read(
 
 
 def _patients(data: Records, encoding: str | None, id: str | None) -> Source:
-    if isinstance(data, pd.DataFrame):
+    if is_frame(data):
         return Source.of(data, [id])
     return read_source(data, option="patients", encoding=encoding)
 
@@ -96,6 +97,6 @@ def _patients(data: Records, encoding: str | None, id: str | None) -> Source:
 def _source(
     data: Records, sheet: str | int | None, encoding: str | None, *index: str | None
 ) -> Source:
-    if isinstance(data, pd.DataFrame):
+    if is_frame(data):
         return Source.of(data, index)
     return read_source(data, sheet, encoding=encoding)

@@ -1,26 +1,26 @@
 """SPSS, Stata and SAS files, with their labels, missing codes and dates."""
 
+import codecs
 import io
 import pickle
 import re
 import subprocess
 import sys
 from collections.abc import Iterator
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from subphenotype.core.arrays import FloatArray
-from subphenotype.core.errors import require
+from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.limits import require_size
 from subphenotype.core.parsing.cells import Cells
 from subphenotype.core.parsing.declaration import Declaration
+from subphenotype.core.parsing.frames import as_typed
 from subphenotype.core.parsing.source import Raw, Source, as_text, column_names
 from subphenotype.core.parsing.spelling import key, spell, tidy, to_number
+from subphenotype.io.display_formats import date_reader, format_name, is_user_defined
 
 # Per suffix, the program and pyreadstat's function.
 STATISTICAL = {
@@ -30,47 +30,28 @@ STATISTICAL = {
     ".sas7bdat": ("SAS", "read_sas7bdat"),
     ".xpt": ("SAS", "read_xport"),
 }
-# Per program: display formats, the day they count from (None for a duration), and their unit in
-# seconds. pyreadstat's own conversion misses many formats, and wraps durations at 24 hours.
-_CLOCKS: dict[str, list[tuple[str, str | None, float]]] = {
-    "SPSS": [
-        ("[AEJS]?DATE|DATETIME|YMDHMS|MOYR|QYR|WKYR", "1582-10-14", 1),
-        ("[DM]?TIME", None, 1),
-    ],
-    "Stata": [("%-?T?D.*", "1960-01-01", 86400), ("%-?TC.*", "1960-01-01", 0.001)],
-    "SAS": [
-        ("DATETIME|(DATE|MDY)AMPM|NLDATM|DTDATE|(E|B|IS)8601D[NTXZ]", "1960-01-01", 1),
-        (
-            "(NL|WEEK|WORD)?DAT[EX]|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQ)[BCDNPS]?|MONYY|YYMON"
-            "|JULIAN|(E|B|IS)8601DA",
-            "1960-01-01",
-            86400,
-        ),
-        ("TIME|TIMEAMPM|HHMM|TOD|(E|B|IS)8601TM", None, 1),
-    ],
-}
-_LONGEST_SECONDS = 1e12  # 30,000 years
 _XPORT_RECORD = 80
 _STATA_ENDS = b"<stata_dta>", b"</stata_dta>"
+_UNDECODABLE = re.compile(r"codec can't decode|encoding|character set|byte sequence")
 # A damaged file can crash ReadStat, which is C, so it is given a process of its own.
 _READER = """
 import pickle, sys, pyreadstat
-function, file, *options = sys.argv[1:]
-options = {option: True for option in options}
+function, file, encoding, *options = sys.argv[1:]
+options = {option: True for option in options} | {"encoding": encoding or None}
 columns, meta = getattr(pyreadstat, function)(file, output_format="dict", **options)
 for item in (meta, *columns.values()):
     pickle.dump(item, sys.stdout.buffer)
 """
 
 
-def read_statistical(file: Path, suffix: str) -> Source:
+def read_statistical(file: Path, suffix: str, encoding: str | None = None) -> Source:
     """The file's values, which stay codes, and what it declares about each column."""
     program, function = STATISTICAL[suffix]
     require(_is_whole(file, suffix), f"{file.name} is cut short. Copy it again.")
     options = ["disable_datetime_conversion", *["user_missing"] * (program == "SPSS")]
-    parsed = _parsed(file, program, function, *options)
+    parsed = _parsed(file, program, function, encoding, *options)
     meta = next(parsed)
-    labels = meta.variable_value_labels or _catalog_labels(file, meta)
+    labels = meta.variable_value_labels or _catalog_labels(file, meta, encoding)
     columns, book = {}, {}
     names = column_names(meta.column_names, file.name)
     for name, own in zip(names, meta.column_names, strict=True):
@@ -97,11 +78,18 @@ def _is_whole(file: Path, suffix: str) -> bool:
         return end in stream.read()
 
 
-def _parsed(file: Path, program: str, function: str, *options: str) -> Iterator[Any]:
+def _parsed(
+    file: Path, program: str, function: str, encoding: str | None, *options: str
+) -> Iterator[Any]:
     """The metadata, then each column as a list."""
-    command = [sys.executable, "-P", "-c", _READER, function, str(file), *options]
+    command = [sys.executable, "-P", "-c", _READER, function, str(file), _iconv(encoding), *options]
     done = subprocess.run(command, capture_output=True, check=False)
     cause = "".join(re.findall(r"(?m)^\S+Error: (.*)\s*\Z", done.stderr.decode(errors="replace")))
+    require(
+        done.returncode == 0 or not _UNDECODABLE.search(cause),
+        f"Cannot read {file.name}: its text is not {encoding or 'in the encoding expected'}, or it "
+        "is damaged. Say how it was saved, as in --encoding cp1252 for Western Windows.",
+    )
     require(
         done.returncode == 0,
         f"Cannot read {file.name}: it is damaged, has a password, or is not from {program}"
@@ -112,14 +100,31 @@ def _parsed(file: Path, program: str, function: str, *options: str) -> Iterator[
         yield pickle.load(stream)
 
 
-def _catalog_labels(file: Path, meta: Any) -> dict[str, dict[Any, str]]:
-    """SAS keeps value labels in a catalog beside the data."""
+def _iconv(encoding: str | None) -> str:
+    """Python's name for an encoding as ReadStat knows it. None of these files is in UTF-16."""
+    name = codecs.lookup(encoding).name if encoding else ""
+    return (
+        "" if name.startswith(("utf-16", "utf-32")) else name.replace("_", "-").removesuffix("-sig")
+    )
+
+
+def _catalog_labels(file: Path, meta: Any, encoding: str | None) -> dict[str, dict[Any, str]]:
+    """SAS keeps value labels in a catalog beside the data, which is read if they use one."""
     catalogs = file.with_suffix(".sas7bcat"), file.with_name("formats.sas7bcat")
     catalog = next(filter(Path.is_file, catalogs), None)
-    if catalog is None or file.suffix.lower() != ".sas7bdat":
+    used = {name: form for name, form in meta.variable_to_label.items() if is_user_defined(form)}
+    if catalog is None or file.suffix.lower() != ".sas7bdat" or not used:
         return {}
-    formats = next(_parsed(catalog, "SAS", "read_sas7bcat")).value_labels
-    return {name: formats.get(form, {}) for name, form in meta.variable_to_label.items()}
+    try:
+        formats = next(_parsed(catalog, "SAS", "read_sas7bcat", encoding)).value_labels
+    except InputError as error:
+        raise InputError(
+            f"{file.name} takes the labels of {quoted(used)} from {catalog.name}, which cannot be "
+            "read. Save the catalog again, name its --encoding, or move it out of the folder to "
+            "read the codes without their labels."
+        ) from error
+    labels = {format_name(form): codes for form, codes in formats.items()}
+    return {name: labels.get(format_name(form), {}) for name, form in used.items()}
 
 
 def _declaration(meta: Any, name: str, labels: dict[Any, str]) -> Declaration:
@@ -149,30 +154,18 @@ def _raw(values: list[Any], storage: str) -> Raw:
     if storage == "string":
         return as_text(values)
     numbers = np.array(values, float)
-    if storage == "float":  # Stata's four bytes hold 3.7 as 3.70000005
-        numbers = pa.array(numbers.astype(np.float32)).cast(pa.string()).cast(pa.float64())
-    return np.asarray(numbers)
+    return as_typed(numbers.astype(np.float32)) if storage == "float" else numbers
 
 
 def _as_shown(
     numbers: FloatArray, entry: Declaration, program: str, form: str
 ) -> tuple[Raw, Declaration]:
     """Dates and durations as text, and codes whose labels are all numbers as those numbers."""
-    for pattern, epoch, unit in _CLOCKS[program]:
-        if re.fullmatch(rf"({pattern})[\d.]*", form.upper()):
-            seconds = np.where(np.abs(numbers) < _LONGEST_SECONDS / unit, numbers, np.nan) * unit
-            return _times(seconds, epoch), Declaration(entry.label)
+    if read_dates := date_reader(program, form):
+        return read_dates(numbers), Declaration(entry.label, dated=True)
     shown = {to_number(code): to_number(label) for code, label in entry.codes}
     if shown and None not in shown.values():
         distinct, at = np.unique(numbers, return_inverse=True)
         values = np.array([shown.get(number, number) for number in distinct.tolist()], float)
         return values[at], Declaration(entry.label)
     return numbers, entry
-
-
-def _times(seconds: FloatArray, epoch: str | None) -> Raw:
-    if epoch is None:
-        return as_text([None if np.isnan(s) else timedelta(seconds=s) for s in seconds.tolist()])
-    stamps = np.datetime64(epoch) + np.round(seconds * 1000).astype("m8[ms]")
-    texts = pa.array(np.datetime_as_string(stamps), mask=np.isnan(seconds))
-    return pc.replace_substring(pc.replace_substring_regex(texts, r"\.000$", ""), "T", " ")

@@ -14,6 +14,10 @@ from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import require
 from subphenotype.core.method import Method
+from subphenotype.core.parsing.features import read
+from subphenotype.core.parsing.frames import in_pandas
+from subphenotype.core.parsing.source import Source
+from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Kind
 from subphenotype.core.table import Table
 from subphenotype.metrics.validity import distance_indices
@@ -39,6 +43,7 @@ class Estimator(ClusterMixin, BaseEstimator):
     Attributes
     ----------
     model_ : the fitted :class:`Model`.
+    labels_ : a label for each row that was given; -1 for one that ``where`` leaves out.
 
     Examples
     --------
@@ -73,14 +78,18 @@ class Estimator(ClusterMixin, BaseEstimator):
             f"Estimator takes a method, such as method('kmeans', k=3), not {self.method!r}.",
         )
         data = self._validated(X, reset=True)
+        rows = np.arange(len(data))
         if isinstance(data, pd.DataFrame):
-            table = Table(data, **self.roles or {})
+            roles = Roles.from_keywords(dict(self.roles or {}))
+            reading = read(Source.of(data, index=(roles.id, roles.group)), roles).checked()
+            table, rows = Table.from_reading(reading), reading.source.rows - 1
         elif Kind.CONTINUOUS in self.method.steps[0].needs.kinds:
             table = Table.from_values(data)
         else:
             table = Table(data, categorical="*")
         self.model_ = self.method.fit(table, self.seed)
-        self.labels_ = _from_zero(self.model_.labels)
+        self.labels_ = np.full(len(data), UNASSIGNED)
+        self.labels_[rows] = _from_zero(self.model_.labels)
         return self
 
     def predict(self, X: Any) -> IntArray:  # noqa: N803
@@ -119,6 +128,7 @@ class Estimator(ClusterMixin, BaseEstimator):
         return is_mixture and not isinstance(self.method, Consensus)
 
     def _validated(self, data: Any, reset: bool) -> Any:
+        data = in_pandas(data)
         if isinstance(data, pd.DataFrame):
             validate_data(self, data, reset=reset, skip_check_array=True)
         else:

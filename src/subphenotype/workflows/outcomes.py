@@ -14,6 +14,7 @@ from subphenotype.core.errors import InputError, require
 from subphenotype.core.executor import serial_blas
 from subphenotype.core.method import Method
 from subphenotype.core.parsing.cast import Cast
+from subphenotype.core.parsing.frames import in_pandas
 from subphenotype.core.roles import Roles
 from subphenotype.core.significance import DRAWS
 from subphenotype.core.table import Table
@@ -87,6 +88,7 @@ def outcomes(
 
 
 def _case(cohort: Any, labels: Any, roles: dict[str, Any], options: Options) -> Case:
+    cohort = in_pandas(cohort)
     if isinstance(cohort, pd.DataFrame):
         schema = getattr(getattr(labels, "model", labels), "schema", None)
         group = schema.group if schema and schema.group in cohort else None

@@ -19,6 +19,7 @@ from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError, SubphenotypeError, require
 from subphenotype.core.executor import Failure, serial_blas
 from subphenotype.core.model import Model
+from subphenotype.core.parsing.frames import is_frame
 from subphenotype.core.parsing.patients import nest
 from subphenotype.core.partition import Partition
 from subphenotype.core.portrait import Portrait
@@ -71,7 +72,7 @@ def validate(
     [True, True]
     """
     model = as_model(model)
-    if isinstance(cohort, str | PathLike) or (model.schema and isinstance(cohort, pd.DataFrame)):
+    if isinstance(cohort, str | PathLike) or (model.schema and is_frame(cohort)):
         reading = {name: keywords.pop(name) for name in READING if name in keywords}
         for name in reading.keys() & set(FROM_THE_MODEL):
             raise InputError(f"The model knows its columns, so leave out {name}.")

@@ -22,6 +22,7 @@ class Declaration:
     ----------
     codes : (code, label) pairs, with each code as :func:`key` spells it.
     ranked : whether the codes are said to have an order, should they be categories.
+    dated : whether the file's own type or format makes the column a date or a time.
     """
 
     label: str = ""
@@ -30,6 +31,7 @@ class Declaration:
     order: tuple[str, ...] = ()
     missing_codes: tuple[str, ...] = ()
     ranked: bool = False
+    dated: bool = False
 
     def over(self, other: "Declaration") -> "Declaration":
         """This, with whatever only the ``other`` says. Missing codes add up."""

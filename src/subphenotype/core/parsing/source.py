@@ -13,6 +13,7 @@ from subphenotype.core.arrays import BoolArray, IntArray
 from subphenotype.core.errors import InputError, listing, require, suggestion
 from subphenotype.core.limits import require_size
 from subphenotype.core.parsing.declaration import Declaration
+from subphenotype.core.parsing.frames import in_pandas, raw_cells
 from subphenotype.core.parsing.spelling import DecimalMark, fold, spell, tidy
 
 # A NumPy array of numbers, a pandas Categorical, or an Arrow array of text.
@@ -57,18 +58,19 @@ class Source:
         """Copy a DataFrame or 2-D array. Index levels named in ``index`` become columns."""
         if isinstance(data, Source):
             return data
+        data = in_pandas(data)
         if isinstance(data, np.ndarray) and data.ndim == 2:
             require_size(name, *data.shape)
             data = pd.DataFrame(data, columns=[f"x{j + 1}" for j in range(data.shape[1])])
         require(
             isinstance(data, pd.DataFrame),
             f"Expected a DataFrame or a 2-D array of patients, not {type(data).__name__}."
-            " To read a file, use read_table(path).",
+            " To read a file, use read_table(path); collect a lazy frame first.",
         )
         require_size(name, *data.shape)
         levels = [n for n in set(index) - {None} if n in data.index.names and n not in data.columns]
         frame = data.reset_index(levels) if levels else data
-        raws = [_raw(series) for _, series in frame.items()]
+        raws = [raw_cells(series) for _, series in frame.items()]
         columns = dict(zip(column_names(frame.columns, name), raws, strict=True))
         return cls(name, columns, np.arange(1, len(frame) + 1))
 
@@ -142,16 +144,3 @@ def column_names(header: Iterable[object], table: str) -> list[str]:
 def as_text(cells: Sequence[object]) -> Raw:
     """An Arrow array of the cells' spellings; ``None`` is missing."""
     return pa.array([None if cell is None else spell(cell) for cell in cells], pa.string())
-
-
-def _raw(series: pd.Series) -> Raw:
-    dtype = series.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
-        return series.array.copy()
-    if dtype.kind in "iu" and not series.hasnans:
-        return np.array(series, dtype=getattr(dtype, "numpy_dtype", dtype))
-    if dtype.kind in "iuf":
-        return series.to_numpy(dtype=float, na_value=np.nan, copy=True)
-    if isinstance(dtype, pd.StringDtype):
-        return pa.array(series.array.copy(), from_pandas=True)
-    return as_text(series.astype(object).where(series.notna(), None).tolist())

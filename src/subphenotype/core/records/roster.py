@@ -45,10 +45,12 @@ class Roster:
         owners, ids = pd.factorize(identify(records, name, name))
         known = Source(records.name, {}, np.arange(1, len(ids) + 1))
         warnings: tuple[str, ...] = ()
+        notes = records.notes
         if patients is not None:
             require(id, "--patients needs --id, the column that both files share.")
             ids, known, warnings = _joined(ids, patients, str(id), records.name)
-        roster = cls(records, name, ids, owners, known, records.notes, warnings)
+            notes += tuple(f"{patients.name}: {note}" for note in patients.notes)
+        roster = cls(records, name, ids, owners, known, notes, warnings)
         return roster._meeting(where) if where else roster
 
     def first_rows(self, cells: Cells) -> IntArray:
