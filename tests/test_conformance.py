@@ -113,7 +113,7 @@ class TestEveryMethod:
 
     def test_one_seed_gives_one_result_for_any_number_of_workers(self, name, gaps):
         method, frame, model = fitted(name, gaps)
-        one, three = (sub.stability(method, frame, repeats=3, jobs=jobs) for jobs in (1, 3))
+        one, three = (sub.stability(method, frame, repeats=3, seed=3, jobs=n) for n in (1, 3))
         assert one.success_rate == 1
         assert np.array_equal(one.refits.labels, three.refits.labels)
         assert method.fit(frame).metrics == model.metrics

@@ -10,6 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import subphenotype as sub
 from subphenotype.cluster.density_tree import DensityTree
+from subphenotype.core.canonical import row_order
 from subphenotype.kernels.neighbours import nearest, spanning_tree
 
 table = sub.Table.from_values
@@ -87,7 +88,9 @@ def test_the_order_of_rows_does_not_change_the_clusters():
 def test_training_patients_keep_their_labels_alone_and_in_a_batch():
     cohort = table(moons())
     model = sub.Pipeline([sub.PCA(variance=1)], sub.HDBSCAN(5)).fit(cohort)
-    assert (np.r_[0, model.numbers][model.rule.last.labels] == model.labels).all()
+    assert (
+        np.r_[0, model.numbers][model.rule.last.labels] == model.labels[row_order(cohort)]
+    ).all()
     alone = pd.concat([model.assign(cohort.take(np.array([i]))).table for i in range(395, 440)])
     batch = model.assign(cohort).table[395:]
     pd.testing.assert_frame_equal(alone.set_axis(batch.index), batch)

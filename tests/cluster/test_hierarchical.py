@@ -69,7 +69,7 @@ def test_gower_takes_categories_and_gaps_by_name():
     cohort = sub.datasets.with_subgroups(150, 12, k=2, separation=14, mixed=True, missing=0.05)
     model = sub.method("hierarchical", distance="gower").fit(cohort.frame)
     direct = sub.Hierarchical().fit(sub.Pairwise(sub.pairwise(cohort.frame).condensed))
-    assert model.labels.tolist() == direct.labels.tolist()
+    assert adjusted_rand(model.labels, direct.labels) == 1
 
 
 @pytest.mark.parametrize("method", [sub.Hierarchical(linkage="single"), sub.Spectral()])

@@ -1,7 +1,7 @@
 """Rules that send a patient to the nearest medoid, or to the nearest average patient."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -162,6 +162,9 @@ class MedoidColumns(NearestExemplar):
         return (
             data.to(self.positions) if isinstance(data, Pairwise) else data.matrix[:, self.columns]
         )
+
+    def in_input_order(self, order: IntArray) -> Self:
+        return replace(self, columns=order[self.columns])
 
     def require_own(self, data: Pairwise | DistancesToTraining) -> None:
         """Refuse distances to any patients but the training ones."""

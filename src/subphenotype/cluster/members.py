@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Members(Rule):
     sizes : the members of noise, then of each cluster. Members are kept in that order.
     metrics : ``fitted_on``, ``rule_agreement`` (the share of members that the rule would give
         their own label if they were new) and the method's own.
-    tree : the hierarchy that was cut, if any, over the patients in their input order.
+    tree : the hierarchy that was cut, if any, over the patients in the order of fitting.
     """
 
     sizes: Annotated[IntArray, Shape("groups")]
@@ -139,6 +139,10 @@ class MemberColumns(Members):
                 yield data.take(np.arange(len(data))[rows]).to(self.positions)
             else:
                 yield data.matrix[rows][:, self.columns].astype(float)
+
+    def in_input_order(self, order: IntArray) -> Self:
+        medoids = self.medoids.in_input_order(order)
+        return replace(self, medoids=medoids, columns=order[self.columns])
 
     def measure(self, data: Pairwise, labels: IntArray) -> dict[str, float]:
         return validity(data, labels) | self.metrics

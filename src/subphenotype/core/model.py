@@ -72,7 +72,7 @@ class Model(Stored):
     @classmethod
     def from_rule(cls, method: "Method", rule: Rule, training: Training, seed: int) -> "Model":
         """Number and measure the clusters that ``rule`` makes of its training patients."""
-        usable, patients = training.usable, training.patients
+        rows, patients = training.rows, training.patients
         placement = rule.locate(patients)
         found = rule.training_labels(placement.labels)
         sizes, placed = (cluster_sizes(each, rule.k) for each in (found, placement.labels))
@@ -80,14 +80,14 @@ class Model(Stored):
             raise FitError(f"Only {np.count_nonzero(sizes)} of {rule.k} clusters hold a patient.")
         order = np.argsort(-sizes, kind="stable")
         numbers = np.argsort(order) + 1
-        labels, relabelled = np.full((2, len(usable)), UNASSIGNED)
-        labels[usable], relabelled[usable] = np.r_[NOISE, numbers][np.c_[found, placement.labels].T]
+        labels, relabelled = np.full((2, len(training.usable)), UNASSIGNED)
+        labels[rows], relabelled[rows] = np.r_[NOISE, numbers][np.c_[found, placement.labels].T]
         exact = np.array_equal(labels, relabelled)
         return cls(
             method=method,
             seed=int(seed),
             schema=training.schema,
-            rule=rule,
+            rule=rule.in_input_order(training.order),
             numbers=numbers,
             sizes=sizes[order],
             distances=np.percentile(placement.distance, PERCENTILES),

@@ -77,6 +77,10 @@ class Rule(Stored, ABC):
         """The training patients' clusters, given where the rule has ``placed`` them."""
         return placed
 
+    def in_input_order(self, order: IntArray) -> Self:
+        """The rule with any place ``i`` of a training patient that it holds made ``order[i]``."""
+        return self
+
     def diagnostics(self, data: Any, labels: IntArray) -> dict[str, np.ndarray]:
         """Further per-patient columns for ``assign``, given the ``labels`` that they got."""
         return {}

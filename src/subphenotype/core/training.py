@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from subphenotype.core.arrays import BoolArray
+import numpy as np
+
+from subphenotype.core.arrays import BoolArray, IntArray
+from subphenotype.core.canonical import row_order
 from subphenotype.core.data import Data
 from subphenotype.core.extrapolation import with_spans
 from subphenotype.core.matrices import TrainingMatrix
@@ -18,9 +21,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The ``patients`` of a cohort that are ``usable``, and how a model reads more like them."""
+    """The ``patients`` of a cohort that are ``usable``, and how a model reads more like them.
+
+    They are in canonical order, and ``order`` gives each one's place among the usable.
+    """
 
     usable: BoolArray
+    order: IntArray
     patients: Data
     schema: Schema | None
     matrix: TrainingMatrix | None
@@ -32,4 +39,10 @@ class Training:
         table: Any = patients.points if isinstance(patients, Pairwise) else patients
         described = isinstance(table, Table) or isinstance(patients, Trajectories)
         schema = with_spans(table.schema, table.values) if described else None
-        return cls(usable, patients, schema, None if described else TrainingMatrix.of(patients))
+        matrix, order = None if described else TrainingMatrix.of(patients), row_order(patients)
+        return cls(usable, order, patients.take(order), schema, matrix)
+
+    @property
+    def rows(self) -> IntArray:
+        """Each patient's row in the cohort."""
+        return np.flatnonzero(self.usable)[self.order]

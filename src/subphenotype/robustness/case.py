@@ -9,6 +9,7 @@ import pandas as pd
 
 from subphenotype.cluster.kmeans import KMeans
 from subphenotype.core.arrays import UNASSIGNED, BoolArray, IntArray, sample_rows
+from subphenotype.core.canonical import row_order
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import require
 from subphenotype.core.executor import spawn
@@ -120,8 +121,12 @@ class Case:
         return replace(self, cohort=self.cohort.take(rows), partition=partition)
 
     def sample(self, most: int) -> Self:
-        """The patients who have a label and enough features, or about ``most`` of them."""
-        rows = np.flatnonzero((self.labels != UNASSIGNED) & placeable(self.cohort, "use"))
+        """The patients who have a label and enough features, or about ``most`` of them.
+
+        They are in canonical order.
+        """
+        usable = (self.labels != UNASSIGNED) & placeable(self.cohort, "use")
+        rows = row_order(self.cohort, usable)
         units, rng = renumbered(units_of(self.cohort)[rows]), self.rng()
         if is_nested(units):
             return self.take(rows[sample_by_subject(units, most, rng)])

@@ -36,7 +36,7 @@ class Subsample(Perturbation):
         return [str(number + 1) for number in range(self.repeats)]
 
     def alter(self, trial: Trial, position: int) -> Trial:
-        units = units_of(trial.data)
+        units = np.argsort(trial.order) if trial.data.groups is None else units_of(trial.data)
         count = int(units.max()) + 1
         size = min(max(round(self.fraction * count), 1), count - 1)
         drawn = np.random.default_rng(trial.seed).permutation(count) < size

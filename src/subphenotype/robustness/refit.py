@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from subphenotype.core.arrays import BoolArray, IntArray
+from subphenotype.core.canonical import row_order
 from subphenotype.core.data import Data
 from subphenotype.core.executor import Failure, run, spawn, tolerant
 from subphenotype.core.method import Method
@@ -15,10 +16,14 @@ from subphenotype.core.runs import Run, Runs
 
 @dataclass(frozen=True)
 class Trial:
-    """One refit: ``method`` learns from ``rows`` of ``data`` (or all) and labels everyone."""
+    """One refit: ``method`` learns from ``rows`` of ``data`` (or all) and labels everyone.
+
+    ``order`` is the canonical order of the patients, in which they are drawn and learned from.
+    """
 
     method: Method
     data: Data
+    order: IntArray
     seed: int
     rows: IntArray | None = None
 
@@ -29,8 +34,9 @@ class Trial:
         return sampled
 
     def carry_out(self) -> Run:
-        training = self.data if self.rows is None else self.data.take(self.rows)
-        return Run.pack(self.method.fit_labels(training, self.data, self.seed), self.sampled)
+        sampled = self.sampled
+        training = self.data.take(self.order[sampled[self.order]])
+        return Run.pack(self.method.fit_labels(training, self.data, self.seed), sampled)
 
 
 class Perturbation(ABC):
@@ -63,10 +69,10 @@ def refit_each(
 ) -> list[Runs]:
     """As :func:`refit`, where each trial gives ``count`` partitions, such as one for each k."""
     names = perturbation.names(data)
-    seeds = spawn(seed, len(names))
+    order, seeds = row_order(data), spawn(seed, len(names))
 
     def attempt(position: int) -> Sequence[Run | Failure]:
-        return carry_out(perturbation.alter(Trial(method, data, seeds[position]), position))
+        return carry_out(perturbation.alter(Trial(method, data, order, seeds[position]), position))
 
     title = f"Refitting {method.title}"
     outcomes = run(tolerant(attempt), range(len(names)), jobs=jobs, title=title)

@@ -1,7 +1,7 @@
 """What a pipeline learns."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -80,6 +80,9 @@ class Chain(Rule):
 
     def training_labels(self, placed: IntArray) -> IntArray:
         return self.last.training_labels(placed)
+
+    def in_input_order(self, order: IntArray) -> Self:
+        return replace(self, last=self.last.in_input_order(order))
 
     def diagnostics(self, data: Any, labels: IntArray) -> dict[str, np.ndarray]:
         columns = {}

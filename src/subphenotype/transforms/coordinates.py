@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import FloatArray, sample_rows
+from subphenotype.core.canonical import row_order
 from subphenotype.core.errors import require
 from subphenotype.core.pairwise import Pairwise, row_blocks
 from subphenotype.core.schema import Schema
@@ -42,7 +43,7 @@ def principal_coordinates(pairs: Pairwise) -> FloatArray:
 
     n = len(pairs)
     require(n > 2, f"A matrix of {n} patients cannot hold subgroups. Add patients.")
-    landmarks = sample_rows(n, _LANDMARKS, np.random.default_rng(0))
+    landmarks = row_order(pairs)[sample_rows(n, _LANDMARKS, np.random.default_rng(0))]
 
     def squares(rows: np.ndarray) -> FloatArray:
         # A similarity is an inner product, so its distance is already a square.

@@ -43,6 +43,6 @@ class Groundwork:
         def fit(pipeline: Pipeline) -> Model:
             last = sweep.rule(pipeline.k_setting, own)
             model = Model.from_rule(pipeline, last, self.training, self.seed)
-            return replace(model, rule=Chain(self.mappings, last))
+            return replace(model, rule=Chain(self.mappings, model.rule))
 
         return run(tolerant(fit), pipelines, jobs=None, title="Fitting", here=True)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import FloatArray, sample_rows
+from subphenotype.core.canonical import row_order
 from subphenotype.core.errors import listing, quoted, require
 from subphenotype.core.nesting import units_of
 from subphenotype.core.privacy import LEAST_POOLED
@@ -53,7 +54,8 @@ class Residualize(Transform):
         require(self.covariates, 'Residualize needs a column, as in Residualize(["site"]).')
 
     def learn(self, data: Table, seed: int) -> "Residuals":
-        data = data.take(sample_rows(len(data), _MOST_PATIENTS, np.random.default_rng(seed)))
+        rows = sample_rows(len(data), _MOST_PATIENTS, np.random.default_rng(seed))
+        data = data.take(row_order(data)[rows])
         schema, private = self._defined(data)
         layout = Indicators.of(schema)
         require(

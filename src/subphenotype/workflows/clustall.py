@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import IntArray, rows_afforded, sample_rows
+from subphenotype.core.canonical import row_order
 from subphenotype.core.data import Data
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import listing, require, suggestion
@@ -84,14 +85,18 @@ def clustall(
     seed, jobs = options.seed, options.jobs
     usable = placeable(table, options.missing)
     require_testable(table.take(usable))
-    rows, imputations = _sample(np.flatnonzero(usable), table, protocol, seed), None
+    rows, imputations = _sample(row_order(table, usable), table, protocol, seed), None
     sample = table.take(rows)
     with serial_blas(), limited_to(jobs):
         if np.isnan(sample.values).any():
             m = options.imputations or IMPUTATIONS
             imputations = impute(sample, m, seed, jobs, covariates=options.residualize)
-            rows, sample = rows[imputations.rows], imputations.incomplete
-            options = replace(options, imputations=m)
+            kept = imputations.rows[row_order(imputations.incomplete)]
+            rows, imputations = rows[kept], replace(imputations, rows=kept)
+            sample, options = imputations.incomplete, replace(options, imputations=m)
+        else:
+            rows = rows[row_order(sample)]
+            sample = table.take(rows)
         variables = VariableTree.of(residualised(sample, options.residualize), protocol.depths)
         seen = residualised(table.take(usable), options.residualize, seed)
         evidence = weigh_evidence(seen, draws=options.null_draws, seed=seed, jobs=jobs)
@@ -143,4 +148,4 @@ def _without_emptiest(table: Table, most: float) -> Table:
 
 def _sample(rows: IntArray, table: Table, protocol: Protocol, seed: int) -> IntArray:
     most = rows_afforded(protocol.most_patients, len(table.schema))
-    return rows[sample_rows(len(rows), most, np.random.default_rng(seed))]
+    return np.sort(rows[sample_rows(len(rows), most, np.random.default_rng(seed))])

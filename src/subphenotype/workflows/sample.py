@@ -14,6 +14,7 @@ from subphenotype.core.arrays import (
     cluster_sizes,
     sample_rows,
 )
+from subphenotype.core.canonical import row_order
 from subphenotype.core.model import Model
 from subphenotype.core.table import Table
 from subphenotype.robustness.comparison import Reference
@@ -34,10 +35,11 @@ class Sample:
     def of(cls, cohort: Table, most: int, seed: int, usable: BoolArray | None = None) -> Self:
         """The whole cohort, unless more than ``most`` of it are ``usable``."""
         everyone = np.arange(len(cohort))
-        rows = everyone if usable is None else everyone[usable]
-        if len(rows) <= most:
+        usable = np.ones(len(cohort), dtype=bool) if usable is None else usable
+        if usable.sum() <= most:
             return cls(cohort, everyone)
-        return cls(cohort, rows[sample_rows(len(rows), most, np.random.default_rng(seed))])
+        rows = row_order(cohort, usable)
+        return cls(cohort, np.sort(rows[sample_rows(len(rows), most, np.random.default_rng(seed))]))
 
     @property
     def is_whole(self) -> bool:

@@ -51,7 +51,9 @@ class StratifiedStudy(Study):
         table, options, evidence = work.cohort, work.options, work.evidence
         places, solutions = work.solutions(found)
         drawn = work.search.imputations
-        imputations = drawn if isinstance(drawn, Imputations) else None
+        imputations = (
+            replace(drawn, rows=np.sort(drawn.rows)) if isinstance(drawn, Imputations) else None
+        )
         warnings = (
             *warnings_of(solutions[0].analyses if solutions else {}, table, options),
             *(imputations.warnings() if imputations else too_empty(table)),

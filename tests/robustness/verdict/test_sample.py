@@ -27,7 +27,6 @@ def frame():
         lambda f: (f.a - 1) * (f.b - 1),
         lambda f: (f.a - f.b).abs(),
         lambda f: (f.a > 1.1).astype(int),
-        lambda f: f.a,
     ],
 )
 @pytest.mark.parametrize("gaps", [0, 0.1])
@@ -35,6 +34,14 @@ def test_a_derived_column_is_found_and_its_sources_are_kept(frame, recipe, gaps)
     frame["new"] = recipe(frame)
     frame = frame.mask(np.random.default_rng(1).random(frame.shape) < gaps)
     assert list(derived_columns(sub.Table(frame))) == ["new"]
+    assert list(derived_columns(sub.Table(frame.iloc[:, ::-1]))) == ["new"]
+
+
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_one_of_two_equal_columns_is_kept(frame, gaps):
+    frame["new"] = frame.a
+    frame = frame.mask(np.random.default_rng(1).random(frame.shape) < gaps)
+    assert list(derived_columns(sub.Table(frame))) in (["new"], ["a"])
 
 
 @pytest.mark.parametrize("family", ["correlated", "mixed", "binary", "zero-inflated", "outliers"])

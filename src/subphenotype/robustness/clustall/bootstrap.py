@@ -37,7 +37,7 @@ class BootstrapStability(Stability):
 
     @cached_property
     def inclusion(self) -> pd.DataFrame:
-        return super().inclusion.set_axis(self.rows)
+        return super().inclusion.set_axis(self.rows).sort_index()
 
     def headline(self) -> str:
         return (

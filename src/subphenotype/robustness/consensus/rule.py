@@ -1,9 +1,9 @@
 """A consensus partition with the runs behind it, and its rule for new patients."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -44,6 +44,12 @@ class Accord:
         """The whole cohort's labels; -1 for a patient that no run sampled."""
         return among(self.labels, self.rows, self.patients)
 
+    def in_input_order(self, order: IntArray) -> Self:
+        """The same accord, where the patient at place ``i`` is now at ``order[i]``."""
+        rows, places = np.unique(order[self.rows], return_inverse=True)
+        runs, labels = self.runs.among(places, len(rows)), among(self.labels, places, len(rows))
+        return replace(self, runs=runs, labels=labels, rows=rows)
+
     @cached_property
     def tally(self) -> Tally:
         return Votes(self.runs.labels).tally(self.labels)
@@ -54,6 +60,10 @@ class Agreed(Chain):
     """A consensus's rule. The runs stay with it until it is saved or shared."""
 
     accord: Accord | None = field(default=None, metadata={"saved": False})
+
+    def in_input_order(self, order: IntArray) -> Self:
+        accord = self.accord and self.accord.in_input_order(order)
+        return replace(super().in_input_order(order), accord=accord)
 
     def own_refits(self, training: IntArray) -> Runs | None:
         if self.accord is None or not self.accord.resampled:

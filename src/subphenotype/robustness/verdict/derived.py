@@ -37,7 +37,8 @@ def derived_columns(table: Table) -> dict[str, str]:
     ]
     filled = [filled_by_regression(scores) for scores, _ in formulas]
     orders = np.argsort(values, axis=0).T
-    related = np.abs(filled[0].T @ filled[0]) > _RELATED * len(values)
+    products = np.abs(filled[0].T @ filled[0])
+    related = products > _RELATED * len(values)
 
     def explain(j: int, others: BoolArray) -> tuple[str, IntArray] | None:
         for source in np.flatnonzero(others & (related[j] | nominal | nominal[j])).tolist():
@@ -54,7 +55,10 @@ def derived_columns(table: Table) -> dict[str, str]:
         return None
 
     names, kept, found = table.schema.names, np.ones(p, dtype=bool), {}
-    for j in reversed(range(p)):  # derived columns tend to come after their sources
+    # A formula can be solved for any of its terms. Its result tends to take the most distinct
+    # values, and to be the most correlated with the rest.
+    distinct = [len(np.unique(column)) for column in values.T]
+    for j in np.lexsort((np.square(products).sum(axis=0), distinct))[::-1].tolist():
         if kept.sum() > 2 and (how := explain(j, kept & (np.arange(p) != j))):
             kept[j] = False
             found[names[j]] = f"{how[0]} {listing(names[source] for source in how[1])}"

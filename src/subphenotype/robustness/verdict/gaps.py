@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import bdtr
 
 from subphenotype.core.arrays import NOISE, FloatArray, IntArray, cluster_sizes, sample_rows
+from subphenotype.core.canonical import row_order, with_columns_ordered
 from subphenotype.core.schema import FEW_VALUES, MEASURED
 from subphenotype.core.table import Table
 from subphenotype.kernels.kmeans import by_column, kmeans
@@ -103,10 +104,10 @@ class Terrain:
     def __init__(self, cohort: Table, seed: int, without: Collection[str] = ()) -> None:
         """``without`` names derived columns, whose gaps would only repeat their sources'."""
         rng = np.random.default_rng(seed)
-        rows = sample_rows(len(cohort), MOST_PATIENTS, rng)
+        rows = row_order(cohort)[sample_rows(len(cohort), MOST_PATIENTS, rng)]
         self.rows = rows[~copies(cohort.take(rows))]
-        sample = cohort.take(self.rows)
-        sample = sample.select(np.array([name not in without for name in cohort.schema.names]))
+        sample = with_columns_ordered(cohort.take(self.rows))
+        sample = sample.select(np.array([name not in without for name in sample.schema.names]))
         tamed = Tame().learn(sample, seed).apply(sample)
         scores = Encode().learn(tamed, seed).scores(tamed.values)
         steps, lumpy = np.array([_graininess(column) for column in scores.T]).T

@@ -3,6 +3,7 @@
 import numpy as np
 
 from subphenotype.core.arrays import rows_afforded, sample_rows
+from subphenotype.core.canonical import row_order, with_columns_ordered
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import require
 from subphenotype.core.table import Table
@@ -65,14 +66,15 @@ def require_testable(cohort: Table) -> None:
 
 
 def _sample(cohort: Table, rng: np.random.Generator) -> Table:
-    """The patients tested, with the features that vary among them."""
+    """The patients tested, with the features that vary among them, in canonical order."""
     require_testable(cohort)
     width = len(Indicators.of(cohort.schema).source)
     most = rows_afforded(MOST_PATIENTS, width, _FEW_PATIENTS, _MOST_CELLS)
-    rows = np.flatnonzero(placeable(cohort, "use") & ~copies(cohort))
+    rows = row_order(cohort, placeable(cohort, "use"))
+    rows = rows[~copies(cohort, rows)]
     if cohort.groups is not None:  # rows of one subject are alike, which would pass for structure
         shuffled = rng.permutation(rows)
-        rows = np.sort(shuffled[np.unique(cohort.groups[shuffled], return_index=True)[1]])
+        rows = shuffled[np.unique(cohort.groups[shuffled], return_index=True)[1]]
     require(
         len(rows) >= LEAST_PATIENTS,
         f"Only {len(rows)} rows are not copies of others, and a search for subgroups needs at "
@@ -80,7 +82,7 @@ def _sample(cohort: Table, rng: np.random.Generator) -> Table:
     )
     sample = _varying(cohort.take(rows[sample_rows(len(rows), most, rng)]))
     require_testable(sample)
-    return sample
+    return with_columns_ordered(sample)
 
 
 def _varying(table: Table) -> Table:

@@ -11,6 +11,7 @@ from typing import cast
 import numpy as np
 
 from subphenotype.core.arrays import FloatArray, sample_rows
+from subphenotype.core.canonical import column_order, row_order
 from subphenotype.core.errors import require
 from subphenotype.core.executor import serial_blas, spawn
 from subphenotype.core.schema import Column, Schema
@@ -37,7 +38,7 @@ def summarised(trajectories: Trajectories, seed: int = 0) -> Table:
 
     The row of a patient whom the inclusion rule leaves out is blank.
     """
-    schema, included = trajectories.schema, trajectories.exclusions == ""
+    schema, included = trajectories.schema, row_order(trajectories, trajectories.exclusions == "")
     data = trajectories.take(included)
     fewer = "lower --min-complete" if schema.preparation.min_complete else "name fewer --features"
     require(len(data), f"No patient has enough readings. Widen --window, or {fewer}.")
@@ -45,10 +46,12 @@ def summarised(trajectories: Trajectories, seed: int = 0) -> Table:
     terms = min(max(COLUMNS // len(schema), LEAST_TERMS), most)
     columns: list[Column] = []
     values = np.full((len(trajectories), len(schema) * terms), np.nan)
+    seeds, turns = spawn(seed, len(schema)), np.argsort(column_order(data.values, schema.names))
     with serial_blas():
-        for j, (column, own) in enumerate(zip(schema, spawn(seed, len(schema)), strict=True)):
+        for j, column in enumerate(schema):
             channel = data.with_values(data.values[:, [j]], Schema((column,)))
-            for name, summary in _summaries(channel, terms, np.random.default_rng(own)).items():
+            rng = np.random.default_rng(seeds[turns[j]])
+            for name, summary in _summaries(channel, terms, rng).items():
                 values[included, len(columns)] = summary
                 columns.append(Column(f"{column.name} {name}", label=f"{column.title} {name}"))
     table = Table.from_values(values[:, : len(columns)], Schema(tuple(columns)))

@@ -6,11 +6,13 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.arrays import IntArray
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.canonical import column_order, row_order
 from subphenotype.core.data import Data
 from subphenotype.core.eligibility import LEAST_OBSERVED, placeable
 from subphenotype.core.errors import require
 from subphenotype.core.imputed import ImputedCells
+from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
 from subphenotype.transforms.imputation.draws import DONORS
 from subphenotype.transforms.imputation.equations import ITERATIONS, run_chains
@@ -55,7 +57,8 @@ def impute(
     if covariates:
         further = table.take(rows).covariates(covariates)
         values, columns = np.hstack([values, further.values]), columns + further.schema.columns
-    cells, courses = run_chains(values, [c.kind for c in columns], m, iterations, seed, jobs)
+    order = row_order(table.take(rows))
+    cells, courses = _chains(values, Schema(columns), order, m, iterations, seed, jobs)
     return Imputations(table, rows, cells[:, : counts.sum()], courses[:, :, : (counts > 0).sum()])
 
 
@@ -64,9 +67,27 @@ def with_imputations(data: Data, m: int, seed: int) -> Table:
     table = features_of(data)
     if table.imputed is not None:
         return table
-    kinds = [column.kind for column in table.schema]
-    cells, _ = run_chains(table.values, kinds, m, ITERATIONS, seed, None)
+    cells, _ = _chains(table.values, table.schema, row_order(table), m, ITERATIONS, seed, None)
     return table.with_imputed(ImputedCells.of(cells, np.isnan(table.values)))
+
+
+def _chains(
+    values: FloatArray,
+    schema: Schema,
+    rows: IntArray,
+    m: int,
+    iterations: int,
+    seed: int,
+    jobs: int | None,
+) -> tuple[FloatArray, FloatArray]:
+    """Run the chains on ``rows`` and columns in canonical order; answer in input order."""
+    columns = column_order(values, schema.names)
+    ordered, kinds = values[np.ix_(rows, columns)], [schema.columns[j].kind for j in columns]
+    cells, courses = run_chains(ordered, kinds, m, iterations, seed, jobs)
+    missing = np.isnan(ordered)
+    column, row = np.nonzero(missing.T)
+    incomplete = columns[missing.any(axis=0)]
+    return cells[:, np.lexsort((rows[row], columns[column]))], courses[:, :, np.argsort(incomplete)]
 
 
 def imputable(cohort: Data | pd.DataFrame) -> tuple[Table, IntArray]:
