@@ -133,6 +133,21 @@ def test_two_classes_of_items_with_2_3_and_4_levels_have_13_parameters():
     assert sub.method("lca", k=2).fit(frame).metrics["parameters"] == 13
 
 
+@pytest.mark.parametrize(("items", "errors"), [(12, 0.3), (10, 0.29)])
+def test_latent_class_starts_reach_a_maximum_that_lies_off_the_main_axis(items, errors):
+    # Most items share a faint trait, which is the way out of the one-class fit. Two others are
+    # all but equal, and dividing on them is likelier.
+    rng = np.random.default_rng(0)
+    trait, habit = rng.random((2, 1000, 1)) < 0.5
+    of_trait = trait ^ (rng.random((1000, items)) < errors)
+    answers = np.hstack([of_trait, habit ^ (rng.random((1000, 2)) < 0.005)])
+    shares = [answers[answers[:, -1] == side].mean(axis=0) for side in (0, 1)]
+    by_habit = sum(np.where(answers, p, 1 - p).prod(axis=1) for p in shares) / 2
+    frame = pd.DataFrame(answers)
+    found = [sub.method("lca").fit(frame, seed).metrics["log_likelihood"] for seed in range(10)]
+    assert min(found) >= np.log(by_habit).sum()
+
+
 def test_thousands_of_items_do_not_underflow():
     cohort = sub.datasets.latent_classes(n=60, p=3000, k=2, fidelity=0.6)
     model = sub.method("lca", starts=5).fit(cohort.frame)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from subphenotype.cluster.kmeans import too_few_distinct
+from subphenotype.core.canonical import column_order
 from subphenotype.core.errors import require
 from subphenotype.core.method import require_count
 from subphenotype.core.schema import CATEGORICAL
@@ -33,15 +34,20 @@ class LatentClasses(Clusterer):
         require(self.tolerance > 0, "tolerance must be positive.")
 
     def partition(self, data: Table, seed: int) -> Mixture:
-        codes = np.nan_to_num(data.values, nan=-1).astype(np.int16)
+        columns, levels = column_order(data.values, data.schema.names), level_counts(data.schema)
+        codes = np.nan_to_num(data.values, nan=-1).astype(np.int16).take(columns, axis=1)
         keys = codes.view(f"V{codes.shape[1] * codes.itemsize}").ravel()
         _, rows, counts = np.unique(keys, return_index=True, return_counts=True)
         if len(rows) < self.k:
             raise too_few_distinct(self.k)
-        items = (data.values[rows], np.arange(len(data.schema)), level_counts(data.schema))
-        em = EM([CategoricalEmission(*items)], counts.astype(float))
-        memberships = random_starts(len(rows), self.k, self.starts, np.random.default_rng(seed))
-        state, recurrences = em.converge(em.step(memberships), self.starts, self.tolerance)
+        answers, rng = data.values[rows], np.random.default_rng(seed)
+        emission = CategoricalEmission(answers, columns, levels[columns])
+        em = EM([emission], counts.astype(float))
+        first = em.step(random_starts(emission, self.k, self.starts, rng))
+        best, recurrences = em.converge(first, self.starts, self.tolerance)
+        # The model keeps its items in the input's order.
+        items = (answers, np.arange(len(levels)), levels)
+        state = replace(em, emissions=[CategoricalEmission(*items)]).step(best.posterior)
         # The criteria are defined at the maximum, which the pseudo-count keeps the model just off.
         exact = replace(em, emissions=[CategoricalEmission(*items, pseudo_count=1e-12)])
         peak, _ = exact.converge(exact.step(state.posterior), 1, self.tolerance)

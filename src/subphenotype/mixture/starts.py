@@ -1,11 +1,14 @@
 """Where EM starts: (starts, k, patients) memberships."""
 
 import numpy as np
+from scipy.special import softmax
 
 from subphenotype.cluster.kmeans import too_few_distinct
 from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.canonical import column_order
 from subphenotype.core.table import Table
 from subphenotype.kernels.kmeans import by_column, kmeans
+from subphenotype.mixture.categorical import CategoricalEmission
 from subphenotype.transforms.prepare import prepared_points
 from subphenotype.transforms.regression import filled_by_regression
 from subphenotype.transforms.scaling import mean_and_sd
@@ -17,6 +20,7 @@ _LONGEST_AXES = (np.inf, 1.0, 0.02)  # as they are; shrunk to the mean variance;
 _NOISE = 0.3
 _ALIKE = 0.1  # the cosine between two components' memberships
 _RARE_SHARES = (0.01, 0.04)
+_MAX_ITEMS = 10  # a random start is no surer of a patient than this many answers make it
 _TRIES = 3  # k-means runs for each start kept
 
 
@@ -62,10 +66,20 @@ def softened(labels: IntArray, k: int) -> FloatArray:
     return members * (1 - _DOUBT) + _DOUBT / k
 
 
-def random_starts(patients: int, k: int, starts: int, rng: np.random.Generator) -> FloatArray:
-    """Memberships drawn at random."""
-    draws = rng.random((starts, k, patients)) ** 4 + _DOUBT
-    return draws / draws.sum(axis=1, keepdims=True)
+def random_starts(
+    emission: CategoricalEmission, k: int, starts: int, rng: np.random.Generator
+) -> FloatArray:
+    """Memberships of classes whose item probabilities are drawn from a flat Dirichlet.
+
+    Memberships drawn patient by patient would average out, so that every start began near the
+    one-class fit and left it in the same direction. Past a few items the likelihood is tempered,
+    or each start would be a random partition too firm for EM to undo.
+    """
+    draws = rng.exponential(size=(starts * k, len(emission.item)))
+    probabilities = draws / np.add.reduceat(draws, emission.firsts, axis=1)[:, emission.item]
+    power = min(_MAX_ITEMS / len(emission.levels), 1)
+    log_density = power * np.log(probabilities) @ emission.answers
+    return softmax(log_density.reshape(starts, k, -1), axis=1)
 
 
 def roughly_filled(values: FloatArray, columns: IntArray, rng: np.random.Generator) -> FloatArray:
@@ -73,9 +87,10 @@ def roughly_filled(values: FloatArray, columns: IntArray, rng: np.random.Generat
 
     A little noise keeps the patients who share a gap off the plane of its regression.
     """
-    missing = np.isnan(values[:, columns])
-    if not missing.any():
+    if not np.isnan(values[:, columns]).any():
         return values
+    columns = columns[column_order(values[:, columns])]
+    missing = np.isnan(values[:, columns])
     mean, sd = mean_and_sd(values[:, columns])
     scores = filled_by_regression((values[:, columns] - mean) / sd)
     scores[missing] += rng.normal(0, _NOISE, missing.sum())
