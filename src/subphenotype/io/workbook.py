@@ -14,10 +14,7 @@ from subphenotype.core.parsing.source import as_text
 from subphenotype.core.parsing.spelling import fold, spell
 from subphenotype.io.decimals import decimal_mark
 from subphenotype.io.layout import HEAD_ROWS, Block, Grid, find_header
-from subphenotype.io.sheet_view import hidden_cells
-
-# The first and last (row, column) of merged cells, from 0.
-Merge = tuple[tuple[int, int], tuple[int, int]]
+from subphenotype.io.sheet_view import Merge, sheet_view
 
 
 def read_workbook(file: Path, sheet: str | int | None, option: str = "") -> tuple[Grid, list[str]]:
@@ -40,8 +37,8 @@ def read_workbook(file: Path, sheet: str | int | None, option: str = "") -> tupl
             name = f'{file.name}, sheet "{page.name}"' if len(book.sheet_names) > 1 else file.name
             require(page.height, f"{name} is empty.")
             require_size(name, page.height - 1, page.width)
-            cells, merges = page.to_python(skip_empty_area=False), _merges(page)
-        hidden = hidden_cells(file, page.name, len(cells[0]))
+            cells = page.to_python(skip_empty_area=False)
+        view = sheet_view(file, page.name, len(cells), len(cells[0]))
     except (CalamineError, BadZipFile, ParseError) as error:
         raise InputError(
             f"{file.name} is damaged, has a password, or is not a workbook. "
@@ -49,7 +46,8 @@ def read_workbook(file: Path, sheet: str | int | None, option: str = "") -> tupl
         ) from error
     head = [list(map(spell, row)) for row in cells[: page.start[0] + HEAD_ROWS]]
     at, titles = find_header(head, name)
-    notes = _hidden_notes(cells, at, *hidden) + _fill_merged(cells, at, merges)
+    notes = _hidden_notes(cells, at, view.hidden_rows, view.hidden_columns)
+    notes += _fill_merged(cells, at, view.merges or _merges(page))
     columns = [column[1:] for column in zip(*cells[at:], strict=True)]
     block = _block(columns, np.arange(at + 2, len(cells) + 1), name)
     return Grid(name, list(map(spell, cells[at])), [block], titles), notes
