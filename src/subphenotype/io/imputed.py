@@ -121,8 +121,10 @@ def _matched(
     table: Table, gaps: np.ndarray, source: Source, orders: list[IntArray], subset: bool
 ) -> FloatArray:
     """The cohort as completed in the first of the ``orders`` that keeps its observed values."""
+    if not orders:
+        return _completed(table, gaps, source, None, subset)
     errors = []
-    for positions in orders or [None]:
+    for positions in orders:
         try:
             return _completed(table, gaps, source, positions, subset)
         except InputError as error:
@@ -141,10 +143,9 @@ def _completed(
     schema = replace(table.select(present).schema, id=id, group=id)
     names = find_features(source, schema)
     # A normal model may well impute a count of -1.
-    counts = {
-        name: (KEEP_ALL,) for name, c in zip(names, schema, strict=True) if c.kind == Kind.COUNT
-    }
-    reading = read_by_schema(source, schema, MissingCodes(own=counts)).checked()
+    counts = [name for name, c in zip(names, schema, strict=True) if c.kind == Kind.COUNT]
+    codes = MissingCodes(own=dict.fromkeys(counts, (KEEP_ALL,)))
+    reading = read_by_schema(source, schema, codes).checked()
     if id:
         positions = _keys(table.ids).get_indexer(_keys(reading.ids))
     elif positions is None:

@@ -78,7 +78,7 @@ class Estimator(ClusterMixin, BaseEstimator):
             f"Estimator takes a method, such as method('kmeans', k=3), not {self.method!r}.",
         )
         data = self._validated(X, reset=True)
-        rows = np.arange(len(data))
+        rows: IntArray = np.arange(len(data))
         if isinstance(data, pd.DataFrame):
             roles = Roles.from_keywords(dict(self.roles or {}))
             reading = read(Source.of(data, index=(roles.id, roles.group)), roles).checked()
