@@ -13,6 +13,7 @@ from subphenotype.clinical.outcomes.phrases import (
     interval,
     measure_name,
     percentage,
+    period_name,
     significance,
 )
 from subphenotype.core.arrays import NOISE
@@ -71,7 +72,8 @@ def effects(rows: Sequence[Effect], key: Key) -> Listing:
     lines: dict[tuple[int | None, str, str], dict[str, str | Cell]] = {}
     for row in in_order(rows):
         name = measure_name(row)
-        name += "" if row.period or np.isnan(row.time) else f" by {row.time:,g}"
+        if not np.isnan(row.time):
+            name += f" {period_name(row)}" if row.period else f" by {row.time:,g}"
         heading = ("Adjusted" if row.adjusted else "Crude") + ", corrected" * row.corrected
         lines.setdefault((row.cluster, row.arm, name), {})[heading] = _estimate(row)
     kinds = list(dict.fromkeys(heading for own in lines.values() for heading in own))

@@ -24,11 +24,14 @@ _MAX_ARMS = 3  # that are told in a sentence; the tables have all
 
 
 def measure_name(row: Effect) -> str:
-    """Such as ``odds ratio``, or ``hazard ratio after time 1,000``."""
-    if row.period:
-        return f"hazard ratio {_when(row)}"
-    measure = row.measure.removeprefix("treatment_")
+    """Such as ``odds ratio``."""
+    measure = row.measure.removeprefix("treatment_").removeprefix(f"{row.period}_")
     return MEASURES.get(measure, measure.replace("_", " "))
+
+
+def period_name(row: Effect) -> str:
+    """Of an early or late hazard ratio, such as ``after time 1,000``."""
+    return f"{'up to' if row.period == 'early' else 'after'} time {row.time:,g}"
 
 
 def leading(effects: Sequence[Effect]) -> list[Effect]:
@@ -64,7 +67,9 @@ def significance(test: Significance | Effect) -> str:
 def key_finding(found: Finding, title: Callable[[int], str], adjust: Sequence[str]) -> str:
     """Any treatment's overall effect; how the clusters differ; and any interaction."""
     heading, treated = found.outcome.title, found.treatment
-    sentences = [f"{heading} (n = {found.n:,}): {_range(found, title)}"]
+    sentences = [
+        f"{'By cluster' if treated else heading} (n = {found.n:,}): {_range(found, title)}"
+    ]
     sentences += _comparison(found, title, adjust)
     if treated:
         sentences = [*_overall(treated, heading), *sentences]
@@ -126,16 +131,12 @@ def _estimates(rows: Sequence[Effect], of: str = "") -> str:
     """One comparison: its estimate, or its early and its late one."""
     if not rows[0].period:
         return f"{measure_name(rows[0])}{of} is {_estimate(rows[0])}"
-    each = " and ".join(f"{_estimate(row)} {_when(row)}" for row in rows)
+    each = " and ".join(f"{_estimate(row)} {period_name(row)}" for row in rows)
     return f"hazard ratio{of} changes with time: it is {each}"
 
 
 def _estimate(row: Effect) -> str:
     return row.note if np.isnan(row.estimate) else interval(row)
-
-
-def _when(row: Effect) -> str:
-    return f"{'up to' if row.period == 'early' else 'after'} time {row.time:,g}"
 
 
 def _telling(at: pd.DataFrame) -> tuple[float, ...]:

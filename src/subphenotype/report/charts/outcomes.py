@@ -18,6 +18,7 @@ from subphenotype.clinical.outcomes.phrases import (
     leading,
     measure_name,
     percentage,
+    period_name,
     significance,
 )
 from subphenotype.report.canvas import INK, LEADING, MUTED, WIDTH, Chart, label_room, row_step
@@ -108,11 +109,11 @@ def _treatment(found: Finding, key: Key) -> Chart | None:
 
 
 def _panels(chart: Chart, rows: Sequence[Effect], key: Key) -> bool:
-    """A panel for each measure, and whether any was drawn."""
-    drawn = [
-        _effects(chart, [row for row in rows if row.measure == measure], key)
-        for measure in dict.fromkeys(row.measure for row in rows)
-    ]
+    """A panel for each measure, whose periods share its axis; and whether any was drawn."""
+    panels: dict[str, list[Effect]] = {}
+    for row in rows:
+        panels.setdefault(measure_name(row), []).append(row)
+    drawn = [_effects(chart, own, key) for own in panels.values()]
     return any(drawn)
 
 
@@ -133,6 +134,7 @@ def _effects(chart: Chart, rows: Sequence[Effect], key: Key) -> bool:
     lines = []
     for row in in_order(rows):
         label = group_title(row.cluster, key) + f", arm {row.arm}" * several
+        label += f", {period_name(row)}" if row.period else ""
         lines.append(_Line("adjusted" if row.adjusted else label, row, row.adjusted or not both))
     name, ratio = measure_name(rows[0]), measure.endswith("ratio")
     axes = _forest(chart, lines, name[0].upper() + name[1:], interval)
