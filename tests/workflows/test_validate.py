@@ -49,7 +49,29 @@ def test_slices_of_a_smooth_population_do_not_replicate_however_well_a_refit_agr
     assert table["jaccard"].max() > 0.75
     assert table["profile_correlation"].min() > 0.9
     assert table["replicates"].tolist() == [False, False]
-    assert set(table["reason"]) == {"this cohort shows no evidence of subgroups"}
+    assert set(table["reason"][table["found_again"]]) == {
+        "this cohort shows no evidence of subgroups"
+    }
+
+
+def test_the_same_slices_are_told_apart_from_subgroups_that_replicate(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(600, 1)) + rng.normal(0, 0.4, (600, 4))).add_prefix("x")
+    study = sub.discover(frame[:300], method="kmeans", k=2, repeats=2, **QUICK)
+    study.solutions[0].shareable.save(tmp_path / "model.zip")
+    found = sub.validate(tmp_path / "model.zip", frame[300:], **QUICK)
+    answers = found.replication[["found_again", "replicates", "training_verdict", "verdict"]]
+    assert answers.to_numpy().tolist() == [[True, False, "none", "none"]] * 2
+    assert found.headline().startswith("The same partition is found, but neither cohort shows")
+    assert "does not show subgroups that replicate" in found.headline()
+
+
+def test_subgroups_here_do_not_replicate_a_training_cohort_that_showed_none(model, found):
+    assert "the model does not record the training cohort's" in found.headline()
+    judged = sub.validate(replace(model, verdict="none"), SECOND, **QUICK)
+    assert judged.replication["found_again"].all()
+    assert not judged.replication["replicates"].any()
+    assert '"none" in the training cohort and "distinct" in this one' in judged.headline()
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,7 @@ class Profile(Result):
     ranked: bool
     in_words: bool = True  # false where the columns are only coordinates
     others: "Profile | None" = None  # of columns that did not form the clusters
+    verdict: str | None = None  # on the clusters, if they were judged
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -150,7 +151,7 @@ class Profile(Result):
         """``display`` in full: with everyone together, the tests, and then the ``others``.
 
         ``smd`` is the largest standardised difference of a cluster from the other patients.
-        ``titles`` are those of clusters 1 to k.
+        ``titles`` are those of clusters 1 to k. Every row carries the ``verdict``.
         """
         cells = pd.concat([self._named(self.summaries.overall), self._cells])
         cells = cells.sort_values(["position", "code"], kind="stable", ignore_index=True)
@@ -160,9 +161,9 @@ class Profile(Result):
         tests = self._ranking[["test", "p_value", "descriptive"]]
         parts = [table.join(tests, on="position")]
         if self.others:
-            rest = self.others.manuscript(titles).set_axis(parts[0].columns, axis=1)
+            rest = self.others.manuscript(titles).iloc[:, :-1].set_axis(parts[0].columns, axis=1)
             parts.append(rest.assign(descriptive=False))
-        return pd.concat(parts, ignore_index=True)
+        return pd.concat(parts, ignore_index=True).assign(verdict=self.verdict or "not tested")
 
     def write(self, path: str | PathLike[str], titles: Sequence[str] = ()) -> None:
         """Save the :meth:`manuscript` table as .csv, or as .html to paste into a document."""

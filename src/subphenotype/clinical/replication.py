@@ -1,6 +1,8 @@
 """Whether the clusters that a model transfers to a new cohort are that cohort's own.
 
 A frozen model "finds" its clusters in any cohort, so they are compared with a fit from scratch.
+That gives two answers: whether the same partition is found, and each cohort's verdict. One smooth
+population is often sliced the same way twice, so only both together show subgroups that replicate.
 """
 
 from dataclasses import dataclass
@@ -43,6 +45,7 @@ def replication_of(
     return Replication(
         case.partition,
         None if isinstance(verdict, Failure) else verdict,
+        case.model.verdict if case.model else None,
         None if isinstance(refit, Failure) else Contingency.of(case.labels, refit),
         refit.reason if isinstance(refit, Failure) else "",
         pd.DataFrame(measures),
@@ -74,11 +77,13 @@ class Replication(Analysis):
 
     Attributes
     ----------
+    verdict, training_verdict : this cohort's, and the training cohort's; ``None`` if unknown.
     crossing : patients by transferred and by refitted cluster; ``None`` without a refit.
     reason : why no refit was possible, or "".
     """
 
     verdict: Verdict | None
+    training_verdict: Verdict | None
     crossing: Contingency | None
     reason: str
     measures: pd.DataFrame
@@ -90,16 +95,19 @@ class Replication(Analysis):
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row per cluster: whether it ``replicates``, the evidence, and both in words."""
+        """A row per cluster: whether it is ``found_again``; whether, given the two verdicts, it
+        ``replicates``; the evidence; and all that in words."""
         jaccard = pd.Series(self.crossing.jaccard if self.crossing else [], dtype=float)
+        verdicts = {"verdict": self.verdict, "training_verdict": self.training_verdict}
         table = pd.DataFrame(
             {"cluster": np.arange(self.partition.k) + 1, "n": self.partition.sizes}
-        ).assign(jaccard=jaccard, verdict=self.verdict, ari=self.ari, **self.measures)
+        ).assign(jaccard=jaccard, **verdicts, ari=self.ari, **self.measures)
         rows = list(table.itertuples())
-        objections = [self._objection(row) for row in rows]
-        answers = [not objection if self.crossing else None for objection in objections]
-        table.insert(1, "replicates", pd.array(answers, dtype="boolean"))
-        table["reason"] = [self.reason or objection for objection in objections]
+        objections = [_objection(row) for row in rows]
+        again = pd.array([not each if self.crossing else None for each in objections], "boolean")
+        table.insert(1, "replicates", again & (not self._doubt) if self.crossing else again)
+        table.insert(2, "found_again", again)
+        table["reason"] = [self.reason or objection or self._doubt for objection in objections]
         table["statement"] = list(map(self._statement, rows, objections))
         return table
 
@@ -110,36 +118,52 @@ class Replication(Analysis):
         return " ".join(self.table["statement"])
 
     def summary(self) -> str:
-        """The answer for all the clusters together."""
+        """Both answers, for all the clusters together."""
         if not self.crossing:
             return f"Replication could not be judged. No refit was possible: {self.reason}"
-        k, count = self.partition.k, int(self.table["replicates"].sum())
+        k, count = self.partition.k, int(self.table["found_again"].sum())
         agreement = f"adjusted Rand index {self.ari:z.2f}"
         if count == k:
-            return f"Every cluster replicates. A fit from scratch finds them again ({agreement})."
-        if self.verdict == "none":
-            return (
-                "No cluster replicates. This cohort shows no evidence of subgroups, so any "
-                f"agreement with a fit from scratch ({agreement}) may be that of slices."
+            opening = "Every cluster replicates"
+            if self._doubt:
+                opening = f"The same partition is found, but {self._doubt}"
+            refit = f"A fit from scratch finds the same partition ({agreement})"
+        else:
+            opening = "The partition is not found again"
+            if count:
+                opening = f"{count} of {k} clusters {'is' if count == 1 else 'are'} found again"
+            opening += f", and {self._doubt}" if self._doubt else ""
+            some = "all of the" if count else "the"
+            refit = f"A fit from scratch does not find {some} training clusters ({agreement})"
+        sentences = [opening, refit, self._verdicts]
+        if count and self._doubt:
+            sentences.append(
+                "One population is often sliced the same way twice, so this does not show "
+                "subgroups that replicate"
             )
-        opening = f"{count} of {k} clusters replicate" if count else "No cluster replicates"
+        return ". ".join(sentences) + "."
+
+    @property
+    def _verdicts(self) -> str:
+        if self.training_verdict is None:
+            return (
+                f'The verdict is "{self.verdict}" in this cohort; the model does not record the '
+                "training cohort's"
+            )
         return (
-            f"{opening}{'s' * (count == 1)}. This cohort has subgroups, but a fit from scratch "
-            f"does not find {'all of ' * bool(count)}the training cohort's ({agreement})."
+            f'The verdict is "{self.training_verdict}" in the training cohort and '
+            f'"{self.verdict}" in this one'
         )
 
-    def _objection(self, row: Any) -> str:
-        if row.n < LEAST_POOLED:
-            return f"fewer than {LEAST_POOLED} of these patients belong to it"
+    @property
+    def _doubt(self) -> str:
+        """Why even the same partition would not be subgroups that replicate, or ""."""
+        if self.verdict == self.training_verdict == "none":
+            return "neither cohort shows evidence of subgroups"
         if self.verdict == "none":
             return "this cohort shows no evidence of subgroups"
-        if not row.jaccard >= RECOVERED:
-            return f"a fit from scratch does not find it (Jaccard {_below(row.jaccard, RECOVERED)})"
-        if row.profile_correlation < ALIKE:
-            return (
-                "its patients form a group here, but one with another profile "
-                f"(correlation {_below(row.profile_correlation, ALIKE)})"
-            )
+        if self.training_verdict == "none":
+            return "the training cohort showed no evidence of subgroups"
         return ""
 
     def _statement(self, row: Any, objection: str) -> str:
@@ -148,7 +172,23 @@ class Replication(Analysis):
             return f"{title} could not be judged, since no refit was possible."
         if objection:
             return f"{title} does not replicate: {objection}."
+        if self._doubt:
+            return f"{title} is found again (Jaccard {row.jaccard:.2f}), but {self._doubt}."
         return f"{title} replicates: a fit from scratch finds it (Jaccard {row.jaccard:.2f})."
+
+
+def _objection(row: Any) -> str:
+    """Why a cluster is not found again, or ""."""
+    if row.n < LEAST_POOLED:
+        return f"fewer than {LEAST_POOLED} of these patients belong to it"
+    if not row.jaccard >= RECOVERED:
+        return f"a fit from scratch does not find it (Jaccard {_below(row.jaccard, RECOVERED)})"
+    if row.profile_correlation < ALIKE:
+        return (
+            "its patients form a group here, but one with another profile "
+            f"(correlation {_below(row.profile_correlation, ALIKE)})"
+        )
+    return ""
 
 
 def _below(value: float, bound: float) -> str:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -50,6 +50,7 @@ class Model(Stored):
     names : the name given to each cluster, or ""; empty until :meth:`rename` gives one.
     portrait : the training cohort's means and SDs by cluster, for ``validate``.
     outcomes : likewise, its outcomes, if the study that made the model named any.
+    verdict : on the clusters in the training cohort, if a study judged them.
     """
 
     method: "Method"
@@ -68,6 +69,7 @@ class Model(Stored):
     placed: Annotated[IntArray | None, Shape("k")] = None
     portrait: Portrait | None = None
     outcomes: tuple[Estimate, ...] = ()
+    verdict: Literal["none", "overlapping", "distinct"] | None = None
 
     @classmethod
     def from_rule(cls, method: "Method", rule: Rule, training: Training, seed: int) -> "Model":

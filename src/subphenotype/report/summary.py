@@ -58,8 +58,11 @@ def _found(study: Study, models: list[tuple[str, str]]) -> dict[str, Any]:
 
 
 def _replicated(validation: Validation) -> dict[str, Any]:
-    answers = validation.replication["replicates"].to_numpy(object, na_value=None)
-    return {"replicates": answers, "ari": validation.refit.ari}
+    table, refit = validation.replication, validation.refit
+    answers = {
+        name: table[name].to_numpy(object, na_value=None) for name in ("replicates", "found_again")
+    }
+    return {**answers, "training_verdict": refit.training_verdict, "ari": refit.ari}
 
 
 def _given(groups: Evaluation, models: list[tuple[str, str]]) -> dict[str, Any]:

@@ -17,15 +17,15 @@ def replication(found: Replication, key: Key) -> Listing:
     rows: list[Row] = [
         [
             Cell(key.title(row.cluster), row.cluster),
-            "not judged" if pd.isna(row.replicates) else "yes" if row.replicates else "no",
+            *map(_answer, (row.found_again, row.replicates)),
             f"{row.n:,}",
             *map(number, (row.jaccard, row.profile_correlation, row.in_group_proportion)),
         ]
         for row in found.table.head(MOST_ROWS).itertuples()
     ]
     measures = ["Jaccard", "Profile correlation", "In-group proportion"]
-    headings = ["Cluster", "Replicates", "Patients", *measures]
-    return Listing(headings, rows, found.partition.k, "replication", (0, 1))
+    headings = ["Cluster", "Found again", "Replicates", "Patients", *measures]
+    return Listing(headings, rows, found.partition.k, "replication", (0, 1, 2))
 
 
 def profiles(found: Shift, key: Key) -> Listing:
@@ -62,6 +62,10 @@ def outcomes(found: Shift, key: Key) -> Listing:
         )
     headings = ["Outcome", "Measure", "Cluster", "Training (95% CI)", "Here (95% CI)"]
     return Listing(headings, rows, len(found.outcomes), "outcome_comparison", (0, 1, 2))
+
+
+def _answer(answer: Any) -> str:
+    return "not judged" if pd.isna(answer) else "yes" if answer else "no"
 
 
 def _interval(estimate: float, lower: float, upper: float) -> str:

@@ -42,10 +42,24 @@ METRICS = {
     "wss": Metric("Within-cluster sum of squares", "↓", 0),
 }
 
+_VERDICTS = {
+    "none": 'The verdict was "none": there was no evidence of subgroups, so any clusters may be '
+    "slices of one population.",
+    "overlapping": 'The verdict was "overlapping": there was evidence of subgroups, but no gap was '
+    "shown between the clusters.",
+    "distinct": 'The verdict was "distinct": there was evidence of subgroups, and of a gap between '
+    "clusters.",
+}
+
 
 def recovery_word(jaccard: float) -> str:
     """One cluster's stability in a word or two."""
     return _word(jaccard, (STABLE, "stable"), (DOUBTFUL, "doubtful"))
+
+
+def verdict_sentence(verdict: str | None) -> str:
+    """The verdict, for text that will be read apart from the report."""
+    return _VERDICTS.get(verdict or "", "Whether these clusters are real subgroups was not tested.")
 
 
 def stability_word(reproducibility: float) -> str:

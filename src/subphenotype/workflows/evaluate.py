@@ -89,6 +89,7 @@ def evaluate(
             terrain = terrain_of(case.seen, evidence, seed)
             gaps = terrain.gaps(np.where(placeable(table, "use"), case.labels, UNASSIGNED))
             described = profile(table, case.labels, seed=seed)
+            described = replace(described, verdict=verdict_of(evidence, gaps))
         analyses = analyse(case, replace(options, checks=("corroborate", *options.checks)))
     warnings = (*warnings_of(analyses, table, options), *table.warnings, *_about_labels(case))
     name = table.matching([labels], "--labels")[0] if isinstance(labels, str) else "groups"
