@@ -31,6 +31,7 @@ _PLACEHOLDERS = {
     **dict.fromkeys(["features", "exclude", "continuous", "categorical", "ordinal"], "COLS"),
     **dict.fromkeys(["adjust", "confounders", "residualize", "match", "signature_exclude"], "COLS"),
     "weights": "COL=W",
+    **dict.fromkeys(["convert", "visit_convert"], "COL=HOW"),
     **dict.fromkeys(["codebook", "limits", "patients", "validation", "imputed"], "FILE"),
     **dict.fromkeys(["time", "variable", "value"], "COL"),
     **dict.fromkeys(["visit_time", "visit_origin"], "COL"),
@@ -194,7 +195,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     assign.add_argument(
         "--keep-columns", action="store_true", help="Copy DATA's columns beside the clusters."
     )
-    roles = ("id", "sheet", "transpose", "encoding", "where", "missing_codes")
+    roles = ("id", "sheet", "transpose", "encoding", "where", "missing_codes", "convert")
     assign.add_settings(
         "columns", roles, "The model knows the features, its id and its missing codes."
     )

@@ -57,16 +57,24 @@ class Preparation(Stored):
 
 @dataclass(frozen=True)
 class Channels(Schema):
-    """The schema of trajectories: a column per channel, and the ``steps`` of their dense view."""
+    """The schema of trajectories: a column per channel, and the ``steps`` of their dense view.
+
+    Attributes
+    ----------
+    pace : in the raw records, the median interval between a patient's times and the median length
+        of a record; then a round factor by which no patient's both differ from these.
+    """
 
     steps: tuple[float, ...] = (0.0,)
     preparation: Preparation = field(default_factory=Preparation)
+    pace: tuple[float, ...] = field(default=(), compare=False)
 
     def check(self) -> None:
         require(
             0 < len(self.steps) <= MOST_STEPS and all(a < b for a, b in pairwise(self.steps)),
             f"Trajectories have 1 to {MOST_STEPS:,} steps, at rising times.",
         )
+        require(len(self.pace) in (0, 3) and all(x > 0 for x in self.pace), "The pace is damaged.")
 
     @property
     def is_binned(self) -> bool:

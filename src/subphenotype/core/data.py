@@ -18,12 +18,16 @@ class Data(ABC):
     id_column : the column that the ids came from, if any.
     groups : per patient, a code for the subject or family it is nested in, if any.
     exclusions : per patient, why they cannot be placed, or "".
+    extrapolated : the measurements by which they are placed however unlike training they are.
+    units_checked : whether the cohort that they are part of is compared with training elsewhere.
     """
 
     ids: np.ndarray
     id_column: str | None = None
     groups: IntArray | None = None
     exclusions: np.ndarray | None = None
+    extrapolated: frozenset[str] = frozenset()
+    units_checked: bool = False
 
     def __len__(self) -> int:
         return len(self.ids)

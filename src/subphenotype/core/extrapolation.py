@@ -10,6 +10,7 @@ from subphenotype.core.arrays import BoolArray, FloatArray
 from subphenotype.core.errors import listing
 from subphenotype.core.parsing.sentinels import rounded_span
 from subphenotype.core.schema import MEASURED, Schema
+from subphenotype.core.units.ranges import with_usual
 
 _NAMES_SHOWN = 20
 
@@ -18,8 +19,10 @@ def with_spans(schema: Schema, training: FloatArray) -> Schema:
     """The schema with these patients' own ranges: they may be part of the table that was read."""
     ends = np.c_[np.fmin.reduce(training), np.fmax.reduce(training)]
     columns = (
-        replace(c, span=rounded_span(end)) if c.kind in MEASURED and end[0] < end[1] else c
-        for c, end in zip(schema, ends, strict=True)
+        with_usual(replace(c, span=rounded_span(end)), values)
+        if c.kind in MEASURED and end[0] < end[1]
+        else c
+        for c, end, values in zip(schema, ends, training.T, strict=True)
     )
     return replace(schema, columns=tuple(columns))
 

@@ -14,6 +14,7 @@ from subphenotype.core.data import Data
 from subphenotype.core.eligibility import reasons_unplaced
 from subphenotype.core.executor import run
 from subphenotype.core.extrapolation import Extrapolation
+from subphenotype.core.units.cohorts import checked, reasons_unlike
 
 if TYPE_CHECKING:
     from subphenotype.core.model import Model
@@ -30,15 +31,17 @@ T = TypeVar("T")
 
 def assign(model: "Model", cohort: Any) -> Assignment:
     """A row for each of a cohort that the model has read, with a reason where it has no cluster."""
-    usable = model.method.can_place(cohort)
+    complete, reasons = model.method.can_place(cohort), np.full(len(cohort), "", dtype=object)
+    if model.schema:
+        reasons = reasons_unlike(checked(cohort, model.schema, "The cohort"), model.schema)
+    if not complete.all():
+        reasons[~complete] = reasons_unplaced(cohort.take(~complete), model.method.missing_values)
+    usable = complete & (reasons == "")
     table = pd.concat(in_blocks(partial(_place, model), cohort, usable))
     table = table.set_axis(np.flatnonzero(usable)).reindex(range(len(cohort)))
     outside = model.schema and Extrapolation.of(cohort.extremes, model.schema)
     if outside:
         table = table.assign(**outside.by_patient())
-    reasons = np.full(len(cohort), "", dtype=object)
-    if not usable.all():
-        reasons[~usable] = reasons_unplaced(cohort.take(~usable), model.method.missing_values)
     table["reason"] = reasons
     table["note"] = _joined([getattr(cohort, "remarks", None), *model.rule.remarks(cohort)])
     ids = pd.Series(cohort.ids, name=cohort.id_column or "row")

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from subphenotype.core.arrays import BoolArray, FloatArray
+from subphenotype.core.errors import require
 from subphenotype.core.stored import Stored
 
 T = TypeVar("T")
@@ -42,6 +43,9 @@ class Column(Stored):
     codes : (code, level) pairs, for files that hold the codes.
     missing_codes : what means missing in this column alone.
     span : a measurement's training range, rounded outwards.
+    usual : the 1st, 25th, 50th, 75th and 99th percentiles of its training values other than 0,
+        each the mean of five neighbouring values.
+    floor : if above 0, a round number far below all of its training values.
     """
 
     name: str
@@ -52,6 +56,11 @@ class Column(Stored):
     codes: tuple[tuple[str, str], ...] = ()
     missing_codes: tuple[str, ...] = ()
     span: tuple[float, ...] = field(default=(), compare=False)
+    usual: tuple[float, ...] = field(default=(), compare=False)
+    floor: float = field(default=0.0, compare=False)
+
+    def check(self) -> None:
+        require(len(self.usual) in (0, 5), f'The usual values of "{self.name}" are cut.')
 
     @property
     def title(self) -> str:

@@ -28,6 +28,9 @@ class Visiting(Keywords):
     visit_origin : str, optional
         If those times do not count from baseline: the column of DATA that holds the baseline's
         date or time, or first for each patient's first visit.
+    visit_convert : tuple of str
+        Puts a column of the visits in the model's unit: COL=/88.4, COL=x10, COL=F-to-C or
+        COL=C-to-F. COL=none, or none for all, places them however unlike training the values are.
     visit_strata : tuple of str
         Baseline columns by which to show transitions. A measurement is cut at its median, or at
         COL=VALUE.
@@ -40,6 +43,7 @@ class Visiting(Keywords):
     visit_time: str | None = None
     visit_scale: float | None = None
     visit_origin: str | None = None
+    visit_convert: tuple[str, ...] = ()
     visit_strata: tuple[str, ...] = ()
     visit_grid: tuple[float, ...] = ()
 
@@ -51,6 +55,7 @@ class Visiting(Keywords):
         read = {
             "visits": fspath(self.visits) if self.visits else None,
             "visit_scale": scale_of(self.visit_scale),
+            "visit_convert": as_texts(self.visit_convert),
             "visit_strata": as_texts(self.visit_strata),
             "visit_grid": grid_of(self.visit_grid),
         }

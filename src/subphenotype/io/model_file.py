@@ -1,5 +1,6 @@
 """Saving and loading models. A model file holds numbers and text, never code."""
 
+from dataclasses import replace
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -9,6 +10,10 @@ import numpy as np
 
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.model import Model
+from subphenotype.core.portrait import items_of
+from subphenotype.core.schema import Schema
+from subphenotype.core.units.cohorts import trusted
+from subphenotype.core.units.ranges import MIN_VALUES, with_usual_of_moments
 from subphenotype.io.atomic import atomic_write
 from subphenotype.io.model_archive import pack, unpack
 from subphenotype.io.model_codec import Decoder, UnknownPartError, encode
@@ -61,7 +66,20 @@ def _read(stream: BinaryIO) -> Model:
     encoded, arrays = unpack(stream)
     model = Decoder(arrays).decode(encoded, Model, "The model", {})
     _try_out(model)
-    return model
+    return _with_usual(model)
+
+
+def _with_usual(model: Model) -> Model:
+    """A file whose columns have no ``usual`` values gets rough ones from its portrait."""
+    schema, portrait = model.schema, model.portrait
+    if type(schema) is not Schema or not portrait or portrait.patients < MIN_VALUES:
+        return model
+    if any(column.usual for column in schema):
+        return model
+    overall, names = portrait.overall, items_of(schema)["variable"]
+    moments = dict(zip(names, zip(overall.mean[0], overall.sd[0], strict=True), strict=True))
+    columns = tuple(with_usual_of_moments(c, *moments[c.name]) if c.span else c for c in schema)
+    return replace(model, schema=replace(schema, columns=columns))
 
 
 def _try_out(model: Model) -> None:
@@ -69,6 +87,7 @@ def _try_out(model: Model) -> None:
     if model.schema is None:
         return
     values = np.array([[0.0 if column.levels else 1.0 for column in model.schema]])
+    patient = model.takes.from_values(values, model.schema)
     with np.errstate(all="ignore"):
-        placed = model.assign(model.takes.from_values(values, model.schema)).table
+        placed = model.assign(trusted(patient, model.schema)).table
     require(placed["distance"].notna().all(), "It cannot place a patient.")

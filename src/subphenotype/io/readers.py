@@ -23,6 +23,8 @@ from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
+from subphenotype.core.units.cohorts import checked, converted
+from subphenotype.core.units.conversions import Conversions
 from subphenotype.io.arrays import ARRAYS
 from subphenotype.io.files import read_source
 
@@ -62,11 +64,13 @@ def read_for(
     schema: Schema,
     sheet: str | int | None = None,
     transpose: bool | None = None,
+    convert: object = (),
     **given: Any,
 ) -> Table:
     """Read new patients by a model's ``schema``, as :meth:`Table.conform` reads a DataFrame.
 
     Of the roles, ``missing_codes`` add to the schema's, and ``id`` and ``group`` replace its own.
+    ``convert`` is as in :meth:`Model.assign`.
     """
     roles = Roles.from_keywords(given)
     if isinstance(path, str | PathLike):
@@ -76,7 +80,9 @@ def read_for(
     else:
         source = Source.of(path, [roles.id or schema.id])
     source = filtered(described(source, schema, roles), roles.where)
-    return Table.from_reading(read_new(source, schema, roles).checked())
+    conversions = Conversions.of(convert, schema)
+    reading = read_new(source, conversions.in_given_units(schema), roles).checked()
+    return checked(converted(Table.from_reading(reading), schema, conversions), schema, source.name)
 
 
 def require_layout(

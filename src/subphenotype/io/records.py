@@ -65,6 +65,7 @@ def read_records_for(
     schema: Channels,
     sheet: str | int | None = None,
     patients: Records | None = None,
+    convert: object = (),
     **roles: Any,
 ) -> Trajectories:
     """Read new patients' records with a model's window, bins, limits and inclusion rule."""
@@ -73,7 +74,7 @@ def read_records_for(
         None if patients is None else _patients(patients, given.encoding, given.id or schema.id)
     )
     source = _source(path, sheet, given.encoding, given.id or schema.id, schema.preparation.time)
-    return read_by_channels(source, schema, given, listed)
+    return read_by_channels(source, schema, given, listed, convert)
 
 
 def _read(

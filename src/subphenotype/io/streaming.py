@@ -17,6 +17,9 @@ from subphenotype.core.parsing.source import Parts, Source, as_text
 from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
+from subphenotype.core.units.cohorts import RowSample, converted
+from subphenotype.core.units.conversions import Conversions
+from subphenotype.core.units.mismatch import require_alike
 from subphenotype.io.files import read_parts
 from subphenotype.io.readers import described, read_new, require_layout
 
@@ -38,9 +41,11 @@ class TableStream:
         schema: Schema,
         sheet: str | int | None = None,
         transpose: bool | None = None,
+        convert: object = (),
         **given: Any,
     ) -> None:
         self.schema, self.roles = schema, Roles.from_keywords(given)
+        self.conversions = Conversions.of(convert, schema)
         id = self.roles.id or schema.id or ""
         parts = read_parts(path, sheet, id, transpose, self.roles.encoding)
 
@@ -55,9 +60,10 @@ class TableStream:
     def __iter__(self) -> Iterator[Table]:
         affected: Counter[tuple[str, str]] = Counter()
         patients, hashes, id = 0, [], None
-        parts = iter(self.parts)
+        parts, sample = iter(self.parts), RowSample(len(self.schema))
+        as_given = self.conversions.in_given_units(self.schema)
         for part in parts:
-            reading = read_new(part, self.schema, self.roles)
+            reading = read_new(part, as_given, self.roles)
             try:
                 reading.checked()
             except InputError as error:
@@ -74,8 +80,14 @@ class TableStream:
                 hashes.append(_hashed(reading.ids))
             patients += len(part)
             affected.update(reading.affected)
-            self.notes = tuple(dict.fromkeys((*self.notes, *reading.notes)))
-            yield Table.from_reading(reading)
+            table = converted(Table.from_reading(reading), self.schema, self.conversions)
+            self.notes = tuple(dict.fromkeys((*self.notes, *table.notes)))
+            sample.add(table.values)
+            table.units_checked = True  # below, as a whole: a sorted file's parts differ
+            yield table
+        if patients:
+            name = part.name if len(sample.values) == patients else f"A sample of {part.name}"
+            require_alike(sample.values, self.schema, self.conversions.kept, name)
         if id and len(hashes) > 1:
             _require_distinct(self.parts, id, _repeated(hashes))
         self.warnings = tuple(warnings_of(affected, patients))

@@ -51,7 +51,9 @@ def keep_validation(study: Validation, draft: Path, folder: Path) -> Settings:
         plan = replace(plan, min_complete=model.schema.preparation.min_complete)
         model = replace(model, schema=replace(model.schema, preparation=plan))
     model.save(draft / _MODEL)
-    return Settings(**{n: getattr(kept, n) for n in COHORT_KEYS}, model=str(folder / _MODEL))
+    keys = {name: getattr(kept, name) for name in COHORT_KEYS}
+    keys["convert"] = [f"{name}={NONE}" for name in sorted(patients.extrapolated)]
+    return Settings(**keys, model=str(folder / _MODEL))
 
 
 def keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Settings:

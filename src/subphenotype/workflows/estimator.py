@@ -11,7 +11,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray
-from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import require
 from subphenotype.core.method import Method
 from subphenotype.core.parsing.features import read
@@ -102,7 +101,7 @@ class Estimator(ClusterMixin, BaseEstimator):
         """A mixture's (patients, clusters) posteriors; NaN for a patient who is unassigned."""
         table = self._read(X)
         chain: Any = self.model_.rule
-        usable = placeable(table, self.model_.method.missing_values)
+        usable = self.model_.assign(table).labels != UNASSIGNED
         posterior = np.full((len(table), self.model_.k), np.nan)
         posterior[usable] = chain.last.probabilities(chain.transform(table.take(usable)).values)
         return posterior[:, np.argsort(self.model_.numbers)]

@@ -1,6 +1,6 @@
 """Following a cohort through its later visits, from files or DataFrames."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -37,6 +37,8 @@ def follow_up(
     strata: Sequence[str] | str = (),
     grid: Sequence[float] | str = (),
     reference: int | str | None = None,
+    convert: Mapping[str, str] | Sequence[str] | str = (),
+    baseline_convert: Mapping[str, str] | Sequence[str] | str = (),
     **roles: Any,
 ) -> FollowUp:
     """Assign every visit with a frozen model, and compare the baseline label with the latest.
@@ -49,6 +51,8 @@ def follow_up(
     baseline : a row per patient. By default, each patient's first visit.
     scale, origin, strata, grid : as ``visit_scale`` and the rest in :class:`Visiting`.
     reference : the cluster that hazard ratios compare with; by default the largest.
+    convert, baseline_convert : changes of unit, as in :meth:`Model.assign`, for ``visits`` and
+        for a separate ``baseline``.
     **roles : ``id``, ``survival`` (columns of either table), ``censored``, ``missing_codes``
         and ``encoding``.
 
@@ -75,8 +79,12 @@ def follow_up(
         baseline_among(source, id, time) if baseline is None else _source(baseline, id, encoding)
     )
     first = with_survival(first, source, given, id, always=baseline is None)
-    cohort = read_for(first, schema, **roles)
-    read = Visits.read(source, cohort, time, origin, covariates_of(model.method), scale_of(scale))
+    cohort = read_for(
+        first, schema, convert=convert if baseline is None else baseline_convert, **roles
+    )
+    read = Visits.read(
+        source, cohort, time, origin, covariates_of(model.method), scale_of(scale), convert
+    )
     divided, partition = strata_of(cohort, as_texts(strata)), Partition.of(model, cohort)
     chosen = None if reference is None else partition.number_of(str(reference))
     return follow(model, cohort, partition, read, divided, grid_of(grid), chosen)

@@ -38,6 +38,9 @@ class Settings(Roles, Timing, Options):
         File of imputations of DATA made elsewhere, stacked as mice, SPSS, Stata or SAS do.
     model : str, optional
         A model's .zip file, or a results folder for its first solution, to validate in the data.
+    convert : tuple of str
+        Puts a column of new patients in the model's unit: COL=/88.4, COL=x10, COL=F-to-C or
+        COL=C-to-F. COL=none, or none for all, places them however unlike training the values are.
     validation : dict
         Files of other cohorts, in which to validate the first solution. In a study file each can
         have its own settings.
@@ -57,6 +60,7 @@ class Settings(Roles, Timing, Options):
     matrix: Literal["distance", "similarity"] | None = None
     imputed: str | None = None
     model: str | None = None
+    convert: tuple[str, ...] = ()
     validation: Cohorts = field(default_factory=dict)
     trial: Cohorts = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)
@@ -71,6 +75,12 @@ class Settings(Roles, Timing, Options):
         object.__setattr__(self, "sheet", None if self.sheet is None else str(self.sheet))
         object.__setattr__(self, "names", read_names(self.names))
         object.__setattr__(self, "formats", read_formats(self.formats))
+        object.__setattr__(self, "convert", as_texts(self.convert))
+        require(
+            self.model is not None or not self.convert,
+            "convert is for patients whom a model places. Give it among a further cohort's own "
+            "settings, or use visit_convert for visits.",
+        )
         require(
             isinstance(self.transpose, bool | None),
             f"transpose takes true or false, not {self.transpose!r}.",

@@ -27,8 +27,10 @@ _SLASHES = 'Write a Windows path with /, as in "C:/Users/me/cohort.csv".'
 _FROM_PYTHON = "python: "
 _TEXT_LISTS = frozenset(field.name for field in fields(Roles) if field.default == ())
 _TEXT_LISTS |= {"residualize", "match", "signature_exclude", "visit_strata"}
+_TEXT_LISTS |= {"convert", "visit_convert"}
 _TEXTS = frozenset(field.name for field in fields(Roles)) - _TEXT_LISTS | {*FILE_OPTIONS}
 _TEXTS |= {"visit_time", "visit_origin"}
+_TABLES = ("weights", "where", "convert", "visit_convert")
 
 
 def read_study(path: str | os.PathLike[str]) -> Settings:
@@ -94,7 +96,8 @@ def key_hint(message: str) -> str:
     for flag, quoted, bare in _OPTION.findall(message):
         if (key := flag.replace("-", "_")) in known and f"{key} = " not in message:
             line = tomli_w.dumps({key: quoted or bare or "..."}).strip()
-            return f"\nIn the study file, --{flag} is a line under [columns], such as: {line}"
+            place = "among the cohort's own" if key == "convert" else "under [columns]"
+            return f"\nIn the study file, --{flag} is a line {place}, such as: {line}"
     return ""
 
 
@@ -193,7 +196,7 @@ def _require_types(keys: dict[str, Any]) -> None:
         elif name == "sheet":
             require(type(value) in (str, int), f"sheet takes a name or a number, not {value!r}.")
         elif name in _TEXT_LISTS:
-            takes_table = isinstance(value, dict) and name in ("weights", "where")
+            takes_table = isinstance(value, dict) and name in _TABLES
             items = value.values() if takes_table else value if isinstance(value, list) else [value]
             kinds = (str, int, float) if takes_table or name == "missing_codes" else (str,)
             require(

@@ -43,7 +43,14 @@ from subphenotype.workflows.sample import FITTED_PATIENTS
 from subphenotype.workflows.settings import FROM_THE_MODEL
 from subphenotype.workflows.validation import Validation
 
-READING = ("sheet", "transpose", "patients", "matrix", *(field.name for field in fields(Roles)))
+READING = (
+    "sheet",
+    "transpose",
+    "patients",
+    "matrix",
+    "convert",
+    *(field.name for field in fields(Roles)),
+)
 _NO_FEATURES = "A model of a matrix has only these patients' distances to its own, not each other."
 
 
@@ -62,6 +69,7 @@ def validate(
     cohort : a :class:`Table` or :class:`Trajectories`; or a DataFrame or file, read by the model.
     options, **keywords : ``null_draws``, ``seed``, ``jobs`` and the options of the analyses; with
         a DataFrame or file, also roles such as ``outcome``, ``adjust``, ``where`` and ``patients``.
+        ``convert`` changes units, as in :meth:`Model.assign`.
 
     Examples
     --------

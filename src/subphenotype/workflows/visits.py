@@ -43,6 +43,7 @@ def read_visits(
         options.visit_origin,
         covariates,
         options.visit_scale,
+        options.visit_convert,
     )
     return visits, strata_of(cohort, options.visit_strata)
 

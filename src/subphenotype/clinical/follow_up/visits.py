@@ -19,6 +19,8 @@ from subphenotype.core.parsing.source import Source
 from subphenotype.core.records.times import Times, read_times
 from subphenotype.core.schema import MEASURED
 from subphenotype.core.table import Table
+from subphenotype.core.units.cohorts import checked, converted
+from subphenotype.core.units.conversions import Conversions
 
 FIRST = "first"
 _SECONDS_PER_DAY = 86_400
@@ -56,6 +58,7 @@ class Visits:
         origin: str | None = None,
         covariates: Sequence[str] = (),
         scale: float | None = None,
+        convert: object = (),
     ) -> "Visits":
         """``cohort`` has the model's schema; ``covariates`` are other columns that it reads."""
         known = cohort.origin_of(time)
@@ -65,7 +68,7 @@ class Visits:
         lacking = [
             baseline.require(n, "the model needs it") for n in covariates if not source.find(n)
         ]
-        table = _features(lend(baseline, lacking, owners, source), cohort, codes)
+        table = _features(lend(baseline, lacking, owners, source), cohort, codes, convert)
 
         times = _times(source, time, codes)
         start = _baseline_times(table, cohort, owners, source.place(time), times, time, origin)
@@ -115,14 +118,18 @@ def _scale(
     return scale, unit if scale == 1 else column
 
 
-def _features(source: Source, cohort: Table, codes: MissingCodes) -> Table:
+def _features(source: Source, cohort: Table, codes: MissingCodes, convert: object) -> Table:
     blank = np.full(len(source), np.nan)
     absent = {name: blank for name in cohort.schema.names if not source.find(name)}
     source = replace(source, columns=source.columns | absent)
-    reading = read_by_schema(source, cohort.schema, codes, identify=False)
+    schema, option = cohort.schema, "--visit-convert"
+    conversions = Conversions.of(convert, schema, option)
+    reading = read_by_schema(source, conversions.in_given_units(schema), codes, identify=False)
     id = source.require(str(cohort.id_column), "--id")
     reading.identify(id, id)
-    return Table.from_reading(reading.checked())
+    table = converted(Table.from_reading(reading.checked()), schema, conversions)
+    table.extrapolated |= cohort.extrapolated
+    return checked(table, schema, source.name, option)
 
 
 def _times(source: Source, name: str, codes: MissingCodes) -> Times:

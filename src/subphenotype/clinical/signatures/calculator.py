@@ -10,6 +10,7 @@ import pandas as pd
 
 from subphenotype.clinical.signatures.formula import Formula, Input
 from subphenotype.clinical.signatures.pool import LEAST_PATIENTS, Pool
+from subphenotype.clinical.signatures.region import Region
 from subphenotype.clinical.signatures.selection import Selection
 from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray, IntArray
 from subphenotype.core.dispatch import upward
@@ -28,6 +29,7 @@ MOST_PATIENTS = 3000
 _WORTH_ASKING = 0.01  # the agreement that more variables must add
 _CLEARLY = 3  # standard errors; two would pass noise, since the best of six sizes is taken
 _LEAST_COMPLETE = 0.2  # the share of patients who must have all of a formula's inputs
+_UNLIKE = "this combination of values is unlike any training patient"
 
 
 def calculator(
@@ -64,12 +66,13 @@ def calculator_of(case: Case, exclude: tuple[str, ...], verdict: str | None) -> 
         sizes = _sizes(pool, path, held_out)
         size = int(sizes["size"][sizes["chosen"]].item())
         formula = fitter.fit(path[:size], pool.trainings[0])
+        region = fitter.region(path[:size], pool.trainings[0])
     judged = held_out[size - 1] != UNASSIGNED
     right = pd.Series(held_out[size - 1] == pool.classes)[judged].groupby(pool.classes[judged])
     recovery = right.agg(n="size", agreement="mean").reindex(range(pool.k), fill_value=0)
     recovery.insert(0, "cluster", pool.clusters)
     schema = Schema(tuple(e.column for e in formula.inputs), None, pool.table.schema.missing_codes)
-    return Calculator(case.partition, schema, formula, sizes, recovery, verdict)
+    return Calculator(case.partition, schema, formula, sizes, recovery, verdict, region)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +84,7 @@ class Calculator(Analysis):
     sizes : per number of variables, the one added and the agreement with the labels.
     recovery : per cluster, the share of its patients that the chosen size puts in it.
     verdict : that of the groups, if it is known.
+    region : the combinations of measurements that get an answer, if it asks for any.
     """
 
     schema: Schema
@@ -88,6 +92,7 @@ class Calculator(Analysis):
     sizes: pd.DataFrame
     recovery: pd.DataFrame
     verdict: str | None
+    region: Region | None = None
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -109,16 +114,19 @@ class Calculator(Analysis):
     def predict(self, patients: pd.DataFrame | Table) -> pd.DataFrame:
         """A column of probabilities per cluster; empty where :meth:`reasons` gives a reason."""
         values, accepted = self._read(patients)
-        rows, found = accepted.all(axis=1), np.full((len(values), len(self.clusters)), np.nan)
+        rows = self._answered(values, accepted)
+        found = np.full((len(values), len(self.clusters)), np.nan)
         found[rows] = self.formula.probabilities(values[rows])
         return pd.DataFrame(found, _index(patients), self.titles)
 
     def reasons(self, patients: pd.DataFrame | Table) -> pd.Series:
         """Per patient, why the calculator has no answer, or ""."""
         names = np.array(self.variables, dtype=object)
-        lacking = (listing(names[~row], MOST_INPUTS) for row in self._read(patients)[1])
-        reasons = [text and f"missing or out of range: {text}" for text in lacking]
-        return pd.Series(reasons, _index(patients), name="reason")
+        values, accepted = self._read(patients)
+        lacking = (listing(names[~row], MOST_INPUTS) for row in accepted)
+        texts = [text and f"missing or out of range: {text}" for text in lacking]
+        reasons = pd.Series(texts, _index(patients), name="reason")
+        return reasons.mask(accepted.all(axis=1) & ~self._answered(values, accepted), _UNLIKE)
 
     def write(self, path: str | PathLike[str]) -> None:
         """Write the page, which works offline and holds no patient."""
@@ -147,6 +155,12 @@ class Calculator(Analysis):
             f"It misses most patients of {listing(missed)}."
         ] * bool(len(missed))
 
+    def _answered(self, values: FloatArray, accepted: BoolArray) -> BoolArray:
+        rows = np.all(accepted, axis=1)
+        if self.region:
+            rows[rows] = self.region.holds(self.formula.inputs, values[rows])
+        return rows
+
     def _read(self, patients: pd.DataFrame | Table) -> tuple[FloatArray, BoolArray]:
         values = Table.conform(patients, self.schema).values
         each = zip(self.formula.inputs, values.T, strict=True)
@@ -168,6 +182,10 @@ class _Fitter:
         return Formula.fit(
             inputs, self.values[:, variables][rows], self.pool.classes[rows], self.pool.k
         )
+
+    def region(self, variables: list[int], rows: BoolArray) -> Region | None:
+        rows, inputs = rows & self._complete(variables), tuple(self.inputs[j] for j in variables)
+        return Region.of(inputs, self.values[:, variables][rows], self.pool.classes[rows])
 
     def held_out(self, paths: list[list[int]], size: int) -> IntArray:
         """Each patient's class by the first ``size`` variables chosen without them, or -1."""

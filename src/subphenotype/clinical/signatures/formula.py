@@ -29,6 +29,8 @@ class Input:
     shift : if positive, a measurement enters as ``log(value + shift)``.
     usual, limits : a measurement's 1st to 99th percentile, and the range beyond which it is
         refused. Both are rounded outwards.
+    refuses_zero : whether the training values are all but always above 0, which then more likely
+        stands for an unknown value.
     """
 
     column: Column
@@ -36,6 +38,7 @@ class Input:
     shift: float = 0.0
     usual: tuple[float, ...] = ()
     limits: tuple[float, ...] = ()
+    refuses_zero: bool = False
 
     @classmethod
     def of(cls, column: Column, values: FloatArray, shift: float) -> Self:
@@ -52,12 +55,15 @@ class Input:
         usual, (low, high) = (_outwards(span, bool(shift)) for span in (ends, wider))
         floor = 0.0 if shift or seen.min() >= 0 else -np.inf
         usual = max(usual[0], floor), usual[1]
-        return cls(column, (), shift, usual, (max(min(low, usual[0]), floor), max(high, usual[1])))
+        limits = max(min(low, usual[0]), floor), max(high, usual[1])
+        positive = ends[0] > 0 and np.count_nonzero(seen <= 0) < LEAST_POOLED
+        return cls(column, (), shift, usual, limits, bool(positive))
 
     def accepts(self, values: FloatArray) -> np.ndarray:
         if self.column.levels:
             return np.isin(values, self.offered)
-        return (values >= self.limits[0]) & (values <= self.limits[1])
+        within = (values >= self.limits[0]) & (values <= self.limits[1])
+        return within & (values != 0) if self.refuses_zero else within
 
     def terms(self, values: FloatArray) -> FloatArray:
         """(terms, patients), for values that it accepts. Ordered levels are equally spaced."""

@@ -228,7 +228,7 @@ def _models(
         placed=case.partition.sizes,
     ).portraying(sample)
     # With these, the model knows its own cohort; placing a huge one would take too long.
-    relabelled = model.assign(case.cohort).labels if len(labels) <= _MOST_RELABELLED else None
+    relabelled = model.label(case.cohort) if len(labels) <= _MOST_RELABELLED else None
     given: dict[str, Any] = {"training": labels.copy(), "relabelled": relabelled}
     return replace(model, **given), replace(model.without_patients(sample), **given)
 

@@ -14,7 +14,10 @@ from subphenotype.core.parsing.sentinels import may_be_codes, outside_span
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.parsing.spelling import to_number
 from subphenotype.core.schema import Column, Kind, Schema
+from subphenotype.core.units.mismatch import mismatch
+from subphenotype.core.units.ranges import is_far
 
+_ALIKE = 2.0  # a value within this factor of a code keeps it company
 _EMPTY = "is missing for every patient."
 _UNSEEN = "has a level never seen in training for {}; it was read as missing."
 _PAST = "is past the end of its training scale for {}; it was read as "
@@ -44,7 +47,7 @@ def read_by_schema(
         cells = codes.apply(Cells.read(source, name), name)
         if not column.levels:
             cells = reading.numbers(name, cells.as_codes(column.codes))
-            found = outside_span(cells.tally[0], column.span)
+            found = codes_among(cells, column)
             if found and not codes.keeps_sentinels(name):
                 suspects[name] = found
         elif all(to_number(level) is not None for level in column.levels):
@@ -58,6 +61,23 @@ def read_by_schema(
     reading.warnings += warnings_of(reading.affected, len(source))
     reading.suspect(suspects, "are far outside the training range")
     return reading
+
+
+def codes_among(cells: Cells, column: Column) -> list[float]:
+    """The likely codes for missing. In a column of another unit, 99 is a value like the rest."""
+    distinct = cells.tally[0]
+    found = outside_span(distinct, column.span)
+    if not found:
+        return found
+    others = distinct[~np.isin(distinct, found)]
+    unlike = mismatch(cells.numbers[~np.isin(cells.numbers, found)], column)
+    others = others if unlike else others[is_far(others, column)]
+    return [
+        code
+        for code in found
+        if not (code > 0 and ((code / _ALIKE < others) & (others < code * _ALIKE)).any())
+        or not (unlike or is_far(np.array([code]), column)[0])
+    ]
 
 
 def warnings_of(affected: Counter[tuple[str, str]], patients: int) -> list[str]:

@@ -23,6 +23,7 @@ from subphenotype.core.roles import Roles
 from subphenotype.core.schema import Column
 from subphenotype.core.timing import NONE, Timing
 from subphenotype.core.trajectories import Trajectories
+from subphenotype.core.units.pace import pace_of, paces
 
 # Built-in limits that fewer readings than this meet are for another unit, or another thing.
 _LEAST_PLAUSIBLE = 0.5
@@ -67,6 +68,8 @@ def read_records(
         preparation=replace(columns.records.plan, limits=ranges),
     )
     schema = with_steps(schema, readings, source.name)
+    each = paces(readings.owners, readings.times, len(columns.records.roster.ids))
+    schema = replace(schema, pace=pace_of(each, schema.preparation.window))
     suspect_codes(schema, readings, account, lambda _, values: standing_apart(*values.tally))
     cohort = assemble(columns, names, readings, schema, account)
     cohort.warnings += _mostly_excluded(cohort)

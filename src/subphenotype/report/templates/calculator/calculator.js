@@ -7,6 +7,11 @@ const NUMBER = /^[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?$/i;
 const THOUSANDS = /^[-+]?[1-9]\d{0,2},\d{3}$/;
 const SURE = 0.8;
 
+const UNLIKE =
+  "No answer: this combination of values is unlike any patient in the cohort. Check each value " +
+  "and its unit, and do not enter 0 for one that is unknown.";
+
+const dot = (left, right) => left.reduce((sum, each, at) => sum + each * right[at], 0);
 const within = (value, [low, high]) => value >= low && value <= high;
 
 // What a field adds to each cluster's score, if it can be used, and what to say about it.
@@ -22,11 +27,35 @@ function read(field, input) {
   if (!within(value, input.limits)) {
     return { message: `Outside the range ${field.dataset.limits}. Check the value and its unit.` };
   }
+  if (value === 0 && input.refusesZero) {
+    return { message: "0 is unlike the cohort's values. An unknown value cannot be entered." };
+  }
   const term = input.shift ? Math.log(value + input.shift) : value;
   return {
+    value,
+    term,
     scores: input.rows[0].map((weight) => weight * term),
     message: within(value, input.usual) ? "" : "Outside the usual range, so the answer is less sure.",
   };
+}
+
+// Whether the measurements, taken together, are like those of some cluster's patients.
+function inRegion(readings, region) {
+  if (!region) return true;
+  const measured = region.positions.map((at) => readings[at]);
+  const fits = region.centres.map((centre) => {
+    const errors = measured.map(({ term }, at) => term - centre[at]);
+    const weighted = region.precision.map((row) => dot(row, errors));
+    return { weighted, square: dot(weighted, errors) };
+  });
+  const { weighted, square } = fits.reduce((best, fit) => (fit.square < best.square ? fit : best));
+  const strayZero = measured.some(
+    ({ value }, at) =>
+      value === 0 &&
+      region.rareZeros[at] &&
+      Math.abs(weighted[at]) > region.maxZeroError * Math.sqrt(region.precision[at][at]),
+  );
+  return square <= region.radius ** 2 && !strayZero;
 }
 
 function probabilities(readings) {
@@ -56,7 +85,7 @@ function update() {
     document.getElementById(`${fields[at].id}-message`).textContent = message;
   });
   const lacking = readings.filter((reading) => !reading.scores).length;
-  const shares = lacking ? null : probabilities(readings);
+  const shares = lacking || !inRegion(readings, formula.region) ? null : probabilities(readings);
   clusters.forEach((row, at) => {
     const figure = row.querySelector("data");
     figure.value = shares ? shares[at] : "";
@@ -65,7 +94,7 @@ function update() {
   });
   const answer = document.getElementById("answer");
   const waiting = `No answer yet: ${lacking} ${lacking > 1 ? "values" : "value"} to enter or correct.`;
-  answer.textContent = shares ? sentence(shares) : waiting;
+  answer.textContent = shares ? sentence(shares) : lacking ? waiting : UNLIKE;
   answer.classList.toggle("given", Boolean(shares));
 }
 

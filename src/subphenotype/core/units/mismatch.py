@@ -1,0 +1,132 @@
+"""A cohort's measurements against the training cohort's, column by column.
+
+A cohort that is older or sicker moves within the training range, or a little past it. One in
+another unit leaves that range, and a single factor brings it back.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from subphenotype.core.arrays import FloatArray
+from subphenotype.core.errors import require
+from subphenotype.core.schema import Column, Schema
+from subphenotype.core.units.conversions import Conversion, likely_conversions
+from subphenotype.core.units.ranges import explaining, is_far, is_usual, telling
+
+MIN_PATIENTS = 5  # fewer are judged one by one
+_MAX_FAR = 0.25  # of the patients
+# The shares outside the usual values, which hold all but 2% of a training cohort and all but 10%
+# of its highest tenth: for a unit that the column's name suggests, and for any other.
+_MAX_UNUSUAL_IF_LIKELY, _MAX_UNUSUAL = 0.15, 0.25
+_MAX_REMAINING = 1 / 3  # of those patients, after the conversion
+_MIN_FACTOR = 5.0  # for a unit that the column's name does not suggest
+_COLUMNS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """``unlike`` of a column's ``observed`` values are unlike training, perhaps for this cause."""
+
+    column: Column
+    unlike: int
+    observed: int
+    median: float
+    conversion: Conversion | None
+
+    def message(self, name: str, option: str) -> str:
+        column, ends = self.column, self.column.usual or self.column.span
+        text = (
+            f'{name}, column "{column.name}": {self.unlike:,} of {self.observed:,} patients are '
+            f"unlike the training patients. Their median is {self.median:.3g}, where the usual "
+            f"values were {ends[0]:.3g} to {ends[-1]:.3g}. "
+        )
+        if self.conversion is None:
+            return text + f"Check the unit, and convert it as in {_flag(option, column, 'x10')}."
+        text += f"The values seem to be in {self.conversion.meaning}. "
+        remedy = _flag(option, column, self.conversion.text)
+        if self.unlike < self.observed / 2:
+            return text + f"Convert those rows in the file; {remedy} converts every row."
+        return text + f"If so, pass {remedy}."
+
+
+def require_alike(
+    values: FloatArray, schema: Schema, kept: frozenset[str], name: str, option: str = "--convert"
+) -> None:
+    """Refuse (patients, features) ``values`` with a column that seems to be in another unit."""
+    each = (mismatch(own, c) for own, c in zip(values.T, schema, strict=True) if c.name not in kept)
+    found = [one for one in each if one]
+    if not found:
+        return
+    lines = [one.message(name, option) for one in found[:_COLUMNS_SHOWN]]
+    if len(found) > _COLUMNS_SHOWN:
+        lines.append(f"So are {len(found) - _COLUMNS_SHOWN:,} more columns.")
+    insist = _flag(option, found[0].column, "none") if len(found) == 1 else f"{option} none"
+    lines.append(f"If the values are right as they are, {insist} places the patients all the same.")
+    require(False, "\n".join(lines))
+
+
+def mismatch(values: FloatArray, column: Column) -> Mismatch | None:
+    """What speaks against these patients' values being in the training unit, if anything."""
+    if not column.span:
+        return None
+    seen = values[~np.isnan(values)]
+    far = seen[is_far(seen, column)]
+    if len(far) >= max(MIN_PATIENTS, _MAX_FAR * len(seen)):
+        unlike = seen if len(far) > len(seen) / 2 else far
+        whole = _by_one_factor(seen, column)
+        median = float(np.median(unlike))
+        cause = explaining(median, column) or _factor(median, column)
+        return whole or Mismatch(column, len(far), len(seen), median, cause)
+    return _by_one_factor(seen, column)
+
+
+def _by_one_factor(seen: FloatArray, column: Column) -> Mismatch | None:
+    """Many values are unusual, and a conversion gives them the training cohort's distribution."""
+    values = telling(seen)
+    unusual = int(np.count_nonzero(~is_usual(values, column)))
+    if not column.usual or not _exceeds(unusual, len(values), _MAX_UNUSUAL_IF_LIKELY):
+        return None
+    median = float(np.median(values))
+    other = _factor(median, column) if _exceeds(unusual, len(values), _MAX_UNUSUAL) else None
+    for conversion in filter(None, (*likely_conversions(column), other)):
+        remaining = np.count_nonzero(~is_usual(conversion.apply(values), column))
+        if _is_central(conversion.apply(median), column) and remaining <= unusual * _MAX_REMAINING:
+            return Mismatch(column, unusual, len(values), median, conversion)
+    return None
+
+
+def _exceeds(count: int, patients: int, share: float) -> bool:
+    """Whether ``count`` is more than that ``share`` by two binomial standard errors."""
+    most = share * patients + 2 * math.sqrt(share * (1 - share) * patients)
+    return count >= max(MIN_PATIENTS, most)
+
+
+def _factor(median: float, column: Column) -> Conversion | None:
+    """A large ratio of the medians: a power of ten, if one will do."""
+    middle = column.usual[2] if column.usual else sum(column.span) / 2
+    if median * middle <= 0 or 1 / _MIN_FACTOR < (ratio := median / middle) < _MIN_FACTOR:
+        return None
+    power = 10.0 ** round(math.log10(ratio))
+    factor = max(ratio, 1 / ratio)
+    factor = (
+        max(power, 1 / power) if _is_central(median / power, column) else float(f"{factor:.2g}")
+    )
+    meaning = (
+        f"a unit that makes them about {factor:g} times too {'large' if ratio > 1 else 'small'}"
+    )
+    if factor == 100:
+        meaning += ", as with percentages and fractions"
+    return Conversion.by_factor(factor if ratio > 1 else 1 / factor, meaning)
+
+
+def _is_central(value: float, column: Column) -> bool:
+    """Between the quartiles, but for rounding."""
+    low, high = column.usual[1::2] or column.span
+    return bool(low <= value <= high or np.isclose(value, [low, high], rtol=0.005, atol=0).any())
+
+
+def _flag(option: str, column: Column, how: str) -> str:
+    setting = f"{column.name}={how}"
+    return f"{option} {setting}" if column.name.isidentifier() else f'{option} "{setting}"'
