@@ -35,6 +35,8 @@ class Panel(Axes):
         for spine in self.spines.values():
             spine.axis = None  # or placing a spine would build its axis's ticks
         super().clear()
+        for spine in self.spines.values():  # with no ticks, nothing else takes it to the edge
+            spine.set_position(("outward", 0))
 
     def draw(self, renderer: RendererBase) -> None:
         if not self.get_visible():
