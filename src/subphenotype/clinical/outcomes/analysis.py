@@ -83,7 +83,7 @@ class Outcomes(Analysis):
         return self.tables().get("incidence", pd.DataFrame(columns=COLUMNS))
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        parts = defaultdict(list)
+        parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
         for found in self.findings:
             about = {"outcome": found.outcome.name, "cause": found.outcome.cause}
             about["event"] = found.outcome.event
