@@ -16,14 +16,14 @@ from subphenotype.workflows.study_file import read_study
 def test_a_drafted_study_reads_as_it_is_and_replaces_nothing(cli, refused, patients):
     frame = patients.assign(death=np.resize([0, 1, 1], 120), lab=np.arange(120.0) % 17 + 0.5)
     frame = frame.astype({"lab": object}).rename(columns={"x4": 'x"4\n#'})
-    frame.loc[:5, "x1"], frame.loc[3, "lab"] = -9999, "<0.2"
+    frame.loc[:5, "x1"], frame.loc[3, "lab"] = -9999, "low"
     frame.to_csv("cohort.csv", index=False)
     Path("plans").mkdir()
     assert cli("inspect", "cohort.csv", "--write-study", "plans/a.toml").status == 0
     text = Path("plans/a.toml").read_text()
     assert tomllib.loads(text)["columns"] == {
         "id": "patient",
-        "exclude": ["death", "lab"],
+        "exclude": ["lab"],
         "missing_codes": ["x1=-9999"],
     }
     assert '# outcome = ["death"]' in text

@@ -83,8 +83,8 @@ def test_parts_give_the_whole_files_output_and_summary(cli, cohort, frame, cut, 
 @pytest.mark.parametrize(
     ("column", "value", "name", "message"),
     [
-        ("a", "<5", "new.csv", '"<5" in row 182'),
-        ("a", "<5", "new.parquet", '"<5" in row 181'),
+        ("a", "low", "new.csv", '"low" in row 182'),
+        ("a", "low", "new.parquet", '"low" in row 181'),
         ("a", "-9999", "new.csv", '-9999 in "a"'),
         ("id", "P3", "new.csv", '"P3" is repeated, in rows 5, 182. Keep one row per patient.'),
         ("id", "P3", "new.parquet", '"P3" is repeated, in rows 4, 181'),

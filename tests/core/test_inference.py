@@ -98,7 +98,7 @@ def test_the_schema_does_not_depend_on_row_order(seed):
     [
         ("x", RNG.permutation(N), "identifier"),
         ("x", RNG.integers(10**7, 10**8, N), "identifier"),
-        ("PatientID", RNG.integers(100, 160, N), "identifier"),
+        ("HospitalID", RNG.integers(100, 160, N), "identifier"),
         ("Unnamed: 0", RNG.integers(0, 9000, N), "no name"),
         ("x", [f"P{j}" for j in range(N)], "identifier"),
         ("x", [f"seen by {a}{b}" for a in "abcdefg" for b in "abcdefg"], "free text"),
@@ -146,7 +146,7 @@ def test_too_many_levels_are_refused():
         read(RNG.normal(size=N), categorical="x")
 
 
-@pytest.mark.parametrize("cell", ["<0.2", "1,5", "12 mg", np.inf, "-Inf", "1e999", "see notes"])
+@pytest.mark.parametrize("cell", ["< LOD", "1,5", "12 mg", np.inf, "-Inf", "1e999", "see notes"])
 def test_an_unreadable_number_stops_and_is_located(cell):
     values = RNG.normal(size=N).astype(object)
     values[13] = cell
@@ -156,8 +156,9 @@ def test_an_unreadable_number_stops_and_is_located(cell):
 
 
 def test_a_column_mostly_below_the_detection_limit_does_not_become_categorical():
-    with pytest.raises(InputError, match="not numbers"):
-        read(["<0.2"] * 6 + ["0.3", "0.9", "1.4"])
+    table = read(["<0.2"] * 6 + ["0.3", "0.9", "1.4"])
+    assert table.schema.columns[0].kind == "continuous"
+    assert table.values[:9, 0].tolist() == [0.2] * 6 + [0.3, 0.9, 1.4]
 
 
 def test_none_among_numbers_is_a_gap_and_is_noted():

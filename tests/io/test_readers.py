@@ -135,8 +135,8 @@ def test_files_past_a_limit_are_refused(saved, monkeypatch):
 
 
 def test_messages_count_rows_as_a_spreadsheet_does(saved):
-    text = 'Title\n\nid,x,note\na,1.5,"two\nlines"\n\n \nb,<0.2,\na,2.5,\nc,0.3,\n'
-    with pytest.raises(InputError, match=r'(?s)rows 4, 8.*"<0.2" in row 7'):
+    text = 'Title\n\nid,x,note\na,1.5,"two\nlines"\n\n \nb,low,\na,2.5,\nc,0.3,\n'
+    with pytest.raises(InputError, match=r'(?s)rows 4, 8.*"low" in row 7'):
         read_table(saved(text), id="id")
 
 
@@ -155,10 +155,10 @@ def test_damaged_text_gives_a_table_or_a_clear_error(saved):
 
 
 def test_inspecting_shows_problems_instead_of_stopping(saved):
-    path = saved("id,x,y\na,1.5,-9999\nb,<0.2,3.5\na,2.5,4.1\nd,0.4,2.2\n")
+    path = saved("id,x,y\na,1.5,-9999\nb,low,3.5\na,2.5,4.1\nd,0.4,2.2\n")
     result = inspect_table(path, id="id")
     assert result.columns["problem"].tolist() == [
-        'not numbers: "<0.2"',
+        'not numbers: "low"',
         "suspicious code: -9999",
         "",
     ]
@@ -217,7 +217,6 @@ def test_physionets_code_is_found_and_its_second_set_conforms(data_folder):
         "saps1",
         "sofa",
         "length_of_stay",
-        "survival_days",
     }
     schema = read_table(first, id="patient_id", missing_codes="-1").schema
     gaps = read_for(second, schema).frame.isna().sum()

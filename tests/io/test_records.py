@@ -146,7 +146,7 @@ def test_limits_can_be_replaced_or_lifted_and_never_wipe_out_another_unit(read):
         (LONG + "8,soon,1,1\n", {}, r'data.csv, column "hour".*"soon" in row 8'),
         (LONG + "8,,70,\n", {}, "the time is blank in row 8"),
         (LONG + "8,-9999,70,\n", {}, "-9999 in row 8 looks like a code"),
-        (LONG + "8,0,<30,\n", {}, r'column "hr".*"<30" in row 8'),
+        (LONG + "8,0,slow,\n", {}, r'column "hr".*"slow" in row 8'),
         (LONG, {"window": "20:28"}, "no reading in the window 20:28.*from 0 to 5"),
         (LONG, {"features": "hr,sbp"}, 'no column "sbp"'),
         (LONG, {"time": "hours"}, 'Did you mean "hour"'),

@@ -46,6 +46,8 @@ class Column(Stored):
     usual : the 1st, 25th, 50th, 75th and 99th percentiles of its training values other than 0,
         each the mean of five neighbouring values.
     floor : if above 0, a round number far below all of its training values.
+    censoring : the limits at which training values were censored, as ("<", 0.01) or (">", 90).
+        The sign is "≤" or "≥" if some exact values equal the limit.
     """
 
     name: str
@@ -58,6 +60,7 @@ class Column(Stored):
     span: tuple[float, ...] = field(default=(), compare=False)
     usual: tuple[float, ...] = field(default=(), compare=False)
     floor: float = field(default=0.0, compare=False)
+    censoring: tuple[tuple[str, float], ...] = field(default=(), compare=False)
 
     def check(self) -> None:
         require(len(self.usual) in (0, 5), f'The usual values of "{self.name}" are cut.')

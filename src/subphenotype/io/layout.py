@@ -1,6 +1,5 @@
 """Finding the table on a page that also has titles, blank rows and totals."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,8 +11,10 @@ import pyarrow.compute as pc
 from subphenotype.core.arrays import BoolArray, IntArray
 from subphenotype.core.errors import listing, require
 from subphenotype.core.limits import require_size
+from subphenotype.core.parsing.declaration import Declaration
+from subphenotype.core.parsing.margins import closing_summaries, headings
 from subphenotype.core.parsing.source import Parts, Raw, Source, column_names
-from subphenotype.core.parsing.spelling import DecimalMark, fold, tidy, to_number
+from subphenotype.core.parsing.spelling import DecimalMark, tidy, to_number
 
 # The header is looked for in this many rows.
 HEAD_ROWS = 60
@@ -21,7 +22,6 @@ HEAD_ROWS = 60
 _RISING_NAMES = 8
 # A longer run of blank rows at the end is a spreadsheet's padding, not patients.
 _MOST_CLOSING_BLANKS = 10
-_TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average|median)( \w+)?:?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ def _reads_as_names(head: Sequence[Sequence[str]], at: int) -> bool:
 
 
 def trimmed(grid: Grid, keep_blank_unless: str | None = None) -> Parts[Source]:
-    """The table without its empty unnamed columns, blank rows and closing row of totals.
+    """The table without its empty unnamed columns, blank rows, units and closing totals.
 
     The last part has the notes.
     """
@@ -111,7 +111,21 @@ def trimmed(grid: Grid, keep_blank_unless: str | None = None) -> Parts[Source]:
             for b in grid.blocks
         )
     )
-    return Parts(lambda: _without_padding(sources, keeps_blanks, grid.title_rows))
+    return Parts(lambda: _without_padding(_below_headings(sources), keeps_blanks, grid.title_rows))
+
+
+def _below_headings(sources: Iterable[Source]) -> Iterator[Source]:
+    """Rows of units or labels under the header become the columns' labels, in every part."""
+    book: dict[str, Declaration] = {}
+    notes: tuple[str, ...] = ()
+    for at, source in enumerate(sources):
+        count, labels = (0, {}) if at else headings(source)
+        if count:
+            book = {name: Declaration(label) for name, label in labels.items()}
+            rows = source.locate(np.arange(len(source)) < count)
+            notes = (f"The units or labels in {rows} went to the columns' labels.",)
+        kept = source.take(np.arange(count, len(source))) if count else source
+        yield replace(kept, book=book, notes=notes)
 
 
 def _without_padding(
@@ -122,22 +136,27 @@ def _without_padding(
     for source, is_last in _with_whole_ending(sources):
         skipped = _blank_rows(source)
         filled = np.flatnonzero(~skipped)
-        end, totals = len(source), False
+        end, totals = len(source), 0
         if is_last:
             end = int(filled[-1]) if len(filled) else 0
-            totals = len(filled) > 1 and _is_totals(source, end)
+            totals = closing_summaries(source.take(filled) if skipped.any() else source)
         if skipped.any() and (len(filled) or not is_last) and keeps_blanks():
             padded = len(source) - end - 1 > _MOST_CLOSING_BLANKS
-            skipped[: filled[-2] if totals else end if padded else None] = False
+            skipped[: filled[-1 - totals] if totals else end if padded else None] = False
         between.append(source.rows[:end][skipped[:end]])
         if is_last and len(rows := np.concatenate(between)):
             notes.append(f"Blank rows were skipped: {listing(rows)}.")
         if totals:
-            skipped[end] = True
-            notes.append(f"Row {source.rows[end]} holds totals and was skipped.")
+            skipped[filled[-totals:]] = True
+            rows = source.rows[filled[-totals:]]
+            notes.append(
+                f"Row {rows[0]} holds totals and was skipped."
+                if totals == 1
+                else f"Rows {listing(rows)} hold totals or other summaries and were skipped."
+            )
         kept = source.take(np.flatnonzero(~skipped)) if skipped.any() else source
         if len(kept) or is_last:
-            yield replace(kept, notes=tuple(notes) if is_last else ())
+            yield replace(kept, notes=(*source.notes, *notes) if is_last else ())
 
 
 def _with_whole_ending(sources: Iterable[Source]) -> Iterator[tuple[Source, bool]]:
@@ -179,15 +198,3 @@ def _blank_rows(source: Source) -> BoolArray:
 def _blank(column: Raw) -> BoolArray:
     lengths = pc.binary_length(pc.utf8_trim_whitespace(column))
     return lengths.to_numpy(zero_copy_only=False) == 0
-
-
-def _is_totals(source: Source, row: int) -> bool:
-    """Whether the row's only word is one like "Total", which is no level of its column."""
-    label: tuple[Raw, pa.Scalar] | None = None
-    for column in source.columns.values():
-        text = column[row].as_py()
-        if text.strip() and _number(text) is None:
-            if label or not _TOTALS.fullmatch(fold(text)):
-                return False
-            label = column, column[row]
-    return label is not None and pc.sum(pc.equal(*label)).as_py() == 1

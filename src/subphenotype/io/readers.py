@@ -14,8 +14,10 @@ from subphenotype.core.parsing.codebook import with_codebook
 from subphenotype.core.parsing.conforming import read_by_schema
 from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.features import read
+from subphenotype.core.parsing.forms import without_unfilled_forms
 from subphenotype.core.parsing.labelled import settled
 from subphenotype.core.parsing.reading import MissingCodes, Reading
+from subphenotype.core.parsing.repeats import check_rows
 from subphenotype.core.parsing.selection import filtered
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.result import Result
@@ -81,7 +83,12 @@ def read_for(
         source = Source.of(path, [roles.id or schema.id])
     source = filtered(described(source, schema, roles), roles.where)
     conversions = Conversions.of(convert, schema)
-    reading = read_new(source, conversions.in_given_units(schema), roles).checked()
+    reading = read_new(source, conversions.in_given_units(schema), roles)
+    group = roles.group or source.find(schema.group or "")
+    explained = set(map(source.find, [*schema.names, roles.site or ""]))
+    remedy = "If each row is a different patient, delete the column."
+    check_rows(reading, reading.id, group, explained, remedy)
+    reading.checked()
     return checked(converted(Table.from_reading(reading), schema, conversions), schema, source.name)
 
 
@@ -101,7 +108,7 @@ def require_layout(
 def described(source: Source, schema: Schema, roles: Roles) -> Source:
     """With the value labels of the codebook, or else of the file, or else of the model."""
     kinds = {source.find(column.name) or "": column.kind for column in schema}
-    source = settled(with_codebook(source, roles), kinds)
+    source = without_unfilled_forms(settled(with_codebook(source, roles), kinds))
     labels = {
         name: source.declared(name).over(Declaration(codes=column.codes))
         for column in schema

@@ -9,11 +9,21 @@ from typing import Any
 
 import tomli_w
 
+from subphenotype.core.parsing.purposes import (
+    AGE,
+    ARM,
+    EVENT,
+    FOLLOW_UP,
+    NAMED_AS_FOLLOW_UP,
+    NAMED_AS_OUTCOME,
+    NO_FEATURE,
+    SITE,
+    called,
+)
 from subphenotype.core.parsing.screening import IDENTIFIER
 from subphenotype.core.table import Table
 from subphenotype.io.locations import path_from
 from subphenotype.io.readers import Inspection
-from subphenotype.workflows.guesses import AGE, ARM, EVENT, FOLLOW_UP, NO_FEATURE, SITE, called
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study_file import written
 
@@ -143,6 +153,9 @@ def _mended(settings: Settings, column: str, problem: str, reasons: dict[str, st
 def _suggestions(seen: Inspection, given: dict[str, Any]) -> list[str]:
     table = seen.table if isinstance(seen.table, Table) else seen.table.patients
     labels = {} if table is None else {column.name: column.label for column in table.schema}
+    reasons = {} if table is None else table.left_out
+    later = (NAMED_AS_OUTCOME, NAMED_AS_FOLLOW_UP)
+    labels = {name: "" for name, why in reasons.items() if why in later} | labels
     event, time, arm, age = (
         [*called(labels, x), "COLUMN"][0] for x in (EVENT, FOLLOW_UP, ARM, AGE)
     )

@@ -96,7 +96,8 @@ def read_survival(table: Table, time: str, status: str) -> Survival:
 def _times(origin: Origin, name: str) -> FloatArray:
     source, reading = origin.whole, Reading(origin.whole, origin.codes)
     cells = origin.codes.apply(Cells.read(source, name), name)
-    cells = reading.numbers(name, cells, " --survival takes the length of follow-up, not a date.")
+    remedy = " --survival takes the length of follow-up, not a date."
+    cells = reading.numbers(name, cells, remedy, exact=True)
     reading.checked()
     times = tied_times(cells.numbers)
     if (negative := times < 0).any():

@@ -60,8 +60,9 @@ def read_covariates(
                 f'"{name}" is adjusted for as a number, with one slope. If its numbers only name '
                 f'things, pass --categorical "{name}".'
             )
-        if sloped or (numeric and _is_measured(name, cells, entry)):
+        if sloped or name in reading.limits or (numeric and _is_measured(name, cells, entry)):
             column = replace(column, span=sentinels.rounded_span(cells.tally[0]), codes=entry.codes)
+            column = replace(column, censoring=reading.censoring(name))
         elif levels := list(level_counts(cells, entry)):
             ordered = tuple(known_order(levels) or alphabetical(levels))
             column = replace(column, kind=Kind.NOMINAL, levels=ordered, codes=entry.codes)

@@ -7,12 +7,13 @@ import pandas as pd
 
 from subphenotype.core.errors import quoted, require
 from subphenotype.core.limits import MOST_LEVELS
-from subphenotype.core.parsing import screening, sentinels
-from subphenotype.core.parsing.cast import Cast
+from subphenotype.core.parsing import purposes, quantities, repeats, screening, sentinels
+from subphenotype.core.parsing.cast import Cast, matches
 from subphenotype.core.parsing.cells import Cells
 from subphenotype.core.parsing.codebook import with_codebook
 from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.encoding import encode
+from subphenotype.core.parsing.forms import without_unfilled_forms
 from subphenotype.core.parsing.inference import arrange, holds_numbers, level_counts, numeric_kind
 from subphenotype.core.parsing.labelled import settled
 from subphenotype.core.parsing.reading import MissingCodes, Reading
@@ -23,6 +24,10 @@ from subphenotype.core.roles import Roles
 from subphenotype.core.schema import MEASURED, Column, Kind, Schema
 
 _NESTED = ", or pass --group with this column if rows are nested"
+_REPEATED = (
+    'For courses over time, pass --id "{}" and --time. If each row is a different patient, '
+    'pass --exclude "{}".'
+)
 
 
 def read(source: Source, roles: Roles) -> Reading:
@@ -30,11 +35,14 @@ def read(source: Source, roles: Roles) -> Reading:
     require(len(source), f"{source.name} has no rows of data.")
     cast = Cast.of(roles, source)
     source = settled(with_codebook(source, roles), cast.kinds)
+    source = without_unfilled_forms(source)
     rows = filtered(source, roles.where)
     codes = MissingCodes.of(roles.missing_codes, source)
     reading = Reading(rows, codes, cast, notes=list(source.notes))
     if roles.where:
         reading.notes.append(f"{len(rows):,} of {len(source):,} rows meet the --where conditions.")
+    explained = {*matches(source, roles.exclude, "--exclude"), *cast.named, cast.site, cast.labels}
+    repeats.check_rows(reading, cast.id, cast.group, explained, _REPEATED)
     reading.identify(cast.id, cast.group, _NESTED)
     features = _Features(reading, cast)
     for name in source.columns:
@@ -43,6 +51,7 @@ def read(source: Source, roles: Roles) -> Reading:
             if name in cast.named and name not in cast.barred:
                 reading.warnings.append(f'"{name}" was asked for but left out: {reason}.')
     features.report_codes()
+    features.report_outcomes()
     reading.schema = Schema(tuple(features.columns), cast.id, codes.shared, cast.group)
     return reading
 
@@ -67,6 +76,13 @@ class _Features:
             or screening.name_reason(name, cells, wanted)
         ):
             return reason
+        if not wanted and (reason := self._purpose_reason(name)):
+            return reason
+        if not (declared.kind or declared.codes or declared.order):
+            if quantities.are_pairs(cells):
+                return self._ask_to_split(name, wanted)
+            if grades := quantities.open_ended_grades(cells):
+                declared = replace(declared, kind=Kind.ORDINAL, order=grades)
         numeric = holds_numbers(cells, declared)
         if numeric:
             remedy = " If the column is no measurement, use --categorical or --exclude."
@@ -82,6 +98,26 @@ class _Features:
         self.columns.append(column)
         self.reading.values.append(encode(cells, column))
         return None
+
+    def _purpose_reason(self, name: str) -> str | None:
+        return purposes.outcome_reason(name) or repeats.imputation_reason(self.reading.source, name)
+
+    def _ask_to_split(self, name: str, wanted: bool) -> str:
+        message = (
+            f'"{name}" has {quantities.PAIRS}, as in 120/80, so it cannot be a feature. '
+            "Split it into two columns, such as systolic and diastolic."
+        )
+        (self.reading.problems if wanted else self.reading.warnings).append(message)
+        return quantities.PAIRS
+
+    def report_outcomes(self) -> None:
+        """A name that only partly suggests an outcome may well be a feature's."""
+        unasked = {c.name: c.label for c in self.columns if c.name not in self.cast.named}
+        if later := purposes.called(unasked, *purposes.KNOWN_LATER):
+            self.reading.warnings.append(
+                f"These features sound like outcomes: {quoted(later)}. Pass any that was known "
+                "only later to --exclude, or the subgroups will seem to predict it."
+            )
 
     def report_codes(self) -> None:
         if any(-1 in codes for codes in self.apart.values()):
@@ -131,6 +167,8 @@ class _Features:
             return "constant"
         inferred = numeric and not (declared.kind or declared.codes or declared.order)
         kind = numeric_kind(name, *cells.tally) if inferred else declared.kind or Kind.NOMINAL
+        if name in self.reading.limits and kind not in MEASURED:
+            kind = Kind.CONTINUOUS
         column = Column(
             name,
             kind,
@@ -140,7 +178,7 @@ class _Features:
             span=sentinels.rounded_span(cells.tally[0]) if kind in MEASURED else (),
         )
         if kind in MEASURED:
-            return replace(column, codes=declared.codes)
+            return replace(column, codes=declared.codes, censoring=self.reading.censoring(name))
         if inferred:
             return replace(column, levels=tuple(cells.texts))
         return self._with_levels(column, cells, declared)

@@ -10,6 +10,7 @@ from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.parsing.cells import Cells
 from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.ordering import alphabetical, known_order
+from subphenotype.core.parsing.quantities import are_quantities
 from subphenotype.core.parsing.screening import are_whole
 from subphenotype.core.parsing.spelling import LARGEST, key, name_words, to_number
 from subphenotype.core.schema import CATEGORICAL, MEASURED, Kind
@@ -17,6 +18,7 @@ from subphenotype.core.schema import CATEGORICAL, MEASURED, Kind
 # Likert items, stages and grades have at most seven steps, on a grid with few holes.
 MOST_STEPS = 7
 _MOST_GRID_POINTS = 11
+_LIKERT_TOP = 4  # of five answers coded from zero
 # Counts of events start near zero and stay small; whole years or mmHg are measurements.
 _COUNT_START = 2
 _COUNT_MEDIAN = 10
@@ -42,6 +44,8 @@ def holds_numbers(cells: Cells, declared: Declaration) -> bool:
         return len(distinct) > 1
     if declared.kind in CATEGORICAL:
         return False
+    if are_quantities(rest):
+        return True
     if counts.sum() > rest.observed / 2 or len(distinct) > max(len(rest.words), 2):
         return True
     return _are_written_numbers(rest.words)
@@ -68,7 +72,9 @@ def numeric_kind(name: str, distinct: FloatArray, counts: IntArray) -> Kind:
         grid = (distinct - distinct[0]) / max(np.diff(distinct).min(), 1 / LARGEST)
         even = np.allclose(grid, np.arange(len(grid)))
         holed = grid[-1] < _MOST_GRID_POINTS and are_whole(grid) and are_whole(2 * distinct)
-        if even or (holed and not (counted and distinct[0] == 0)):
+        # From zero, an item may have an answer that nobody chose; a count thins out further.
+        thins_out = counted and distinct[0] == 0 and grid[-1] > max(len(grid), _LIKERT_TOP)
+        if even or (holed and not thins_out):
             return Kind.NOMINAL if _UNORDERED.fullmatch(name_words(name)) else Kind.ORDINAL
     if counted and counts[distinct <= _COUNT_MEDIAN].sum() >= n / 2:
         return Kind.COUNT

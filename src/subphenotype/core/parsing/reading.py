@@ -13,6 +13,7 @@ from subphenotype.core.parsing.cast import Cast, split_setting
 from subphenotype.core.parsing.cells import Cells
 from subphenotype.core.parsing.encoding import BOOLEANS, suspected, unreadable
 from subphenotype.core.parsing.patients import identify, nest
+from subphenotype.core.parsing.quantities import Limit, doubtful_thousands, read_quantities
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.parsing.spelling import fold, spell
 from subphenotype.core.schema import Schema
@@ -82,6 +83,7 @@ class Reading:
     problems : messages about what must be put right before the table is used.
     flags : for each column with a problem, a few words about it.
     affected : per (feature, what befell it), how many new patients; it adds up over parts.
+    limits : for each column with percentages or censored values, the limits among them.
     """
 
     source: Source
@@ -99,6 +101,7 @@ class Reading:
     problems: list[str] = field(default_factory=list)
     flags: dict[str, str] = field(default_factory=dict)
     affected: Counter[tuple[str, str]] = field(default_factory=Counter)
+    limits: dict[str, set[Limit]] = field(default_factory=dict)
 
     def identify(self, id: str | None, group: str | None, remedy: str = "") -> None:
         """Set the ids and groups. The ``remedy`` is a further way out if an id is repeated."""
@@ -109,9 +112,15 @@ class Reading:
         except InputError as error:
             self.problems.append(str(error))
 
-    def numbers(self, name: str, cells: Cells, remedy: str = "") -> Cells:
-        """A numeric column's cells; any word left in them is a problem."""
+    def numbers(self, name: str, cells: Cells, remedy: str = "", exact: bool = False) -> Cells:
+        """A numeric column's cells; any word left in them is a problem.
+
+        Unless they must be ``exact``, ``<0.01`` is read as its limit and ``35%`` as 35.
+        """
         cells = cells.as_codes(self.source.declared(name).codes)
+        if cells.words and not exact:
+            cells = self._quantities(name, cells)
+        self._doubt_thousands(name, cells)
         if cells.words and all(fold(text) in _TRUTHS for text in cells.texts):
             truths = [_TRUTHS[fold(text)] for text in cells.texts]
             return Cells.of_numbers(np.array([*truths, np.nan])[cells.text_at])
@@ -123,8 +132,39 @@ class Reading:
             self.notes.append(f'In "{name}", {quoted(cells.words)} was read as missing.')
         return numeric.without(numeric.words)
 
+    def censoring(self, name: str) -> tuple[Limit, ...]:
+        """The limits at which a column's values were censored, from the lowest."""
+        return tuple(sorted(self.limits.get(name, ()), key=lambda limit: limit[::-1]))
+
+    def _quantities(self, name: str, cells: Cells) -> Cells:
+        read, limits = read_quantities(cells, self.source.decimal)
+        if read is not cells:
+            self.limits.setdefault(name, set()).update(limits)
+        if limits:
+            self.notes.append(
+                f'In "{name}", values written as below or above a limit are censored, and count '
+                "as that limit."
+            )
+        return read
+
+    def _doubt_thousands(self, name: str, cells: Cells) -> None:
+        value = doubtful_thousands(cells.tally[0])
+        if value is None or (self.cast and name in self.cast.kinds):
+            return
+        typed = f"{value:.3f}".replace(".", self.source.decimal or ".")
+        self.flags[name] = f"decimals or thousands: {typed}"
+        self.problems.append(
+            f"{self.source.place(name)}: {typed} in {self.source.locate(cells.numbers == value)} "
+            f"may mean {value * 1000:.0f}, since the values from 100 to 999 are all whole. Save "
+            "the column without thousands separators. If they are decimals, pass "
+            f'--continuous "{name}".'
+        )
+
     def suspect(self, codes: dict[str, list[float]], why: str) -> None:
-        """Record the undeclared missing codes of some columns."""
+        """Record the undeclared missing codes of some columns. A limit such as >999 is none."""
+        limits = {(name, limit) for name, own in self.limits.items() for _, limit in own}
+        codes = {n: [c for c in found if (n, c) not in limits] for n, found in codes.items()}
+        codes = {name: found for name, found in codes.items() if found}
         if codes:
             self.problems.insert(0, suspected(self.source, codes, why))
         for name, found in codes.items():

@@ -8,8 +8,9 @@ import numpy as np
 
 from subphenotype.core.arrays import BoolArray
 from subphenotype.core.errors import InputError, quoted, require
-from subphenotype.core.parsing.cast import settings
+from subphenotype.core.parsing.cast import settings, split_setting
 from subphenotype.core.parsing.cells import Cells
+from subphenotype.core.parsing.quantities import read_quantities
 from subphenotype.core.parsing.screening import date_reason
 from subphenotype.core.parsing.source import Criterion, Source
 from subphenotype.core.parsing.spelling import key, to_number
@@ -30,8 +31,13 @@ def filtered_parts(parts: Iterable[Source], where: Sequence[str]) -> Iterator[So
         yield from parts
         return
     first, values, found = next(iter(parts)), dict[str, list[str]](), False
+    ending = [split_setting(first, item) for item in where if item.rstrip().endswith("=")]
+    blank = {name for names, _ in filter(None, ending) for name in names}
     for name, wanted in settings(first, where, "--where"):
-        require(wanted, f'--where takes COL=VALUE or COL=LOW:HIGH, but "{name}" has no value.')
+        require(
+            wanted or name in blank,
+            f'--where takes COL=VALUE, COL=LOW:HIGH or COL= for blanks, but "{name}" has no value.',
+        )
         values.setdefault(name, []).extend(_values(parts, name, wanted))
     for part in parts:
         met, criteria = np.ones(len(part), dtype=bool), []
@@ -61,13 +67,15 @@ def _meets(source: Source, name: str, values: Sequence[str]) -> BoolArray:
     cells, declared = Cells.read(source, name), source.declared(name)
     keys = [*values, *declared.synonyms(map(key, values))]
     met = cells.without(keys).is_gap & ~cells.is_gap
+    if "" in values:
+        met |= cells.is_gap
     for low, high in (map(str.strip, each.split(":")) for each in values if each.count(":") == 1):
         least, most = to_number(low) if low else -np.inf, to_number(high) if high else np.inf
         if _ISO_END.fullmatch(low) and _ISO_END.fullmatch(high) and date_reason(cells):
             days = _days(source, name, cells)
             met |= (days != "") & (days >= low) & (days <= f"{high}~")  # ~ sorts after any digit
         elif least is not None and most is not None:
-            numbers = cells.as_codes(declared.codes).numbers
+            numbers = read_quantities(cells.as_codes(declared.codes), source.decimal)[0].numbers
             met |= (least <= numbers) & (numbers <= most)
     return met
 

@@ -15,6 +15,8 @@ from subphenotype.core.parsing.codebook import with_codebook
 from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.features import read
 from subphenotype.core.parsing.inference import holds_numbers
+from subphenotype.core.parsing.purposes import outcome_reason
+from subphenotype.core.parsing.quantities import PAIRS, are_pairs
 from subphenotype.core.parsing.reading import MissingCodes, Reading
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.records.limits import vital
@@ -80,8 +82,9 @@ class Columns:
                 cells = account.codes.apply(Cells.read(piece.source, piece.column), name)
                 cells = cells.as_codes(declared.codes)
                 cells = cells.without(declared.missing_codes + declared.non_answers)
-                own = replace(account, source=piece.source)  # shares the lists of problems
+                own = replace(account, source=piece.source, limits={})  # shares its problems
                 numbers = own.numbers(piece.column, cells).numbers
+                account.limits.setdefault(name, set()).update(*own.limits.values())
                 seen = ~np.isnan(numbers)
                 self._require_times(piece.source, seen, self.records.times[piece.records])
                 parts.append((piece.records[seen], np.full(seen.sum(), at), numbers[seen]))
@@ -112,6 +115,8 @@ class Columns:
         if not cells.as_numbers().observed:
             return "empty"
         long = name in self.records.others
+        if are_pairs(cells):
+            return f"{PAIRS}: split it into two columns"
         if not holds_numbers(cells, Declaration()):
             return "not numbers"
         if reason := screening.name_reason(name, cells, wanted):
@@ -121,7 +126,9 @@ class Columns:
         if long and not vital(name):
             fixed = self._changing(name) < _LEAST_CHANGING
             return (
-                _PER_PATIENT if fixed else self._as_clock(cells) or screening.number_reason(cells)
+                _PER_PATIENT
+                if fixed
+                else self._as_clock(cells) or screening.number_reason(cells) or outcome_reason(name)
             )
         return None
 

@@ -60,6 +60,7 @@ def read_records(
                 label=columns.names.declared(name).label,
                 weight=columns.cast.weights.get(name, 1.0),
                 missing_codes=columns.codes.own.get(name, ()),
+                censoring=account.censoring(name),
             )
             for name in names
         ),

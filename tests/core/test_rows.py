@@ -1,0 +1,186 @@
+"""A row is a patient only where nothing in the table says otherwise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from subphenotype import InputError, Table, inspect_table, read_table
+from subphenotype.io.readers import read_for
+
+N = 40
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "age": rng.integers(30, 90, N),
+            "crp": rng.lognormal(2, 0.5, N).round(1),
+            "hb": rng.normal(12, 2, N).round(1),
+            "sex": rng.choice(["F", "M"], N),
+        }
+    )
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(frame, above="", below=""):
+        header, body = frame.to_csv(index=False, lineterminator="\n").split("\n", 1)
+        path = tmp_path / "cohort.csv"
+        path.write_text(f"{header}\n{above}{body}{below}", encoding="utf-8")
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["id", "patient_id", "USUBJID", "Subject", "MRN", "id_paciente", "Patientennummer", "twin_id"],
+)
+@pytest.mark.parametrize("ids", [np.arange(N) // 2, [f"P{j // 4}" for j in range(N)]])
+def test_an_id_that_repeats_stops_and_each_remedy_works(frame, name, ids):
+    visits = frame.assign(**{name: ids}, first=~pd.Series(ids).duplicated())
+    with pytest.raises(InputError, match=f'"{name}" looks like an id') as refusal:
+        Table(visits)
+    assert all(f"--{way}" in str(refusal.value) for way in ("group", "time", "where", "exclude"))
+    assert len(Table(visits, group=name)) == len(Table(visits, exclude=name)) == N
+    assert len(Table(visits, where="first=True")) == len(set(ids))
+
+
+def test_a_patient_repeats_even_if_each_visit_has_its_own_id(frame):
+    visits = frame.assign(visit_id=np.arange(N), patient_id=np.arange(N) // 2)
+    with pytest.raises(InputError, match='"patient_id" looks like an id'):
+        Table(visits, id="visit_id", features="age,crp")
+
+
+@pytest.mark.parametrize(
+    ("columns", "roles"),
+    [
+        ({"site_id": np.arange(N) // 2}, {}),
+        ({"family_id": np.arange(N) // 2, "code": np.arange(N)}, {"id": "code"}),
+        ({"family_id": np.arange(N) // 2, "patient_id": np.arange(N)}, {}),
+        ({"patient": np.arange(N) % 2, "PID": np.arange(N) % 2}, {}),
+        ({"pt": 10 + np.arange(N) // 4}, {}),
+        ({"mrn": [*range(N - 5), *[None] * 5]}, {}),
+        ({"imputation": np.arange(N) % 2, "imp": np.arange(N) % 7 + 1}, {}),
+    ],
+)
+def test_columns_that_only_resemble_repeats_are_not_refused(frame, columns, roles):
+    assert len(Table(frame.assign(**columns), **roles)) == N
+
+
+def test_one_mistyped_id_among_hundreds_is_a_warning(frame):
+    cohort = pd.concat([frame] * 5).assign(subject=[1, *range(1, 5 * N)])
+    assert "a few of its values repeat" in Table(cohort).warnings[0]
+
+
+def test_inspect_lists_repeats_and_a_validation_cohort_is_refused_for_them(frame, saved):
+    path, schema = saved(frame.assign(record_id=np.arange(N) // 2)), Table(frame).schema
+    assert "40 rows have 20 different values" in inspect_table(path).problems[0]
+    with pytest.raises(InputError, match='"record_id" looks like an id'):
+        read_for(path, schema)
+    assert len(read_for(path, schema, group="record_id")) == N
+
+
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [("Imputation_", 0), (".imp", 0), (".imp", 1), ("_mi_m", 0), ("_Imputation_", 1), ("imp", 1)],
+)
+def test_stacked_imputations_stop_even_if_their_number_is_excluded(frame, name, first):
+    stacked = pd.concat(frame.assign(**{name: m}) for m in range(first, 4))
+    with pytest.raises(InputError, match=r"stacked.*--imputed"):
+        Table(stacked, exclude=name)
+    assert Table(stacked, where={name: first}).values.shape == frame.shape
+
+
+def test_statas_imputations_side_by_side_are_no_features(frame):
+    wide = frame.assign(_mi_miss=np.arange(N) % 2, _1_crp=frame["crp"], _2_crp=frame["crp"])
+    assert Table(wide).schema.names == tuple(frame)
+
+
+def _summary(frame, statistic, label="", digits=2):
+    values = frame[["age", "crp", "hb"]].agg(statistic).round(digits)
+    return ",".join([*map(str, values), label]) + "\n"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("sum", "")],
+        [("mean", "")],
+        [("mean", ""), ("std", "")],
+        [("sum", "Gesamt")],
+        [("mean", "Mean"), ("std", "SD"), ("min", "Min"), ("max", "Max")],
+        [("count", "N"), ("mean", "Mean (all)")],
+    ],
+)
+def test_closing_summaries_are_no_patients(frame, saved, rows):
+    path = saved(frame, below="".join(_summary(frame, *row) for row in rows))
+    table = read_table(path)
+    np.testing.assert_array_equal(table.values, Table(frame).values)
+    assert f"{N + 2}" in table.notes[0]
+    with pytest.raises(InputError, match=rf"totals .* in rows? {N + 1}"):
+        Table(pd.read_csv(path))  # whose results must line up with its rows
+
+
+@pytest.mark.parametrize("last", ["61,7.5,12.1,", "61,7.5,12.1,SD", "61,7.5,12.1,Max", "89,,,"])
+def test_a_last_patient_who_resembles_a_summary_is_kept(frame, saved, last):
+    assert len(read_table(saved(frame, below=last))) == N + 1
+
+
+@pytest.mark.parametrize(
+    ("above", "label"),
+    [
+        ("years,mg/L,g/dL,\n", "crp (mg/L)"),
+        ("[a],[µmol/l],(%),M/F\n", "crp (µmol/l)"),
+        (",x10^9/L,,\n", "crp (x10^9/L)"),
+        ("Age,Protein,Haemoglobin,Sex\ny,mg/L,g/dL,\n", "Protein (mg/L)"),
+        (
+            "How old?,Your CRP?,Your Hb?,Sex?\n" + ",".join(['"{""ImportId"":1}"'] * 4) + "\n",
+            "Your CRP?",
+        ),
+    ],
+)
+def test_rows_of_units_and_questions_become_labels(frame, saved, above, label):
+    table = read_table(saved(frame, above))
+    np.testing.assert_array_equal(table.values, Table(frame).values)
+    assert table.schema.columns[1].label == label
+    assert len(read_for(saved(frame, above), table.schema)) == N
+
+
+def test_a_first_patient_without_numbers_is_no_row_of_units(frame, saved):
+    assert len(read_table(saved(frame, "n/a,n/a,n/a,F\n"))) == N + 1
+    with pytest.raises(InputError, match='"refused" in row 2'):
+        read_table(saved(frame, "refused,refused,refused,F\n"))
+
+
+@pytest.mark.parametrize("blank", ["", None, "NA"])
+def test_where_without_a_value_selects_blanks(frame, blank):
+    frame["form"] = [blank, "meds", "labs", blank] * (N // 4)
+    assert Table(frame, where="form=").source_column("hb").tolist() == [
+        hb for j, hb in enumerate(frame["hb"]) if j % 4 in (0, 3)
+    ]
+    assert len(Table(frame, where=["form=", "form=meds"])) == 3 * N // 4
+    with pytest.raises(InputError, match="has no value"):
+        Table(frame, where="form")
+
+
+@pytest.mark.parametrize(
+    ("boxes", "state", "words"),
+    [
+        (["pain___1", "pain___2"], "pain_complete", {}),
+        (["Pain (choice=Head)", "Pain (choice=Back)"], "Complete?", {0: "Unchecked", 1: "Checked"}),
+    ],
+)
+def test_the_boxes_of_an_unfilled_form_are_missing(saved, boxes, state, words):
+    # Ticked; complete with no tick; incomplete with an entry; incomplete with a tick; unfilled.
+    rows = [[1, 1, 5.5, 2], [0, 0, None, 2], [0, 0, 7.5, 0], [0, 1, None, 0], [0, 0, None, 0]]
+    export = pd.DataFrame(rows * 4, columns=[*boxes, "score", state])
+    if words:
+        export[boxes] = export[boxes].map(words.get)
+        export[state] = export[state].map({0: "Incomplete", 2: "Complete"})
+    export.insert(0, "record_id", range(20))
+    table = Table(export, id="record_id")
+    for read in (table, read_table(saved(export)), read_for(export, table.schema)):
+        np.testing.assert_array_equal(read.values[:5, 1], [1, 0, 0, 1, np.nan])
