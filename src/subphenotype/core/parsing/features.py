@@ -69,6 +69,8 @@ class _Features:
     def add(self, name: str, entry: Declaration) -> str | None:
         """Make the column a feature, or say why it cannot be one."""
         declared, wanted = self._declaration(name, entry), name in self.cast.named
+        if declared.dated and not (wanted or declared.kind):
+            return screening.DATES
         cells = self._cells(name)
         if reason := (
             screening.empty_reason(cells, wanted)

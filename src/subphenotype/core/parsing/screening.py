@@ -14,7 +14,7 @@ from subphenotype.core.parsing.spelling import name_words
 
 MOST_MISSING = 0.5
 IDENTIFIER = "looks like an identifier"
-_DATES = "dates or times"
+DATES = "dates or times"
 
 _WHO = "(patient|pat|pt|subject|subj|participant|person|record|case|study|sample|visit|encounter)"
 _ID_NAME = re.compile(
@@ -75,7 +75,7 @@ def name_reason(name: str, cells: Cells, wanted: bool) -> str | None:
     if _REDCAP_NAME.fullmatch(words) or name.startswith(PER_FORM) or _is_form_state(name, cells):
         return "REDCap's own bookkeeping"
     if len(distinct) and distinct[0] > 10_000 and _DATE_NAME.fullmatch(words):
-        return _DATES
+        return DATES
     many = cells.n_distinct > max(2, min(cells.observed / 2, 2 * _FEW))
     is_id = _ID_NAME.fullmatch(words) and cells.n_distinct > 2
     if (is_id or (many and _COUNTER_NAME.fullmatch(words))) and are_whole(distinct):
@@ -98,7 +98,7 @@ def number_reason(cells: Cells) -> str | None:
     if n < _FEW or not are_whole(distinct):
         return None
     if distinct[0] > 1900_00_00 and distinct[-1] < 2100_00_00 and _are_days(distinct):
-        return _DATES
+        return DATES
     if len(distinct) >= _FEW and are_day_numbers(distinct):
         return "looks like dates saved as day numbers"
     if len(distinct) < n:
@@ -114,7 +114,7 @@ def date_reason(cells: Cells) -> str | None:
     """Whether most of a column's distinct values are dates or times."""
     sample = sorted(cells.words)[:: len(cells.words) // _SAMPLE + 1]
     share = np.mean([bool(_DATE.fullmatch(word)) for word in sample]) if sample else 0
-    return _DATES if share * len(cells.words) > cells.n_distinct / 2 else None
+    return DATES if share * len(cells.words) > cells.n_distinct / 2 else None
 
 
 def level_reason(counts: dict[str, int], wanted: bool) -> str | None:

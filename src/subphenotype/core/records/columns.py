@@ -111,6 +111,8 @@ class Columns:
         wanted, (piece, *more) = name in self.cast.named, self.records.channels[name]
         if wanted or more:
             return None
+        if piece.source.declared(piece.column).dated:
+            return screening.DATES
         cells = self.codes.apply(Cells.read(piece.source, piece.column), name)
         if not cells.as_numbers().observed:
             return "empty"
