@@ -15,6 +15,7 @@ _HOURS = {
     **dict.fromkeys(["year", "yr"], 24 * 365.25),
 }
 _RATIOS = 4 * 2.0 ** np.arange(10)  # of one unit to another, from weeks in a month upwards
+_TOGETHER = 0.05
 _BRIEF = 0.01  # of the median follow-up
 _LEAST_WITNESSES, _NEARLY_ALL = 10, 0.9
 
@@ -52,6 +53,21 @@ def counts_finer(follow_up: FloatArray, last: FloatArray) -> bool:
         if len(stopped) >= _LEAST_WITNESSES and stopped.mean() >= _NEARLY_ALL:
             return True
     return bool(last.max() < _BRIEF * np.median(follow_up))
+
+
+def ends_together(follow_up: FloatArray, last: FloatArray, ours: str, theirs: str) -> bool:
+    """Whether the ``last`` visits would close the follow-up, were that in a smaller unit.
+
+    This needs no patient whose visits stop early. A unit that a column's name gives is kept.
+    """
+    known = (last > 0) & ~np.isnan(follow_up)
+    if not known.any():
+        return False
+    ratio = np.quantile(follow_up[known], _NEARLY_ALL) / np.quantile(last[known], _NEARLY_ALL)
+    usual = [_HOURS[unit] for unit in ("hour", "day", "week", "month", "year")]
+    larger, smaller = ([unit] if (unit := _hours(name)) else usual for name in (ours, theirs))
+    ratios = np.divide.outer(larger, smaller)
+    return bool((np.abs(ratio / ratios[ratios > 1] - 1) < _TOGETHER).any())
 
 
 def _hours(name: str) -> float | None:

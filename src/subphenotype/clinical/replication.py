@@ -25,11 +25,13 @@ RECOVERED = 0.75  # the Jaccard index of a valid cluster (Hennig, 2007)
 # A boundary learned elsewhere often happens to pass between two other groups, which the refit
 # then confirms. So the profiles must also be congruent (Lorenzo-Seva and ten Berge, 2006).
 ALIKE = 0.85
+# A cohort can divide as the training cohort did and yet lie elsewhere. In training this is 0.95.
+MIN_NEAR = 0.2
 NEIGHBOURING_PATIENTS = 2000
 
 
 def replication_of(
-    case: Case, verdict: Verdict | Failure, likeness: FloatArray, most: int
+    case: Case, verdict: Verdict | Failure, likeness: FloatArray, most: int, near: float
 ) -> "Replication":
     """Refit the method to the cohort of ``case``, whose labels are the transferred ones.
 
@@ -38,6 +40,7 @@ def replication_of(
     verdict : the cohort's own, or why it has none.
     likeness : each cluster's profile correlation with training; NaN if it is unknown.
     most : patients to refit on; the others are then assigned.
+    near : the share of patients who are not far from their transferred cluster.
     """
     refit = verdict if isinstance(verdict, Failure) else _refit(case, most)
     in_group = np.nan if isinstance(verdict, Failure) else in_group_proportions(case)
@@ -49,6 +52,7 @@ def replication_of(
         None if isinstance(refit, Failure) else Contingency.of(case.labels, refit),
         refit.reason if isinstance(refit, Failure) else "",
         pd.DataFrame(measures),
+        near,
     )
 
 
@@ -80,6 +84,7 @@ class Replication(Analysis):
     verdict, training_verdict : this cohort's, and the training cohort's; ``None`` if unknown.
     crossing : patients by transferred and by refitted cluster; ``None`` without a refit.
     reason : why no refit was possible, or "".
+    near : the share of patients who are not far from their transferred cluster.
     """
 
     verdict: Verdict | None
@@ -87,6 +92,7 @@ class Replication(Analysis):
     crossing: Contingency | None
     reason: str
     measures: pd.DataFrame
+    near: float
 
     @property
     def ari(self) -> float:
@@ -136,7 +142,7 @@ class Replication(Analysis):
             some = "all of the" if count else "the"
             refit = f"A fit from scratch does not find {some} training clusters ({agreement})"
         sentences = [opening, refit, self._verdicts]
-        if count and self._doubt:
+        if count and "none" in (self.verdict, self.training_verdict):
             sentences.append(
                 "One population is often sliced the same way twice, so this does not show "
                 "subgroups that replicate"
@@ -164,6 +170,8 @@ class Replication(Analysis):
             return "this cohort shows no evidence of subgroups"
         if self.training_verdict == "none":
             return "the training cohort showed no evidence of subgroups"
+        if self.near < MIN_NEAR:
+            return f"only {self.near:.0%} of these patients lie near the training clusters"
         return ""
 
     def _statement(self, row: Any, objection: str) -> str:

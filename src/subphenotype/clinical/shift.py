@@ -14,6 +14,7 @@ from subphenotype.core.errors import listing
 from subphenotype.core.model import Model
 from subphenotype.core.placing import POOR_PERCENTILE
 from subphenotype.core.portrait import Estimate, Portrait, items_of
+from subphenotype.core.units.cohorts import UNLIKE
 from subphenotype.robustness.case import Analysis
 
 _FIGURES = ("estimate", "lower", "upper")
@@ -45,6 +46,13 @@ class Shift(Analysis):
     def misfit(self) -> float:
         """The share of patients far from their cluster."""
         return float(self.assignment.summary[["poor", "novel"]].to_numpy().sum())
+
+    @property
+    def near(self) -> float:
+        """The share of patients near their cluster. Those unlike any in training are not."""
+        table = self.assignment.table
+        counted = table["fit"].notna() | table["reason"].str.startswith(UNLIKE)
+        return float(table["fit"][counted].isin(["good", "uncertain"]).mean())
 
     @cached_property
     def profiles(self) -> pd.DataFrame:

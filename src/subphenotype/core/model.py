@@ -1,6 +1,7 @@
 """A fitted method."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -25,6 +26,7 @@ from subphenotype.core.stored import Shape, Stored
 from subphenotype.core.table import Table
 from subphenotype.core.training import Training
 from subphenotype.core.trajectories import Trajectories
+from subphenotype.core.units.cohorts import checked, conformed, reasons_unlike, trusted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -145,14 +147,22 @@ class Model(Stored):
         return Trajectories if isinstance(self.schema, Channels) else Table
 
     def assign(
-        self, data: pd.DataFrame | Data, keep_columns: bool = False, until: float | None = None
+        self,
+        data: pd.DataFrame | Data,
+        keep_columns: bool = False,
+        until: float | None = None,
+        convert: Mapping[str, str] | Sequence[str] | str = (),
     ) -> Assignment:
         """Place new patients. Nothing is learned from them, so each is placed as if alone.
 
         With ``keep_columns``, the table also holds every column of ``data``. With ``until``,
         trajectories are judged on that much time from their start, such as the first 4 hours.
+
+        A cohort with a column in another unit is refused, and a patient far beyond anything in
+        training gets no cluster. ``convert`` changes units, as in ``{"creatinine": "/88.4",
+        "temp": "F-to-C"}``; ``"none"`` for a column, or for all, places the values as they are.
         """
-        cohort = self.read(data)
+        cohort = self.read(data, convert)
         if until is not None:
             require(self.takes is Trajectories, "until needs a model of trajectories.")
             cohort = cohort.until(until)
@@ -162,7 +172,7 @@ class Model(Stored):
         return assignment.beside(cohort if isinstance(cohort, Trajectories) else data)
 
     def label(self, data: pd.DataFrame | Data) -> IntArray:
-        """The clusters that :meth:`assign` gives, and nothing else, which is quicker."""
+        """The clusters alone, for patients of the training cohort: units are not checked."""
         cohort = self.read(data).for_assigning
         usable = self.method.can_place(cohort)
         own = np.concatenate(in_blocks(self.rule.label, cohort, usable))
@@ -170,13 +180,19 @@ class Model(Stored):
 
     def labels_of(self, data: pd.DataFrame | Data) -> IntArray:
         """The clusters as they were found if these are the training patients, else as assigned."""
-        assigned = self.label(data)
-        is_training = self.relabelled is not None and np.array_equal(assigned, self.relabelled)
-        return self.labels if is_training else assigned
+        cohort = self.read(data)
+        assigned = self.label(cohort)
+        own = self.training if self.relabelled is None else self.relabelled
+        if own is not None and np.array_equal(assigned, own):
+            return self.labels
+        if self.schema:
+            unlike = reasons_unlike(checked(cohort, self.schema, "The cohort"), self.schema)
+            assigned[unlike != ""] = UNASSIGNED
+        return assigned
 
     def assign_training(self, training: Data) -> Assignment:
         """As :meth:`assign` for the cohort that was fitted, whose clusters are :attr:`labels`."""
-        assignment = self.assign(training)
+        assignment = self.assign(trusted(self.read(training), self.schema))
         return assignment if self.placed is None else as_found(self, assignment)
 
     def rename(self, names: Naming) -> "Model":
@@ -220,9 +236,10 @@ class Model(Stored):
     def __repr__(self) -> str:
         return f"<Model {self.method.title}: {self.k} clusters of sizes {self.sizes.tolist()}>"
 
-    def read(self, data: Any) -> Any:
-        """New patients in the form of the training ones."""
+    def read(self, data: Any, convert: object = ()) -> Any:
+        """New patients in the form, and after ``convert`` the units, of the training ones."""
         if self.schema is None:
+            require(not convert, "A matrix has no columns to convert.")
             if isinstance(data, Data) or self.matrix is None:
                 return getattr(data, "for_methods", data)
             return DistancesToTraining(data, self.matrix)
@@ -231,4 +248,4 @@ class Model(Stored):
             data = data.points
         if self.takes is Trajectories and isinstance(data, Table):
             data = data.for_methods
-        return self.takes.conform(data, self.schema)
+        return conformed(data, self.schema, convert)

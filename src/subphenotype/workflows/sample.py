@@ -15,6 +15,7 @@ from subphenotype.core.arrays import (
     sample_rows,
 )
 from subphenotype.core.canonical import row_order
+from subphenotype.core.extrapolation import with_spans
 from subphenotype.core.model import Model
 from subphenotype.core.table import Table
 from subphenotype.robustness.comparison import Reference
@@ -65,6 +66,7 @@ class Sample:
         exact = np.array_equal(found, assigned)
         model = replace(
             model,
+            schema=model.schema and with_spans(model.schema, model.read(self.cohort).values),
             numbers=numbers[model.numbers],
             sizes=cluster_sizes(found, model.k),
             noise=int(np.sum(found == NOISE)),

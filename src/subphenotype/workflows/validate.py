@@ -85,10 +85,11 @@ def validate(
         for name in reading.keys() & set(FROM_THE_MODEL):
             raise InputError(f"The model knows its columns, so leave out {name}.")
         cohort = read_new_patients(cohort, model.schema or model.matrix, **reading)
+    convert = keywords.pop("convert", ())
     options = Options.from_keywords({**vars(options or Options()), **keywords})
     require_no_search(options)
     with serial_blas():
-        return _validated(model, model.read(cohort), options)
+        return _validated(model, model.read(cohort, convert), options)
 
 
 def as_model(given: Any) -> Model:
@@ -130,7 +131,7 @@ def _validated(model: Model, patients: Any, options: Options) -> Validation:
     portrait = model.portrait and Portrait.of(patients, case.labels, model.k)
     shift = Shift(case.partition, model, assignment, portrait, estimates_of(asked.values()))
     analyses = {
-        "replication": replication_of(case, verdict, shift.likeness, FITTED_PATIENTS),
+        "replication": replication_of(case, verdict, shift.likeness, FITTED_PATIENTS, shift.near),
         "shift": shift,
         **asked,
     }

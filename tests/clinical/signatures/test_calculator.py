@@ -113,6 +113,35 @@ def test_the_page_gives_no_answer_until_every_value_is_valid(found, page_file, o
         page.get_by_text("No answer yet: 4 values").wait_for()
 
 
+def test_a_slip_or_a_zero_within_each_range_gets_no_answer_in_python_or_on_the_page(
+    tmp_path, open_page
+):
+    rng = np.random.default_rng(0)
+    size = rng.uniform(1, 20, 600)
+    frame = pd.DataFrame({"a": size + rng.normal(0, 0.3, 600), "b": size}).clip(lower=0.5)
+    frame.loc[:9] = 0.0
+    found = sub.calculator(frame, 1 + (frame["a"] > frame["b"]).to_numpy())
+    assert {*found.variables} == {"a", "b"}
+    patients = pd.DataFrame({"a": [1.5, 15, 0, 0], "b": [1.4, 1.4, 3.0, 0]})
+    answered = [True, False, False, True]
+    assert found.predict(patients).notna().all(axis=1).tolist() == answered
+    assert (found.reasons(patients) == "").tolist() == answered
+    found.write(tmp_path / "page.html")
+    with open_page(tmp_path / "page.html") as page:
+        for at, patient in patients.iterrows():
+            enter(page, found, patient)
+            assert all(shown(page)) == answered[at]
+            assert ("unlike any patient" in page.inner_text("#answer")) != answered[at]
+
+
+def test_zero_is_no_value_of_a_measurement_that_is_always_above_it(found, page_file, open_page):
+    patient = cohort(1, n=1)[0].assign(bili=0.0)
+    assert found.reasons(patient).tolist() == ["missing or out of range: bili"]
+    with open_page(page_file) as page:
+        enter(page, found, patient.iloc[0])
+        assert shown(page) == [""] * 3
+
+
 def test_the_page_holds_no_patients_value_and_forbids_requests(page_file):
     html = page_file.read_text()
     numbers = np.array(re.findall(r"\d+\.?\d*", html), float)

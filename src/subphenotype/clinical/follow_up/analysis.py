@@ -19,6 +19,7 @@ from subphenotype.core.errors import listing, require
 from subphenotype.core.model import Model
 from subphenotype.core.partition import Partition
 from subphenotype.core.table import Table
+from subphenotype.core.units.cohorts import UNLIKE
 from subphenotype.robustness.case import Analysis
 
 USED, AT_BASELINE = "used", "at or before baseline"
@@ -201,6 +202,7 @@ def _visit_uses(visits: Visits, assignment: Assignment, followed: BoolArray) -> 
             "without a time": np.isnan(visits.time),
             AT_BASELINE: visits.time <= 0,
             "at the same time as another": repeated,
+            UNLIKE: assignment.table["reason"].str.startswith(UNLIKE).to_numpy(bool),
             "with too few values": unassigned,
         }
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from subphenotype.clinical.clocks import conversion, counts_finer, last_times
+from subphenotype.clinical.clocks import conversion, counts_finer, ends_together, last_times
 from subphenotype.clinical.follow_up.joining import first_rows, lend, owners_of
 from subphenotype.clinical.survival.reading import survivals_of
 from subphenotype.clinical.survival.ties import tied_times
@@ -104,8 +104,10 @@ def _scale(
         column, end = survival.time_column, survival.time
         scale = given or conversion(unit, column)
         late = np.mean((elapsed > end[owners])[(elapsed > 0) & (owners >= 0)]) > _HALF
+        last = last_times(owners, elapsed, len(cohort))
         require(
-            scale or not (late or counts_finer(end, last_times(owners, elapsed, len(cohort)))),
+            scale
+            or not (late or counts_finer(end, last) or ends_together(end, last, unit, column)),
             f'{place} does not seem to count in the unit of "{column}". Say how many of those '
             "make one of its own with --visit-scale: 1 if the two are the same.",
         )

@@ -77,6 +77,8 @@ _SCALES = (
 
 def likely_conversions(column: Column) -> tuple[Conversion, ...]:
     """Those between the units in which a measurement of this name is commonly given."""
+    if column.usual and column.usual[0] < 0:  # a standard score or a change, whatever its name
+        return ()
     return _likely(f"{column.name} {column.label}")
 
 

@@ -21,6 +21,7 @@ _MAX_FAR = 0.25  # of the patients
 # of its highest tenth: for a unit that the column's name suggests, and for any other.
 _MAX_UNUSUAL_IF_LIKELY, _MAX_UNUSUAL = 0.15, 0.25
 _MAX_REMAINING = 1 / 3  # of those patients, after the conversion
+_MIN_SPREAD = 1 / 3  # of the training IQR: dividing a shifted cohort squeezes it
 _MIN_FACTOR = 5.0  # for a unit that the column's name does not suggest
 _COLUMNS_SHOWN = 8
 
@@ -91,8 +92,13 @@ def _by_one_factor(seen: FloatArray, column: Column) -> Mismatch | None:
     median = float(np.median(values))
     other = _factor(median, column) if _exceeds(unusual, len(values), _MAX_UNUSUAL) else None
     for conversion in filter(None, (*likely_conversions(column), other)):
-        remaining = np.count_nonzero(~is_usual(conversion.apply(values), column))
-        if _is_central(conversion.apply(median), column) and remaining <= unusual * _MAX_REMAINING:
+        converted = conversion.apply(values)
+        lower, middle, upper = np.quantile(converted, [0.25, 0.5, 0.75])
+        if (
+            _is_central(middle, column)
+            and upper - lower >= _MIN_SPREAD * (column.usual[3] - column.usual[1])
+            and np.count_nonzero(~is_usual(converted, column)) <= unusual * _MAX_REMAINING
+        ):
             return Mismatch(column, unusual, len(values), median, conversion)
     return None
 
@@ -105,6 +111,8 @@ def _exceeds(count: int, patients: int, share: float) -> bool:
 
 def _factor(median: float, column: Column) -> Conversion | None:
     """A large ratio of the medians: a power of ten, if one will do."""
+    if (column.usual or column.span)[0] < 0:  # about 0, any shift is a large ratio
+        return None
     middle = column.usual[2] if column.usual else sum(column.span) / 2
     if median * middle <= 0 or 1 / _MIN_FACTOR < (ratio := median / middle) < _MIN_FACTOR:
         return None
