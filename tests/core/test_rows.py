@@ -134,6 +134,8 @@ def test_a_last_patient_who_resembles_a_summary_is_kept(frame, saved, last):
     [
         ("years,mg/L,g/dL,\n", "crp (mg/L)"),
         ("[a],[µmol/l],(%),M/F\n", "crp (µmol/l)"),
+        ("-,mg/L,-,-\n", "crp (mg/L)"),
+        ("-,-,-,\n", ""),
         (",x10^9/L,,\n", "crp (x10^9/L)"),
         ("Age,Protein,Haemoglobin,Sex\ny,mg/L,g/dL,\n", "Protein (mg/L)"),
         (
@@ -151,6 +153,7 @@ def test_rows_of_units_and_questions_become_labels(frame, saved, above, label):
 
 def test_a_first_patient_without_numbers_is_no_row_of_units(frame, saved):
     assert len(read_table(saved(frame, "n/a,n/a,n/a,F\n"))) == N + 1
+    assert len(read_table(saved(frame, "-,-,-,F\n"))) == N + 1
     with pytest.raises(InputError, match='"refused" in row 2'):
         read_table(saved(frame, "refused,refused,refused,F\n"))
 

@@ -19,6 +19,7 @@ _UNIT = re.compile(
     r"|weeks?|d|days?|h|hours?|min|minutes?|m?s|sec|seconds?|[kmμnp]?g|lbs?|[cm]?m[23]?|[mdf]?l"
     r"|mm ?hg|cm ?h2o|kpa|bpm|i?u|[mμun]mol|meq|points?|score|ratio|count|units?"
 )
+_DASH = re.compile(r"[-\u2013\u2014]+")  # in a row of units, a column that has none
 _QUALTRICS = '{"ImportId"'
 _TOTAL = re.compile(
     r"(grand |overall )?(totals?|sum|mean|average|avg|median)( \w+| ?[(±].*)?:?"
@@ -64,7 +65,7 @@ def headings(source: Source) -> tuple[int, dict[str, str]]:
         if all(kinds):
             labels: dict[str, str] = {}
             for row, kind in zip(rows, kinds, strict=False):
-                for name, text in row.items():
+                for name, text in _without_dashes(row).items():
                     unit = text[1:-1] if text[0] + text[-1] in ("()", "[]") else text
                     labels[name] = f"{labels.get(name, name)} ({unit})" if kind == "units" else text
             return count, labels
@@ -73,18 +74,22 @@ def headings(source: Source) -> tuple[int, dict[str, str]]:
 
 def _heading_kind(row: dict[str, str], body: Source) -> str | None:
     """Words above numbers are "units" or "labels", unless they come again as a patient's would."""
-    above_numbers = []
-    for name, text in islice(row.items(), _COLUMNS_READ):
+    worded, above_numbers = _without_dashes(row), []
+    for name, text in islice((worded or row).items(), _COLUMNS_READ):
         cells = Cells.read(body, name)
         if fold(text) in map(fold, cells.words):
             return None
         if are_quantities(cells.as_numbers()):
             above_numbers.append(fold(text))
     units = sum(bool(_UNIT.fullmatch(text)) for text in above_numbers)
-    if units and units >= len(above_numbers) / 2:
+    if (units and units >= len(above_numbers) / 2) or (above_numbers and not worded):
         return "units"
     full = len(row) == len(body.columns)
     return "labels" if full and len(set(above_numbers)) == len(above_numbers) > 2 else None
+
+
+def _without_dashes(row: dict[str, str]) -> dict[str, str]:
+    return {name: text for name, text in row.items() if not _DASH.fullmatch(text)}
 
 
 def closing_summaries(source: Source) -> int:
