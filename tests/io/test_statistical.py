@@ -255,7 +255,7 @@ def test_redcaps_checkboxes_are_binary_and_its_bookkeeping_is_left_out():
 
 
 def test_redcaps_export_with_labels_repeats_its_form_status(tmp_path):
-    rows = "Arm 1,Checked,Complete,Incomplete\nArm 2,Unchecked,Incomplete,Complete\n" * 3
+    rows = "Arm 1,Checked,Complete,Incomplete\nArm 2,Unchecked,Unverified,Complete\n" * 3
     (tmp_path / "a.csv").write_text(f"Event Name,Race (choice=Asian),Complete?,Complete?\n{rows}")
     table = read_table(tmp_path / "a.csv")
     assert (table.schema.names, table.values[:2, 0].tolist()) == (("Race (choice=Asian)",), [1, 0])
