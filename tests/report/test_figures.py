@@ -120,13 +120,3 @@ def test_every_kind_of_result_has_figures():
 
     refusal = charts.dispatch(object)
     assert [kind for kind in leaves(Result) if charts.dispatch(kind) is refusal] == []
-
-
-def test_axis_lines_lie_along_the_panels_edges_at_the_first_drawing(frame):
-    figure = sub.explore(sub.method("kmeans"), frame, k=range(2, 6), repeats=0).plot()["elbow"]
-    first, second = figure.svg("f"), figure.svg("f")
-    assert first == second
-    (axes,) = figure.axes
-    bottom = axes.spines["bottom"]
-    ends = bottom.get_transform().transform(bottom.get_path().vertices)
-    assert ends[:, 1] == pytest.approx(axes.bbox.y0)

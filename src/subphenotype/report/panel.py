@@ -35,7 +35,6 @@ class Panel(Axes):
         for spine in self.spines.values():
             spine.axis = None  # or placing a spine would build its axis's ticks
         super().clear()
-        self.spines[:].set_position(("outward", 0))  # which otherwise waits for the first tick
         for spine in self.spines.values():  # with no ticks, nothing else takes it to the edge
             spine.set_position(("outward", 0))
 
