@@ -64,6 +64,7 @@ def test_the_same_slices_are_told_apart_from_subgroups_that_replicate(tmp_path):
     assert answers.to_numpy().tolist() == [[True, False, "none", "none"]] * 2
     assert found.headline().startswith("The same partition is found, but neither cohort shows")
     assert "does not show subgroups that replicate" in found.headline()
+    assert set(found.tables()["profile_table"]["verdict"]) == {"none"}
 
 
 def test_subgroups_here_do_not_replicate_a_training_cohort_that_showed_none(model, found):

@@ -136,6 +136,8 @@ def _validated(model: Model, patients: Any, options: Options) -> Validation:
         **asked,
     }
     described = profile(table, case.labels, seed=case.seed) if case.has_features else None
+    if described and isinstance(verdict, str):
+        described = replace(described, verdict=verdict)
     warnings = (*warnings_of(analyses, table, options), *table.warnings, *_cautions(case, shift))
     found = case.partition, evidence, gaps, described, analyses, warnings
     return Validation(model.name, table, options, *found, model, patients)
