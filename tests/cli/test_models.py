@@ -100,6 +100,6 @@ def test_assign_accounts_for_noise(cli, min_points):
     frame = sub.datasets.with_subgroups(120, 4, k=2, separation=10).frame
     sub.method("hdbscan", min_points=min_points).fit(frame).save("model.zip")
     (frame.head(3) + 500).to_csv("new.csv", index=False)
-    done = cli("assign", "model.zip", "new.csv", "--out", "out.csv")
+    done = cli("assign", "model.zip", "new.csv", "--convert", "none", "--out", "out.csv")
     assert done.status == 0, done.err
     assert "In no cluster (0): 3" in done.out

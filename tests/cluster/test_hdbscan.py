@@ -109,7 +109,7 @@ def test_all_noise_is_a_valid_result(values):
     assert (model.k, model.metrics["noise"]) == (0, 1)
     assert np.isfinite(list(model.metrics.values())).all()
     for rule in (model, model.without_patients(cohort)):
-        assigned = rule.assign(line(1, 70))
+        assigned = rule.assign(line(1, 70), convert="none")
         assert assigned.labels.tolist() == [0, 0]
         assert np.isfinite(assigned.table["distance"]).all()
 

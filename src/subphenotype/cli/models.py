@@ -19,6 +19,7 @@ from subphenotype.core.errors import require
 from subphenotype.core.executor import run
 from subphenotype.core.timing import number
 from subphenotype.core.trajectories import Trajectories
+from subphenotype.core.units.cohorts import UNLIKE
 from subphenotype.io.checksums import rewriting
 from subphenotype.io.csv_writer import with_exact_ids, write_csv
 from subphenotype.io.model_file import load
@@ -119,7 +120,7 @@ class _Account:
     def __init__(self) -> None:
         self.clusters: Counter[int] = Counter()
         self.fits: Counter[str] = Counter()
-        self.patients = self.noted = 0
+        self.patients = self.noted = self.unlike = 0
 
     def add(self, assignment: Assignment) -> pd.DataFrame:
         """Count one part, and give its rows to be written."""
@@ -128,6 +129,7 @@ class _Account:
         self.fits.update(table["fit"].value_counts().to_dict())
         self.patients += len(table)
         self.noted += int((table["note"] != "").sum())
+        self.unlike += int(table["reason"].str.startswith(UNLIKE).sum())
         return with_exact_ids(table)
 
     def lines(self) -> list[str]:
@@ -146,6 +148,11 @@ class _Account:
         if unplaced := self.patients - placed:
             lines.append(
                 f"Warning: {unplaced:,} could not be assigned; the reason column says why."
+            )
+        if self.unlike:
+            lines.append(
+                f"Warning: {self.unlike:,} of those are {UNLIKE}. Check their values and units; "
+                "--convert changes a column's unit, and --convert none places them as they are."
             )
         if self.noted:
             lines.append(f"Warning: {self.noted:,} have a caveat; the note column says what.")

@@ -37,7 +37,7 @@ class Extrapolation:
 
     @classmethod
     def of(cls, extremes: tuple[FloatArray, FloatArray], schema: Schema) -> Self:
-        low, high = np.array([column.span or (-np.inf, np.inf) for column in schema]).T
+        low, high = np.array([column.span or (-np.inf, np.inf) for column in schema], float).T
         return cls(schema, extremes[0] < low, extremes[1] > high)
 
     def by_patient(self) -> dict[str, np.ndarray]:

@@ -83,7 +83,7 @@ def require_same_pace(
     raise InputError(
         f'{name}, column "{time}": the times seem to be in another unit. A patient\'s readings are '
         f"{pace[0]:g} apart and cover {pace[1]:g}, against {interval:g} and {length:g} in the "
-        f"model. If these are {theirs} and the model's are {ours}, pass --convert "
+        f"model. If they differ as {theirs} do from {ours}, pass --convert "
         f"{time}={conversion.text}. If the times are right as they are, pass --convert {time}=none."
     )
 
