@@ -23,7 +23,8 @@ _AUTOMATIC = re.compile(
 
 def without_unfilled_forms(source: Source) -> Source:
     """With the boxes missing wherever their form is incomplete and has no entry at all."""
-    blanked, states = {}, []
+    blanked: dict[str, Raw] = {}
+    states = []
     for state, fields in _forms(source):
         boxes = [name for name in fields if _BOX.fullmatch(name)]
         if not boxes:

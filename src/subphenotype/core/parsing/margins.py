@@ -42,7 +42,7 @@ _COLUMNS_SUMMED = 8
 _MIN_AGREEING = 0.75  # of the columns
 _MAX_ROUNDING = 0.05  # standard deviations
 
-_Statistic = Callable[[FloatArray], float]
+_Statistic = Callable[[FloatArray], float | np.floating]
 # Each with the number of columns in which it must be a value that no patient has.
 _UNLABELLED: dict[_Statistic, int] = {np.sum: 2, np.mean: 3, lambda x: np.std(x, ddof=1): 3}
 _LABELLED: dict[_Statistic, int] = dict.fromkeys([*_UNLABELLED, len, np.min, np.max], 0)

@@ -49,7 +49,11 @@ _STATA_COPY = re.compile(r"_\d+_(.+)")
 
 
 def check_rows(
-    reading: Reading, id: str | None, group: str | None, explained: Container[str], remedy: str
+    reading: Reading,
+    id: str | None,
+    group: str | None,
+    explained: Container[str | None],
+    remedy: str,
 ) -> None:
     """Record whatever shows that the rows are not one patient each.
 
@@ -112,7 +116,7 @@ def imputation_reason(source: Source, name: str) -> str | None:
 
 
 def _repeated_id(
-    source: Source, id: str | None, explained: Container[str]
+    source: Source, id: str | None, explained: Container[str | None]
 ) -> tuple[str, int, int] | None:
     """A column that looks like an id and repeats, with its numbers of values and of rows.
 
