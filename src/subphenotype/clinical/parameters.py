@@ -11,7 +11,7 @@ from subphenotype.cluster.kmeans import Centres
 from subphenotype.cluster.mean_trajectories import MeanTrajectories
 from subphenotype.core.arrays import NOISE, FloatArray
 from subphenotype.core.model import Model
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.schema import Column
 from subphenotype.core.table import Table
 from subphenotype.mixture.categorical import Categories
@@ -46,7 +46,7 @@ def centres(model: Model) -> pd.DataFrame:
 
 def model_courses(model: Model) -> pd.DataFrame:
     """Each cluster's ``mean`` per ``channel`` and ``time``, in the data's units."""
-    chain, large = chain_of(model), np.flatnonzero(model.sizes >= LEAST_POOLED) + 1
+    chain, large = chain_of(model), np.flatnonzero(model.sizes >= least_pooled()) + 1
     if isinstance(chain.last, MeanTrajectories) and model.schema:
         means = chain.last.means
         for scaling in reversed([m for m in chain.mappings if isinstance(m, Scaling)]):
@@ -110,7 +110,7 @@ def _inputs(model: Model) -> tuple[Column, ...]:
 
 def _by_cluster(model: Model, values: FloatArray, index: list[str] | pd.Index) -> pd.DataFrame:
     table = pd.DataFrame(values.T, index=index, columns=model.numbers).sort_index(axis=1)
-    return table.loc[:, model.sizes >= LEAST_POOLED]
+    return table.loc[:, model.sizes >= least_pooled()]
 
 
 def _in_sds(counts: Counts, shares: FloatArray) -> FloatArray:

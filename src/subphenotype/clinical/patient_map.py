@@ -14,7 +14,7 @@ from subphenotype.core.arrays import (
     rows_afforded,
     sample_rows,
 )
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.schema import Column, Kind
 from subphenotype.core.table import Table
 from subphenotype.transforms.indicators import Indicators
@@ -54,7 +54,7 @@ class View:
     def regions(self, cluster: int) -> list[Region]:
         """A cluster's densest regions, without any island that holds too few patients."""
         own = self.points[self.labels == cluster]
-        if len(own) < 2 * LEAST_POOLED:
+        if len(own) < 2 * least_pooled():
             return []
         least = self.points.std(axis=0).max() / 25 or 1.0  # tied patients still get an area
         width = np.maximum(own.std(axis=0) * len(own) ** (-1 / 6), least)  # Scott, 1992
@@ -70,7 +70,7 @@ class View:
             # Patients tied on one spot would give it no area, so it gets a normal cloud's.
             relative = density / (level if level < 0.99 * peak else (1 - share) * peak)
             islands, count = ndimage.label(relative > 1)
-            sparse = np.bincount(islands[row, column], minlength=count + 1) < LEAST_POOLED
+            sparse = np.bincount(islands[row, column], minlength=count + 1) < least_pooled()
             relative[sparse[islands] & (islands > 0)] = 0
             if relative.max() > 1:
                 regions.append(Region(share, grid[0], grid[1], relative))

@@ -1,7 +1,7 @@
 """What the patients of each cluster are like."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from typing import Literal
@@ -20,6 +20,7 @@ from subphenotype.core.errors import InputError, require
 from subphenotype.core.executor import spawn
 from subphenotype.core.method import require_choice
 from subphenotype.core.nesting import is_nested, units_of
+from subphenotype.core.privacy import Withheld
 from subphenotype.core.result import Result
 from subphenotype.core.roles import as_texts
 from subphenotype.core.schema import Schema
@@ -92,7 +93,11 @@ def _profile(table: Table, labels: ArrayLike, summary: str, seed: int) -> "Profi
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Profile(Result):
-    """Tables that can be shared: figures from fewer than five patients are ``suppressed``."""
+    """Summaries of fewer than five patients are ``suppressed``; counts are complete.
+
+    A results folder shows a copy with ``withheld_sizes`` for some clusters' headings, and with
+    each variable's ``missing`` count as it may be printed.
+    """
 
     schema: Schema
     sizes: pd.DataFrame
@@ -101,6 +106,8 @@ class Profile(Result):
     in_words: bool = True  # false where the columns are only coordinates
     others: "Profile | None" = None  # of columns that did not form the clusters
     verdict: str | None = None  # on the clusters, if they were judged
+    withheld_sizes: Mapping[int, Withheld] = field(default_factory=dict)
+    missing: Sequence[int | Withheld] | None = None
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -110,7 +117,9 @@ class Profile(Result):
         difference from the other patients; it is infinite where neither side varies.
         """
         columns = ["variable", "title", "kind", "level", "cluster", *_FIGURES, "suppressed"]
-        return self._cells[columns].astype(dict.fromkeys(["n", "missing", "count"], "Int64"))
+        cells = self._cells
+        cells = cells.assign(suppressed=cells["suppressed"] | cells["withheld"])
+        return cells[columns].astype(dict.fromkeys(["n", "missing", "count"], "Int64"))
 
     @cached_property
     def variables(self) -> pd.DataFrame:
@@ -126,7 +135,7 @@ class Profile(Result):
         """A row per cluster: its size, and its most distinctive variables in words."""
         sizes = self.sizes
         traits = self._traits.reindex(sizes["cluster"])
-        plain = np.where(sizes["suppressed"], wording.TOO_SMALL, wording.UNREMARKABLE)
+        plain = np.where(sizes["suppressed"], wording.too_small(), wording.UNREMARKABLE)
         return sizes[["cluster", "n"]].assign(
             share=sizes["n"] / sizes["n"].sum(),
             description=np.where(traits.isna(), plain, traits.to_numpy(dtype=object))
@@ -138,9 +147,9 @@ class Profile(Result):
     def counts(self) -> dict[int, str]:
         """Per cluster, how many patients or subjects its figures rest on, for a heading."""
         sizes = self.sizes.set_index("cluster")
-        if "subjects" in sizes:
-            return {cluster: f"{n:,} subjects" for cluster, n in sizes["subjects"].items()}
-        return {cluster: f"n = {n:,}" for cluster, n in sizes["n"].items()}
+        words = "{:,} subjects" if "subjects" in sizes else "n = {:,}"
+        counts = sizes.get("subjects", sizes["n"]).items()
+        return {at: words.format(self.withheld_sizes.get(at, n)) for at, n in counts}
 
     @cached_property
     def display(self) -> pd.DataFrame:
@@ -155,7 +164,8 @@ class Profile(Result):
         """
         cells = pd.concat([self._named(self.summaries.overall), self._cells])
         cells = cells.sort_values(["position", "code"], kind="stable", ignore_index=True)
-        total = f"Overall (n = {self.sizes['n'].sum():,}{' rows' * ('subjects' in self.sizes)})"
+        everyone = self.withheld_sizes.get(UNASSIGNED, self.sizes["n"].sum())
+        total = f"Overall (n = {everyone:,}{' rows' * ('subjects' in self.sizes)})"
         table = self._laid_out(cells, [total, *self._headings(titles)])
         table["smd"] = cells["smd"].abs().groupby([cells["position"], cells["code"]]).max()
         tests = self._ranking[["test", "p_value", "descriptive"]]
@@ -213,6 +223,8 @@ class Profile(Result):
         return cells.join(self._names, on="position").assign(
             level=["" if code < 0 else columns[at].levels[code] for at, code in items],
             **{figure: np.nan for figure in _FIGURES if figure not in cells},
+            entry=cells.get("entry", ""),
+            withheld=cells.get("withheld", False),
         )
 
     def _headings(self, titles: Sequence[str]) -> list[str]:
@@ -227,13 +239,16 @@ class Profile(Result):
         measured = "median (IQR)" if self.ranked else "mean (SD)"
         entries = np.array(wording.entries(cells, self.ranked), dtype=object).reshape(-1, width)
         missing = cells["missing"].to_numpy().reshape(-1, width)[:, -len(self.sizes) :]
+        missing = np.nansum(missing, axis=1).astype(int)
+        if self.missing is not None:
+            missing = pd.Series([self.missing[at] for at in items["position"]], items.index, object)
         table = pd.DataFrame(
             {
                 "variable": items["title"],
                 "level": items["level"],
                 "summary": np.where(items["code"] < 0, measured, "n (%)"),
                 **dict(zip(headings, entries.T, strict=True)),
-                "missing": np.nansum(missing, axis=1).astype(int),
+                "missing": missing,
             }
         ).set_axis(pd.MultiIndex.from_frame(items[["position", "code"]]))
         rank = self._ranking["rank"].loc[items["position"]].to_numpy()

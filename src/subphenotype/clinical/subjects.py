@@ -11,7 +11,7 @@ from subphenotype.clinical.confounding.confounds import FOLLOWS
 from subphenotype.clinical.confounding.reclustering import Remainder
 from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.assignment import with_ids
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.robustness.case import Analysis, Case
 from subphenotype.robustness.verdict.subjects import within_subjects
 
@@ -57,7 +57,7 @@ class Subjects(Analysis):
         shares = self._shares
         table = shares.quantile([0.25, 0.5, 0.75]).set_axis(["q1", "median", "q3"]).T
         table.insert(0, "mean_share", shares.mean())
-        table = table.where(np.full(table.shape, len(shares) >= LEAST_POOLED))
+        table = table.where(np.full(table.shape, len(shares) >= least_pooled()))
         table.insert(0, "subjects", (shares > 0).sum())
         return table.reset_index()
 

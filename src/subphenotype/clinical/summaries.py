@@ -14,7 +14,7 @@ import pandas as pd
 from subphenotype.clinical.association import anova, independence, kruskal_wallis
 from subphenotype.clinical.moments import Moments, ratio, standardised_difference
 from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray, IntArray
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.schema import CATEGORICAL, MEASURED, Kind
 from subphenotype.core.table import Table
 from subphenotype.transforms.scaling import column_quantiles
@@ -36,7 +36,7 @@ class Strata:
     def of(cls, labels: IntArray) -> Self:
         rows = np.argsort(labels, kind="stable")[np.count_nonzero(labels == UNASSIGNED) :]
         clusters, sizes = np.unique(labels[rows], return_counts=True)
-        return cls(clusters, sizes, sizes >= LEAST_POOLED, rows)
+        return cls(clusters, sizes, sizes >= least_pooled(), rows)
 
     def split(self, values: FloatArray) -> list[FloatArray]:
         """Each cluster's part of values that are in the order of ``rows``, as views."""
@@ -50,7 +50,7 @@ class Strata:
             values = table.values.T[np.ix_(positions, self.rows)].T
             parts = self.split(values)
             observed = np.array([len(part) - np.isnan(part).sum(axis=0) for part in parts])
-            hidden = (observed < LEAST_POOLED) | ~self.shown[:, None]
+            hidden = (observed < least_pooled()) | ~self.shown[:, None]
             for part, blank in zip(parts, hidden, strict=True):
                 part[:, blank] = np.nan
             yield Block(self, positions, values, observed, hidden)
@@ -69,7 +69,7 @@ class Block:
     def pooled(self) -> "Block":
         """Everyone as one cluster. What is hidden stays so, or subtraction would show it."""
         rows, size = self.strata.rows, self.strata.sizes.sum(keepdims=True)
-        everyone = Strata(np.array([UNASSIGNED]), size, size >= LEAST_POOLED, rows)
+        everyone = Strata(np.array([UNASSIGNED]), size, size >= least_pooled(), rows)
         observed = (self.observed * ~self.hidden).sum(axis=0, keepdims=True)
         hidden = observed == 0
         # Where all are hidden, the count tells "not shown" from "no values".

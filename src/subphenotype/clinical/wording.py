@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import NOISE
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.schema import Kind
 
 # A variable describes a cluster from this standardised difference on: Cohen's "medium".
@@ -14,8 +14,12 @@ DISTINCTIVE = 0.5
 MOST_TRAITS = 4
 
 NOT_SHOWN = "not shown"
-TOO_SMALL = f"too small to describe (fewer than {LEAST_POOLED} patients)"
 UNREMARKABLE = "no variable stands out"
+
+
+def too_small() -> str:
+    """What is said of a cluster instead of its description."""
+    return f"too small to describe (fewer than {least_pooled()} patients)"
 
 
 def cluster_title(cluster: int) -> str:
@@ -37,12 +41,14 @@ def entries(cells: pd.DataFrame, ranked: bool) -> list[str]:
     def entry(cell: Any, numbers: list[float], decimals: int) -> str:
         if cell.suppressed:
             return "no values" if cell.n == 0 else NOT_SHOWN
+        if cell.entry:
+            return cell.entry
         if cell.code >= 0:
             return f"{cell.count:,.0f} ({cell.percent:.1f}%)"
         centre, *spread = (f"{number:z,.{decimals}f}" for number in numbers)
         return f"{centre} ({' to '.join(spread)})"
 
-    rows = cells[["suppressed", "n", "code", "count", "percent"]].itertuples()
+    rows = cells[["suppressed", "entry", "n", "code", "count", "percent"]].itertuples()
     return list(map(entry, rows, figures.to_numpy().tolist(), places))
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from subphenotype.core.arrays import FloatArray, IntArray, zero_filled
 from subphenotype.core.channels import Channels
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.schema import Kind, Schema
 from subphenotype.core.stored import Shape, Stored
 from subphenotype.core.table import Table
@@ -49,10 +49,10 @@ class Portrait(Stored):
             for at, rows in enumerate(groups):
                 if len(rows):
                     n[at, part], mean[at, part], sd[at, part] = _moments(cells.take(rows, axis=1))
-        few = n < LEAST_POOLED
+        few = n < least_pooled()
         n[few], mean[few], sd[few] = 0, np.nan, np.nan
         sizes = np.array([len(rows) for rows in groups])
-        return cls(n.astype(np.int64), mean, sd, int(sizes[sizes >= LEAST_POOLED].sum()))
+        return cls(n.astype(np.int64), mean, sd, int(sizes[sizes >= least_pooled()].sum()))
 
     def fits(self, schema: Schema, k: int) -> bool:
         """Whether it can be that of ``k`` clusters in these features."""

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import NOISE, FloatArray, IntArray
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 
 _BANDS = 25
 
@@ -18,11 +18,11 @@ def pooled_histogram(values: FloatArray, edges: FloatArray) -> tuple[FloatArray,
     """
     kept, counts, waiting = [0], [], 0
     for at, count in enumerate(np.histogram(values, edges)[0]):
-        if count >= LEAST_POOLED and at > kept[-1]:
+        if count >= least_pooled() and at > kept[-1]:
             kept.append(at)
             counts.append(0)
         waiting += count
-        if waiting >= LEAST_POOLED:
+        if waiting >= least_pooled():
             kept.append(at + 1)
             counts.append(waiting)
             waiting = 0
@@ -36,6 +36,6 @@ def pooled_bands(values: FloatArray, labels: IntArray) -> pd.DataFrame:
     rows = []
     for cluster in np.unique(labels[labels > NOISE]):
         own = np.sort(values[(labels == cluster) & ~np.isnan(values)])[::-1]
-        if bands := min(len(own) // LEAST_POOLED, _BANDS):
+        if bands := min(len(own) // least_pooled(), _BANDS):
             rows += [(cluster, len(band), band.mean()) for band in np.array_split(own, bands)]
     return pd.DataFrame(rows, columns=["cluster", "n", "mean"])

@@ -1,6 +1,7 @@
 """The bedside calculator's page: one file that works offline."""
 
 from base64 import b64encode
+from functools import partial
 from hashlib import sha256
 from os import PathLike
 
@@ -9,6 +10,7 @@ import numpy as np
 from subphenotype.clinical.signatures.calculator import Calculator
 from subphenotype.clinical.signatures.region import MAX_ZERO_ERROR, Region
 from subphenotype.io.atomic import atomic_write
+from subphenotype.report.gate.prose import without_small_counts
 from subphenotype.report.key import Key
 from subphenotype.report.page import template
 
@@ -37,6 +39,7 @@ def write_calculator(found: Calculator, path: str | PathLike[str]) -> None:
         script=script,
         digest=b64encode(sha256(script.encode()).digest()).decode(),
         span=_span,
+        shared=partial(without_small_counts, patients=len(found.partition.labels)),
     )
     with atomic_write(path) as stream:
         stream.write(html.encode(errors="replace"))

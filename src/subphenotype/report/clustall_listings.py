@@ -6,6 +6,7 @@ import pandas as pd
 
 from subphenotype.core.errors import listing
 from subphenotype.report.charts.clustall import WORDS
+from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, p_value, percent
 from subphenotype.workflows.stratified import StratifiedStudy
@@ -18,7 +19,10 @@ def representatives(study: StratifiedStudy) -> Listing:
     rows: list[Row] = [
         [
             Cell(s.name, note=_recipe(row)),
-            Cell(listing(s.profile.variables["title"][:_LEADING]), note=f"sizes {row.sizes}"),
+            Cell(
+                listing(s.profile.variables["title"][:_LEADING]),
+                note=f"sizes {Sizes.of(s.partition).text}",
+            ),
             s.verdict,
             number(row.stability),
             str(row.group_size),

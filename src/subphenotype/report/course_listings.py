@@ -3,6 +3,7 @@
 import pandas as pd
 
 from subphenotype.clinical.courses.comparison import MethodComparison
+from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.key import Key
 from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, p_value, percent
@@ -15,11 +16,12 @@ def methods(study: Study, found: MethodComparison) -> Listing:
     rows: list[Row] = []
     for row in found.table.head(MOST_ROWS).itertuples():
         sizes = found.clusters[found.clusters["solution"] == row.solution].sort_values("matched")
+        own = Sizes.of(solutions[row.solution].partition).shown
         consensus = study.consensuses.get(row.solution)
         by_area = consensus and len(consensus.models) > 1 and consensus.k_by_area
         rows.append(
             [
-                Cell(row.solution, note=", ".join(f"{n:,}" for n in sizes["n"])),
+                Cell(row.solution, note=", ".join(f"{own[at]:,}" for at in sizes["cluster"])),
                 number(row.squared_error, 3),
                 number(row.davies_bouldin),
                 percent(row.relabelled),

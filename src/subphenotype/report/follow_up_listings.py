@@ -5,9 +5,10 @@ import pandas as pd
 from subphenotype.clinical.follow_up.analysis import FollowUp
 from subphenotype.clinical.follow_up.prognosis import BASELINE, LAST_VISIT, TIME_UPDATED
 from subphenotype.clinical.outcomes.phrases import interval
+from subphenotype.core.privacy import Withheld
 from subphenotype.report.key import MOST_CLUSTERS
 from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
-from subphenotype.report.wording import number, p_value, percent
+from subphenotype.report.wording import number, p_value, percent, pooled
 
 _FORMS = {
     BASELINE: Cell("Baseline"),
@@ -20,7 +21,9 @@ def transitions(found: FollowUp) -> Listing:
     """Everyone's steps from one visit to the next, a row per cluster."""
     steps, k = found.steps[found.steps["variable"] == ""], found.partition.k
     cells = {
-        (before, after): Cell(f"{n:,} ({percent(share)})", bar=share)
+        (before, after): Cell(n.words)
+        if isinstance(n, Withheld)
+        else Cell(f"{n:,} ({percent(share)})", bar=share)
         for before, after, n, share in steps[["from", "to", "n", "share"]].itertuples(index=False)
     }
     states = {s: t for s, t in found.states.items() if not MOST_CLUSTERS < s <= k}
@@ -38,7 +41,9 @@ def prognosis(models: pd.DataFrame) -> Listing:
     """How well each form of the label fits each kind of event."""
     rows: list[Row] = [
         [
-            Cell(f"{row.outcome} = {row.cause}", note=f"{row.events:,} of {row.n:,} patients"),
+            Cell(
+                f"{row.outcome} = {row.cause}", note=f"{pooled(row.events)} of {row.n:,} patients"
+            ),
             _FORMS[row.form],
             number(row.aic, 1),
             number(row.bic, 1),

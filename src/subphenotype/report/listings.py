@@ -8,13 +8,15 @@ import pandas as pd
 
 from subphenotype.clinical.profiles import Profile
 from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.privacy import Withheld, is_small
+from subphenotype.core.suppression import suppressed
+from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.key import Key, shown
 from subphenotype.report.wording import (
     METRICS,
     number,
     p_value,
     percent,
-    pooled,
     settings_text,
     stability_word,
 )
@@ -100,7 +102,7 @@ def solutions(study: Study) -> Listing:
     rows: list[Row] = [
         [
             Cell(s.name, note="this report" * (s is study.solutions[0])),
-            ", ".join(f"{size:,}" for size in s.model.sizes) or "all noise",
+            Sizes.of(s.partition).text or "all noise",
             s.verdict,
             Cell(number(score := s.stability.reproducibility), note=stability_word(score)),
             number(s.agreement),
@@ -145,12 +147,18 @@ def features(study: Study | Evaluation) -> Listing:
         [
             Cell(columns[j].title, note=columns[j].name * bool(columns[j].label)),
             columns[j].kind + f", weight {columns[j].weight:g}" * (columns[j].weight != 1),
-            Cell(f"{missing[j]:,} ({percent(share)})", bar=share),
+            counted(missing[j], len(cohort)),
         ]
         for j in np.argsort(-missing, kind="stable")[:MOST_ROWS]
-        for share in [missing[j] / len(cohort)]
     ]
     return Listing(["Feature", "Kind", "Missing"], rows, len(columns), "columns", (0, 1))
+
+
+def counted(count: int, patients: int) -> Cell:
+    """A count with its share of the ``patients``, unless they would single out a few."""
+    if is_small(count) or is_small(patients - count):
+        return Cell(Withheld.instead_of(count).words)
+    return Cell(f"{count:,} ({percent(count / patients)})", bar=count / patients)
 
 
 def has_gaps(study: Study | Evaluation) -> bool:
@@ -171,17 +179,21 @@ def imputed(imputations: Imputations) -> Listing:
     """The incomplete columns, those with most gaps first."""
     table = imputations.columns.sort_values("n_missing", ascending=False, kind="stable")
     rows: list[Row] = [
-        [c.title, c.model, number(c.n_missing, 0), percent(c.share_missing), number(c.r_hat)]
+        [c.title, c.model, counted(c.n_missing, len(imputations.rows)), number(c.r_hat)]
         for c in table[:MOST_ROWS].itertuples()
     ]
-    headings = ["Column", "Imputed by", "Missing", "Share", "R-hat"]
+    headings = ["Column", "Imputed by", "Missing", "R-hat"]
     return Listing(headings, rows, len(table), "imputation", words=(0, 1))
 
 
 def unassigned(solution: Solution) -> Listing:
     """How many patients have no cluster, by reason."""
     counts = solution.assignment.table["reason"][solution.labels == UNASSIGNED].value_counts()
-    rows: list[Row] = [[why, pooled(n)] for why, n in _first(counts.reset_index())]
+    hidden = suppressed(counts, [np.arange(len(counts))])
+    rows: list[Row] = [
+        [why, f"{Withheld.instead_of(n) if withheld else n:,}"]
+        for why, n, withheld in _first(counts.reset_index().assign(hidden=hidden))
+    ]
     return Listing(["Reason", "Patients"], rows, len(counts))
 
 

@@ -53,7 +53,7 @@ def summary(found: Finding, key: Key) -> Listing:
         elif row["corrected"]:
             own["Corrected"] = text
         else:
-            count = "" if np.isnan(row["count"]) else f"{row['count']:,.0f} of {row['n']:,}"
+            count = "" if pd.isna(row["count"]) else f"{row['count']:,.0f} of {row['n']:,}"
             own[f"Rate of “{row['level']}”" if row["level"] else "Mean"] = Cell(text, note=count)
     return _by_cluster(cells, key, found.outcome.table)
 

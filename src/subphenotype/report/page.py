@@ -5,12 +5,13 @@ from functools import cache
 from importlib.metadata import version
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template, pass_context
+from jinja2.runtime import Context
 
 from subphenotype.clinical import replication
 from subphenotype.clinical.confounding import reclustering
 from subphenotype.clinical.signatures import calculator, signature
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import Withheld, least_pooled, with_min_cell
 from subphenotype.core.rule import SURE_PROBABILITY
 from subphenotype.core.significance import p_text
 from subphenotype.io.results_folder import private_folder
@@ -28,6 +29,7 @@ from subphenotype.report import (
 from subphenotype.report.canvas import styled
 from subphenotype.report.export import unprintable
 from subphenotype.report.figures import Charts
+from subphenotype.report.gate.study import Gate
 from subphenotype.report.paper import MOST_ANSWERS, Paper, contents, headings
 from subphenotype.report.sections import map_of, patient_charts, sections
 from subphenotype.robustness import corroboration
@@ -64,7 +66,7 @@ class Page:
     """The report's HTML, and its figures as SVG by name.
 
     ``patient_figures`` have a point per patient. They are not on the page, and not to be shared.
-    The ``tables`` and both kinds of ``charts`` are what the page was made from.
+    The ``tables`` and both kinds of ``charts`` are what the page was made from, past the ``gate``.
     """
 
     html: str
@@ -73,6 +75,7 @@ class Page:
     tables: dict[str, pd.DataFrame] = field(compare=False)
     charts: Charts = field(compare=False)
     patient_charts: Charts = field(compare=False)
+    gate: Gate = field(compare=False)
 
 
 @styled()
@@ -82,14 +85,21 @@ def render(study: Study | Evaluation, exported: bool = False, part: str = "") ->
     If its figures are to be ``exported``, the page names any letters that they will lack.
     A further cohort's page lies in its ``part`` of the study's folder.
     """
+    with with_min_cell(study.options.min_cell):
+        return _render(Gate(study), exported, part)
+
+
+def _render(gate: Gate, exported: bool, part: str) -> Page:
+    tables, study = gate.tables, gate.study
     first, atlas = study.solutions[0] if study.solutions else None, map_of(study)
     names = key.Key.of(first.partition) if first else key.Key()
-    parts, scatters, tables = sections(study, atlas), patient_charts(study, atlas), study.tables()
+    parts, scatters = sections(study, atlas), patient_charts(study, atlas)
     charts = {name: chart for part in parts.values() for name, chart in part.items()}
     figures = {name: chart.svg(name) for name, chart in charts.items()}
     mappings = chain_of(first.model).mappings if isinstance(first, Solution) else ()
     html = template(_FRAMES.get(type(study), "report.html")).render(
         study=study,
+        gate=gate,
         first=first,
         records=study.cohort.trajectories,
         key=names,
@@ -103,7 +113,7 @@ def render(study: Study | Evaluation, exported: bool = False, part: str = "") ->
         steps=[sentence for mapping in mappings for sentence in mapping.describe()],
     )
     drawn = {name: chart.svg(name) for name, chart in scatters.items()}
-    return Page(html, figures, drawn, tables, charts, scatters)
+    return Page(html, figures, drawn, tables, charts, scatters, gate)
 
 
 @cache
@@ -114,7 +124,7 @@ def template(name: str) -> Template:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=_shortened,
+        finalize=_as_printed,
     )
     templates.filters |= {
         "number": wording.number,
@@ -128,6 +138,7 @@ def template(name: str) -> Template:
         "headings": headings,
     }
     templates.tests["opening"] = str.startswith
+    templates.tests["withheld"] = lambda value: isinstance(value, Withheld)
     templates.globals |= {
         "listings": listings,
         "analysis_listings": analysis_listings,
@@ -139,7 +150,7 @@ def template(name: str) -> Template:
         "wording": wording,
         "p_text": p_text,
         "version": version("subphenotype"),
-        "LEAST_POOLED": LEAST_POOLED,
+        "least_pooled": least_pooled,
         "SURE_PROBABILITY": SURE_PROBABILITY,
         "MOST_ANSWERS": MOST_ANSWERS,
         "SAMPLES": _SAMPLES,
@@ -147,6 +158,10 @@ def template(name: str) -> Template:
     return templates.get_template(name)
 
 
-def _shortened(value: object) -> object:
+@pass_context
+def _as_printed(context: Context, value: object) -> object:
+    """Every sentence that a report prints passes the gate."""
+    if type(value) is str and (gate := context.get("gate")):
+        value = gate.text(value)
     long = type(value) is str and len(value) > _LONGEST_TEXT
     return f"{str(value)[:_LONGEST_TEXT]}…" if long else value

@@ -19,6 +19,10 @@ def write_profile_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
         write_csv(table, path)
         return
     groups = list(table.loc[:, "summary":"missing"].columns[1:-1])
-    page = template("profile_table.html").render(groups=groups, rows=table.to_dict("records"))
+    page = template("profile_table.html").render(
+        groups=groups,
+        rows=table.to_dict("records"),
+        withheld="suppressed" in table and table["suppressed"].any(),
+    )
     with atomic_write(path) as stream:
         stream.write(page.encode(errors="replace"))

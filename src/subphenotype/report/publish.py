@@ -10,6 +10,7 @@ from typing import Any
 from subphenotype.clinical.signatures.calculator import Calculator
 from subphenotype.clinical.signatures.signature import Signature
 from subphenotype.core.errors import require
+from subphenotype.core.privacy import with_min_cell
 from subphenotype.io.atomic import atomic_write
 from subphenotype.io.csv_writer import with_exact_ids, write_csv
 from subphenotype.io.results_folder import (
@@ -25,9 +26,11 @@ from subphenotype.io.results_folder import (
 from subphenotype.io.workbook_writer import write_workbook
 from subphenotype.report.export import exported
 from subphenotype.report.figures import Charts
+from subphenotype.report.gate.tables import for_files
 from subphenotype.report.page import render
 from subphenotype.report.profile_table import write_profile_table
 from subphenotype.report.summary import summary_text
+from subphenotype.robustness.shareable import for_sharing
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.options import read_formats
 from subphenotype.workflows.provenance import provenance, record
@@ -59,7 +62,7 @@ def write(
     formats = read_formats(formats or (settings and settings.formats))
     place = destination(folder, overwrite, settings)
     place.check()
-    with place.draft() as draft:
+    with place.draft() as draft, with_min_cell(study.options.min_cell):
         digests = settings.digests if settings else {}
         _fill(study, settings, _Target(draft, place.folder, formats, digests))
 
@@ -94,15 +97,17 @@ def _fill(
 ) -> None:
     """Write a study, or a further cohort's validation into its ``part`` of the study's folder."""
     draft, page = target.draft / part, render(study, bool(target.formats), part)
-    for name in ("tables", "figures", "models", PATIENT_LEVEL):
+    for name in ("tables", "figures", "models", f"{PATIENT_LEVEL}/tables"):
         (draft / name).mkdir(parents=True)
     _write_text(draft / REPORT, page.html)
     _write_figures(draft / "figures", page.figures, page.charts, target.formats)
     private = draft / PATIENT_LEVEL / "figures"
     _write_figures(private, page.patient_figures, page.patient_charts, target.formats)
-    write_workbook(page.tables, draft / WORKBOOK)
-    for name, table in page.tables.items():
-        write_csv(table, draft / "tables" / f"{name}.csv")
+    shared = {name: for_files(table) for name, table in page.tables.items()}
+    write_workbook(shared, draft / WORKBOOK)
+    for place, tables in ((draft, shared), (draft / PATIENT_LEVEL, page.gate.full_tables)):
+        for name, table in tables.items():
+            write_csv(table, place / "tables" / f"{name}.csv")
     if "profile_table" in page.tables:
         write_profile_table(page.tables["profile_table"], draft / "profile_table.html")
     write_csv(with_exact_ids(study.assignments), draft / PATIENT_LEVEL / "assignments.csv")
@@ -120,7 +125,7 @@ def _fill(
         (draft / PATIENT_LEVEL).rename(target.draft / PATIENT_LEVEL / part)
     origins = provenance(resolved, target.digest)
     files = files_in(draft) if part else sorted([*files_in(draft), *CHECKSUM_FILES])
-    _write_text(draft / SUMMARY, summary_text(study, models, files, origins))
+    _write_text(draft / SUMMARY, summary_text(page.gate, models, files, origins))
 
 
 def _write_models(study: Study, draft: Path) -> list[tuple[str, str]]:
@@ -132,7 +137,7 @@ def _write_models(study: Study, draft: Path) -> list[tuple[str, str]]:
             stem = f"{stem}-solution-{at}"
         exact = shareable = f"models/{stem}.zip"
         solution.shareable.save(draft / shareable)
-        if solution.model.rule.embeds_patients:
+        if solution.shareable is not solution.model:
             exact = f"{PATIENT_LEVEL}/{stem}.zip"
             solution.model.save(draft / exact)
         paths.append((exact, shareable))
@@ -149,7 +154,8 @@ def _write_shortcuts(study: Study | Evaluation, draft: Path) -> list[tuple[str, 
             found.write(draft / CALCULATOR)
         if isinstance(found, Signature) and found.variables:
             paths = [(f"{PATIENT_LEVEL}/transfer.zip", "models/transfer.zip")]
-            for model, path in zip((found.model, found.shareable), paths[0], strict=True):
+            shareable = for_sharing(found.shareable, study.cohort, found.partition.labels)
+            for model, path in zip((found.model, shareable), paths[0], strict=True):
                 model.save(draft / path)
     return paths
 

@@ -16,6 +16,7 @@ from subphenotype.report.charts.models import model_charts
 from subphenotype.report.charts.profiles import map_charts, profile_charts
 from subphenotype.report.charts.refits import sensitivity_charts, stability_charts
 from subphenotype.report.figures import Charts, charts
+from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.key import Key
 from subphenotype.robustness.imputation import across_imputations
 from subphenotype.robustness.residualised import residualised
@@ -50,7 +51,7 @@ def sections(study: Study | Evaluation, atlas: PatientMap | None) -> dict[str, C
             "null": {"null": null_chart(study.evidence)},
             "gaps": gap_charts(first.gaps, key),
         }
-    sizes = first.clusters.set_index("cluster")["n"]
+    sizes = Sizes.of(first.partition).shown[first.clusters["cluster"]]
     parts["flow"] = {"flow": flow_chart(study.flow, sizes, key)}
     parts |= {name: charts(analysis) for name, analysis in first.analyses.items()}
     if not isinstance(study, Study):

@@ -7,39 +7,42 @@ from typing import Any
 import numpy as np
 
 from subphenotype import __version__
+from subphenotype.report.gate.sizes import Sizes
+from subphenotype.report.gate.study import Gate
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.study import Solution, Study
 from subphenotype.workflows.validation import Validation
 
 
 def summary_text(
-    study: Study | Evaluation,
+    gate: Gate,
     models: list[tuple[str, str]],
     files: list[str],
     provenance: dict[str, Any],
 ) -> str:
     """Strict JSON. ``models`` holds the paths of each solution's exact and shareable model."""
-    evidence = study.evidence
+    study, evidence = gate.full, gate.full.evidence
     summary = {
         "verdict": study.verdict,
         "p_value": study.p_value,
-        "headline": study.headline(),
+        "headline": gate.text(study.headline()),
         "n_rows": len(study.cohort),
-        "n_assigned": study.n_assigned,
+        "n_assigned": gate.count(study.n_assigned),
         "features": () if study.cohort.matrix_kind else study.cohort.features.names,
         "left_out": study.cohort.left_out,
-        "warnings": study.warnings,
+        "warnings": [gate.text(warning) for warning in study.warnings],
         "evidence": evidence
         and {
             "p_value": evidence.p_value,
             "null_draws": evidence.draws,
-            "patients_tested": evidence.patients,
+            "patients_tested": gate.count(evidence.patients),
             "detectable_separation": evidence.detectable,
             "derived_columns": evidence.derived,
         },
         "residualized": study.options.residualize,
         **(_found(study, models) if isinstance(study, Study) else _given(study, models)),
         **(_replicated(study) if isinstance(study, Validation) else {}),
+        "min_cell": study.options.min_cell,
         "seed": study.options.seed,
         "version": __version__,
         "provenance": provenance,
@@ -51,7 +54,11 @@ def summary_text(
 def _found(study: Study, models: list[tuple[str, str]]) -> dict[str, Any]:
     solutions = [_described(s, *at) for s, at in zip(study.solutions, models, strict=True)]
     cohorts = {
-        folder: {"verdict": other.verdict, "headline": other.headline(), **_replicated(other)}
+        folder: {
+            "verdict": other.verdict,
+            "headline": Gate(other).text(other.headline()),
+            **_replicated(other),
+        }
         for folder, other in study.validations.items()
     }
     return {"choice": study.choice, "solutions": solutions, "cohorts": cohorts}
@@ -73,7 +80,7 @@ def _given(groups: Evaluation, models: list[tuple[str, str]]) -> dict[str, Any]:
         "method": groups.model.method.title if isinstance(groups, Validation) else "given",
         "k": groups.k,
         "labels": groups.partition.own or groups.partition.titles,
-        "sizes": groups.partition.sizes,
+        "sizes": _sizes(groups),
         "verdict": groups.verdict,
         "stability": None,
         "column": "cluster",
@@ -90,18 +97,24 @@ def _described(solution: Solution, model: str, shareable: str) -> dict[str, Any]
         "method": solution.method,
         "k": solution.k,
         "preferred_k": solution.preferred_k,
-        "sizes": solution.model.sizes,
+        "sizes": _sizes(solution),
         "titles": solution.model.titles,
         "verdict": solution.verdict,
         "stability": solution.stability.reproducibility,
         "column": solution.column,
         "model": model,
         "shareable_model": shareable,
-        "agreement": 1.0 if model == shareable else solution.shareable.metrics["agreement"],
+        "agreement": solution.shareable.metrics.get("agreement", 1.0),
         "ari_with_first": solution.agreement,
         "settings": solution.model.method.settings,
         "metrics": solution.model.metrics,
     }
+
+
+def _sizes(solution: Solution | Evaluation) -> list[int | None]:
+    """``None`` for a size that is withheld."""
+    sizes = Sizes.of(solution.partition)
+    return [None if sizes.hidden[at] else n for at, n in sizes.counts.iloc[1:].items()]
 
 
 def _strict(value: Any) -> Any:

@@ -7,6 +7,7 @@ import pandas as pd
 from subphenotype.clinical.replication import Replication
 from subphenotype.clinical.shift import Shift
 from subphenotype.clinical.wording import NOT_SHOWN
+from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.key import Key, shown
 from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, percent
@@ -14,11 +15,12 @@ from subphenotype.report.wording import number, percent
 
 def replication(found: Replication, key: Key) -> Listing:
     """The answer for each cluster, and its evidence."""
+    sizes = Sizes.of(found.partition).shown
     rows: list[Row] = [
         [
             Cell(key.title(row.cluster), row.cluster),
             *map(_answer, (row.found_again, row.replicates)),
-            f"{row.n:,}",
+            f"{sizes[row.cluster]:,}",
             *map(number, (row.jaccard, row.profile_correlation, row.in_group_proportion)),
         ]
         for row in found.table.head(MOST_ROWS).itertuples()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import Withheld, is_small
 from subphenotype.robustness import choice
 
 # Hennig's (2007, 2008) bands for the mean Jaccard index of a cluster with its resampled matches.
@@ -83,11 +83,15 @@ def settings_text(settings: Mapping[str, object]) -> str:
 
 def number(value: float, places: int = 2) -> str:
     """A figure for a table; a dash where there is none."""
+    if isinstance(value, Withheld):
+        return value.words
     return "\N{EN DASH}" if np.isnan(value) else f"{value:z,.{places}f}"
 
 
 def percent(share: float) -> str:
     """A share that is never rounded to none or to all."""
+    if np.isnan(share):
+        return "\N{EN DASH}"
     if 0 < share < 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
@@ -95,7 +99,7 @@ def percent(share: float) -> str:
 
 def pooled(count: int) -> str:
     """A count of patients that does not single out a few."""
-    return f"<{LEAST_POOLED}" if 0 < count < LEAST_POOLED else f"{count:,}"
+    return f"{Withheld.instead_of(count) if is_small(count) else count:,}"
 
 
 def p_value(p: float) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 
 BINS = 60
 
@@ -59,11 +59,11 @@ def _pairs_of_bins(members: list[IntArray], reference: IntArray) -> pd.DataFrame
 
 
 def _bins(reference: IntArray, rank: FloatArray) -> list[IntArray]:
-    size = max(LEAST_POOLED, np.count_nonzero(reference != UNASSIGNED) / BINS)
+    size = max(least_pooled(), np.count_nonzero(reference != UNASSIGNED) / BINS)
     members: list[IntArray] = []
     for label in (*range(1, reference.max() + 1), NOISE):
         rows = np.flatnonzero(reference == label)
-        if len(rows) >= LEAST_POOLED:
+        if len(rows) >= least_pooled():
             ordered = rows[np.argsort(-rank[rows], kind="stable")]
             members += np.array_split(ordered, max(int(len(rows) / size), 1))
     return members

@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from subphenotype.core.arrays import FloatArray, sample_rows
 from subphenotype.core.errors import require
+from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.schema import ANY_KIND, Kind, Schema
 from subphenotype.core.stored import Shape
 from subphenotype.core.table import Table
@@ -122,7 +123,22 @@ def _margins(values: FloatArray) -> tuple[FloatArray, FloatArray]:
     shares = ndtr(_KNOT_SCORES)
     for j in np.flatnonzero(counts):
         column = ordered[j, : counts[j]]
-        knots[j] = column[(shares * counts[j]).astype(int)]
+        knots[j] = _pooled_quantiles(column, shares)
         below, through = column.searchsorted(knots[j]), column.searchsorted(knots[j], "right")
         ranks[j] = (below + through) / (2 * counts[j])
     return knots, ndtri(ranks)
+
+
+def _pooled_quantiles(ordered: FloatArray, shares: FloatArray) -> FloatArray:
+    """Quantiles that are no one patient's value, since a model that keeps them is shared.
+
+    Each is a value that several patients have, or else the mean of several neighbouring ones.
+    The few patients at either end are among no such neighbours.
+    """
+    n, width = len(ordered), min(LEAST_POOLED, len(ordered))
+    ends = min(LEAST_POOLED - 1, (n - width) // 4)
+    starts = np.clip((shares * n).astype(int) - width // 2, ends, n - ends - width)
+    windows = ordered[starts[:, None] + np.arange(width)]
+    middle = windows[:, width // 2]
+    ties = ordered.searchsorted(middle, "right") - ordered.searchsorted(middle)
+    return np.where(ties >= LEAST_POOLED, middle, windows.mean(axis=1))

@@ -12,6 +12,7 @@ from subphenotype.core.data import Data
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import listing, require, suggestion
 from subphenotype.core.executor import limited_to, serial_blas
+from subphenotype.core.rare_levels import with_rare_levels_pooled
 from subphenotype.core.table import Table
 from subphenotype.robustness.clustall.embedding import VariableTree
 from subphenotype.robustness.clustall.ensemble import Ensemble, EnsembleSearch
@@ -74,6 +75,7 @@ def clustall(
     protocol, thresholds = settings_of(options)
     options = replace(options, checks=tuple(c for c in options.checks if c not in _NEEDS_REFITS))
     table, options = with_covariates(features_of(cohort, NAME, "Use another method."), options)
+    table = with_rare_levels_pooled(table)
     if given is not None:
         supplied, options = imputations_of(table, options, given)
         table = supplied.attached if supplied else table

@@ -12,6 +12,7 @@ from subphenotype.core.executor import limited_to, run, serial_blas
 from subphenotype.core.memory import require_memory
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.partition import Partition
+from subphenotype.core.rare_levels import with_rare_levels_pooled
 from subphenotype.core.significance import DRAWS
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
@@ -89,6 +90,7 @@ def discover(
     table = stand_in(cohort, options.seed)
     require_memory(_COPIES * table.values.nbytes, f"A study of {len(table):,} patients")
     table, options = with_covariates(table, suited(options, table))
+    table = with_rare_levels_pooled(table)
     imputations, options = imputations_of(table, options, given)
     table = imputations.cohort if imputations else table
     seed, jobs = options.seed, options.jobs

@@ -17,6 +17,7 @@ from subphenotype.core.errors import require
 from subphenotype.core.executor import serial_blas
 from subphenotype.core.method import Method
 from subphenotype.core.partition import Partition
+from subphenotype.core.rare_levels import with_rare_levels_pooled, without_rare_text
 from subphenotype.core.result import Result
 from subphenotype.core.roles import Roles
 from subphenotype.core.summary import without_ranges
@@ -79,6 +80,7 @@ def evaluate(
     options = Options.from_keywords({**vars(options or Options()), **keywords})
     labels = cohort.cast.labels if labels is None and cohort.cast else labels
     case, options = case_of(cohort, labels, options)
+    case = _without_rare_text(case)
     table, partition, seed = case.cohort, case.partition, options.seed
     evidence = gaps = described = None
     with serial_blas():
@@ -248,6 +250,13 @@ def _maker(options: Options, k: int) -> Method:
         return given
     named, known = method(given), {"k": k, "repeats": options.repeats}
     return named.with_settings(**{s: v for s, v in known.items() if v and s in named.settings})
+
+
+def _without_rare_text(case: Case) -> Case:
+    partition, own = case.partition, tuple(map(str, case.partition.own))
+    if (shared := without_rare_text(own, case.labels - 1) if own else own) != own:
+        partition = replace(partition, own=shared)
+    return replace(case, cohort=with_rare_levels_pooled(case.cohort), partition=partition)
 
 
 def _about_labels(case: Case) -> list[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 from subphenotype.core.eligibility import Missing, placeable
 from subphenotype.core.errors import InputError, listing
 from subphenotype.core.parsing.screening import IDENTIFIER
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.table import Table
 
 _MOST_REASONS = 3
@@ -73,7 +73,7 @@ def points_to_patients(condition: str, cohort: Table) -> bool:
     if ":" in value and column.name in cohort.schema.names and column.dtype.kind == "f":
         return False  # the ends of a range of measurements are nobody's values
     counts = column.value_counts()
-    return bool(counts.empty or counts[counts > 0].min() < LEAST_POOLED)
+    return bool(counts.empty or counts[counts > 0].min() < least_pooled())
 
 
 def _unmet(conditions: tuple[str, ...], cohort: Table) -> str:

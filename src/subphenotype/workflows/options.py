@@ -10,6 +10,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 from subphenotype.core.errors import InputError, listing, require, suggestion
+from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.roles import as_texts
 from subphenotype.core.significance import DRAWS, LEAST_DRAWS
 from subphenotype.core.timing import number
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 CHECKS = ("corroborate", "sensitivity", "candidates", "signature")
 # The options that need no search.
 EVALUATE: tuple[str, ...] = ("method", "residualize", "match", "repeats", "null_draws", "checks")
-EVALUATE += ("seed", "jobs")
+EVALUATE += ("seed", "jobs", "min_cell")
 COMPARING = ("reference", "horizons", "landmark")
 EVALUATE += COMPARING
 VALIDATE = tuple(name for name in EVALUATE if name not in ("method", "residualize", "repeats"))
@@ -34,6 +35,7 @@ MOST_REPEATS = 10_000
 MOST_CANDIDATES = 2_000
 MOST_DRAWS = 20_000
 MOST_JOBS = 1_024
+MAX_MIN_CELL = 1_000
 LARGEST_SEED = 2**63 - 1  # the largest whole number that TOML holds
 
 DEFAULT_KS = range(2, 9)
@@ -90,6 +92,9 @@ class Options(Visiting):
     landmark : float, optional
         When the clusters became known, in the unit of --survival. Earlier events and exits are
         left out. By default the end of the trajectories' window, or else 0.
+    min_cell : int
+        Outside patient-level/, counts of fewer patients than this are withheld, with the text
+        that so few have and the parameters of a cluster so small. By default 5.
     seed : int
         Seed of every random step. By default 0.
     jobs : int, optional
@@ -116,6 +121,7 @@ class Options(Visiting):
     reference: str | None = None
     horizons: tuple[float, ...] = ()
     landmark: float | None = None
+    min_cell: int = LEAST_POOLED
     seed: int = 0
     jobs: int | None = None
 
@@ -134,6 +140,7 @@ class Options(Visiting):
             "landmark": None if self.landmark is None else _time("--landmark", self.landmark),
             "null_draws": _whole("--null-draws", self.null_draws, LEAST_DRAWS, MOST_DRAWS),
             "checks": () if self.checks is None else _checks(self.checks),
+            "min_cell": _whole("--min-cell", self.min_cell, 1, MAX_MIN_CELL),
             "seed": _whole("--seed", self.seed, 0, LARGEST_SEED),
             "jobs": None
             if self.jobs in (None, -1, "-1")

@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from subphenotype.core import executor
 from subphenotype.core.errors import FitError, InputError
+from subphenotype.core.privacy import with_min_cell
 from subphenotype.core.remote import connected
 from subphenotype.io.checkpoints import Checkpoints
 from subphenotype.io.results_folder import model_files
@@ -71,6 +72,8 @@ def long_running(workflow: Callable[..., Value]) -> Callable[..., Value]:
         with ExitStack() as stack:
             stack.enter_context(_on_cores(named.get("jobs", options.jobs)))
             stack.enter_context(on_cluster(scheduler))
+            smallest = Options(min_cell=named.get("min_cell", options.min_cell)).min_cell
+            stack.enter_context(with_min_cell(smallest))
             if checkpoints is not None:
                 files = [*map(_contents, (*arguments, options.visits))]
                 inputs = workflow.__name__, given, _material(named), sorted(filter(None, files))

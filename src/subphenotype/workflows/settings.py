@@ -185,11 +185,22 @@ _OF_A_STUDY = {
     *vars(Options()).keys() - VALIDATE,
 }
 COHORT_KEYS = tuple(
-    f.name for f in fields(Settings) if f.name not in {*_OF_A_STUDY, *FROM_THE_MODEL, "jobs"}
+    f.name
+    for f in fields(Settings)
+    if f.name not in {*_OF_A_STUDY, *FROM_THE_MODEL, "jobs", "min_cell"}
 )
 # What a further cohort takes from the study unless it has its own: always; if it names no data;
 # and if it names no outcome.
-_ALWAYS_SHARED = ("missing_codes", "codebook", "encoding", "null_draws", "seed", "jobs", "formats")
+_ALWAYS_SHARED: tuple[str, ...] = (
+    "missing_codes",
+    "codebook",
+    "encoding",
+    "null_draws",
+    "seed",
+    "jobs",
+    "formats",
+)
+_ALWAYS_SHARED += ("min_cell",)
 _OF_THE_FILE = ("data", "sheet", "transpose", "patients")
 _OF_OUTCOMES = ("outcome", "survival", "censored", "adjust", "horizons", "landmark")
 FILE_OPTIONS = ("data", "model", "codebook", "limits", "patients", "imputed", "visits")

@@ -1,14 +1,16 @@
 """A study's signature and calculator. A cohort that allows neither still gets its study."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from subphenotype.clinical.signatures.calculator import calculator_of
 from subphenotype.clinical.signatures.signature import signature_of
+from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.errors import InputError
+from subphenotype.core.privacy import is_small
 from subphenotype.robustness.case import Analysis, Case
 from subphenotype.workflows.options import Options
 
@@ -42,10 +44,17 @@ def calculator_for(case: Case, options: Options, verdict: str) -> dict[str, Anal
     """The calculator of a table, as a study's analyses hold it."""
     if not _is_table(case):
         return {}
-    exclude = options.signature_exclude
+    exclude, case = options.signature_exclude, _without_small_clusters(case)
     return {
         "calculator": _attempt("calculator", case, lambda: calculator_of(case, exclude, verdict))
     }
+
+
+def _without_small_clusters(case: Case) -> Case:
+    """A calculator is shared, so it has no coefficients for a small cluster."""
+    small = np.flatnonzero(is_small(np.bincount(case.labels[case.labels != UNASSIGNED])))
+    labels = np.where(np.isin(case.labels, small), UNASSIGNED, case.labels)
+    return replace(case, partition=replace(case.partition, labels=labels)) if len(small) else case
 
 
 def _is_table(case: Case) -> bool:

@@ -13,6 +13,7 @@ from subphenotype.robustness.case import Case
 from subphenotype.robustness.choice import Contest
 from subphenotype.robustness.imputation import with_certainty
 from subphenotype.robustness.sensitivity import Sensitivity, sensitivity
+from subphenotype.robustness.shareable import for_sharing
 from subphenotype.robustness.stability import Stability
 from subphenotype.robustness.verdict.gaps import Gaps
 from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
@@ -38,17 +39,20 @@ def solution_of(
     """Judge and describe the ``case`` of a model. The costly analyses are for the first alone."""
     table, seed, position = case.cohort, options.seed, len(earlier) + 1
     name, model = model.name, model.portraying(table)
-    if shareable is None:
-        shareable = model.without_patients(table) if model.rule.embeds_patients else model
     verdict = verdict_of(evidence, gaps)
     bedside = {} if earlier else calculator_for(case, options, verdict)
     analyses = {**analyse(replace(case, verdict=verdict), options, not earlier), **bedside}
     outcomes = estimates_of(analyses.values())
+    model = replace(model, outcomes=outcomes, verdict=verdict)
+    if shareable is not None:
+        shareable = replace(shareable.portraying(table), outcomes=outcomes, verdict=verdict)
+    elif model.rule.embeds_patients:
+        shareable = model.without_patients(table)
     return Solution(
         name=f"{name}-{position}" if any(s.name == name for s in earlier) else name,
         column=f"cluster_{position}" if earlier else "cluster",
-        model=replace(model, outcomes=outcomes, verdict=verdict),
-        shareable=replace(shareable.portraying(table), outcomes=outcomes, verdict=verdict),
+        model=model,
+        shareable=for_sharing(shareable or model, table, model.labels),
         verdict=verdict,
         gaps=gaps,
         stability=stability,

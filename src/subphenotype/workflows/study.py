@@ -46,7 +46,7 @@ class Solution:
     Attributes
     ----------
     column : its column in ``assignments.csv``.
-    shareable : ``model``, or its row-free surrogate if ``model`` embeds patients.
+    shareable : ``model``, or a surrogate without its patients, small clusters and small counts.
     agreement : the adjusted Rand index with the study's first solution.
     analyses : those of its labels, by name, such as ``confounds`` and ``corroboration``.
     preferred_k : the number of clusters that its method would have been given on its own.
@@ -109,7 +109,8 @@ class Solution:
     def rename(self, names: Naming) -> "Solution":
         """A copy whose clusters are named, as :meth:`Model.rename` names them."""
         model = self.model.rename(names)
-        shareable = replace(self.shareable, names=model.names)
+        same = self.shareable is self.model
+        shareable = model if same else replace(self.shareable, names=model.names)
         assignment = self.assignment.named(model.names)
         named = replace(self, model=model, shareable=shareable, assignment=assignment)
         analyses = renamed(self.analyses, named.partition)
@@ -209,7 +210,7 @@ class Study(Result):
         return flow_table(self.cohort, self.assignments, self.options.missing)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Every table that can be shared; ``assignments`` is not among them."""
+        """Every table but ``assignments``, with the small counts that ``write`` withholds."""
         parts = [(s.name, s.tables()) for s in self.solutions]
         parts += [(s.name, a.tables()) for s in self.solutions for a in s.analyses.values()]
         parts += [

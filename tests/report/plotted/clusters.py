@@ -8,6 +8,8 @@ import pytest
 from matplotlib.colors import to_hex
 
 from subphenotype.clinical.patient_map import SHARES, patient_map
+from subphenotype.report.gate.sizes import Sizes
+from subphenotype.report.gate.tables import shared_table
 from subphenotype.report.wording import METRICS
 
 from . import reading as read
@@ -265,6 +267,10 @@ def assert_crossing(axes, counts):
     drawn = {tuple(map(cluster_named, key)): cell for key, cell in read.cells(axes).items()}
     assert set(counts) <= set(drawn)
     for key, (shade, text) in drawn.items():
+        if text == "\N{EN DASH}":  # withheld, since it would give away a small count
+            assert "<5" in {text for _, text in drawn.values()} or min(totals) < 5
+            assert shade == pytest.approx(counts[key] / totals[key[0]], abs=0.1251)
+            continue
         read.assert_count(text, counts.get(key, 0))
         if text != "<5":
             assert shade == pytest.approx(counts.get(key, 0) / totals[key[0]])
@@ -368,7 +374,9 @@ def fit(figure, source):
         (cluster_named(label), swatches[colour]): width / 100
         for (label, colour), width in read.stacks(figure.axes[0]).items()
     }
-    table = source.table("shares", "clusters").melt("cluster", list(swatches.values()))
+    full, fits = source.table("shares", "clusters"), list(swatches.values())
+    shared = shared_table("shares", full, Sizes(full.set_index("cluster")["n"], full["n"].sum()))
+    table = shared.fillna((4 * full[fits]).round() / 4).melt("cluster", fits)  # as the caption says
     assert_same(drawn, keyed(table[table["value"] > 0], ["cluster", "variable"], "value"))
 
 

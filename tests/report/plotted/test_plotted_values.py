@@ -284,7 +284,7 @@ def test_the_pages_profiles_are_those_of_the_table():
 
 
 def test_the_pages_validation_profiles_are_those_of_the_table():
-    table = with_items(drawn(validation)[0].table("profile_comparison"))
+    table = with_items(render(drawn(validation)[0].result).tables["profile_comparison"])
     rows, cells = (
         table.set_index(["item", "cluster"]),
         page_table(validation, "Mean (SD), or share"),
@@ -293,7 +293,7 @@ def test_the_pages_validation_profiles_are_those_of_the_table():
     for (item, heading), text in cells.items():
         row = rows.loc[item, reading.cluster_named(heading)]
         if " = " in item:
-            reading.assert_written(text, *(100 * row[["mean", "training_mean"]]))
+            reading.assert_written(text, *(100 * row[["mean", "training_mean"]].astype(float)))
         else:
             reading.assert_written(text, *row[["mean", "sd", "training_mean", "training_sd"]])
 

@@ -11,11 +11,9 @@ from subphenotype.clinical.moments import Moments
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.limits import MOST_LEVELS
 from subphenotype.core.nesting import is_nested, renumbered, units_of
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import RARE, least_pooled
 from subphenotype.core.schema import Column, Schema
 from subphenotype.core.table import Table
-
-RARE = "(rare levels)"
 
 
 def read_confounders(cohort: Table, names: list[str]) -> Table:
@@ -27,7 +25,7 @@ def read_confounders(cohort: Table, names: list[str]) -> Table:
         if column.levels:
             counts = np.bincount(codes[known].astype(int), minlength=len(column.levels))
             largest = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
-            kept = np.sort(largest[counts[largest] >= LEAST_POOLED])
+            kept = np.sort(largest[counts[largest] >= least_pooled()])
             places = np.full(len(counts), len(kept))
             places[kept] = np.arange(len(kept))
             codes[known] = places[codes[known].astype(int)]

@@ -7,6 +7,7 @@ import pandas as pd
 from subphenotype.clinical.multiplicity import as_tests
 from subphenotype.clinical.profiles import Profile, profile
 from subphenotype.core.errors import listing
+from subphenotype.core.rare_levels import with_rare_levels_pooled
 from subphenotype.core.significance import ALPHA
 from subphenotype.mixture.longitudinal.design import covariate_names
 from subphenotype.robustness.case import Analysis, Case
@@ -21,7 +22,7 @@ def characteristics_of(case: Case) -> "Characteristics | None":
         return None
     # A growth mixture's covariates did help to form the clusters.
     modelled = covariate_names(case.method.settings.get("covariates", ""))
-    patients = records.patients.without(modelled, "in the model")
+    patients = with_rare_levels_pooled(records.patients.without(modelled, "in the model"))
     if not len(patients.schema):
         return None
     return Characteristics(

@@ -16,7 +16,7 @@ from subphenotype.core.arrays import NOISE, FloatArray, IntArray
 from subphenotype.core.channels import Channels
 from subphenotype.core.long_form import carried, means_by
 from subphenotype.core.nesting import is_nested, units_of
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.schema import Column, Schema
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
@@ -124,7 +124,7 @@ def mean_courses(cohort: Trajectories, labels: IntArray) -> pd.DataFrame:
     table = pd.DataFrame({name: each.to_numpy().ravel() for name, each in figures.items()})
     reach = critical(table["n"] - 1) * table["sd"] / np.sqrt(table["n"])
     table = table.assign(lower=table["mean"] - reach, upper=table["mean"] + reach)
-    table.loc[table["n"] < LEAST_POOLED, "mean":] = np.nan
+    table.loc[table["n"] < least_pooled(), "mean":] = np.nan
     clusters = figures["n"].index.to_frame(index=False)
     return clusters.merge(cells.to_frame(index=False), how="cross").join(table)
 

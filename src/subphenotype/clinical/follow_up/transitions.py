@@ -11,7 +11,7 @@ from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.parsing.cast import settings
 from subphenotype.core.parsing.spelling import to_number
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.table import Table
 
 _MOST_LEVELS = 30
@@ -26,7 +26,9 @@ def strata_of(cohort: Table, items: Sequence[str]) -> Strata:
     strata: Strata = {("", ""): np.ones(len(cohort), bool)}
     for name, cut in settings(cohort.origin_of("").whole, items, "--visit-strata"):
         levels = dict(_levels(cohort, name, cut))
-        strata |= {(name, level): own for level, own in levels.items() if own.sum() >= LEAST_POOLED}
+        strata |= {
+            (name, level): own for level, own in levels.items() if own.sum() >= least_pooled()
+        }
     return strata
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from subphenotype.clinical.outcomes.analysis import Outcomes
 from subphenotype.clinical.outcomes.finding import Finding
 from subphenotype.core.portrait import Estimate
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import is_small, least_pooled
 from subphenotype.core.schema import Column
 from subphenotype.robustness.case import Analysis
 
@@ -44,8 +44,10 @@ def _estimates(found: Finding, adjust: str) -> Iterator[Estimate]:
 
     shown = set()
     for row in found.summary.to_dict("records"):
-        if row["n"] >= LEAST_POOLED and not row.get("corrected"):
+        if row["n"] >= least_pooled() and not row.get("corrected"):
             shown.add(row["cluster"])
+            if "time" not in row and (is_small(row["count"]) or is_small(row["n"] - row["count"])):
+                continue  # the rate would give the count away
             yield kept(row, row.get("level", found.outcome.event), time=row.get("time"))
     for effect in found.effects:  # each cohort has its own periods, so those do not compare
         if {effect.cluster, effect.reference} <= shown and not (effect.corrected or effect.period):

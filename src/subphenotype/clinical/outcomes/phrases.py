@@ -11,7 +11,7 @@ from subphenotype.clinical.outcomes.finding import Finding
 from subphenotype.clinical.outcomes.sample import APPROXIMATE
 from subphenotype.clinical.outcomes.treatment import Heterogeneity
 from subphenotype.core.errors import listing
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import Withheld, least_pooled
 from subphenotype.core.significance import p_text
 
 MEASURES = {
@@ -108,8 +108,10 @@ def _overall(treated: Heterogeneity, heading: str) -> list[str]:
     cells = treated.overall.summary.drop_duplicates("arm").set_index("arm")
 
     def observed(arm: str) -> str:
-        if arm not in cells.index or cells.at[arm, "n"] < LEAST_POOLED:
-            return f"fewer than {LEAST_POOLED} patients"
+        if arm in cells.index and isinstance(cells.at[arm, "n"], Withheld):
+            return "a withheld number of patients"
+        if arm not in cells.index or cells.at[arm, "n"] < least_pooled():
+            return f"fewer than {least_pooled()} patients"
         cell = cells.loc[arm]
         if cell.get("measure") == "mean":
             return f"mean {figure(cell['estimate'])} in {cell['n']:,}"
@@ -141,7 +143,7 @@ def _estimate(row: Effect) -> str:
 
 def _telling(at: pd.DataFrame) -> tuple[float, ...]:
     """The best horizon covers every cluster, has events and many patients, and is late."""
-    reached = (at["at_risk"] >= LEAST_POOLED).sum()
+    reached = (pd.to_numeric(at["at_risk"], errors="coerce") >= least_pooled()).sum()
     return at["estimate"].count(), at["estimate"].max() > 0, reached, at["time"].iloc[0]
 
 

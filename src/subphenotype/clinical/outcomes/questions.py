@@ -24,6 +24,7 @@ from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.parsing.sentinels import lone_minus_one
 from subphenotype.core.parsing.spelling import spell, to_number
 from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.rare_levels import without_rare_text
 from subphenotype.core.schema import Column, Schema
 from subphenotype.core.table import Table
 
@@ -129,6 +130,7 @@ def _outcome(cohort: Table, name: str, event: str) -> Outcome:
         )
         return Measurement(name=name, title=title, meaning="A measurement.", values=values)
     if len(levels) > 2 and not event:
+        levels = without_rare_text(levels, values)
         meaning = f'For odds ratios, name the event, as in --outcome "{name}={levels[-1]}".'
         return MultiLevel(name=name, title=title, meaning=meaning, values=values, levels=levels)
     at = named_level(column, event, place, "--outcome") if event else plain_event(column)
@@ -138,7 +140,7 @@ def _outcome(cohort: Table, name: str, event: str) -> Outcome:
         f'--outcome "{name}={levels[-1]}".',
     )
     assert at is not None
-    rest = quoted(level for level in levels if level != levels[at])
+    rest = quoted(x for code, x in enumerate(without_rare_text(levels, values)) if code != at)
     return Binary(
         name=name,
         title=f"{title} = {levels[at]}",

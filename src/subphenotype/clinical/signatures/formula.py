@@ -12,6 +12,7 @@ from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.parsing.sentinels import rounded_span
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.schema import Column, Kind
+from subphenotype.core.suppression import limits_of_extremes
 from subphenotype.transforms.scaling import mean_and_sd
 
 _RIDGE = 0.1  # a prior SD of about 3 on standardised log-odds, so no answer is falsely certain
@@ -47,6 +48,7 @@ class Input:
             counts = np.bincount(seen.astype(int), minlength=len(column.levels))
             kept = (counts >= LEAST_POOLED) | (column.kind is not Kind.NOMINAL)
             return cls(column, tuple(np.flatnonzero(kept).tolist()))
+        seen = np.clip(seen, *limits_of_extremes(seen, seen))  # the page is shared
         ends, shift = np.quantile(seen, _USUAL), float(f"{shift:.1g}")
         ends = ends if ends[0] < ends[1] else np.array([seen.min(), seen.max()])
         scaled = np.log(ends.clip(0) + shift) if shift else ends

@@ -11,7 +11,7 @@ from subphenotype.clinical.survival.kaplan_meier import kaplan_meier
 from subphenotype.clinical.survival.reading import Survival
 from subphenotype.clinical.survival.ties import tied_times
 from subphenotype.core.arrays import UNASSIGNED, FloatArray, IntArray
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 
 COLUMNS = ["outcome", "cluster", "cause", "time", "estimate", "lower", "upper", "at_risk"]
 
@@ -78,10 +78,10 @@ class IncidenceCurves:
             grid = tied_times(grid)
             ticks = grid[::steps]
         table = incidence(survival, labels, grid)
-        table.loc[table["at_risk"] < LEAST_POOLED, ["estimate", "lower", "upper"]] = np.nan
+        table.loc[table["at_risk"] < least_pooled(), ["estimate", "lower", "upper"]] = np.nan
         titles = dict(zip(survival.causes, survival.titles, strict=True))
         return cls(table, ticks, titles, survival.time_column, survival.status_column)
 
 
 def _last_pooled(time: FloatArray) -> float:
-    return float(np.sort(time)[-LEAST_POOLED]) if len(time) >= LEAST_POOLED else 0.0
+    return float(np.sort(time)[-least_pooled()]) if len(time) >= least_pooled() else 0.0

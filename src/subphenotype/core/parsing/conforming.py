@@ -13,6 +13,7 @@ from subphenotype.core.parsing.reading import MissingCodes, Reading
 from subphenotype.core.parsing.sentinels import may_be_codes, outside_span
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.parsing.spelling import to_number
+from subphenotype.core.privacy import RARE
 from subphenotype.core.schema import Column, Kind, Schema
 from subphenotype.core.units.mismatch import mismatch
 from subphenotype.core.units.ranges import is_far
@@ -20,6 +21,7 @@ from subphenotype.core.units.ranges import is_far
 _ALIKE = 2.0  # a value within this factor of a code keeps it company
 _EMPTY = "is missing for every patient."
 _UNSEEN = "has a level never seen in training for {}; it was read as missing."
+_RARE = "has a level that was rare or absent in training for {}; it joined the rare levels."
 _PAST = "is past the end of its training scale for {}; it was read as "
 
 
@@ -57,6 +59,8 @@ def read_by_schema(
             _move_to_ends(reading, column, cells, reading.values[-1])
         if column.levels:
             _report_unseen(reading, column, cells, reading.values[-1])
+        if RARE in column.levels:
+            _report_rare(reading, column, cells, reading.values[-1])
         reading.affected[name, _EMPTY] = len(source) - cells.observed
     reading.warnings += warnings_of(reading.affected, len(source))
     reading.suspect(suspects, "are far outside the training range")
@@ -128,6 +132,15 @@ def _report_unseen(reading: Reading, column: Column, cells: Cells, values: Float
     reading.affected[column.name, _UNSEEN] = int(unseen.sum())
     if unseen.any():
         _remark(reading, cells, unseen, f"{column.name}: unseen level ", " read as missing")
+
+
+def _report_rare(reading: Reading, column: Column, cells: Cells, values: FloatArray) -> None:
+    rare = (values == column.levels.index(RARE)) & (np.array([*cells.texts, RARE]) != RARE)[
+        cells.text_at
+    ]
+    reading.affected[column.name, _RARE] = int(rare.sum())
+    if rare.any():
+        _remark(reading, cells, rare, f"{column.name}: level ", " read as rare")
 
 
 def _remark(reading: Reading, cells: Cells, where: BoolArray, before: str, after: str) -> None:

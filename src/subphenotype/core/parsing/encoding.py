@@ -11,6 +11,7 @@ from subphenotype.core.parsing.inference import level_counts
 from subphenotype.core.parsing.ordering import alphabetical
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.parsing.spelling import key, spell, to_number
+from subphenotype.core.privacy import RARE
 from subphenotype.core.schema import Column
 
 # pandas turns a Boolean column with gaps into 0 and 1, and REDCap exports a checkbox both ways.
@@ -18,7 +19,7 @@ BOOLEANS = ({"0", "false", "unchecked"}, {"1", "true", "checked"})
 
 
 def encode(cells: Cells, column: Column) -> FloatArray:
-    """Measurements, or positions among the levels. Anything else is NaN."""
+    """Measurements, or positions among the levels. Any other level is rare, or else NaN."""
     if not column.levels:
         return cells.numbers
     exact = {level: at for at, level in enumerate(column.levels)}
@@ -28,8 +29,9 @@ def encode(cells: Cells, column: Column) -> FloatArray:
             other: alike[one] for one in sorted(same & alike.keys()) for other in same
         } | alike
     coded = {code: exact.get(level, np.nan) for code, level in column.codes}
+    other = exact.get(RARE, np.nan)
     positions = [
-        coded.get(folded := key(text), exact.get(text, alike.get(folded, np.nan)))
+        coded.get(folded := key(text), exact.get(text, alike.get(folded, other)))
         for text in cells.texts
     ]
     return np.array([*positions, np.nan])[cells.text_at]

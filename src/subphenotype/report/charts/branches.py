@@ -6,7 +6,7 @@ import numpy as np
 
 from subphenotype.cluster.members import Members
 from subphenotype.core.model import Model
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.report.canvas import MUTED, Chart
 from subphenotype.report.charts import forms
 from subphenotype.report.key import Key, colour, shown
@@ -45,7 +45,7 @@ def dendrogram_charts(rule: Members, model: Model) -> dict[str, Chart]:
     chart.y_label("Distance at the merge", _HEIGHT)
     chart.advance(_HEIGHT)
     for at, size in enumerate(sizes[leaves]):
-        text = f"{size}" if size >= LEAST_POOLED else f"<{LEAST_POOLED}"
+        text = f"{size}" if size >= least_pooled() else f"<{least_pooled()}"
         across = 0.7 + (forms.RIGHT - 0.7) * (at + 0.5) / count
         chart.write(across, 0.1, text, ha="center", size=SMALL, color=MUTED)
     chart.advance(0.2)
@@ -79,7 +79,7 @@ def resolution_charts(sweep: Sequence[Model], chosen: Model | None) -> dict[str,
         table = flows(drawn[at : at + 2])[["cluster", "next_cluster", "n"]]
         for a, b, n in table.to_numpy() - [1, 1, 0]:
             share = n / drawn[at].sizes.sum()
-            if n >= LEAST_POOLED and 0 <= min(a, b) <= max(a, b) < _MOST_CLUSTERS:
+            if n >= least_pooled() and 0 <= min(a, b) <= max(a, b) < _MOST_CLUSTERS:
                 edge = leaving[a] + bend * (arriving[b] - leaving[a])
                 across = np.linspace(at + 0.08, at + 0.92, len(bend))
                 axes.fill_between(across, edge, edge + share, color=MUTED, alpha=0.25, linewidth=0)

@@ -58,6 +58,7 @@ def _effects(tests: pd.DataFrame) -> Chart:
 
 
 def _composition(name: str, levels: pd.DataFrame, key: Key) -> Chart:
+    levels = levels.assign(n=pd.to_numeric(levels["n"], errors="coerce"))  # some are withheld
     counts = levels.pivot(index="level", columns="cluster", values="n")
     counts = counts.loc[levels["level"].unique()]
     top = counts[counts.sum(axis=1).rank(method="first", ascending=False) <= MOST_ROWS]
@@ -66,11 +67,15 @@ def _composition(name: str, levels: pd.DataFrame, key: Key) -> Chart:
         "If this column had nothing to do with the clusters, every bar would be divided alike."
         + selection(len(top), len(counts), "largest levels"),
     )
-    clusters, sizes = shown(top.columns), top.sum(axis=1)
+    clusters, sizes = shown(top.columns), top.sum(axis=1, skipna=False)
     chart.key(key, clusters)
-    labels = [f"{level} (n = {n:,})" for level, n in sizes.items()]
+    labels = [
+        f"{level} (counts withheld)" if pd.isna(n) else f"{level} (n = {n:,.0f})"
+        for level, n in sizes.items()
+    ]
     axes = rows_panel(chart, labels, "Share of the level (%)", step=0.2)
-    shares = 100 * top[clusters].div(sizes, axis=0)
+    shares = levels.pivot(index="level", columns="cluster", values="share")
+    shares = 100 * shares.loc[top.index, clusters].fillna(0)
     for cluster, end in shares.cumsum(axis=1).items():
         width, tint = shares[cluster], colour(cluster)
         axes.barh(range(len(top)), width, 0.75, end - width, color=tint, edgecolor="white", lw=0.5)

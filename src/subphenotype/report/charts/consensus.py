@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.report.canvas import FAINT, INK, LINE, MARGIN, Chart
 from subphenotype.report.charts import forms
 from subphenotype.report.charts.forms import DASHES
@@ -35,7 +35,7 @@ def consensus_charts(
                 f"The consensus matrix at k = {each}",
                 "How often two patients share a cluster, among the runs that hold both. Patients "
                 "run along both sides, by cluster and from the most to the least settled, in bins "
-                f"of at least {LEAST_POOLED}. Look for solid squares on a white ground.",
+                f"of at least {least_pooled()}. Look for solid squares on a white ground.",
             )
             if matched:
                 table[_SIDES[::2]] = table[_SIDES[::2]].map(matched.get)

@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.partition import Partition
+from subphenotype.core.privacy import is_small
+from subphenotype.core.suppression import suppressed_in_table
 from subphenotype.metrics.agreement import Contingency
 from subphenotype.report.canvas import FAINT, INK, LINE, MUTED, WIDTH, Chart
 from subphenotype.report.charts.forms import NEUTRAL, RIGHT, bars, heat_map, selection
+from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.key import Key, shown
 from subphenotype.report.lettering import SMALL, fitted
 from subphenotype.report.wording import pooled
@@ -15,6 +18,8 @@ from subphenotype.robustness.corroboration import Corroboration
 
 _MOST_FEATURES = 15
 _HEIGHT = 1.3
+_DASH = " A dash is a count that would give away a small one."
+_SHADE = 0.25  # the step to which the share of a withheld count is rounded
 _MOST_IN_FULL = 5  # columns; more have no room for counts of four digits
 
 
@@ -23,7 +28,7 @@ def corroboration_charts(found: Corroboration) -> dict[str, Chart]:
     confusion = Chart(
         "Where the classifier puts held-out patients",
         "A row is a cluster, shaded by the share of its patients that each column receives. "
-        "Counts off the diagonal show which clusters are mistaken for each other.",
+        "Counts off the diagonal show which clusters are mistaken for each other." + _DASH,
     )
     _crossing(confusion, found.crossing, found.partition, found.partition, "Predicted")
     top = found.importance.head(_MOST_FEATURES).set_index("title")["importance"]
@@ -42,7 +47,7 @@ def agreement_chart(agreement: Agreement, first: str = "first", second: str = "s
     chart = Chart(
         f"Where the patients go in the {second} solution",
         f"A row is a cluster of the {first} solution, shaded by the share of its patients that "
-        f"each column receives. {agreement.headline()}",
+        f"each column receives.{_DASH} {agreement.headline()}",
     )
     _crossing(chart, agreement.crossing, agreement.first, agreement.second, f"In {second}")
     return chart
@@ -55,9 +60,19 @@ def _crossing(chart: Chart, crossing: Contingency, a: Partition, b: Partition, o
     chart.write(WIDTH - 0.1, LINE / 2, fitted(over, WIDTH / 2), ha="right", color=MUTED)
     chart.advance(LINE)
     shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
+    sizes = Sizes.of(a).hidden[rows].to_numpy()[:, None]
+    hidden = suppressed_in_table(counts.to_numpy(), sizes & (counts.to_numpy() > 0))
     crowded = len(columns) > _MOST_IN_FULL
-    texts = counts.map(lambda n: f"{n / 1000:.0f}k" if crowded and n >= 1000 else pooled(n))
-    heat_map(chart, shares, 1.0, Key.of(b), signed=False, texts=texts)
+    texts = counts.map(lambda n: f"{n / 1000:.0f}k" if crowded and n >= 1000 else f"{n:,}")
+    texts = texts.mask(hidden, counts.map(lambda n: pooled(n) if is_small(n) else "\N{EN DASH}"))
+    heat_map(
+        chart,
+        shares.mask(hidden, (shares / _SHADE).round() * _SHADE).mask(is_small(counts), 0),
+        1.0,
+        Key.of(b),
+        signed=False,
+        texts=texts,
+    )
 
 
 def _nulls(found: Corroboration) -> Chart:

@@ -13,7 +13,7 @@ from subphenotype.core.arrays import IntArray, sample_rows
 from subphenotype.core.channels import Channels
 from subphenotype.core.model import Model
 from subphenotype.core.nesting import units_of
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.report.canvas import INK, Chart
 from subphenotype.report.charts import forms
@@ -25,7 +25,7 @@ MOST_CHANNELS = 9
 INSET = 0.38
 _HEIGHT = 1.35
 _LINES = 20  # per cluster
-_FEW = f"Times with fewer than {LEAST_POOLED} patients are blank."
+_FEW = "Times with fewer than {} patients are blank."
 
 
 def time_label(channels: Channels) -> str:
@@ -74,7 +74,8 @@ def course_chart(courses: pd.DataFrame, channels: Channels, key: Key) -> Chart:
         "Each cluster's course",
         "Lines are the means of the readings taken, and bands hold the middle half of the "
         "patients. Lines that stay apart and parallel mean clusters that differ in level; lines "
-        f"that cross or converge mean different courses. {_FEW}{some_channels(channels)}",
+        f"that cross or converge mean different courses. "
+        f"{_FEW.format(least_pooled())}{some_channels(channels)}",
     )
     chart.key(key, shown(courses["cluster"]))
     for axes, rows in time_panels(chart, by_channel(courses, channels), time_label(channels)):
@@ -115,7 +116,7 @@ def cohort_charts(cohort: Trajectories) -> dict[str, Chart]:
     course = Chart(
         "The cohort's course",
         "The mean of the readings taken, in a band that holds the middle half of the patients. "
-        f"{_FEW}{some_channels(cohort.schema)}",
+        f"{_FEW.format(least_pooled())}{some_channels(cohort.schema)}",
     )
     for axes, rows in time_panels(course, items, label):
         draw_courses(axes, rows, ("q1", "q3"))
@@ -132,7 +133,7 @@ def coverage_chart(cohort: Trajectories, labels: IntArray, key: Key | None = Non
     )
     courses = mean_courses(cohort, labels)
     sizes = pd.Series(units_of(cohort)).groupby(labels).nunique()[courses["cluster"]].to_numpy()
-    courses["mean"] = (100 * courses["n"] / sizes).where(sizes >= LEAST_POOLED)
+    courses["mean"] = (100 * courses["n"] / sizes).where(sizes >= least_pooled())
     if key:
         chart.key(key, shown(courses["cluster"]))
     items = by_channel(courses, cohort.schema)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.metrics.pooling import pooled_histogram
 from subphenotype.report.canvas import FAINT, INK, MUTED, Chart, badge_style
 from subphenotype.report.charts.forms import NEUTRAL, selection, small_panels
@@ -50,7 +50,7 @@ def gap_charts(gaps: Gaps, key: Key) -> dict[str, Chart]:
         "Is there a gap between the clusters?",
         "The patients of two clusters, along the line from one centre to the other. Two humps "
         "with a deep valley mean separate groups; one hump means a single group cut in two. "
-        f"Each bar pools at least {LEAST_POOLED} patients."
+        f"Each bar pools at least {least_pooled()} patients."
         + selection(len(pairs), len(gaps.pairs), "pairs that are closest, with and without a gap"),
     )
     chart.key(key, sorted({cluster for pair in pairs for cluster in (pair.a, pair.b)}))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.schema import MEASURED
 from subphenotype.report.canvas import INK, MUTED, Chart
 from subphenotype.report.charts import forms
@@ -22,7 +22,7 @@ _EXPECTED = (
 
 def imputation_charts(imputations: Imputations) -> dict[str, Chart]:
     """Of the columns with enough gaps to hide any one patient's."""
-    columns = imputations.columns.query(f"n_missing >= {LEAST_POOLED}")
+    columns = imputations.columns.query(f"n_missing >= {least_pooled()}")
     columns = columns.sort_values("n_missing", ascending=False, kind="stable")
     measured = columns["kind"].isin(MEASURED)
     shares = columns[~measured].merge(imputations.values, on="variable")

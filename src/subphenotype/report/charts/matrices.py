@@ -7,7 +7,7 @@ import pandas as pd
 
 from subphenotype.clinical.silhouettes import ordered_matrix, sample_size
 from subphenotype.core.model import Model
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.table import Table
 from subphenotype.report.canvas import LEADING, MUTED, WIDTH, Chart, label_room
 from subphenotype.report.charts.forms import sample_note
@@ -26,8 +26,8 @@ def similarity_charts(model: Model, cohort: Table) -> dict[str, Chart]:
     chart = Chart(
         f"The {kind} matrix, ordered by cluster",
         "Patients run along both sides, by cluster and from the most to the least typical, in "
-        f"bins of at least {LEAST_POOLED}. Dark means alike. Clear clusters are even, dark squares "
-        "along the diagonal; a smooth fade across their edges suggests a continuum."
+        f"bins of at least {least_pooled()}. Dark means alike. Clear clusters are even, dark "
+        "squares along the diagonal; a smooth fade across their edges suggests a continuum."
         + sample_note(sample_size(cohort), model.sizes.sum()),
     )
     low, high = table[kind].min(), table[kind].max()

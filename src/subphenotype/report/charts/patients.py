@@ -7,15 +7,20 @@ from subphenotype.clinical.silhouettes import sample_size, silhouette_bands
 from subphenotype.core.assignment import FITS, Assignment
 from subphenotype.core.model import Model
 from subphenotype.core.placing import POOR_PERCENTILE
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.rule import SURE_PROBABILITY
 from subphenotype.core.table import Table
 from subphenotype.metrics.pooling import pooled_bands, pooled_histogram
 from subphenotype.report.canvas import FAINT, INK, LINE, MARGIN, Chart
 from subphenotype.report.charts import forms
+from subphenotype.report.gate.sizes import Sizes
+from subphenotype.report.gate.tables import shared_table
 from subphenotype.report.key import Key, shown
 
-_POOLED = f"Each step pools at least {LEAST_POOLED} patients."
+_WITHHELD = " A bar that would give away a small count is left out."
+_ROUGH = 0.25
+_ROUNDED = " A share that would give away a small count is rounded to a quarter."
+_POOLED = "Each step pools at least {} patients."
 _FIT_SHADES = (FAINT, "#9aa5b1", "#52606d", "#b3261e")
 
 
@@ -44,7 +49,8 @@ def silhouette_charts(model: Model, cohort: Table) -> dict[str, Chart]:
         "Silhouette of each cluster",
         "Each cluster's patients, from the best placed to the worst. Near 1 they are much closer "
         "to their own cluster than to the next, near 0 they lie between two, and below 0 they are "
-        f"closer to another. {_POOLED}" + forms.sample_note(sample_size(cohort), model.sizes.sum()),
+        f"closer to another. {_POOLED.format(least_pooled())}"
+        + forms.sample_note(sample_size(cohort), model.sizes.sum()),
     )
     axes = forms.bands(chart, table, "Silhouette width", Key(model.titles))
     axes.set_xlim(min(0, 1.1 * table["mean"].min()), 1)
@@ -64,7 +70,7 @@ def confidence_charts(assignment: Assignment, key: Key) -> dict[str, Chart]:
         "Each cluster's patients, from the surest to the least sure. Those who end left of the "
         f"dashed line at {SURE_PROBABILITY} count as uncertain. The probabilities take the model "
         "as true, so high ones are no evidence that the clusters are real; except in a mixture, "
-        f"they reflect only missing values. {_POOLED}",
+        f"they reflect only missing values. {_POOLED.format(least_pooled())}",
     )
     axes = forms.bands(chart, table, "Probability of the assigned cluster", key)
     forms.threshold(axes, SURE_PROBABILITY)
@@ -77,11 +83,13 @@ def projection_charts(assignment: Assignment, key: Key) -> dict[str, Chart]:
     clusters = shown(assignment.clusters["cluster"])
     if not clusters:
         return _percentile_charts(assignment)
-    table = assignment.clusters.set_index("cluster").loc[clusters]
+    sizes = Sizes(assignment.clusters.set_index("cluster")["n"], len(assignment.table))
+    table = shared_table("shares", assignment.clusters, sizes).set_index("cluster").loc[clusters]
     shares = Chart(
         "Cluster shares against training",
         "Bars are these patients and black marks the training cohort. A large shift means a "
-        "different mix of patients, or values measured differently.",
+        "different mix of patients, or values measured differently."
+        + (_WITHHELD if table["share"].isna().any() else ""),
     )
     axes = forms.cluster_bars(shares, 100 * table["share"], "Share of patients (%)", key)
     rows = np.arange(len(table))
@@ -91,14 +99,16 @@ def projection_charts(assignment: Assignment, key: Key) -> dict[str, Chart]:
         "How well the patients fit",
         "Uncertain patients lie between clusters, poor ones are further from their cluster than "
         f"{POOR_PERCENTILE}% of training patients were, and novel ones are both. In training, "
-        f"poor and novel together are {100 - POOR_PERCENTILE}% of the cohort.",
+        f"poor and novel together are {100 - POOR_PERCENTILE}% of the cohort."
+        + (_ROUNDED if table[list(FITS)].isna().any(axis=None) else ""),
     )
     for at, (name, shade) in enumerate(zip(FITS, _FIT_SHADES, strict=True)):
         fit.write(1 + at * 1.1, LINE / 2, "■", color=shade, size=12)
         fit.write(1.18 + at * 1.1, LINE / 2, name)
     fit.advance(LINE + 0.05)
     axes = forms.rows_panel(fit, [key.title(c) for c in clusters], "Share of the cluster (%)")
-    widths = 100 * table[list(FITS)]
+    exact = assignment.clusters.set_index("cluster").loc[clusters, list(FITS)]
+    widths = 100 * table[list(FITS)].fillna((exact / _ROUGH).round() * _ROUGH)
     for name, shade in zip(FITS, _FIT_SHADES, strict=True):
         starts = widths.cumsum(axis=1)[name] - widths[name]
         axes.barh(rows, widths[name], left=starts, height=0.66, color=shade)
@@ -114,7 +124,8 @@ def _percentile_charts(assignment: Assignment) -> dict[str, Chart]:
     chart = Chart(
         "Distance to the cluster, against training",
         "Patients like the training cohort fill every tenth equally, at the dashed line. A pile "
-        f"on the right means that they lie further from the clusters. {_POOLED}",
+        "on the right means that they lie further from the clusters. "
+        + _POOLED.format(least_pooled()),
     )
     axes = chart.panel(0.6, forms.RIGHT - 0.6, 1.6)
     axes.stairs(100 * heights / len(percentiles), edges, fill=True, color=forms.NEUTRAL, alpha=0.55)

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from subphenotype.clinical.patient_map import SHARES, PatientMap, Region, View
 from subphenotype.clinical.profiles import Profile
 from subphenotype.core.arrays import NOISE, FloatArray, sample_rows
-from subphenotype.core.privacy import LEAST_POOLED
-from subphenotype.report.canvas import FAINT, Chart, badge_style, label_room
+from subphenotype.core.privacy import least_pooled
+from subphenotype.report.canvas import FAINT, MUTED, Chart, badge_style, label_room
 from subphenotype.report.charts.forms import MOST_ROWS, RIGHT, heat_map, selection, small_panels
 from subphenotype.report.key import Key, colour, shown
-from subphenotype.report.lettering import inches
+from subphenotype.report.lettering import SMALL, inches
 
 _MOST_PANELS = 9
 _MOST_POINTS = 3000
@@ -75,6 +75,8 @@ def units_chart(profile: Profile, key: Key, heading: str) -> Chart:
             axes.hlines(rows, 0, cells["percent"].fillna(0), color=colours, linewidth=7)
             axes.set_xticks([0, 50, 100], ["0", "50%", "100"])
             axes.set_xlim(0, 100)
+            for row in rows[cells["percent"].isna()]:
+                axes.text(2, row, "withheld", va="center", size=SMALL, color=MUTED)
         else:
             known = cells["median"].notna().to_numpy()
             own, tints = cells[known], np.array(colours)[known].tolist()
@@ -109,7 +111,7 @@ def map_charts(atlas: PatientMap, key: Key, patients: bool = False) -> dict[str,
     draw, marks = (
         (_points, f"A point is one of up to {_MOST_POINTS:,} patients.")
         if patients
-        else (outlines, _OUTLINES)
+        else (outlines, _OUTLINES.format(least_pooled()))
     )
     charts = {}
     for name, (view, heading, caption) in views.items():
@@ -126,7 +128,7 @@ def map_charts(atlas: PatientMap, key: Key, patients: bool = False) -> dict[str,
 
 _OUTLINES = (
     f"The darker area holds about the densest {SHARES[1]:.0%} of a cluster and the lighter one "
-    f"{SHARES[0]:.0%}; an area with fewer than {LEAST_POOLED} patients is not drawn."
+    f"{SHARES[0]:.0%}; an area with fewer than {{}} patients is not drawn."
 )
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.report.canvas import Chart
 from subphenotype.report.charts.forms import NEUTRAL, bars, rows_panel, selection, threshold
 from subphenotype.report.charts.matrices import binned_square
@@ -48,7 +48,7 @@ def _coassignment(stability: Stability, key: Key) -> Chart:
     chart = Chart(
         "How often patients stay together",
         "Patients run along both sides, by cluster and from the most to the least settled, in "
-        f"bins of at least {LEAST_POOLED}. Dark squares on a white ground mean firm clusters; "
+        f"bins of at least {least_pooled()}. Dark squares on a white ground mean firm clusters; "
         "shading outside the squares shows which clusters trade patients.",
     )
     table = stability.coassignment

@@ -12,7 +12,7 @@ from matplotlib.collections import PolyCollection
 from subphenotype.clinical.parameters import map_nodes
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.model import Model
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.report.canvas import FAINT, INK, WIDTH, Chart
 from subphenotype.report.charts.forms import most_varied, selection, small_panels
 from subphenotype.report.key import MOST_CLUSTERS, Key, colour, ink, shown
@@ -31,12 +31,12 @@ _HEIGHT = 2.6
 def som_charts(step: NodeMap, model: Model) -> dict[str, Chart]:
     """Occupancy, distances between neighbours, component planes and classes."""
     nodes = map_nodes(model, step)
-    patients = nodes["patients"].mask(nodes["patients"] < LEAST_POOLED, 0)
+    patients = nodes["patients"].mask(nodes["patients"] < least_pooled(), 0)
     occupancy = Chart(
         "Patients per node of the map",
         "Darker nodes hold more patients. Look for crowded areas parted by sparse ones.",
     )
-    counts = [f"{n:,}" if n else f"<{LEAST_POOLED}" for n in patients]
+    counts = [f"{n:,}" if n else f"<{least_pooled()}" for n in patients]
     _shaded(occupancy, step, patients, counts)
 
     distances = Chart(

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from subphenotype.clinical.survival.incidence import IncidenceCurves
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.report.canvas import LINE, MARGIN, MUTED, Chart
 from subphenotype.report.charts.forms import RIGHT
 from subphenotype.report.key import Key, colour, shown
@@ -27,7 +27,7 @@ def survival_chart(curves: IncidenceCurves, key: Key) -> Chart:
         )
         + ", with 95% confidence bands. Curves that cross mean that no one hazard ratio describes "
         "the difference. Steps are drawn at regular times, not at patients' own, and a curve ends "
-        f"when fewer than {LEAST_POOLED} are at risk.",
+        f"when fewer than {least_pooled()} are at risk.",
     )
     clusters = shown(table["cluster"])
     chart.key(key, clusters)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import fdtri
 
 from subphenotype.core.arrays import FloatArray
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.schema import Column
 
 SETTLED = 1.2  # R-hat (Brooks and Gelman, 1998)
@@ -49,5 +49,5 @@ def compared(
     return [
         (level, seen[at] / observed.size, drawn[at] / imputed.size)
         for at, level in enumerate(column.levels)
-        if seen[at] >= LEAST_POOLED
+        if seen[at] >= least_pooled()
     ]

@@ -12,7 +12,7 @@ from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.eligibility import LEAST_OBSERVED
 from subphenotype.core.errors import quoted
 from subphenotype.core.imputed import ImputedCells
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.result import Result
 from subphenotype.core.schema import Column, Kind
 from subphenotype.core.table import Table
@@ -108,7 +108,7 @@ class Imputations(Result, Sequence[Table]):
         rows = [
             (column.name, *row)
             for column, observed, cells in self._by_column()
-            if cells.shape[1] >= LEAST_POOLED
+            if cells.shape[1] >= least_pooled()
             for row in compared(column, observed, cells[: 1 + _MOST_COMPARED // cells.shape[1]])
         ]
         return pd.DataFrame(rows, columns=["variable", "statistic", "observed", "imputed"])
@@ -116,7 +116,7 @@ class Imputations(Result, Sequence[Table]):
     @cached_property
     def chains(self) -> pd.DataFrame:
         """The mean and SD of the imputed values after each iteration of the first chains."""
-        shown = np.flatnonzero(self.columns["n_missing"][: self.courses.shape[2]] >= LEAST_POOLED)
+        shown = np.flatnonzero(self.columns["n_missing"][: self.courses.shape[2]] >= least_pooled())
         courses = np.moveaxis(self.courses[:, :, shown], 2, 0)
         column, chain, iteration = np.indices(courses.shape[:3]).reshape(3, -1)
         return pd.DataFrame(

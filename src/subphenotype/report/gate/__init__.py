@@ -1,0 +1,1 @@
+"""The disclosure gate, which everything written outside ``patient-level/`` passes."""

@@ -1,0 +1,98 @@
+"""A profile without its small counts."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.clinical.profiles import Profile
+from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray
+from subphenotype.core.privacy import Withheld, is_small, min_cell
+from subphenotype.core.suppression import coarsened, suppressed, suppressed_in_table
+from subphenotype.report.gate.sizes import Sizes
+
+_FIGURES = ["n", "missing", "count", "percent", "smd"]
+
+
+def shared_profile(profile: Profile, sizes: Sizes) -> Profile:
+    """A cell that is withheld has NaN for its figures, and an ``entry`` to print instead.
+
+    Where only the number of patients with a value is withheld, a rounded percentage remains.
+    """
+    groups = profile.sizes.set_index("cluster")
+    patients = groups.get("subjects", groups["n"])
+    hidden = sizes.hidden[groups.index].to_numpy() | is_small(patients.to_numpy())
+    headings: dict[int, Withheld] = {
+        cluster: Withheld.instead_of(n) if "subjects" in groups else sizes.shown[cluster]
+        for cluster, n in patients[hidden].items()
+    }
+    if is_small(sizes.patients - groups["n"].sum()):
+        headings[UNASSIGNED] = Withheld(f"over {sizes.patients - min_cell():,}")
+    cells, k = profile.summaries.cells, len(groups)
+    once = cells.drop_duplicates(["position", "cluster"])
+    missing, observed = (once[name].to_numpy().reshape(-1, k) for name in ("missing", "n"))
+    unknown = np.tile(hidden, (len(missing), 1))
+    for at in np.flatnonzero((is_small(missing) | is_small(observed)).any(axis=1)):
+        unknown[at] |= suppressed(missing[at], [np.arange(k)], is_small(observed[at]))
+    # Among everyone, n would give away the patients that the clusters' figures leave out.
+    total = np.nansum(missing, axis=1)
+    total_unknown = is_small(total) | is_small(observed).any(axis=1) | hidden.any()
+    overall = profile.summaries.overall.sort_values("position", kind="stable", ignore_index=True)
+    summaries = replace(
+        profile.summaries,
+        cells=_shared(cells, unknown),
+        overall=_shared(overall, total_unknown[:, None]),
+    )
+    return replace(
+        profile,
+        summaries=summaries,
+        others=profile.others and shared_profile(profile.others, sizes),
+        withheld_sizes=headings,
+        missing=[Withheld.instead_of(n) if is_small(n) else int(n) for n in total],
+    )
+
+
+def with_entries_marked(table: pd.DataFrame) -> pd.DataFrame:
+    """A shared profile's table for a paper, in which a file can tell the withheld entries."""
+    table, rows = table.copy(), np.zeros(len(table), dtype=bool)
+    for name in table.loc[:, "summary":"missing"].columns[1:]:
+        worded = table[name].astype(str).str.startswith(("<", "about ", "withheld")).to_numpy()
+        entries = [Withheld(str(x)) if w else x for x, w in zip(table[name], worded, strict=True)]
+        table[name], rows = pd.Series(entries, table.index, object), rows | worded
+    return table.assign(suppressed=rows)
+
+
+def _shared(cells: pd.DataFrame, unknown: BoolArray) -> pd.DataFrame:
+    """``unknown`` says, by variable and cluster, where the number with a value is withheld."""
+    k = unknown.shape[1]
+    variable = pd.factorize(cells["position"])[0]
+    no_total = unknown[variable, np.arange(len(cells)) % k]
+    figures = {name: _column(cells, name) for name in _FIGURES}
+    n, count, percent = figures["n"], figures["count"], figures["percent"]
+    hidden, beside_hidden = np.zeros((2, len(cells)), dtype=bool)
+    for at in np.unique(variable[is_small(count) | (no_total & (count > 0))]):
+        rows = np.flatnonzero(variable == at)
+        table = count[rows].reshape(-1, k)
+        own = suppressed_in_table(table)
+        own |= suppressed_in_table(table, own | unknown[at]) & ~unknown[at]
+        hidden[rows] = own.ravel()
+        beside_hidden[rows] = own.any(axis=1).repeat(k)
+    rough = no_total & ~hidden & (count > 0)
+    percent = np.where(rough, 100 * coarsened(percent / 100, n), percent).round(10)
+    entries = np.full(len(cells), "", dtype=object)
+    entries[hidden] = [Withheld.instead_of(each).words for each in count[hidden]]
+    entries[rough] = [f"about {each:g}%" for each in percent[rough]]
+    smd = np.where(rough, figures["smd"].round(1), figures["smd"])
+    return cells.assign(
+        n=np.where(no_total, np.nan, n),
+        missing=np.where(no_total, np.nan, figures["missing"]),
+        count=np.where(hidden | rough, np.nan, count),
+        percent=np.where(hidden, np.nan, percent),
+        smd=np.where(beside_hidden, np.nan, smd),
+        withheld=no_total | hidden | beside_hidden,
+        entry=entries,
+    )
+
+
+def _column(cells: pd.DataFrame, name: str) -> FloatArray:
+    return cells[name].to_numpy(dtype=float) if name in cells else np.full(len(cells), np.nan)

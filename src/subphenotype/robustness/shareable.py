@@ -1,0 +1,169 @@
+"""What a model must lose before it is shared: small clusters, small counts and extreme values."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from subphenotype.cluster.mean_trajectories import MeanTrajectories
+from subphenotype.cluster.medoids import MedoidColumns
+from subphenotype.cluster.transfer import Transfer
+from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, sample_rows
+from subphenotype.core.model import Model
+from subphenotype.core.parsing.sentinels import rounded_span
+from subphenotype.core.placing import PERCENTILES
+from subphenotype.core.portrait import Portrait, items_of
+from subphenotype.core.privacy import is_small
+from subphenotype.core.schema import Column
+from subphenotype.core.stored import Stored
+from subphenotype.core.suppression import limits_of_extremes, rounded, suppressed_sizes
+from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
+from subphenotype.core.units.ranges import with_usual
+from subphenotype.transforms.chain import chain_of
+from subphenotype.transforms.distances import GowerDistance
+from subphenotype.transforms.partial import PartialChain
+from subphenotype.transforms.residualize import Residualize, Residuals
+from subphenotype.transforms.scaling import Standardize
+from subphenotype.transforms.transform import Mapping
+
+MAX_MEMBERS = 1000  # of each cluster, from whom a rule without the small clusters is learned
+
+
+def for_sharing(model: Model, cohort: Table, labels: IntArray) -> Model:
+    """A model that holds no patient's row, made safe to share; itself if it already is.
+
+    ``labels`` are those of ``cohort``, which the model was fitted to.
+    """
+    shared = _without_small_clusters(model, cohort, labels)
+    return _without_extremes(_without_small_counts(shared, len(cohort)), cohort)
+
+
+def _without_small_clusters(model: Model, cohort: Table, labels: IntArray) -> Model:
+    """Every step is learned again: a mean that includes a patient shows them by subtraction."""
+    small = is_small(model.sizes)
+    if not small.any():
+        return model
+    large = np.flatnonzero(~small & (model.sizes > 0)) + 1
+    if not len(large):  # everyone together is all that can be described
+        large, labels = np.array([1]), np.where(labels > NOISE, 1, labels)
+    numbers = np.r_[large, np.setdiff1d(model.numbers, large)]
+    placeable = model.method.can_place(data := model.read(cohort)) & (labels != UNASSIGNED)
+    rng = np.random.default_rng(model.seed)
+    groups = [np.flatnonzero(placeable & (labels == cluster)) for cluster in (NOISE, *large)]
+    groups[0] = groups[0][: 0 if is_small(len(groups[0])) else None]
+    groups = [rows[sample_rows(len(rows), MAX_MEMBERS, rng)] for rows in groups]
+    rows = np.concatenate(groups)
+    own = np.arange(len(groups)).repeat([*map(len, groups)])
+    rule = _rule_of(model, data, rows, own, large)
+    placement = rule.locate(data.take(placeable))
+    placed = np.r_[NOISE, numbers][placement.labels]
+    return replace(
+        model,
+        rule=rule,
+        numbers=numbers,
+        distances=np.percentile(placement.distance[np.isin(labels[placeable], large)], PERCENTILES),
+        metrics={"agreement": float(np.mean(placed == labels[placeable]))},
+        placed=None,
+    )
+
+
+def _rule_of(
+    model: Model, data: Any, rows: IntArray, labels: IntArray, large: IntArray
+) -> PartialChain:
+    """From the ``rows`` of the ``large`` clusters, whose ``labels`` number those from 1."""
+    chain, seed = chain_of(model), model.seed
+    if isinstance(last := chain.last, MedoidColumns):
+        columns = last.columns[np.argsort(model.numbers)[large - 1]]
+        return PartialChain((), MedoidColumns.of(data, columns, last.fitted_on), model.k)
+    members = data.take(rows)
+    if isinstance(members, Trajectories):
+        scaling = Standardize().learn(members, seed)  # type: ignore[arg-type]
+        means = MeanTrajectories.of(scaling.apply(members), labels, {})  # type: ignore[arg-type]
+        return PartialChain((scaling,), replace(means, found=None), model.k)
+    steps: list[Mapping] = []
+    for mapping in chain.mappings:
+        if isinstance(mapping, Residuals) and mapping.covariates.names:
+            steps.append(
+                Residualize(mapping.covariates.names).learn(members, seed).without_patients()
+            )
+            members = steps[-1].apply(members)
+    transfer = Transfer.of(members, labels, len(large), seed).without_patients(members, labels)
+    return PartialChain(tuple(steps), transfer, model.k)
+
+
+def _without_small_counts(model: Model, patients: int) -> Model:
+    """The patients of all withheld groups are counted with the largest of them."""
+    sizes = np.r_[model.noise, model.sizes]
+    hidden = suppressed_sizes(sizes, patients)
+    if hidden.any():
+        merged = np.where(hidden, 0, sizes)
+        merged[np.argmax(sizes * hidden)] = patients - merged.sum()
+        model = replace(
+            model,
+            sizes=merged[1:],
+            noise=int(merged[0]),
+            placed=None,
+            metrics={name: x for name, x in model.metrics.items() if name != "fitted_on"},
+        )
+    if model.portrait and model.schema:
+        portrait = _rounded(model.portrait, model, sizes, hidden)
+        model = model if portrait is model.portrait else replace(model, portrait=portrait)
+    return model
+
+
+def _rounded(portrait: Portrait, model: Model, sizes: IntArray, hidden: np.ndarray) -> Portrait:
+    """A variable's counts are all rounded if any of them is withheld."""
+    assert model.schema is not None
+    items = items_of(model.schema)
+    is_level = (items["level"] != "").to_numpy()
+    counts = np.where(is_level, np.rint(portrait.n * portrait.mean), 0)
+    cells = np.stack([counts, portrait.n - counts, sizes[:, None] - portrait.n])
+    telling = is_small(cells).any(axis=(0, 1))
+    telling = items["variable"].isin(items["variable"][telling]).to_numpy() | hidden.any()
+    if not telling.any():
+        return portrait
+    n = np.where(telling, rounded(portrait.n), portrait.n)
+    share = np.minimum(rounded(counts) / np.maximum(n, 1), 1)
+    shares = telling & is_level
+    return Portrait(
+        n.astype(np.int64),
+        np.where(shares, share, portrait.mean),
+        np.where(shares, np.sqrt(share * (1 - share) * n / np.maximum(n - 1, 1)), portrait.sd),
+        max(int(rounded(portrait.patients)), int(n.sum(axis=0).max())),
+    )
+
+
+def _without_extremes(model: Model, cohort: Table) -> Model:
+    """A range is rounded, but an extreme patient would still be known by its end."""
+    data: Any = cohort.trajectories if cohort.trajectories is not None else cohort
+    spanned = {column.name for column in model.schema or () if column.span}
+    lows, highs = data.extremes
+    others = {}
+    for at, column in enumerate(data.schema):
+        if column.name in spanned:
+            low, high = limits_of_extremes(lows[:, at], highs[:, at])
+            values = data.values[:, at]
+            if (extreme := (values < low) | (values > high)).any():
+                others[column.name] = values[~extreme & ~np.isnan(values)]
+    return _described_by(model, others) if others else model
+
+
+def _described_by(value: Any, others: dict[str, FloatArray]) -> Any:
+    """A model, or any part of it, in whose schemas some columns have these values' ranges."""
+    if isinstance(value, Column):
+        if not value.span or (own := others.get(value.name)) is None:
+            return value
+        column = replace(value, span=rounded_span(np.array([own.min(), own.max()])))
+        return with_usual(column, own) if value.usual else column
+    if isinstance(value, tuple):
+        return tuple(_described_by(item, others) for item in value)
+    if not isinstance(value, Stored):
+        return value
+    parts = {
+        field.name: _described_by(getattr(value, field.name), others) for field in fields(value)
+    }
+    if isinstance(value, GowerDistance):  # capping a range would change its column's weight
+        ranges = zip(value.schema.names, value.ranges, strict=True)
+        parts["ranges"] = np.array([float(f"{r:.1g}") if n in others else r for n, r in ranges])
+    return replace(value, **parts)
