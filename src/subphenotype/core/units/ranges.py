@@ -30,7 +30,7 @@ def with_usual(column: Column, values: FloatArray) -> Column:
     if len(ordered) < MIN_VALUES:
         return replace(column, usual=(), floor=0.0)
     starts = (USUAL * len(ordered)).astype(int) - LEAST_POOLED // 2
-    starts = starts.clip(0, len(ordered) - LEAST_POOLED)
+    starts = starts.clip(1, len(ordered) - LEAST_POOLED - 1)  # an extreme would show in a mean
     pooled = ordered[starts[:, None] + np.arange(LEAST_POOLED)].mean(axis=1)
     usual = tuple(float(f"{value:.4g}") for value in pooled)
     steps = np.diff(ordered)
