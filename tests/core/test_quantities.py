@@ -38,6 +38,19 @@ def test_limits_are_saved_with_a_model(tmp_path):
     assert sub.load(tmp_path / "a.model").schema.columns[0].censoring == (("<", 0.01), (">", 20))
 
 
+def test_a_profile_shows_a_limit_as_it_was_written():
+    table = read(["<0.01"] * 12 + [*EXACT, *[">90"] * 6])
+    low, high = sub.profile(table, [1] * 12 + [2] * 12).display.iloc[0, 3:5]
+    assert low == "<0.01 (<0.01 to <0.01)"
+    assert high.endswith(" to >90)")
+
+
+def test_a_survival_time_must_be_exact():
+    frame = pd.DataFrame({"months": [">60", *EXACT] * 4, "died": [0, 1] * 14})
+    with pytest.raises(InputError, match='">60" in rows 1'):
+        sub.evaluate(frame, [1] * 14 + [2] * 14, survival="months:died")
+
+
 def test_trajectories_have_censored_values_too():
     log = pd.DataFrame({"id": 1, "day": [0, 1, 2], "test": "trop", "result": ["<0.01", "0.4", "2"]})
     cohort = sub.read_trajectories(log, id="id", time="day", variable="test", value="result")

@@ -185,5 +185,6 @@ def test_the_boxes_of_an_unfilled_form_are_missing(saved, boxes, state, words):
         export[state] = export[state].map({0: "Incomplete", 2: "Complete"})
     export.insert(0, "record_id", range(20))
     table = Table(export, id="record_id")
-    for read in (table, read_table(saved(export)), read_for(export, table.schema)):
+    new = Table.conform(export, table.schema), read_for(saved(export), table.schema)
+    for read in (table, read_table(saved(export)), *new):
         np.testing.assert_array_equal(read.values[:5, 1], [1, 0, 0, 1, np.nan])

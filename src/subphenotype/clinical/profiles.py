@@ -237,7 +237,8 @@ class Profile(Result):
         cells, width = wording.without_first_of_two(cells), len(headings)
         items = cells.iloc[::width]
         measured = "median (IQR)" if self.ranked else "mean (SD)"
-        entries = np.array(wording.entries(cells, self.ranked), dtype=object).reshape(-1, width)
+        texts = wording.entries(cells, self.ranked, self.schema)
+        entries = np.array(texts, dtype=object).reshape(-1, width)
         missing = cells["missing"].to_numpy().reshape(-1, width)[:, -len(self.sizes) :]
         missing = np.nansum(missing, axis=1).astype(int)
         if self.missing is not None:

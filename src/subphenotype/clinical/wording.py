@@ -1,5 +1,6 @@
 """A profile's figures as a reader meets them: table entries and short descriptions."""
 
+from math import isclose
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from subphenotype.core.arrays import NOISE
 from subphenotype.core.privacy import least_pooled
-from subphenotype.core.schema import Kind
+from subphenotype.core.schema import Kind, Schema
 
 # A variable describes a cluster from this standardised difference on: Cohen's "medium".
 DISTINCTIVE = 0.5
@@ -33,8 +34,8 @@ def without_first_of_two(cells: pd.DataFrame) -> pd.DataFrame:
     return cells[(cells["kind"] != Kind.BINARY) | (cells["code"] == highest)]
 
 
-def entries(cells: pd.DataFrame, ranked: bool) -> list[str]:
-    """Each cell as ``median (q1 to q3)``, ``mean (SD)`` or ``n (%)``."""
+def entries(cells: pd.DataFrame, ranked: bool, schema: Schema) -> list[str]:
+    """Each cell as ``median (q1 to q3)``, ``mean (SD)`` or ``n (%)``; a limit as ``<0.01``."""
     figures = cells[["median", "q1", "q3"] if ranked else ["mean", "sd"]]
     places = _decimal_places(figures, cells["position"])
 
@@ -45,10 +46,15 @@ def entries(cells: pd.DataFrame, ranked: bool) -> list[str]:
             return cell.entry
         if cell.code >= 0:
             return f"{cell.count:,.0f} ({cell.percent:.1f}%)"
-        centre, *spread = (f"{number:z,.{decimals}f}" for number in numbers)
+        texts = [f"{number:z,.{decimals}f}" for number in numbers]
+        for sign, limit in schema.columns[cell.position].censoring:
+            for at, number in enumerate(numbers if ranked else numbers[:1]):
+                if isclose(number, limit):
+                    texts[at] = f"{sign}{limit:,.12g}"
+        centre, *spread = texts
         return f"{centre} ({' to '.join(spread)})"
 
-    rows = cells[["suppressed", "entry", "n", "code", "count", "percent"]].itertuples()
+    rows = cells[["suppressed", "entry", "n", "position", "code", "count", "percent"]].itertuples()
     return list(map(entry, rows, figures.to_numpy().tolist(), places))
 
 

@@ -14,7 +14,6 @@ from subphenotype.core.parsing.codebook import with_codebook
 from subphenotype.core.parsing.conforming import read_by_schema
 from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.features import read
-from subphenotype.core.parsing.forms import without_unfilled_forms
 from subphenotype.core.parsing.labelled import settled
 from subphenotype.core.parsing.reading import MissingCodes, Reading
 from subphenotype.core.parsing.repeats import check_rows
@@ -108,7 +107,7 @@ def require_layout(
 def described(source: Source, schema: Schema, roles: Roles) -> Source:
     """With the value labels of the codebook, or else of the file, or else of the model."""
     kinds = {source.find(column.name) or "": column.kind for column in schema}
-    source = without_unfilled_forms(settled(with_codebook(source, roles), kinds))
+    source = settled(with_codebook(source, roles), kinds)
     labels = {
         name: source.declared(name).over(Declaration(codes=column.codes))
         for column in schema

@@ -81,7 +81,7 @@ def _unmet(conditions: tuple[str, ...], cohort: Table) -> str:
         return "fell outside the subset that was taken"
     wanted = defaultdict(list)
     for column, _, value in (condition.partition("=") for condition in conditions):
-        wanted[column].append(_RANGE.sub(r"\1 to \2", value))
+        wanted[column].append(_RANGE.sub(r"\1 to \2", value) or "blank")
     if any(points_to_patients(condition, cohort) for condition in conditions):
         return f"did not meet the condition on {listing(wanted)}"
     return "did not have " + " and ".join(f"{c} = {' or '.join(v)}" for c, v in wanted.items())

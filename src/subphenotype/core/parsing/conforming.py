@@ -8,6 +8,7 @@ from subphenotype.core.arrays import BoolArray, FloatArray
 from subphenotype.core.errors import InputError, quoted, suggestion
 from subphenotype.core.parsing.cells import Cells
 from subphenotype.core.parsing.encoding import encode
+from subphenotype.core.parsing.forms import without_unfilled_forms
 from subphenotype.core.parsing.labelled import as_coded
 from subphenotype.core.parsing.reading import MissingCodes, Reading
 from subphenotype.core.parsing.sentinels import may_be_codes, outside_span
@@ -29,6 +30,7 @@ def read_by_schema(
     source: Source, schema: Schema, codes: MissingCodes | None = None, identify: bool = True
 ) -> Reading:
     """Encode the features of ``schema``, with its missing codes and any further ``codes``."""
+    source = without_unfilled_forms(source)
     names = find_features(source, schema)
     codes = codes or MissingCodes()
     codes = MissingCodes((*schema.missing_codes, *codes.shared), codes.own)

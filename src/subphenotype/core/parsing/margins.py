@@ -146,7 +146,9 @@ def _summarises(
             rounding = min(last_digit / 2, _MAX_ROUNDING * above.std()) + 1e-9 * abs(value)
             compared.append((value, above, rounding))
     for statistic, min_telling in statistics.items():
-        agreeing = [(v, x) for v, x, rounding in compared if abs(statistic(x) - v) <= rounding]
+        agreeing = [
+            (v, x) for v, x, rounding in compared if abs(float(statistic(x)) - v) <= rounding
+        ]
         telling = sum(value not in above for value, above in agreeing)
         if len(agreeing) >= max(2, _MIN_AGREEING * len(compared)) and telling >= min_telling:
             return True
