@@ -120,6 +120,21 @@ def test_duplicates_have_finite_persistence():
     assert np.isfinite(list(model.metrics.values())).all()
 
 
+@pytest.mark.parametrize(("copies", "width", "spread"), [(12, 2, 1), (8, 2, 1), (30, 4, 0.1)])
+def test_repeated_points_do_not_break_up_the_cluster_around_them(copies, width, spread):
+    rng = np.random.default_rng(0)
+    truth = np.r_[np.arange(300) % 2, np.repeat([0, 1, 0, 1], copies)]
+    points = rng.normal(size=(300, width))
+    points[1::2] = 10 + spread * points[1::2]
+    points = np.vstack([points, points[:4].repeat(copies, axis=0)])
+    assert adjusted_rand_score(truth, sub.HDBSCAN().fit(table(points)).labels) == 1
+
+
+def test_a_repeated_point_far_from_the_rest_is_a_cluster():
+    points = np.vstack([np.random.default_rng(0).normal(10, 1, (150, 3)), np.zeros((60, 3))])
+    assert sub.HDBSCAN().fit(table(points)).sizes.tolist() == [150, 60]
+
+
 def test_a_large_cohort_is_fitted_on_a_sample_and_all_placed():
     model = sub.HDBSCAN(most_patients=300).fit(table(moons()))
     assert (model.metrics["fitted_on"], model.k, model.labels.min()) == (300, 2, 0)

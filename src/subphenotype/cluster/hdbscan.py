@@ -50,12 +50,33 @@ class HDBSCAN(Clusterer):
             sample_rows(len(data), self.most_patients, np.random.default_rng(seed))
         ]
         least = min(self.min_points, len(points))  # too few patients to split are all noise
-        core = nearest(points, points, least)[0][:, -1].copy()
+        core = _core_distances(points, least)
         tree = DensityTree.of(*spanning_tree(points, core), least)
         held_by = _with_bridges(tree.select(self.epsilon)[tree.home], tree, points)
         chosen = np.unique(held_by[held_by >= 0])
         labels = np.where(held_by >= 0, chosen.searchsorted(held_by) + 1, NOISE)
         return DenseRegions(points, labels, core, tree.outlier_scores(), tree.persistence()[chosen])
+
+
+def _core_distances(points: FloatArray, least: int) -> FloatArray:
+    """Each patient's distance to their ``least``-th neighbour, where a pile counts once.
+
+    A pile is one point, repeated often enough to fill half a neighbourhood. Taken at face value it
+    is so dense that it outlasts the cluster around it, so it gets the density of its densest
+    neighbour. Where most patients are in piles the data are discrete, and counts are the density.
+    """
+    _, first, which, counts = np.unique(
+        points, axis=0, return_index=True, return_inverse=True, return_counts=True
+    )
+    which = which.ravel()
+    piled = counts[which] > max(least / 2, 1)
+    kept = ~piled | (first[which] == np.arange(len(points)))
+    if piled.mean() > 0.5 or kept.sum() < least:
+        return nearest(points, points, least)[0][:, -1].copy()
+    distances, neighbours = nearest(points, points[kept], least)
+    core = distances[:, -1].copy()
+    core[piled] = core[kept][neighbours[piled]].min(axis=1)
+    return core
 
 
 def _with_bridges(held_by: IntArray, tree: DensityTree, points: FloatArray) -> IntArray:
