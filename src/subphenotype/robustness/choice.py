@@ -20,12 +20,19 @@ from subphenotype.robustness.stability import stability
 from subphenotype.robustness.verdict.gaps import Gaps, Terrain
 
 LEAST_SHARE = 0.03
-LEAST_SIZE = 10
+LEAST_SIZE = 10  # or a quarter of a cohort so small that this would force equal clusters
 STABLE = 0.7  # the reproducibility below which a solution is called unstable
 OVERLAP_COST = 5.0  # at which two equal groups about 4 SDs apart are worth as much as one
 
 _SCREENING_REPEATS = 16
 _SCREENED = 0.8  # asked of a quick estimate, so that the full one seldom falls below STABLE
+_MIN_STABLE_SIZE = 5  # a smaller cluster is a few outliers, however often it comes back
+
+# Differences so small that another seed, or a few more patients, could reverse them.
+_CLOSE_BIC = 6.0  # less is not strong evidence (Kass and Raftery, 1995)
+_CLOSE_SCORE = 0.05  # per patient
+_CLOSE_SILHOUETTE = 0.02
+_CLOSE_STABILITY = 0.05
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,8 @@ class Family:
 
 def has_small_cluster(model: Model) -> bool:
     """Whether a cluster is too small for the solution to come first, or there is only one."""
-    return model.k < 2 or model.sizes.min() < max(LEAST_SIZE, LEAST_SHARE * model.sizes.sum())
+    n = model.sizes.sum()
+    return model.k < 2 or model.sizes.min() < max(min(LEAST_SIZE, n / 4), LEAST_SHARE * n)
 
 
 class Contest:
@@ -117,10 +125,12 @@ class Contest:
         """Each family's best sound candidate, with the one that comes first in front.
 
         The first family's leads, unless it is unsound, or has clusters that overlap where
-        another has as many or more with gaps between all of them.
+        another has as many or more with gaps between all of them. If none is sound, a
+        stable one with a small cluster goes before an unstable one.
         """
         leaders = [self._leader(ranking) for ranking in self.rankings]
-        first, *rivals = [at for at in leaders if self.is_sound(at)] or leaders
+        sound = [at for at in leaders if self.is_sound(at)]
+        first, *rivals = sound or [at for at in leaders if self._is_stable(at)] or leaders
         for rival in rivals:
             clearer = self.gaps(rival).all_separated and not self.gaps(first).all_separated
             if clearer and self.model(rival).k >= self.model(first).k:
@@ -137,16 +147,64 @@ class Contest:
 
     def is_sound(self, at: int) -> bool:
         """Whether the clusters are large and stable enough; stability is measured when asked."""
-        if has_small_cluster(self.model(at)):
-            return False
+        return not has_small_cluster(self.model(at)) and self._screen(at) >= _SCREENED
+
+    def _is_stable(self, at: int) -> bool:
+        model = self.model(at)
+        return (
+            model.k > 1 and model.sizes.min() >= _MIN_STABLE_SIZE and self._screen(at) >= _SCREENED
+        )
+
+    def _screen(self, at: int) -> float:
+        """A quick estimate of reproducibility, in which a failed refit counts as 0."""
         screened = self.candidates[at].stability or stability(
             self.model(at), self.cohort, _SCREENING_REPEATS, self.seed, self.jobs
         )
         self.candidates[at] = replace(self.candidates[at], stability=screened)
-        return screened.reproducibility * screened.success_rate >= _SCREENED
+        return screened.reproducibility * screened.success_rate
+
+    def close_choice(self, at: int) -> list[str]:
+        """A warning, if another number of clusters nearly came before this leader."""
+        k = self.model(at).k
+        rivals = [other for other in self._runners_up(at) if self._fits_as_well(other, at)]
+        rivals = [other for other in rivals[:2] if self.is_sound(other) or not self.is_sound(at)]
+        for other, candidate in enumerate(self.candidates):
+            if not candidate.stability or abs(self._screen(other) - _SCREENED) > _CLOSE_STABILITY:
+                continue
+            if other == at and self.is_sound(at):  # it only just passed
+                rivals += self._runners_up(at)[:1]
+            elif not self.is_sound(other) and self._is_ahead(other, at):  # it only just failed
+                rivals.append(other)
+        others = sorted({self.model(other).k for other in rivals} - {k})
+        if not others:
+            return []
+        return [
+            f"The choice of {k} clusters is close: {' or '.join(map(str, others))} would do nearly "
+            "as well, and another seed or sample could prefer that. Compare them with --k."
+        ]
+
+    def _is_ahead(self, other: int, at: int) -> bool:
+        """Whether ``other`` is of a more trusted family than ``at``, or ranks higher in its own."""
+        ranked = [each for ranking in self.rankings for each in ranking]
+        return ranked.index(other) < ranked.index(at)
+
+    def _fits_as_well(self, other: int, at: int) -> bool:
+        """Whether two of one family differ little in the measure that ranks them."""
+        own, theirs = self.candidates[at].metrics, self.candidates[other].metrics
+        if "score" in own:
+            margin = max(_CLOSE_SCORE, _CLOSE_BIC / self.model(at).sizes.sum())
+            return bool(theirs["score"] - own["score"] < margin)
+        if "bic" in own:
+            return theirs["bic"] - own["bic"] < _CLOSE_BIC
+        if self.gaps(at).all_separated:
+            return False
+        return own.get("silhouette", 1) - theirs.get("silhouette", 0) < _CLOSE_SILHOUETTE
 
     def reason(self, at: int) -> str:
-        """Why a family's leader leads, in plain words."""
+        """Why a family's leader leads, in plain words, and whether its k was a close choice."""
+        return " ".join([self._merit(at), *self.close_choice(at)])
+
+    def _merit(self, at: int) -> str:
         if len(self.candidates) == 1:
             return "It is the only candidate that was asked for."
         if "score" in self.candidates[at].checks:
@@ -160,6 +218,8 @@ class Contest:
         title = self.model(at).method.title
         if self.is_sound(at):
             return f"Of the stable {title} candidates with no very small cluster, it {merit}."
+        if self._is_stable(at):
+            return "It has a small cluster, but no candidate tried without one was stable."
         return f"No candidate tried was stable and free of very small clusters. It {merit}."
 
     def _leader(self, ranking: list[int]) -> int:
