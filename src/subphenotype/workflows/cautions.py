@@ -11,6 +11,7 @@ from subphenotype.core.schema import CATEGORICAL
 from subphenotype.core.significance import p_text
 from subphenotype.core.table import Table
 from subphenotype.robustness.choice import STABLE, has_small_cluster
+from subphenotype.robustness.repeated_values import repeated_value_warnings
 from subphenotype.robustness.verdict.copies import copies
 from subphenotype.robustness.verdict.structure import Evidence
 
@@ -55,14 +56,10 @@ def cautions(
         yield f"{1 - first.stability.success_rate:.0%} of the refits on subsamples failed."
     if has_small_cluster(model):
         yield f"The smallest cluster has only {model.sizes.min():,} patients."
-    if first.verdict != "none" and cohort.matrix_kind:
-        yield (
-            "A matrix cannot show what its gaps are made of: one yes-or-no feature, such as sex, "
-            "can part it. If it was computed from categories, analyse the features themselves."
-        )
     if first.verdict != "none":
         yield from _about_the_choice(solutions, ks)
     yield from _about_one_column(first)
+    yield from repeated_value_warnings(cohort, first.labels)
     yield from about_gaps(cohort, first)
 
 
