@@ -38,6 +38,32 @@ def test_a_matrix_of_clear_groups_is_distinct(k):
     assert verdicts(scores(cohort), k) == ["distinct"] * 2
 
 
+def gower(frame):
+    return sub.pairwise(sub.Table(frame, missing_codes="none")).square
+
+
+def test_a_gower_matrix_of_mixed_features_without_subgroups_claims_none():
+    square = gower(sub.datasets.without_subgroups("mixed", 200, seed=200).frame)
+    test = sub.structure_test(sub.Pairwise(square), null_draws=19)
+    assert (test.evidence.significant, test.gaps.distinct, test.verdict) == (True, True, "none")
+    assert "yes/no features" in test.headline()
+
+
+@pytest.mark.parametrize("form", ["distance", "root", "similarity"])
+def test_one_yes_no_feature_makes_no_subgroups_in_any_form_of_the_matrix(form):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(200, 5))).assign(sex=rng.choice(["f", "m"], 200))
+    square = gower(frame)
+    given = {"distance": [square], "root": [square**0.5], "similarity": [1 - square, form]}[form]
+    assert sub.structure_test(sub.Pairwise(*given), null_draws=19).verdict == "none"
+
+
+@pytest.mark.parametrize(("p", "k", "separation"), [(10, 2, 7), (4, 3, 10), (500, 2, 20)])
+def test_a_gower_matrix_of_groups_that_differ_in_measurements_is_distinct(p, k, separation):
+    square = gower(sub.datasets.with_subgroups(200, p, k=k, separation=separation).frame)
+    assert sub.structure_test(sub.Pairwise(square), null_draws=19).verdict == "distinct"
+
+
 def test_a_lumpy_matrix_with_no_gap_has_no_subgroups_and_says_why(tmp_path):
     values = scores(sub.datasets.without_subgroups("binary", n=200, seed=103))
     study = sub.discover(sub.Pairwise(pdist(values)), k=2, repeats=5, null_draws=39)

@@ -22,7 +22,11 @@ def terrain_of(cohort: Table, evidence: Evidence, seed: int) -> Terrain:
 
 def verdict_of(evidence: Evidence, gaps: Gaps) -> Verdict:
     """The cohort's one structure test comes first; then the solution's own gaps."""
-    if not evidence.significant or (evidence.needs_gap and not gaps.distinct):
+    if (
+        not evidence.significant
+        or evidence.categories
+        or (evidence.needs_gap and not gaps.distinct)
+    ):
         return "none"
     return "distinct" if gaps.distinct else "overlapping"
 
@@ -40,6 +44,12 @@ def explanation(evidence: Evidence, gaps: Gaps, partition: Partition | None = No
     more = f"These patients are more clustered than one smooth population would be ({p})"
     if partition is not None and partition.k < 2:
         return f"No subgroups found by this method. {more}, but it did not divide them."
+    if evidence.categories and gaps.distinct:
+        return (
+            "No evidence of subgroups. This matrix has the sharp cuts that yes/no features or "
+            "categories leave, such as sex. They break up even one population, and the matrix "
+            "alone cannot tell that from subgroups. Analyse the features behind it."
+        )
     if verdict == "none":
         return (
             f"No evidence of subgroups. {more}, but no gap was shown between the clusters, and a "

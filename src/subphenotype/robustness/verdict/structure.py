@@ -12,7 +12,7 @@ from subphenotype.core.method import require_count
 from subphenotype.core.schema import Kind
 from subphenotype.core.significance import ALPHA, LEAST_DRAWS
 from subphenotype.core.table import Table
-from subphenotype.robustness.verdict.bare import ALLOWANCE, leading_coordinates
+from subphenotype.robustness.verdict.bare import ALLOWANCE, leading_coordinates, shows_categories
 from subphenotype.robustness.verdict.hurdles import with_hurdles
 from subphenotype.robustness.verdict.population import Population
 from subphenotype.robustness.verdict.sample import prepare_sample, views_of
@@ -49,6 +49,7 @@ class Evidence:
     looks : 2 if the cohort was tested both between and within subjects, which doubles the p-value.
     allowance : by how much the cohort's ``log_wss`` must beat the null's before it counts.
     margin : a further allowance, in SDs of the null.
+    categories : whether this is a bare matrix made from categories, which the null cannot copy.
     """
 
     log_wss: FloatArray
@@ -59,6 +60,7 @@ class Evidence:
     looks: int = 1
     allowance: float = 0.0
     margin: float = 0.0
+    categories: bool = False
 
     @property
     def draws(self) -> int:
@@ -129,7 +131,10 @@ def weigh_evidence(
             second = _weigh(split, draws, len(views), seed, jobs, power)
             evidence = evidence if second.significant else replace(second, derived=evidence.derived)
         found.append(replace(evidence, within=view is not cohort))
-    return min(found, key=lambda evidence: evidence.p_value)
+    evidence = min(found, key=lambda evidence: evidence.p_value)
+    if cohort.pairs is not None and cohort.matrix_kind and evidence.significant:
+        return replace(evidence, categories=shows_categories(cohort.pairs))
+    return evidence
 
 
 def _weigh(
