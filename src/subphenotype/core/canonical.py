@@ -49,8 +49,6 @@ def _keys(data: Data) -> Iterator[np.ndarray]:
         binned = data.binned.astype(np.float32)  # a mean's last digits depend on the records' order
         for channel in column_order(data.values, data.schema.names):
             yield from binned[:, :, channel].T
-    elif isinstance(data, Table) and data.for_methods is not data:
-        yield from _keys(data.for_methods)
     elif isinstance(data, Table):
         for column in column_order(data.values, data.schema.names):
             yield data.values[:, column]
