@@ -6,7 +6,7 @@ import pytest
 
 from subphenotype import datasets
 from subphenotype.cli.main import main
-from subphenotype.report import publish
+from subphenotype.report import page
 from subphenotype.report.page import Page
 
 QUICK = ["--method", "kmeans", "--k", "2:3", "--null-draws", "19", "--repeats", "5"]
@@ -53,7 +53,7 @@ def cli(capsys, patients, tmp_path, monkeypatch):
 def undrawn(monkeypatch):
     """The report is most of what a small study costs, and no table depends on it."""
     monkeypatch.setattr(
-        publish, "render", lambda study, *_: Page("", {}, {}, study.tables(), {}, {})
+        page, "_render", lambda gate, *_: Page("", {}, {}, gate.tables, {}, {}, gate)
     )
 
 
