@@ -21,7 +21,7 @@ def repeated_value_warnings(cohort: Table, labels: IntArray) -> list[str]:
     """
     if cohort.matrix_kind or cohort.trajectories is not None:
         return []
-    rows = np.flatnonzero(labels > NOISE)
+    rows: IntArray = np.flatnonzero(labels > NOISE)
     if len(rows) > _MAX_PATIENTS:
         rows = row_order(cohort, labels > NOISE)
         rows = rows[sample_rows(len(rows), _MAX_PATIENTS, np.random.default_rng(0))]
