@@ -32,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _leave_at_once()
         return INTERRUPTED
     except SubphenotypeError as error:
-        complain(f"Error: {error}")
+        complain(f"Error: {error.message.worded_for('command line')}")
         return USER_CAN_FIX
     except MemoryError:
         complain("Error: Out of memory. Use fewer patients or features, or pass --jobs 1.")
