@@ -350,7 +350,10 @@ def test_tiny_gappy_cohorts_give_a_number_or_a_reason(seed):
         subject=rng.integers(0, 25, len(frame))
     )
     table = sub.Table(
-        frame, group="subject" if seed % 2 else None, features="score", continuous="days"
+        frame,
+        **{"group" if seed % 2 else "exclude": "subject"},
+        features="score",
+        continuous="days",
     )
     found = sub.outcomes(
         table, "group", "died,stay", "days:status", "arm", "score" * (seed % 3 > 0)
