@@ -186,8 +186,8 @@ def test_min_cell_sets_the_five(tmp_path):
     assert "&lt;8 patients" in (folder / "report.html").read_text(encoding="utf-8")
 
 
-def test_a_group_that_one_patient_is_in_loses_its_label(tmp_path):
-    sub.evaluate(planted(3), "dx", outcome="died").write(tmp_path / "out")
+def test_a_group_or_an_arm_of_one_patient_loses_its_name(tmp_path):
+    sub.evaluate(planted(3), "dx", outcome="died", treatment="site=north").write(tmp_path / "out")
     assert leaks_in(tmp_path / "out") == {}
 
 

@@ -16,7 +16,7 @@ from subphenotype.core.portrait import Portrait, items_of
 from subphenotype.core.privacy import is_small
 from subphenotype.core.schema import Column
 from subphenotype.core.stored import Stored
-from subphenotype.core.suppression import limits_of_extremes, rounded, suppressed_sizes
+from subphenotype.core.suppression import coarsened, limits_of_extremes, rounded, suppressed_sizes
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.core.units.ranges import with_usual
@@ -56,14 +56,15 @@ def _without_small_clusters(model: Model, cohort: Table, labels: IntArray) -> Mo
     rows = np.concatenate(groups)
     own = np.arange(len(groups)).repeat([*map(len, groups)])
     rule = _rule_of(model, data, rows, own, large)
-    placement = rule.locate(data.take(placeable))
-    placed = np.r_[NOISE, numbers][placement.labels]
+    judged = placeable & np.isin(labels, large)
+    placement = rule.locate(data.take(judged))
+    agreement = np.mean(np.r_[NOISE, numbers][placement.labels] == labels[judged])
     return replace(
         model,
         rule=rule,
         numbers=numbers,
-        distances=np.percentile(placement.distance[np.isin(labels[placeable], large)], PERCENTILES),
-        metrics={"agreement": float(np.mean(placed == labels[placeable]))},
+        distances=np.percentile(placement.distance, PERCENTILES),
+        metrics={"agreement": float(coarsened(agreement, judged.sum()))},
         placed=None,
     )
 

@@ -207,7 +207,8 @@ def _treatment(cohort: Table, name: str, control: str) -> tuple[Treatment, str]:
     )
     at = named_level(column, control, place, "--treatment") if control else plain_control(column)
     order = sorted(range(len(column.levels)), key=lambda each: each != (at or 0))
-    arms = tuple(column.levels[each] for each in order)
+    shared = without_rare_text(column.levels, values)
+    arms = tuple(shared[each] for each in order)
     positions = np.r_[np.argsort(order), np.nan][np.nan_to_num(values, nan=-1).astype(int)]
     assumed = (
         f'Nothing says which arm of "{name}" is the control, so effects are against "{arms[0]}". '

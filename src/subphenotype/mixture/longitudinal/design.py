@@ -10,6 +10,8 @@ from numpy.polynomial.legendre import legvander
 from subphenotype.core.arrays import BoolArray, FloatArray
 from subphenotype.core.errors import quoted, require
 from subphenotype.core.memory import require_memory
+from subphenotype.core.privacy import LEAST_POOLED, with_min_cell
+from subphenotype.core.rare_levels import with_rare_levels_pooled
 from subphenotype.core.schema import Schema
 from subphenotype.core.stored import Shape, Stored
 from subphenotype.core.trajectories import Trajectories
@@ -32,7 +34,8 @@ class Covariates(Stored):
             return cls(Schema(()), np.empty(0), np.empty(0))
         require(data.patients is not None, _absent(names))
         assert data.patients is not None
-        table = data.patients.covariates(names)
+        with with_min_cell(LEAST_POOLED):  # the same on every thread and worker
+            table = with_rare_levels_pooled(data.patients.covariates(names))
         terms = _terms(table.values, table.schema)
         centre, scale = mean_and_sd(terms)
         scores = np.nan_to_num((terms - centre) / scale)

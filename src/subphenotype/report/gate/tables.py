@@ -13,6 +13,7 @@ from subphenotype.report.gate.rules import Sheet, Undeclared, figures_of
 from subphenotype.report.gate.sizes import Sizes
 
 _SENTENCES = ("reason", "note", "statement", "finding")
+_OF_THE_SEARCH = ("jaccard", "jaccard_low")  # they describe no patient, even in a small cluster
 # Their clusters are not those of the row's solution, but of each k or resolution that was tried.
 _OTHER_CLUSTERS = ("consensus_clusters", "resolution")
 
@@ -28,7 +29,8 @@ def shared_table(name: str, table: pd.DataFrame, sizes: Sizes) -> pd.DataFrame:
     of_a_small_cluster = is_small(sheet.size)
     for column in figures_of(table) if of_a_small_cluster.any() else ():
         worded = sheet.shown[column].map(_is_withheld).to_numpy(dtype=bool)
-        sheet.blank((column,), of_a_small_cluster & ~worded)
+        if column not in _OF_THE_SEARCH:
+            sheet.blank((column,), of_a_small_cluster & ~worded)
     shown = sheet.shown
     for column in shown.columns.intersection(_SENTENCES):
         shown[column] = shown[column].map(
