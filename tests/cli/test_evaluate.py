@@ -35,7 +35,8 @@ def test_given_groups_keep_their_labels_get_every_check_and_run_again(cli, group
     done = cli(*EVALUATE, *roles, "--checks", "all", "--repeats", "5", "--out", "out")
     assert done.status == 0, done.err
     found = summary("out")
-    assert (found["verdict"], found["n_assigned"]) == ("distinct", 118)
+    assert (found["verdict"], found["n_assigned"]) == ("distinct", None)  # 2 have no label
+    assert pd.read_csv("out/patient-level/tables/flow.csv")["patients"].iloc[-1] == 118
     assert found["features"] == ["x1", "x2", "x3", "x4"]
     written = pd.read_csv("out/patient-level/assignments.csv", dtype=str, keep_default_na=False)
     assert written["cluster"].tolist() == groups["kind"].tolist()

@@ -165,6 +165,11 @@ def test_the_shared_model_has_no_small_cluster_and_places_the_others_alike(folde
     paths = ("patient-level/kmeans-3.zip", "models/kmeans-3.zip")
     exact, shared = (sub.load(folder / path) for path in paths)
     assert chain_of(shared).last.k == 2
+    rates = [
+        each.estimate for each in shared.outcomes if (each.measure, each.cluster) == ("rate", 2)
+    ]
+    assert rates
+    assert rates == [round(rate, 1) for rate in rates]  # or they would show its 23 patients
     labels = exact.label(planted(0))
     np.testing.assert_array_equal(shared.label(planted(0)), np.minimum(labels, 2))
     assert set(pd.read_csv(folder / "tables/calculator.csv")["cluster"]) == {1, 2}

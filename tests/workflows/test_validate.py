@@ -178,7 +178,7 @@ def test_survival_is_compared_at_the_training_horizons_against_its_reference(tmp
     study = sub.discover(cohort, **search, **QUICK)
     study.solutions[0].shareable.save(tmp_path / "model.zip")
     model = sub.load(tmp_path / "model.zip")
-    assert model.sizes[3] == 3
+    assert (study.solutions[0].model.sizes[3], model.sizes[3]) == (3, 0)
     assert {estimate.cluster for estimate in model.outcomes} == {1, 2, 3}
     table = sub.validate(model, frame[300:], survival="days:status", **QUICK).shift.outcomes
     assert table["training_estimate"].notna().all()

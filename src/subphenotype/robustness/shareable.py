@@ -12,7 +12,7 @@ from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, sa
 from subphenotype.core.model import Model
 from subphenotype.core.parsing.sentinels import rounded_span
 from subphenotype.core.placing import PERCENTILES
-from subphenotype.core.portrait import Portrait, items_of
+from subphenotype.core.portrait import Estimate, Portrait, items_of
 from subphenotype.core.privacy import is_small
 from subphenotype.core.schema import Column
 from subphenotype.core.stored import Stored
@@ -105,12 +105,24 @@ def _without_small_counts(model: Model, patients: int) -> Model:
             sizes=merged[1:],
             noise=int(merged[0]),
             placed=None,
+            outcomes=tuple(
+                _rough(each, sizes[each.cluster]) if hidden[each.cluster] else each
+                for each in model.outcomes
+            ),
             metrics={name: x for name, x in model.metrics.items() if name != "fitted_on"},
         )
     if model.portrait and model.schema:
         portrait = _rounded(model.portrait, model, sizes, hidden)
         model = model if portrait is model.portrait else replace(model, portrait=portrait)
     return model
+
+
+def _rough(found: Estimate, patients: int) -> Estimate:
+    """An exact rate gives away the size of its cluster."""
+    if found.measure != "rate":
+        return found
+    estimate, lower, upper = coarsened([found.estimate, found.lower, found.upper], patients)
+    return replace(found, estimate=float(estimate), lower=float(lower), upper=float(upper))
 
 
 def _rounded(portrait: Portrait, model: Model, sizes: IntArray, hidden: np.ndarray) -> Portrait:

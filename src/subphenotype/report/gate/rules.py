@@ -162,6 +162,15 @@ class LevelShares(Rule):
 
 
 @dataclass(frozen=True)
+class Rates(Rule):
+    """Estimates without their counts. An exact rate gives away the size of its cluster."""
+
+    def apply(self, sheet: Sheet) -> None:
+        rows = sheet.size_hidden & (sheet.full["measure"] == "rate").to_numpy()
+        sheet.coarsen(("estimate", "lower", "upper"), rows, sheet.size)
+
+
+@dataclass(frozen=True)
 class Smallest(Rule):
     """The size of some solution's smallest cluster, or with ``share`` its share of the cohort."""
 
