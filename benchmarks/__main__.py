@@ -19,6 +19,7 @@ import survival
 import trajectories
 from common import machine, show
 from features import features
+from libraries import libraries
 
 # How many times faster than its peer each job is meant to be.
 TARGETS = {
@@ -50,7 +51,7 @@ def logged(rows) -> Iterator[dict]:
         yield row
 
 
-PARTS = {"peers": peers, **jobs.PARTS, "features": features}
+PARTS = {"peers": peers, **jobs.PARTS, "features": features, "libraries": libraries}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"Of {', '.join(PARTS)}.")
