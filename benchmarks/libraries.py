@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import stats
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
-from sklearn import linear_model, metrics, svm
+from sklearn import decomposition, linear_model, metrics, svm
 from threadpoolctl import threadpool_limits
 
 from subphenotype.clinical import association
@@ -27,6 +27,8 @@ from subphenotype.cluster.tree import Tree
 from subphenotype.core.table import Table
 from subphenotype.metrics import agreement, validity
 from subphenotype.robustness.classifier import Fold
+from subphenotype.transforms.regression import BlockGaussian
+from subphenotype.transforms.spectrum import spectrum
 
 # The job, the library's module, our call and the library's.
 Comparison = tuple[str, str, Callable[[], object], Callable[[], object]]
@@ -36,7 +38,7 @@ K = 3
 
 def libraries(seed: int) -> Iterator[dict]:
     """The ratio leaves out the library's import, which a command would pay once."""
-    for comparisons in (classifier, linkage, regressions, group_tests, indices):
+    for comparisons in (classifier, linkage, regressions, group_tests, indices, preparation):
         for job, module, ours, theirs in comparisons(np.random.default_rng(seed)):
             with threadpool_limits(1):
                 own, other = cpu_seconds(ours), cpu_seconds(theirs)
@@ -175,3 +177,21 @@ def indices(rng: np.random.Generator) -> Iterator[Comparison]:
         yield f"Adjusted Rand index, {n:,}", "sklearn.metrics", *calls
         calls = (partial(f, values, labels + 1) for f in (validity.centroid_indices, library))
         yield f"Validity indices, {n:,} x 30", "sklearn.metrics", *calls
+
+
+def preparation(rng: np.random.Generator) -> Iterator[Comparison]:
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+    from sklearn.impute import IterativeImputer
+
+    def filled(values: np.ndarray) -> np.ndarray:
+        return BlockGaussian.fit(values).conditional_means(values)
+
+    for n, p in ((500, 30), (5000, 30), (300, 2000)):
+        values = cohort(rng, n, p)[0]
+        calls = (partial(f, values) for f in (spectrum, decomposition.PCA().fit_transform))
+        yield f"Principal components, {n:,} x {p:,}", "sklearn.decomposition", *calls
+    for n in (500, 5000):
+        values = cohort(rng, n, 30)[0]
+        values[rng.random(values.shape) < 0.1] = np.nan
+        calls = (partial(f, values) for f in (filled, IterativeImputer().fit_transform))
+        yield f"Imputation by regression, {n:,} x 30", "sklearn.impute", *calls

@@ -21,9 +21,9 @@ def principal_axes(blocks: Iterable[FloatArray], n: int, p: int) -> tuple[FloatA
     ``blocks`` are the rows of a centred (n, p) matrix, a few at a time.
     """
     if n >= p:
-        return _eigen(sum((block.T @ block for block in blocks), np.zeros((p, p))))
+        return _nonzero_eigen(sum((block.T @ block for block in blocks), np.zeros((p, p))))
     centred = np.vstack(list(blocks))
-    squares, vectors = _eigen(centred @ centred.T)
+    squares, vectors = _nonzero_eigen(centred @ centred.T)
     return squares, centred.T @ (vectors / np.sqrt(squares))
 
 
@@ -55,7 +55,13 @@ def signs(loadings: FloatArray) -> FloatArray:
     return np.sign(loadings[largest, np.arange(loadings.shape[1])])
 
 
-def _eigen(products: FloatArray) -> tuple[FloatArray, FloatArray]:
+def eigen(products: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The eigenvalues of a matrix of cross-products, largest first, and their eigenvectors."""
     values, vectors = np.linalg.eigh(products)
-    kept = np.flatnonzero(values > _RANK_TOLERANCE * values[-1])[::-1]
+    return np.maximum(values[::-1], 0), np.ascontiguousarray(vectors[:, ::-1])
+
+
+def _nonzero_eigen(products: FloatArray) -> tuple[FloatArray, FloatArray]:
+    values, vectors = eigen(products)
+    kept = np.flatnonzero(values > _RANK_TOLERANCE * values[0])
     return values[kept], vectors[:, kept]

@@ -16,7 +16,7 @@ from subphenotype.core.stored import Shape
 from subphenotype.core.table import Table
 from subphenotype.kernels.curves import interpolate
 from subphenotype.transforms.indicators import Indicators
-from subphenotype.transforms.regression import blocks, conditional_means, fit_precision
+from subphenotype.transforms.regression import BlockGaussian, blocks
 from subphenotype.transforms.scaling import mean_and_sd
 from subphenotype.transforms.transform import Mapping, Needs, Transform
 
@@ -43,9 +43,9 @@ class Impute(Transform):
         latent = interpolate(values, knots, scores)
         centre, scale = mean_and_sd(latent)
         latent = (latent - centre) / scale
-        parts = [fit_precision(latent[:, block]) for block in blocks(latent.shape[1])]
-        precision = np.zeros((latent.shape[1], max(map(len, parts))))
-        for block, part in zip(blocks(latent.shape[1]), parts, strict=True):
+        gaussian = BlockGaussian.fit(latent)
+        precision = np.zeros((latent.shape[1], max(map(len, gaussian.precisions))))
+        for block, part in gaussian.parts:
             precision[block, : len(part)] = part
         noise = rng.standard_normal((DRAWS // 2, latent.shape[1]))
         scores = (scores - centre[:, None]) / scale[:, None]
@@ -70,23 +70,13 @@ class Imputer(Mapping):
     def apply(self, data: Table) -> Table:
         if not np.isnan(data.values).any():
             return data
-        return self._fill(data, self._conditional(self._latent(data)))
+        return self._fill(data, self._gaussian.conditional_means(self._latent(data)))
 
     def draws(self, data: Table) -> Iterator[Table]:
-        """Plausible completions, from the stored noise.
-
-        Each is a draw from the joint Gaussian, moved by the regression of its gaps on the
-        difference between the patient's observed cells and its own (Hoffman and Ribak, 1991).
-        """
-        latent = self._latent(data)
-        joint = np.hstack(
-            [
-                np.linalg.solve(np.linalg.cholesky(part).T, self.noise[:, block].T).T
-                for block, part in self._blocks
-            ]
-        )
-        for draw in joint:
-            yield self._fill(data, draw + self._conditional(latent - draw))
+        """Plausible completions, from the stored noise."""
+        latent, gaussian = self._latent(data), self._gaussian
+        for joint in gaussian.joint_draws(self.noise):
+            yield self._fill(data, gaussian.conditional_draws(latent, joint))
 
     def describe(self) -> list[str]:
         return ["Missing values were filled by regression on the patient's other values."]
@@ -96,14 +86,12 @@ class Imputer(Mapping):
         return Indicators.of(self.schema)
 
     @property
-    def _blocks(self) -> list[tuple[slice, FloatArray]]:
-        return [(b, self.precision[b, : b.stop - b.start]) for b in blocks(len(self.precision))]
+    def _gaussian(self) -> BlockGaussian:
+        parts = (self.precision[b, : b.stop - b.start] for b in blocks(len(self.precision)))
+        return BlockGaussian(tuple(parts))
 
     def _latent(self, data: Table) -> FloatArray:
         return interpolate(self._layout.expand(data.values), self.knots, self.scores)
-
-    def _conditional(self, latent: FloatArray) -> FloatArray:
-        return np.hstack([conditional_means(latent[:, b], part) for b, part in self._blocks])
 
     def _fill(self, data: Table, latent: FloatArray) -> Table:
         guess = self._layout.collapse(interpolate(latent, self.scores, self.knots))

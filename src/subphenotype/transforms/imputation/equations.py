@@ -13,7 +13,7 @@ from subphenotype.core.memory import require_memory
 from subphenotype.core.method import require_count
 from subphenotype.core.schema import MEASURED, Kind
 from subphenotype.transforms.imputation.draws import discriminant, match, nearest, regression
-from subphenotype.transforms.regression import blocks, conditional_means, fit_precision
+from subphenotype.transforms.regression import BlockGaussian
 from subphenotype.transforms.scaling import mean_and_sd
 
 ITERATIONS = 10
@@ -55,11 +55,11 @@ class Equations:
     Attributes
     ----------
     design : (patients, 1 + columns) ones, then standardised values and indicators, with gaps.
-    precisions : of each block of the design's other columns, under one Gaussian.
+    gaussian : of the design's other columns.
     """
 
     design: FloatArray
-    precisions: tuple[FloatArray, ...]
+    gaussian: BlockGaussian
     equations: tuple[Equation, ...]
 
     @classmethod
@@ -73,7 +73,6 @@ class Equations:
         centre, scale = mean_and_sd(scores)
         design = np.column_stack([np.ones(len(values)), (scores - centre) / scale])
         sample = design[sample_rows(len(design), _SAMPLE, np.random.default_rng(0)), 1:]
-        precisions = tuple(fit_precision(sample[:, block]) for block in blocks(sample.shape[1]))
         rank = _Relevance(sample)
 
         def equation(j: int) -> Equation:
@@ -86,7 +85,7 @@ class Equations:
             return Equation(gaps, donors, values[donors, j], stretch, own, used)
 
         incomplete = np.flatnonzero(missing.any(axis=0)).tolist()
-        return cls(design, precisions, tuple(map(equation, incomplete)))
+        return cls(design, BlockGaussian.fit(sample), tuple(map(equation, incomplete)))
 
     def chain(self, seed: int, iterations: int) -> tuple[FloatArray, FloatArray]:
         """One imputation's cells, column by column, and their (iterations, columns, 2) mean and SD.
@@ -107,18 +106,17 @@ class Equations:
         return cells, course
 
     def _start(self, rng: np.random.Generator) -> FloatArray:
-        """Gaps drawn under the Gaussian (Hoffman and Ribak, 1991).
+        """The design, with missing values drawn under the Gaussian.
 
         From a start at random, near-copies that are missing together would only echo each other.
         """
         design = self.design.copy()
         scores = design[:, 1:]
-        for block, precision in zip(blocks(scores.shape[1]), self.precisions, strict=True):
+        for block, precision in self.gaussian.parts:
             rows = np.flatnonzero(np.isnan(scores[:, block]).any(axis=1))
-            part = scores[rows, block]
-            draw = rng.standard_normal(part.shape) @ np.linalg.inv(np.linalg.cholesky(precision))
-            drawn = draw + conditional_means(part - draw, precision)
-            scores[rows, block] = np.where(np.isnan(part), drawn, part)
+            part, gaussian = scores[rows, block], BlockGaussian((precision,))
+            joint = gaussian.joint_draws(rng.standard_normal(part.shape))
+            scores[rows, block] = gaussian.conditional_draws(part, joint)
         return design
 
 
