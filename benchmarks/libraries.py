@@ -1,6 +1,6 @@
 """Our own small numerics beside the libraries that could replace them, in CPU time.
 
-Code of ours is kept only while it is at least twice as fast. Sizes are those that a study uses.
+Code of ours is kept only while it is at least twice as fast, counting the library's import.
 """
 
 import subprocess
@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 from subphenotype.clinical import association
 from subphenotype.clinical.fisher import fisher_test
 from subphenotype.clinical.moments import Moments
+from subphenotype.clinical.multiplicity import benjamini_hochberg
 from subphenotype.clinical.regression import glm
 from subphenotype.clinical.regression.multinomial import Multinomial
 from subphenotype.cluster.tree import Tree
@@ -55,7 +56,7 @@ def cpu_seconds(call: Callable[[], object]) -> float:
 
 @cache
 def import_time(module: str) -> float:
-    """In a new process that has loaded what every study needs."""
+    """In a new process that has loaded what `discover` loads anyway."""
     script = (
         "import time, numba, pandas, scipy.optimize, scipy.special\n"
         f"start = time.process_time()\nimport {module}\nprint(time.process_time() - start)"
@@ -160,6 +161,10 @@ def group_tests(rng: np.random.Generator) -> Iterator[Comparison]:
         ours = partial(fisher_test, np.array(table), 5_000_000, 0)
         job = f"Fisher's test, {len(table)} x {len(table)}"
         yield job, "scipy.stats", ours, partial(stats.fisher_exact, table)
+    for n in (30, 20_000):
+        p_values = pd.Series(rng.random(n))
+        calls = (partial(f, p_values) for f in (benjamini_hochberg, stats.false_discovery_control))
+        yield f"Benjamini-Hochberg, {n:,}", "scipy.stats", *calls
 
 
 def indices(rng: np.random.Generator) -> Iterator[Comparison]:

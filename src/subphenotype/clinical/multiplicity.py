@@ -15,7 +15,15 @@ def as_tests(rows: pd.DataFrame) -> pd.DataFrame:
     table = rows.reindex(columns=[*first, *rows.columns.difference(first, sort=False)])
     table["p_adjusted"] = np.nan
     for _, family in table.dropna(subset="p_value").groupby("analysis")["p_value"]:
-        falling = family.sort_values(ascending=False)  # scipy.stats takes long to load for this
-        scaled = falling * len(family) / np.arange(len(family), 0, -1)
-        table.loc[falling.index, "p_adjusted"] = scaled.cummin()
+        table.loc[family.index, "p_adjusted"] = benjamini_hochberg(family)
     return table
+
+
+def benjamini_hochberg(p_values: pd.Series) -> pd.Series:
+    """Adjusted p-values, which control the false discovery rate (Benjamini and Hochberg, 1995).
+
+    SciPy has the same, but importing ``scipy.stats`` would slow a short command by a tenth.
+    """
+    falling = p_values.sort_values(ascending=False)
+    scaled = falling * len(falling) / np.arange(len(falling), 0, -1)
+    return scaled.cummin().reindex(p_values.index)
