@@ -6,12 +6,12 @@ Run ``python docs/generate.py`` after changing either.
 import inspect
 import re
 from collections import defaultdict
-from dataclasses import fields
 from pathlib import Path
 
 import subphenotype as sub
 from subphenotype.cli import parser
-from subphenotype.workflows.settings import COHORT_KEYS, Settings
+from subphenotype.core.errors import flag
+from subphenotype.workflows.settings import COHORT_KEYS, DECLARED
 
 NOTICE = "<!-- Written by docs/generate.py. Change the source, and run it. -->"
 MEMBERS = {
@@ -52,12 +52,15 @@ def options_page():
     def row(action):
         value = "" if action.nargs == 0 else f" {action.metavar or action.dest.upper()}"
         meaning = "Where to write." if action.dest == "out" else action.help.replace("%%", "%")
-        flags = ", ".join(f"`{flag}{value}`" for flag in action.option_strings)
+        flags = ", ".join(f"`{each}{value}`" for each in action.option_strings)
         return flags, meaning, ", ".join(c for c in commands if c in takers[action.dest])
 
-    keys = [field.name for field in fields(Settings)]
-    only_in_files = [(f"`{key}`", parser._HELP[key]) for key in keys if key not in takers]
-    not_keys = [f"`{parser._flag(name)}`" for name in takers if name not in keys]
+    only_in_files = [
+        (f"`{key}`", declared.help.worded_for("study file"))
+        for key, declared in DECLARED.items()
+        if key not in takers
+    ]
+    not_keys = [f"`{flag(name)}`" for name in takers if name not in DECLARED]
     parts = [
         "# Every command and option",
         NOTICE,

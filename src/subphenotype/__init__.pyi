@@ -74,6 +74,7 @@ from .workflows.options import Options as Options
 from .workflows.outcomes import outcomes as outcomes
 from .workflows.running import on_cluster as on_cluster
 from .workflows.study import Study as Study
+from .workflows.study_schema import study_schema as study_schema
 from .workflows.validate import validate as validate
 
 __version__: str

@@ -65,7 +65,7 @@ def test_a_drafts_long_list_of_features_can_be_turned_on(cli):
 def test_run_spells_the_option_that_it_advises_as_a_line_of_the_file(refused, patients):
     patients.assign(x1=patients["x1"].mask(patients.index < 6, -9999)).to_csv("a.csv", index=False)
     Path("plan.toml").write_text('data = "a.csv"\n')
-    line = refused("run", "plan.toml", "--out", "out").rpartition("such as: ")[2]
+    line = re.search("Pass (.*?) to treat", refused("run", "plan.toml", "--out", "out"))[1]
     Path("plan.toml").write_text(f'data = "a.csv"\n{line}')
     assert np.isnan(read_cohort(read_study("plan.toml")).values).sum() == 6
 

@@ -33,7 +33,7 @@ def with_codes(values, codes):
 def test_codes_that_stand_apart_stop_until_declared_or_kept(values, codes):
     frame = with_codes(values, codes)
     listed = ",".join(map(str, sorted(set(codes))))
-    with pytest.raises(InputError, match=f'"x".*--missing-codes={listed} '):
+    with pytest.raises(InputError, match=f'"x".*missing_codes="{listed}" '):
         Table(frame)
     assert np.isnan(Table(frame, missing_codes=listed).values).sum() == len(codes)
     assert not np.isnan(Table(frame, missing_codes="none").values).any()

@@ -154,7 +154,7 @@ def test_an_absent_feature_is_named(frame, table):
 
 @pytest.mark.parametrize("cell", [-9999, 999, "forty"])
 def test_an_undeclared_code_or_a_word_stops_a_single_new_patient(frame, table, cell):
-    with pytest.raises(InputError, match=r'"weight".*--missing-codes'):
+    with pytest.raises(InputError, match=r'"weight".*missing.codes'):
         Table.conform(frame.head(1).assign(weight=cell), table.schema)
 
 

@@ -160,7 +160,7 @@ def test_limits_can_be_replaced_or_lifted_and_never_wipe_out_another_unit(read):
         ("id,hour,x\n1,2024-02-01,1\n1,2024-13-01,2\n", {}, '"2024-13-01" in row 3'),
         ("id,hour,x\n1,2024-02-01 10:00Z,1\n1,2024-02-01 11:00,2\n", {}, "time zone"),
         ("id,hour,x\n1,23:00,1\n1,01:00,2\n", {}, "past midnight"),
-        ("id,hour,x\n1,0,1\n1,1,2\n1,2,3\n1,3,-9999\n", {}, "--missing-codes=-9999"),
+        ("id,hour,x\n1,0,1\n1,1,2\n1,2,3\n1,3,-9999\n", {}, 'missing_codes="-9999"'),
     ],
 )
 def test_what_cannot_be_read_is_named(read, text, options, message):

@@ -89,7 +89,7 @@ def test_what_has_no_gaps_to_fill_is_refused(frame, whole):
     for cohort in (records, sub.Pairwise(sub.pairwise(whole).square)):
         with pytest.raises(sub.InputError, match="not trajectories or a matrix"):
             sub.discover(cohort, imputations=5)
-    with pytest.raises(sub.InputError, match="--missing drop"):
+    with pytest.raises(sub.InputError, match='missing="drop"'):
         sub.discover(frame, imputations=5, missing="drop")
 
 

@@ -1,3 +1,6 @@
+import inspect
+import re
+
 import numpy as np
 import pytest
 
@@ -43,16 +46,16 @@ def test_methods_are_names_or_objects():
         ({"k": 2.5}, "2.5"),
         ({"k": "2:"}, "2:6"),
         ({"k": range(2, 10**12)}, "100"),
-        ({"seed": -1}, "--seed"),
-        ({"seed": True}, "--seed"),
-        ({"jobs": 0}, "--jobs"),
+        ({"seed": -1}, "`seed`"),
+        ({"seed": True}, "`seed`"),
+        ({"jobs": 0}, "`jobs`"),
         ({"repeats": 10**9}, "10,000"),
         ({"missing": "dorp"}, '"drop"'),
         ({"checks": "everything"}, "sensitivity"),
-        ({"method": sub.KMeans}, "--method"),
-        ({"method": ""}, "--method"),
+        ({"method": sub.KMeans}, "`method`"),
+        ({"method": ""}, "`method`"),
         ({"set": "starts"}, "NAME=VALUE"),
-        ({"set": "k=3"}, "--k"),
+        ({"set": "k=3"}, "`k`"),
         ({"set": {"starts": range(50), "epochs": range(50)}}, "17,500 candidates"),
         ({"null_drows": 99}, 'Did you mean "null_draws"?'),
     ],
@@ -61,3 +64,10 @@ def test_a_bad_option_is_named(keywords, cause):
     with pytest.raises(sub.InputError) as caught:
         Options.from_keywords(keywords)
     assert cause in str(caught.value)
+
+
+@pytest.mark.parametrize("owner", [sub.Options, sub.Roles, sub.Timing])
+def test_help_documents_each_field_as_numpydoc_does(owner):
+    documented = re.findall(r"^(\w+) : .+\n    \S", inspect.getdoc(owner), re.M)
+    assert documented == list(inspect.get_annotations(owner))
+    assert not re.search(r"--\w", owner.__doc__)

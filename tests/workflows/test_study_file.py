@@ -41,15 +41,15 @@ def test_a_method_built_in_python_is_not_mistaken_for_a_named_one(tmp_path):
     ("text", "cause"),
     [
         ("k = 3", "names no data"),
-        ("data = 3", "data takes text"),
+        ("data = 3", "`data` takes text"),
         ("data = cohort.csv", "not a study file"),
         ('data = "a"\nnull-draws = 99', 'Did you mean "null_draws"?'),
-        ('data = "a"\nid = ["a", "b"]', "id takes text"),
-        ('data = "a"\nfeatures = true', "features takes a list"),
+        ('data = "a"\nid = ["a", "b"]', "`id` takes text"),
+        ('data = "a"\nfeatures = true', "`features` takes a list"),
         ('data = "a"\nrepeats = 2.5', "whole number"),
         ('data = "a"\nchecks = false', "checks"),
         ('data = "a"\nnames = {first = "A"}', "NUMBER=NAME"),
-        ('data = "a"\nset = {starts = {low = 1}}', "--set takes"),
+        ('data = "a"\nset = {starts = {low = 1}}', "`set` takes"),
     ],
 )
 def test_a_slip_in_the_file_is_named(tmp_path, text, cause):

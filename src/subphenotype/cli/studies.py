@@ -9,7 +9,7 @@ from typing import Any
 from subphenotype.cli.progress import running, showing_progress
 from subphenotype.cli.terminal import say
 from subphenotype.core.arrays import NOISE
-from subphenotype.core.errors import InputError, listing, require
+from subphenotype.core.errors import listing, require, wording_for
 from subphenotype.core.result import Result
 from subphenotype.core.table import Table
 from subphenotype.datasets import breast_cancer
@@ -26,7 +26,7 @@ from subphenotype.workflows.run import carry_out, read_cohort
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.stratified import StratifiedStudy
 from subphenotype.workflows.study import Solution, Study
-from subphenotype.workflows.study_file import key_hint, read_study
+from subphenotype.workflows.study_file import read_study
 from subphenotype.workflows.validate import as_model, validate
 
 _COLUMNS_SHOWN = 40
@@ -62,11 +62,8 @@ def run_command(
     settings = replace(read_study(study), **options)
     if Path(study).name == STUDY and (changed := changed_inputs(settings, Path(study).parent)):
         say(f"Warning: {listing(changed)} changed since that folder was made, so results may too.")
-    try:
+    with wording_for("study file"):
         _study(settings, out, overwrite, quiet)
-    except InputError as error:
-        error.args = (f"{error}{key_hint(str(error))}",)
-        raise
 
 
 def demo_command(

@@ -9,7 +9,7 @@ from shutil import get_terminal_size
 from textwrap import fill
 from typing import TextIO
 
-from subphenotype.core.errors import InputError
+from subphenotype.core.errors import InputError, worded
 
 _WIDEST = 100
 # A cell could otherwise move the cursor or recolour the screen.
@@ -18,7 +18,7 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 def say(*paragraphs: str) -> None:
     """Print to standard output; on a terminal, long lines are wrapped between words."""
-    lines = "\n".join(paragraphs).split("\n")
+    lines = "\n".join(worded(text, "command line") for text in paragraphs).split("\n")
     _write(sys.stdout, map(_wrapped, lines) if sys.stdout.isatty() else lines)
 
 

@@ -150,8 +150,9 @@ class Message(str):
         return self._with_text(worded(self._problem, interface), worded(self._remedy, interface))
 
     def join(self, parts: Iterable[str], /) -> "Message":
-        """As ``str.join``: ``Message(" ").join(warnings)``."""
-        return Message(self._marked.join(map(marked, parts)))
+        """As ``str.join``: ``Message(" ").join(warnings)``. One part keeps its code and remedy."""
+        given = list(parts)
+        return Message(given[0] if len(given) == 1 else self._marked.join(map(marked, given)))
 
     def __add__(self, after: str) -> "Message":
         if self._remedy:

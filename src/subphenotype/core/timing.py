@@ -1,46 +1,74 @@
 """How repeated measures are read. ``--help`` loads this, so it imports no NumPy."""
 
-import math
 from dataclasses import dataclass, fields
-from os import PathLike, fspath
-from typing import Any
+from typing import Annotated, Any
 
-from subphenotype.core.errors import InputError, require
-from subphenotype.core.keywords import Keywords
+from msgspec import Meta
+
+from subphenotype.core.errors import option, require
+from subphenotype.core.keywords import (
+    READING,
+    READING_OR_ASSIGNING,
+    Group,
+    Keywords,
+    declare,
+    documented,
+)
+from subphenotype.core.option_types import (
+    FILE_OR_FRAME,
+    TEXT,
+    TEXT_OR_NUMBER,
+    OptionType,
+    number,
+    refusal,
+)
 
 NONE = "none"
 
 
+def _window(name: str, value: Any) -> tuple[float, ...]:
+    if value is None or (isinstance(value, tuple | list | str) and not value):
+        return ()
+    ends = value.split(":") if isinstance(value, str) else value
+    ends = (ends.start, ends.stop) if isinstance(ends, range) else ends
+    if isinstance(ends, tuple | list) and len(ends) == 2:
+        start, end = (number(f"Each end of {option(name)}", each) for each in ends)
+        if start < end:
+            return start, end
+    raise refusal(name, _WINDOW.wanted, value)
+
+
+def _width(name: str, value: Any) -> float:
+    width = 0.0 if str(value).casefold() == NONE else number(option(name), value)
+    if width < 0:
+        raise refusal(name, _WIDTH.wanted, value)
+    return width
+
+
+def _count(name: str, value: Any) -> int:
+    count = number(option(name), value)
+    if count < 0 or not count.is_integer():
+        raise refusal(name, _COUNT.wanted, value)
+    return int(count)
+
+
+_WINDOW: OptionType = OptionType(
+    _window,
+    str | Annotated[list[float], Meta(max_length=2)],
+    "a start and a later end, such as 0:8",
+)
+_WIDTH: OptionType = OptionType(
+    _width, Annotated[float, Meta(ge=0)] | str, "a width above 0, or none"
+)
+_COUNT: OptionType = OptionType(_count, Annotated[int, Meta(ge=0)], "a whole number, 0 or more")
+
+
+@documented
 @dataclass(frozen=True, kw_only=True)
 class Timing(Keywords):
     """The options that turn time-stamped records into trajectories.
 
     From Python, ``limits`` and ``patients`` may be DataFrames.
-
-    Parameters
-    ----------
-    time : str, optional
-        Column of times, which makes the data repeated measures: numbers, used as given, or
-        timestamps, counted in hours. For columns such as hr_0, hr_1, it names their unit.
-    window : tuple of float
-        Times to keep, such as 0:8, which includes 0 but not 8. By default all.
-    bin : float, optional
-        Width to average readings over, or none for exact times. By default 1 within a window of
-        2 to 200 units, and otherwise none.
-    origin : str, optional
-        Where time starts: a column such as the admission time, a fixed time, or first for each
-        patient's first record (the default for timestamps).
-    limits : str, optional
-        File of plausible values (columns channel, low, high), which take the place of the
-        built-in ones for those channels. "none" keeps every value as it is.
-    min_complete : int, optional
-        Steps with every channel that a patient needs. By default each channel once is enough.
-    variable : str, optional
-        In an event log, the column that says what was measured.
-    value : str, optional
-        In an event log, the column of the readings.
-    patients : str, optional
-        File with a row per patient, of outcomes and covariates, joined on the id.
 
     Examples
     --------
@@ -48,39 +76,79 @@ class Timing(Keywords):
     (-2.0, 8.0)
     """
 
-    time: str | None = None
-    window: tuple[float, ...] = ()
-    bin: float | None = None
-    origin: str | None = None
-    limits: str | None = None
-    min_complete: int | None = None
-    variable: str | None = None
-    value: str | None = None
-    patients: str | None = None
+    time: str | None = declare(
+        TEXT,
+        "Column of times, which makes the data repeated measures: numbers, used as given, or "
+        "timestamps, counted in hours. For columns such as hr_0, hr_1, it names their unit.",
+        "COL",
+        Group.REPEATED,
+        READING,
+    )
+    window: tuple[float, ...] = declare(
+        _WINDOW,
+        "Times to keep, such as 0:8, which includes 0 but not 8. By default all.",
+        "START:END",
+        Group.REPEATED,
+        READING,
+        default=(),
+    )
+    bin: float | None = declare(
+        _WIDTH,
+        "Width to average readings over, or none for exact times. By default 1 within a window "
+        "of 2 to 200 units, and otherwise none.",
+        "WIDTH",
+        Group.REPEATED,
+        READING,
+    )
+    origin: str | None = declare(
+        TEXT_OR_NUMBER,
+        "Where time starts: a column such as the admission time, a fixed time, or first for "
+        "each patient's first record (the default for timestamps).",
+        "ORIGIN",
+        Group.REPEATED,
+        READING,
+    )
+    limits: str | None = declare(
+        FILE_OR_FRAME,
+        "File of plausible values (columns channel, low, high), which take the place of the "
+        'built-in ones for those channels. "none" keeps every value as it is.',
+        "FILE",
+        Group.REPEATED,
+        READING,
+    )
+    min_complete: int | None = declare(
+        _COUNT,
+        "Steps with every channel that a patient needs. By default each channel once is enough.",
+        "N",
+        Group.REPEATED,
+        READING,
+    )
+    variable: str | None = declare(
+        TEXT,
+        "In an event log, the column that says what was measured.",
+        "COL",
+        Group.REPEATED,
+        READING,
+    )
+    value: str | None = declare(
+        TEXT, "In an event log, the column of the readings.", "COL", Group.REPEATED, READING
+    )
+    patients: str | None = declare(
+        FILE_OR_FRAME,
+        "File with a row per patient, of outcomes and covariates, joined on the id.",
+        "FILE",
+        Group.REPEATED,
+        READING_OR_ASSIGNING,
+    )
 
     def __post_init__(self) -> None:
-        read: dict[str, Any] = {"window": _window(self.window)}
-        for name in ("time", "origin", "variable", "value", "limits", "patients"):
-            given = getattr(self, name)
-            if given is not None and not hasattr(given, "columns"):
-                read[name] = fspath(given) if isinstance(given, PathLike) else str(given)
-        if self.bin is not None:
-            exact = str(self.bin).casefold() == NONE
-            read["bin"] = 0.0 if exact else number("--bin", self.bin)
-            require(read["bin"] >= 0, f"--bin takes a width above 0, or none, not {self.bin}.")
-        if self.min_complete is not None:
-            least = number("--min-complete", self.min_complete)
-            require(
-                least >= 0 and least.is_integer(),
-                f"--min-complete takes a whole number, 0 or more, not {self.min_complete}.",
-            )
-            read["min_complete"] = int(least)
+        super().__post_init__()
         require(
             (self.variable is None) == (self.value is None),
-            "An event log needs both --variable and --value.",
+            f"An event log needs both {option('variable')} and {option('value')}.",
+            code="missing_option",
+            field="variable" if self.variable is None else "value",
         )
-        for name, value in read.items():
-            object.__setattr__(self, name, value)
 
     @property
     def timing(self) -> dict[str, Any]:
@@ -88,25 +156,3 @@ class Timing(Keywords):
         options = {field.name: getattr(self, field.name) for field in fields(Timing)}
         given = {name: value for name, value in options.items() if value is not None}
         return {name: value for name, value in given.items() if name != "window" or value}
-
-
-def number(option: str, value: Any) -> float:
-    """An option's value as a finite number."""
-    try:
-        if not isinstance(value, bool) and math.isfinite(found := float(value)):
-            return found
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise InputError(f"{option} takes a number, not {value!r}.")
-
-
-def _window(value: Any) -> tuple[float, ...]:
-    if value is None or (isinstance(value, tuple | list | str) and not value):
-        return ()
-    ends = value.split(":") if isinstance(value, str) else value
-    ends = (ends.start, ends.stop) if isinstance(ends, range) else ends
-    advice = f"--window takes a start and a later end, such as 0:8, not {value!r}."
-    require(isinstance(ends, tuple | list) and len(ends) == 2, advice)
-    start, end = (number("Each end of --window", each) for each in ends)
-    require(start < end, advice)
-    return start, end

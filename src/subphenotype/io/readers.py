@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from subphenotype.core.errors import require
+from subphenotype.core.errors import Message, require
 from subphenotype.core.parsing.cast import Cast
 from subphenotype.core.parsing.codebook import with_codebook
 from subphenotype.core.parsing.conforming import read_by_schema
@@ -154,7 +154,7 @@ class Inspection(Result):
         lines = [f"{self.name}: {self.table.headline()}", *self.table.notes, *self.table.warnings]
         if self.problems:
             lines += ["To put right before an analysis:", *self.problems]
-        return "\n".join(lines)
+        return Message("\n").join(lines)
 
 
 def inspect_table(

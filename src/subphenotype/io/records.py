@@ -23,9 +23,7 @@ Records: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 @dataclass(frozen=True, kw_only=True)
 class _Options(Roles, Timing):
-    def __post_init__(self) -> None:
-        Roles.__post_init__(self)
-        Timing.__post_init__(self)
+    """The keywords of :func:`read_trajectories`."""
 
 
 def read_trajectories(

@@ -70,7 +70,7 @@ class TableStream:
                 if patients or next(parts, None):
                     rows = f"rows {part.rows[0]} to {part.rows[-1]}"
                     raise InputError(
-                        f"{error}\nReading stopped here; this covers {rows}."
+                        error.message + f"\nReading stopped here; this covers {rows}."
                     ) from None
                 raise
             if reading.id is None:

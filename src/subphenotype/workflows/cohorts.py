@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from subphenotype.core.errors import require
-from subphenotype.core.roles import as_texts
+from subphenotype.core.option_types import OptionType, as_texts, refusal
 
 # Each cohort's own settings, by its name.
 Cohorts = dict[str, dict[str, Any]]
@@ -33,16 +33,30 @@ def read_cohorts(kind: str, given: Any) -> Cohorts:
     cohorts: Cohorts = {}
     for item in given if isinstance(given, list | tuple) else [given]:
         own = {"data": fspath(item)} if isinstance(item, str | PathLike) else item
-        require(isinstance(own, Mapping), f"{kind} takes files or tables of settings, not {own!r}.")
+        if not isinstance(own, Mapping):
+            raise refusal(kind, COHORTS.wanted, own)
         stem = re.sub(r"\W+", "-", PurePath(str(own.get("data", ""))).name.partition(".")[0])
         name = own.get("name", stem.strip("-")[:60] or "cohort")
         require(
             isinstance(name, str) and _NAME.fullmatch(name),
             f"A cohort's name becomes a folder's, so use letters, digits, _ and -; not {name!r}.",
+            code="bad_value",
+            field=kind,
         )
         require(
             name.casefold() not in map(str.casefold, cohorts),
-            f'Two {kind} cohorts are called "{name}". Name each, as in [{kind}.north].',
+            f'Two {kind} cohorts are called "{name}".',
+            f"Name each, as in [{kind}.north].",
+            code="bad_value",
+            field=kind,
         )
         cohorts[name] = {key: value for key, value in own.items() if key != "name"}
     return cohorts
+
+
+COHORTS: OptionType = OptionType(
+    read_cohorts,
+    dict[str, Any] | list[str | dict[str, Any]] | str,
+    "files or tables of settings",
+    is_list=True,
+)

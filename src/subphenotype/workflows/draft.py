@@ -9,6 +9,7 @@ from typing import Any
 
 import tomli_w
 
+from subphenotype.core.errors import worded
 from subphenotype.core.parsing.purposes import (
     AGE,
     ARM,
@@ -95,6 +96,7 @@ def draft_text(settings: Settings, inspect: Callable[[Settings], Inspection], fo
         lines += _comment(_line("features", now.table.schema.names))
     lines += ["\n[analyses]", *_comment("\n".join(_suggestions(seen, keys)))]
     if doubts := [*now.problems, *now.table.warnings]:
+        doubts = [worded(doubt, "command line") for doubt in doubts]
         lines += _comment("\n".join(["\nTo look at first:", *doubts]))
     rest = _REST.format(patients='# patients = "its_patients.csv"\n' * bool(settings.patients))
     return "\n".join([*lines, rest + _VISITS * (not settings.time)])

@@ -1,125 +1,178 @@
 """Everything that a study depends on. ``--help`` loads this, so it imports no NumPy."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, fields, replace
 from functools import cached_property
 from hashlib import file_digest
-from os import fspath
 from os.path import expanduser, realpath
 from pathlib import Path
 from typing import Any, Literal
 
-from subphenotype.core.errors import prefixed, require
-from subphenotype.core.keywords import require_known
+from subphenotype.core.errors import command, option, prefixed, require
+from subphenotype.core.keywords import (
+    READING_OR_ASSIGNING,
+    Group,
+    declarations,
+    declare,
+    documented,
+    require_known,
+    taken_by,
+)
 from subphenotype.core.names import read_names
-from subphenotype.core.roles import Roles, as_texts
+from subphenotype.core.option_types import FILE, PAIRS, SWITCH, TEXT, OptionType, as_texts, one_of
+from subphenotype.core.roles import Roles
 from subphenotype.core.timing import NONE, Timing
-from subphenotype.workflows.cohorts import Cohorts, read_cohorts
-from subphenotype.workflows.options import VALIDATE, Options, read_formats
+from subphenotype.workflows.cohorts import COHORTS, Cohorts
+from subphenotype.workflows.options import FIGURE_FORMATS, STUDYING, Options
+
+_SHEET = replace(TEXT, in_file=str | int, wanted="a name or a number")
+_NAMES = OptionType(
+    lambda _, value: read_names(value),
+    dict[str, str] | list[str] | str,
+    "NUMBER=NAME, such as 1=Inflamed",
+    is_list=True,
+)
+_ADDRESS = replace(TEXT, read=lambda _, value: value)  # from Python, Dask's own objects pass
 
 
+@documented
 @dataclass(frozen=True, kw_only=True)
 class Settings(Roles, Timing, Options):
     """A whole study: the fields of :class:`Roles`, :class:`Timing` and :class:`Options`, and these.
 
     Each field is a command-line option and a key of the study file.
-
-    Parameters
-    ----------
-    data : str
-        File with a row per patient, or with --time their records: CSV or TSV (also gzipped), Excel,
-        SPSS, Stata, SAS, Parquet, .npy or .mat.
-    sheet : str, optional
-        A workbook's sheet, by name or by position from 1; or a .mat file's variable.
-    transpose : bool, optional
-        Whether the patients of a .npy or .mat file are its columns.
-    matrix : str, optional
-        DATA holds the distance, or the similarity, between each pair of patients.
-    imputed : str, optional
-        File of imputations of DATA made elsewhere, stacked as mice, SPSS, Stata or SAS do.
-    model : str, optional
-        A model's .zip file, or a results folder for its first solution, to validate in the data.
-    convert : tuple of str
-        Puts a column of new patients in the model's unit: COL=/88.4, COL=x10, COL=F-to-C or
-        COL=C-to-F. COL=none, or none for all, places them however unlike training the values are.
-    validation : dict
-        Files of other cohorts, in which to validate the first solution. In a study file each can
-        have its own settings.
-    trial : dict
-        Trial cohorts, which only a study file can give: as for validation, with a treatment.
-    names : dict
-        Names for the first solution's clusters, such as 1=Inflamed,2=Quiet.
-    formats : tuple of str
-        Also write each figure as pdf, as png at 300 dpi, or both. SVG is always written.
-    scheduler : str, optional
-        Address of a Dask scheduler to run on. The patients' data travels to its workers.
     """
 
-    data: str
-    sheet: str | None = None
-    transpose: bool | None = None
-    matrix: Literal["distance", "similarity"] | None = None
-    imputed: str | None = None
-    model: str | None = None
-    convert: tuple[str, ...] = ()
-    validation: Cohorts = field(default_factory=dict)
-    trial: Cohorts = field(default_factory=dict)
-    names: dict[int, str] = field(default_factory=dict)
-    formats: tuple[str, ...] = ()
-    scheduler: str | None = None
+    data: str = declare(
+        FILE,
+        f"File with a row per patient, or with {option('time')} their records: CSV or TSV (also "
+        "gzipped), Excel, SPSS, Stata, SAS, Parquet, .npy or .mat.",
+        "DATA",
+        commands=READING_OR_ASSIGNING,
+        default=MISSING,
+    )
+    sheet: str | None = declare(
+        _SHEET,
+        "A workbook's sheet, by name or by position from 1; or a .mat file's variable.",
+        "SHEET",
+        Group.COLUMNS,
+        READING_OR_ASSIGNING,
+    )
+    transpose: bool | None = declare(
+        SWITCH,
+        "Whether the patients of a .npy or .mat file are its columns.",
+        group=Group.COLUMNS,
+        commands=READING_OR_ASSIGNING,
+    )
+    matrix: Literal["distance", "similarity"] | None = declare(
+        one_of("distance", "similarity"),
+        "DATA holds the distance, or the similarity, between each pair of patients.",
+        "distance|similarity",
+        Group.MATRIX,
+        ("discover", "assign", "validate"),
+        per_cohort=False,
+    )
+    imputed: str | None = declare(
+        FILE,
+        "File of imputations of DATA made elsewhere, stacked as mice, SPSS, Stata or SAS do.",
+        "FILE",
+        Group.SEARCH,
+        ("discover", "run"),
+    )
+    model: str | None = declare(
+        FILE,
+        "A model's .zip file, or a results folder for its first solution, to validate in the data.",
+        "MODEL",
+        commands=("assign", "validate"),
+        per_cohort=False,
+    )
+    convert: tuple[str, ...] = declare(
+        PAIRS,
+        "Puts a column of new patients in the model's unit: COL=/88.4, COL=x10, COL=F-to-C or "
+        "COL=C-to-F. COL=none, or none for all, places them however unlike training the values "
+        "are.",
+        "COL=HOW",
+        Group.COLUMNS,
+        ("assign", "validate"),
+        default=(),
+    )
+    validation: Cohorts = declare(
+        COHORTS,
+        "Files of other cohorts, in which to validate the first solution. In a study file each "
+        "can have its own settings.",
+        "FILE",
+        Group.COHORTS,
+        ("discover",),
+        default={},
+    )
+    trial: Cohorts = declare(
+        COHORTS,
+        "Trial cohorts, which only a study file can give: as for validation, with a treatment.",
+        default={},
+    )
+    names: dict[int, str] = declare(
+        _NAMES,
+        "Names for the first solution's clusters, such as 1=Inflamed,2=Quiet.",
+        "NAMES",
+        Group.SEARCH,
+        ("discover", "run"),
+        default={},
+    )
+    formats: tuple[str, ...] = declare(
+        FIGURE_FORMATS,
+        "Also write each figure as pdf, as png at 300 dpi, or both. SVG is always written.",
+        "pdf,png",
+        Group.FIGURES,
+        STUDYING,
+        default=(),
+        per_cohort=False,
+    )
+    scheduler: str | None = declare(
+        _ADDRESS,
+        "Address of a Dask scheduler to run on. The patients' data travels to its workers.",
+        "ADDRESS",
+        Group.DASK,
+        STUDYING,
+        per_cohort=False,
+    )
 
     def __post_init__(self) -> None:
-        Roles.__post_init__(self)
-        Timing.__post_init__(self)
-        Options.__post_init__(self)
-        object.__setattr__(self, "data", fspath(self.data))
-        object.__setattr__(self, "sheet", None if self.sheet is None else str(self.sheet))
-        object.__setattr__(self, "names", read_names(self.names))
-        object.__setattr__(self, "formats", read_formats(self.formats))
-        object.__setattr__(self, "convert", as_texts(self.convert))
-        require(
+        super().__post_init__()
+        _require_compatible(
             self.model is not None or not self.convert,
-            "convert is for patients whom a model places. Give it among a further cohort's own "
-            "settings, or use visit_convert for visits.",
+            f"{option('convert')} is for patients whom a model places.",
+            f"Give it among a further cohort's own settings, or use {option('visit_convert')} "
+            "for visits.",
         )
-        require(
-            isinstance(self.transpose, bool | None),
-            f"transpose takes true or false, not {self.transpose!r}.",
+        _require_compatible(
+            self.imputed is None
+            or (not self.labels and self.model is None and self.missing == "use"),
+            f"{option('imputed')} is for {command('discover')}, and not with "
+            f"{option('missing', 'drop')}.",
+            "Leave it out.",
         )
-        require(
-            self.matrix in (None, "distance", "similarity"),
-            f"--matrix takes distance or similarity, not {self.matrix!r}.",
-        )
-        if self.imputed is not None:
-            object.__setattr__(self, "imputed", fspath(self.imputed))
-            require(
-                not self.labels and self.model is None and self.missing == "use",
-                "--imputed is for discover, and not with --missing drop. Leave it out.",
+        for name in () if self.model is None else FROM_THE_MODEL:
+            _require_compatible(
+                getattr(self, name) in (None, (), {}),
+                f"The model knows its columns and clusters, so leave out {option(name)}.",
             )
-        if self.model is not None:
-            object.__setattr__(self, "model", fspath(self.model))
-            for name in FROM_THE_MODEL:
-                require(
-                    getattr(self, name) in (None, (), {}),
-                    f"The model knows its columns and clusters, so leave out {name}.",
-                )
         for name in self.timing if self.model is None else ():
-            require(
+            _require_compatible(
                 self.time and not self.transpose,
-                f"--{name.replace('_', '-')} is for repeated measures, which need --time"
-                f"{' and cannot be transposed' * bool(self.transpose)}.",
+                f"{option(name)} is for repeated measures, which need {option('time')}"
+                f"{' and cannot be transposed' if self.transpose else ''}.",
             )
-        for name, value in {**self.keywords, **self.timing, "transpose": self.transpose}.items():
-            require(
-                not self.matrix or value in (None, ()) or name == "encoding",
-                f"A matrix has no columns to choose, so leave out --{name.replace('_', '-')}. "
+        columns = {**self.keywords, **self.timing, "transpose": self.transpose}
+        for name, value in columns.items() if self.matrix else ():
+            _require_compatible(
+                value in (None, ()) or name == "encoding",
+                f"A matrix has no columns to choose, so leave out {option(name)}.",
                 "Its ids go in its first row or column.",
             )
-        for kind in KINDS:
-            object.__setattr__(self, kind, read_cohorts(kind, getattr(self, kind)))
-        require(
+        _require_compatible(
             not self.cohorts or not (self.labels or self.matrix or self.model),
             "Other cohorts need a model of features, which a study with labels, a matrix or a "
-            "model of its own does not fit. Use validate for each.",
+            "model of its own does not fit.",
+            f"Use {command('validate')} for each.",
         )
 
     @property
@@ -132,7 +185,10 @@ class Settings(Roles, Timing, Options):
                     found[f"{kind}/{name}"] = settings = self._for_cohort(own)
                     require(
                         settings.treatment or kind != "trial",
-                        'A trial needs its arms. Add a line such as treatment = "arm".',
+                        "A trial needs its arms.",
+                        'Add a line such as treatment = "arm".',
+                        code="missing_option",
+                        field="treatment",
                     )
         return found
 
@@ -143,8 +199,11 @@ class Settings(Roles, Timing, Options):
 
     def _for_cohort(self, own: dict[str, Any]) -> "Settings":
         require_known(own, COHORT_KEYS)
-        shared = [*_ALWAYS_SHARED, *_OF_THE_FILE * ("data" not in own)]
-        shared += _OF_OUTCOMES * (not own.keys() & {"outcome", "survival"})
+        shared = list(_ALWAYS_SHARED)
+        if "data" not in own:
+            shared += _OF_THE_FILE
+        if not own.keys() & {"outcome", "survival"}:
+            shared += _OF_OUTCOMES
         keys = {name: value for name, value in vars(self).items() if name in shared}
         adjusted = as_texts(own.get("adjust", keys.get("adjust")))
         for kind in ("continuous", "categorical", "ordinal"):
@@ -171,39 +230,36 @@ class Settings(Roles, Timing, Options):
 
 
 KINDS = ("validation", "trial")
+DECLARED = declarations(Settings)
+FILE_OPTIONS = tuple(name for name, each in DECLARED.items() if each.type.is_file)
+# What a saved model fixes: every way of reading a cohort that validate does not take, and names.
 FROM_THE_MODEL = (
-    *("labels", "features", "exclude", "weights", "names"),
-    *(field.name for field in fields(Timing) if field.name != "patients"),
+    *(
+        name
+        for name, each in (declarations(Roles) | declarations(Timing)).items()
+        if "validate" not in each.commands
+    ),
+    "names",
 )
-_OF_A_STUDY = {
-    "matrix",
-    "imputed",
-    "model",
-    "formats",
-    "scheduler",
-    *KINDS,
-    *vars(Options()).keys() - VALIDATE,
-}
-COHORT_KEYS = tuple(
-    f.name
-    for f in fields(Settings)
-    if f.name not in {*_OF_A_STUDY, *FROM_THE_MODEL, "jobs", "min_cell"}
-)
+COHORT_KEYS = tuple(name for name in taken_by("validate", Settings) if DECLARED[name].per_cohort)
 # What a further cohort takes from the study unless it has its own: always; if it names no data;
 # and if it names no outcome.
-_ALWAYS_SHARED: tuple[str, ...] = (
+_ALWAYS_SHARED = (
     "missing_codes",
     "codebook",
     "encoding",
     "null_draws",
+    "min_cell",
     "seed",
     "jobs",
     "formats",
 )
-_ALWAYS_SHARED += ("min_cell",)
 _OF_THE_FILE = ("data", "sheet", "transpose", "patients")
 _OF_OUTCOMES = ("outcome", "survival", "censored", "adjust", "horizons", "landmark")
-FILE_OPTIONS = ("data", "model", "codebook", "limits", "patients", "imputed", "visits")
+
+
+def _require_compatible(condition: object, problem: str, remedy: str = "") -> None:
+    require(condition, problem, remedy, code="conflicting_options")
 
 
 def digest(path: str | Path) -> str | None:

@@ -1,52 +1,64 @@
 """``study.toml``: a study's settings as a file."""
 
 import os
-import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import fields
+from datetime import date, time
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import tomli_w
 
 from subphenotype import __version__
-from subphenotype.core.errors import InputError, listing, prefixed, require, suggestion
+from subphenotype.core.errors import InputError, listing, prefixed, require, suggestion, wording_for
 from subphenotype.core.keywords import require_known
-from subphenotype.core.roles import Roles
+from subphenotype.core.option_types import FILE, refusal
 from subphenotype.io.locations import located
 from subphenotype.workflows.cohorts import read_cohorts
-from subphenotype.workflows.settings import COHORT_KEYS, FILE_OPTIONS, KINDS, Settings, names_a_file
+from subphenotype.workflows.settings import (
+    COHORT_KEYS,
+    DECLARED,
+    FILE_OPTIONS,
+    KINDS,
+    Settings,
+    names_a_file,
+)
 
 # The key that stands in for ``where`` when its conditions point to patients.
 WHERE_FILE = "where_file"
 
-_HEADINGS = ("training", "columns", "methods", "analyses")
-_OPTION = re.compile(r'(?<![(\w])--([a-z-]+)(?:[= ]"([^"]+)"|=(\S+))?')
+# Tables that only group keys for the reader.
+HEADINGS = ("training", "columns", "methods", "analyses")
+
 _SLASHES = 'Write a Windows path with /, as in "C:/Users/me/cohort.csv".'
 _FROM_PYTHON = "python: "
-_TEXT_LISTS = frozenset(field.name for field in fields(Roles) if field.default == ())
-_TEXT_LISTS |= {"residualize", "match", "signature_exclude", "visit_strata"}
-_TEXT_LISTS |= {"convert", "visit_convert"}
-_TEXTS = frozenset(field.name for field in fields(Roles)) - _TEXT_LISTS | {*FILE_OPTIONS}
-_TEXTS |= {"visit_time", "visit_origin"}
-_TABLES = ("weights", "where", "convert", "visit_convert")
+_TYPES = {name: each.type for name, each in DECLARED.items()} | {WHERE_FILE: FILE}
 
 
 def read_study(path: str | os.PathLike[str]) -> Settings:
     """The settings in a study file. Its paths are relative to the folder that it is in."""
     file = Path(path).expanduser()
     given = _read_keys(file)
-    with prefixed(f"{file}: "):
+    with wording_for("study file"), prefixed(f"{file}: "):
         keys = _located(_flattened(given), file.parent)
         for kind in keys.keys() & KINDS:
             cohorts = read_cohorts(kind, keys[kind]).items()
             keys[kind] = {name: _located(_with_visits(own), file.parent) for name, own in cohorts}
         settings = Settings.from_keywords({"data": "", **keys})
-        require(settings.data, 'It names no data. Add a line such as data = "cohort.csv".')
+        require(
+            settings.data,
+            "It names no data.",
+            'Add a line such as data = "cohort.csv".',
+            code="missing_option",
+            field="data",
+        )
         require(
             not any(str(method).startswith(_FROM_PYTHON) for method in settings.method),
-            "Its method was built in Python. Run that script again, or name a method instead.",
+            "Its method was built in Python.",
+            "Run that script again, or name a method instead.",
+            field="method",
         )
     return settings
 
@@ -71,7 +83,8 @@ def study_text(
         "names": {str(number): name for number, name in settings.names.items()},
     }
     if settings.model:
-        keys = {name: keys[name] for name in ("model", "data", "matrix", "formats", *COHORT_KEYS)}
+        kept = ("model", "data", "matrix", "formats", "min_cell", *COHORT_KEYS)
+        keys = {name: keys[name] for name in kept}
     keys = written(keys, path_of, (where_files or {}).get(""))
     for kind in KINDS:
         keys.pop(kind, None)
@@ -90,30 +103,19 @@ def where_text(settings: Settings) -> str:
     return tomli_w.dumps({"where": settings.where})
 
 
-def key_hint(message: str) -> str:
-    """How to write in a study file the first option that a ``message`` advises, if any."""
-    known = {field.name for field in fields(Settings)}
-    for flag, quoted, bare in _OPTION.findall(message):
-        if (key := flag.replace("-", "_")) in known and f"{key} = " not in message:
-            line = tomli_w.dumps({key: quoted or bare or "..."}).strip()
-            place = "among the cohort's own" if key == "convert" else "under [columns]"
-            return f"\nIn the study file, --{flag} is a line {place}, such as: {line}"
-    return ""
-
-
 def _flattened(given: dict[str, Any]) -> dict[str, Any]:
-    """The keys of the file and of its ``_HEADINGS``, which only group them for the reader."""
+    """The keys of the file and of its ``HEADINGS``."""
     keys: dict[str, Any] = {}
-    known = [*_HEADINGS, *KINDS, *(field.name for field in fields(Settings))]
+    known = [*HEADINGS, *KINDS, *(field.name for field in fields(Settings))]
     for heading, value in given.items():
         require(
             heading in known or not isinstance(value, dict),
             f"There is no table [{heading}].{suggestion(heading, known)} The tables are "
-            f"{listing([*_HEADINGS, *KINDS, 'visits'], 9)}.",
+            f"{listing([*HEADINGS, *KINDS, 'visits'], 9)}.",
         )
-        grouped = heading in _HEADINGS and isinstance(value, dict)
+        grouped = heading in HEADINGS and isinstance(value, dict)
         for name, each in value.items() if grouped else [(heading, value)]:
-            require(name not in keys, f"{name} is given twice. Keep one.")
+            require(name not in keys, f"{name} is given twice.", "Keep one.", field=name)
             keys[name] = each
     return _with_visits(keys)
 
@@ -131,17 +133,27 @@ def _with_visits(keys: dict[str, Any]) -> dict[str, Any]:
 
 def _located(given: dict[str, Any], folder: Path) -> dict[str, Any]:
     """One cohort's keys, with their types checked and their paths found from ``folder``."""
-    _require_types(given)
-    keys = dict(given)
+    # TOML has dates and times of its own, as in origin = 2020-01-01.
+    keys = {name: str(v) if isinstance(v, date | time) else v for name, v in given.items()}
+    _require_types(keys)
     for name in keys.keys() & {*FILE_OPTIONS, WHERE_FILE}:
         # In "C:\new\table.csv", TOML reads a line break and a tab.
         require(
-            keys[name] and min(keys[name]) >= " ", f"{name} needs the path of a file. {_SLASHES}"
+            keys[name] and min(keys[name]) >= " ",
+            f"{name} needs the path of a file.",
+            _SLASHES,
+            code="bad_value",
+            field=name,
         )
         if names_a_file(name, keys[name]):
             keys[name] = located(folder / os.path.expanduser(keys[name]))  # noqa: PTH111 (never raises)
     if WHERE_FILE in keys:
-        require("where" not in keys, f"Keep only one of where and {WHERE_FILE}.")
+        require(
+            "where" not in keys,
+            f"Keep only one of where and {WHERE_FILE}.",
+            code="conflicting_options",
+            field="where",
+        )
         keys["where"] = _read_where(Path(keys.pop(WHERE_FILE)))
     return keys
 
@@ -162,24 +174,24 @@ def _read_keys(file: Path) -> dict[str, Any]:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(
-            f"Cannot open {file}: {error.strerror}. Give the path of a study's .toml file."
+            f"Cannot open {file}: {error.strerror}.", "Give the path of a study's .toml file."
         ) from error
     except UnicodeDecodeError as error:
         raise InputError(
-            f"{file} is not a study file, which is UTF-8 text. In Notepad, choose Save As and the "
-            "encoding UTF-8."
+            f"{file} is not a study file, which is UTF-8 text.",
+            "In Notepad, choose Save As and the encoding UTF-8.",
         ) from error
     except (ValueError, RecursionError) as error:
         raise InputError(
-            f'{file} is not a study file, which has lines such as data = "cohort.csv". {error}. '
-            f"Text goes in straight quotes. {_SLASHES}"
+            f'{file} is not a study file, which has lines such as data = "cohort.csv". {error}.',
+            f"Text goes in straight quotes. {_SLASHES}",
         ) from error
 
 
 def _read_where(file: Path) -> Any:
     require(
         os.path.exists(file),  # noqa: PTH110 (Path.exists raises for a name that is too long)
-        f"The conditions that chose the patients are in {file}, which is absent. "
+        f"The conditions that chose the patients are in {file}, which is absent.",
         "Ask for the whole results folder.",
     )
     keys = _read_keys(file)
@@ -191,15 +203,8 @@ def _read_where(file: Path) -> Any:
 def _require_types(keys: dict[str, Any]) -> None:
     """Roles take any value as a column's name, which would hide a slip in the file."""
     for name, value in keys.items():
-        if name in _TEXTS or name == WHERE_FILE:
-            require(isinstance(value, str), f"{name} takes text in quotes, not {value!r}.")
-        elif name == "sheet":
-            require(type(value) in (str, int), f"sheet takes a name or a number, not {value!r}.")
-        elif name in _TEXT_LISTS:
-            takes_table = isinstance(value, dict) and name in _TABLES
-            items = value.values() if takes_table else value if isinstance(value, list) else [value]
-            kinds = (str, int, float) if takes_table or name == "missing_codes" else (str,)
-            require(
-                all(type(item) in kinds for item in items),
-                f'{name} takes a list of texts, such as ["a", "b"], not {value!r}.',
-            )
+        if name in _TYPES:
+            try:
+                msgspec.convert(value, _TYPES[name].in_file, strict=False)
+            except (msgspec.ValidationError, OverflowError):
+                raise refusal(name, _TYPES[name].wanted, value) from None

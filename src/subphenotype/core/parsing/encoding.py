@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import FloatArray
-from subphenotype.core.errors import quoted
+from subphenotype.core.errors import Message, option, quoted
 from subphenotype.core.parsing.cells import Cells
 from subphenotype.core.parsing.declaration import Declaration
 from subphenotype.core.parsing.inference import level_counts
@@ -64,15 +64,18 @@ def unreadable(source: Source, name: str, cells: Cells) -> str:
     )
 
 
-def suspected(source: Source, codes: dict[str, list[float]], why: str) -> str:
+def suspected(source: Source, codes: dict[str, list[float]], why: str) -> Message:
     """The message for the undeclared missing ``codes`` of some columns."""
     every = sorted({code for found in codes.values() for code in found})
     places = "; ".join(
         f"{spell(code)} in {quoted([name for name in codes if code in codes[name]], 40)}"
         for code in every
     )
-    return (
-        f"{source.name}: some values {why} and look like codes for missing: {places}. "
-        f"Pass --missing-codes={','.join(map(spell, every))} to treat them as missing "
-        "(COL=CODE for one column only), or add --missing-codes=none to keep them as measurements."
+    return Message(
+        f"{source.name}: some values {why} and look like codes for missing: {places}.",
+        f"Pass {option('missing_codes', ','.join(map(spell, every)))} to treat them as missing "
+        f"(COL=CODE for one column only), or add {option('missing_codes', 'none')} to keep them "
+        "as measurements.",
+        code="suspected_missing_code",
+        column=next(iter(codes)) if len(codes) == 1 else None,
     )

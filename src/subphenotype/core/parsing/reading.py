@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.errors import InputError, Message, quoted, require
 from subphenotype.core.parsing import sentinels
 from subphenotype.core.parsing.cast import Cast, split_setting
 from subphenotype.core.parsing.cells import Cells
@@ -110,7 +110,7 @@ class Reading:
             self.ids = identify(self.source, id, group, remedy)
             self.groups = nest(self.source, group)
         except InputError as error:
-            self.problems.append(str(error))
+            self.problems.append(error.message)
 
     def numbers(self, name: str, cells: Cells, remedy: str = "", exact: bool = False) -> Cells:
         """A numeric column's cells; any word left in them is a problem.
@@ -175,5 +175,5 @@ class Reading:
         """This reading, if it has no problem."""
         hidden = len(self.problems) - _PROBLEMS_SHOWN
         more = [f"{hidden:,} more columns have problems; inspect lists them."] * (hidden > 0)
-        require(not self.problems, "\n".join(self.problems[:_PROBLEMS_SHOWN] + more))
+        require(not self.problems, Message("\n").join(self.problems[:_PROBLEMS_SHOWN] + more))
         return self
