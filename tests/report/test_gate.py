@@ -161,6 +161,14 @@ def test_a_small_cluster_cannot_be_had_by_subtraction(folder):
     assert "&lt;5 patients" in (folder / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_further_cohort_shows_neither_its_own_small_sizes_nor_the_training_ones(folder):
+    shares = pd.read_csv(folder / "validation/other/tables/shares.csv")
+    assert shares["n"].notna().tolist() == [True, False, False]
+    assert shares["training_share"].notna().tolist() == [True, False, False]
+    page = (folder / "validation/other/report.html").read_text(encoding="utf-8")
+    assert re.findall(r"(?<![\d.,])(?:1|23|59) patients?\b", page) == []
+
+
 def test_the_shared_model_has_no_small_cluster_and_places_the_others_alike(folder):
     paths = ("patient-level/kmeans-3.zip", "models/kmeans-3.zip")
     exact, shared = (sub.load(folder / path) for path in paths)
@@ -207,6 +215,12 @@ def test_a_rate_is_withheld_if_few_patients_have_the_event_or_few_lack_it():
     shared = shared_table("outcome_rates", rates, SIZES)
     assert [*map(str, shared["count"])] == ["<5", "9", "20", "withheld"]
     assert shared["estimate"].fillna(0).tolist() == [0, 0.3, 0.5, 0]
+
+
+def test_a_share_does_not_show_that_a_few_have_no_cluster():
+    clusters = pd.DataFrame({"cluster": [1, 2], "n": [34, 24], "share": [34 / 58, 24 / 58]})
+    shared = for_files(shared_table("clusters", clusters, Sizes(pd.Series([0, 34, 24]), 60)))
+    assert shared[["n", "share"]].fillna(0).to_numpy().tolist() == [[34, 0.6], [0, 0]]
 
 
 def test_a_few_left_out_do_not_follow_from_the_flow():

@@ -14,7 +14,7 @@ from subphenotype.metrics.pooling import pooled_bands, pooled_histogram
 from subphenotype.report.canvas import FAINT, INK, LINE, MARGIN, Chart
 from subphenotype.report.charts import forms
 from subphenotype.report.gate.sizes import Sizes
-from subphenotype.report.gate.tables import shared_table
+from subphenotype.report.gate.tables import shared_table, without_training_sizes
 from subphenotype.report.key import Key, shown
 
 _WITHHELD = " A bar that would give away a small count is left out."
@@ -84,7 +84,8 @@ def projection_charts(assignment: Assignment, key: Key) -> dict[str, Chart]:
     if not clusters:
         return _percentile_charts(assignment)
     sizes = Sizes(assignment.clusters.set_index("cluster")["n"], len(assignment.table))
-    table = shared_table("shares", assignment.clusters, sizes).set_index("cluster").loc[clusters]
+    table = without_training_sizes(shared_table("shares", assignment.clusters, sizes), assignment)
+    table = table.set_index("cluster").loc[clusters]
     shares = Chart(
         "Cluster shares against training",
         "Bars are these patients and black marks the training cohort. A large shift means a "

@@ -6,10 +6,11 @@ from subphenotype.core.privacy import is_small, min_cell
 
 _NUMBER = r"\d{1,3}(?:,\d{3})*"
 _COUNTED = r"(?:patients?|rows?|subjects?|assignments?|visits?)\b"
-# "3 patients", "3 of 812 rows (0.4%)", "n = 3" and "3 poor", but not a limit: "fewer than 5".
+# "3 patients", "3 of 812 rows (0.4%)", "(3 of 58)" and "3 poor", but not a limit: "fewer than 5".
 _COUNT = re.compile(
     rf"(?<![\w.,<])(?<!than )(?<!least )(?P<count>{_NUMBER})"
-    rf"(?P<rest>(?: of (?:the )?(?P<among>{_NUMBER}))? {_COUNTED}| (?:uncertain|poor|novel)\b)"
+    rf"(?P<rest>(?: of (?:the )?(?P<among>{_NUMBER}))?(?: {_COUNTED}|(?<=\d\d)(?(among)\)|(?!)))"
+    r"| (?:uncertain|poor|novel)\b)"
     r"(?P<share> \([\d.<>]+%\))?"
 )
 _N = re.compile(rf"(?<=\bn = ){_NUMBER}(?![\d.])")
@@ -24,6 +25,8 @@ def without_small_counts(text: str, patients: int) -> str:
     '<5 of 60 patients have no cluster.'
     >>> without_small_counts("The test used 59 patients.", 60)
     'The test used over 55 patients.'
+    >>> without_small_counts("Few are alike (3 of 58), and 31 of 58 patients died.", 60)
+    'Few are alike (<5 of over 55), and 31 of over 55 patients died.'
     """
 
     def words(number: str, among: str | None = None) -> str | None:
@@ -33,8 +36,13 @@ def without_small_counts(text: str, patients: int) -> str:
         return f"over {whole - min_cell():,}" if is_small(whole - count) else None
 
     def reworded(found: re.Match[str]) -> str:
-        instead = words(found["count"], found["among"])
-        return instead + found["rest"] if instead else found[0]
+        count, among = found["count"], found["among"]
+        instead, whole = words(count, among), among and words(among)
+        if not (instead or whole):
+            return found[0]
+        return (instead or count) + (
+            found["rest"].replace(among, whole) if whole else found["rest"]
+        )
 
     return _N.sub(lambda found: words(found[0]) or found[0], _COUNT.sub(reworded, text))
 

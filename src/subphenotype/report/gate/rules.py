@@ -98,6 +98,8 @@ class Count(Rule):
         rows = sheet.tells_a_few(counts) | (sheet.size_hidden & (counts <= sheet.size))
         sheet.withhold(self.name, rows)
         sheet.blank(self.shares, rows)
+        if is_small(sheet.sizes.patients - (assigned := sheet.sizes.counts.sum())):
+            sheet.coarsen(self.shares, counts == sheet.size, np.full(len(counts), assigned))
 
 
 @dataclass(frozen=True)

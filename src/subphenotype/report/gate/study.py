@@ -21,9 +21,10 @@ from subphenotype.report.gate.declared import PROFILES
 from subphenotype.report.gate.profiles import shared_profile, with_entries_marked
 from subphenotype.report.gate.prose import without_small_counts
 from subphenotype.report.gate.sizes import Sizes
-from subphenotype.report.gate.tables import shared_table, shared_tables
+from subphenotype.report.gate.tables import shared_table, shared_tables, without_training_sizes
 from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.study import Study
+from subphenotype.workflows.validation import Validation
 
 T = TypeVar("T")
 
@@ -54,6 +55,8 @@ class Gate:
         tables |= {n: table for n, table in self._with(_profiled).tables().items() if n in PROFILES}
         sizes = {s.name: self.sizes[s.name].labelled(s.partition) for s in self.full.solutions}
         shared = shared_tables(tables, sizes, self.first)
+        if isinstance(self.full, Validation):
+            shared["shares"] = without_training_sizes(shared["shares"], self.full.shift.assignment)
         if "profile_table" in shared:
             shared["profile_table"] = with_entries_marked(shared["profile_table"])
         if (overview := shared.get("solutions")) is not None and len(overview):

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from subphenotype.core.assignment import Assignment
 from subphenotype.core.privacy import Withheld, is_small
+from subphenotype.core.suppression import suppressed_sizes
 from subphenotype.report.gate.declared import DECLARED
 from subphenotype.report.gate.prose import without_small_counts
 from subphenotype.report.gate.rules import Sheet, Undeclared, figures_of
@@ -56,6 +58,15 @@ def shared_tables(
         if "suppressed" in whole:
             whole["suppressed"] = whole["suppressed"].eq(True)
     return shared
+
+
+def without_training_sizes(shares: pd.DataFrame, assignment: Assignment) -> pd.DataFrame:
+    """An exact model's ``training_share`` would show the sizes that its own study withheld."""
+    sizes = np.r_[assignment.training_noise, assignment.training_sizes]
+    rows = shares["cluster"].isin(np.flatnonzero(suppressed_sizes(sizes, sizes.sum())))
+    return shares.assign(
+        training_share=shares["training_share"].mask(rows), suppressed=shares["suppressed"] | rows
+    )
 
 
 def for_files(table: pd.DataFrame) -> pd.DataFrame:
