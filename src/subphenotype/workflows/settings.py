@@ -231,14 +231,16 @@ class Settings(Roles, Timing, Options):
 
 KINDS = ("validation", "trial")
 DECLARED = declarations(Settings)
-FILE_OPTIONS = tuple(name for name, each in DECLARED.items() if each.type.is_file)
+_OF_READING = declarations(Roles) | declarations(Timing)
+# In the order of a summary's inputs: the data and the model first.
+FILE_OPTIONS = tuple(
+    name
+    for name in dict.fromkeys(["data", "model", *_OF_READING, *DECLARED])
+    if DECLARED[name].type.is_file
+)
 # What a saved model fixes: every way of reading a cohort that validate does not take, and names.
 FROM_THE_MODEL = (
-    *(
-        name
-        for name, each in (declarations(Roles) | declarations(Timing)).items()
-        if "validate" not in each.commands
-    ),
+    *(name for name, each in _OF_READING.items() if "validate" not in each.commands),
     "names",
 )
 COHORT_KEYS = tuple(name for name in taken_by("validate", Settings) if DECLARED[name].per_cohort)
