@@ -72,7 +72,9 @@ from .workflows.follow_up import follow_up as follow_up
 from .workflows.methods import method as method
 from .workflows.options import Options as Options
 from .workflows.outcomes import outcomes as outcomes
+from .workflows.run import run as run
 from .workflows.running import on_cluster as on_cluster
+from .workflows.saved import load_study as load_study
 from .workflows.study import Study as Study
 from .workflows.study_schema import study_schema as study_schema
 from .workflows.validate import validate as validate

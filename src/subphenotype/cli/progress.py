@@ -5,12 +5,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from time import monotonic
 
 from subphenotype.cli.terminal import complain
 from subphenotype.core.executor import holding, limited_to, progress
-from subphenotype.workflows.running import checkpoints_for, known_by, on_cluster, resuming
+from subphenotype.workflows.running import checkpoints_of, on_cluster, resuming
 from subphenotype.workflows.settings import Settings
 
 _LINE_SECONDS = 10  # between lines, where there is no terminal to redraw
@@ -19,8 +18,7 @@ _LINE_SECONDS = 10  # between lines, where there is no terminal to redraw
 @contextmanager
 def running(settings: Settings, out: str, quiet: bool) -> Iterator[None]:
     """Run a study where its settings say, with checkpoints beside its results folder."""
-    inputs = settings, sorted((path, known_by(own)) for path, own in settings.digests.items())
-    saved = checkpoints_for(inputs, f"{Path(out).expanduser().resolve()}.checkpoints")
+    saved = checkpoints_of(settings, out)
     try:
         with showing_progress(quiet), limited_to(settings.jobs), _at(settings.scheduler, quiet):
             if saved.exist and not quiet:

@@ -9,25 +9,20 @@ from typing import Any
 from subphenotype.cli.progress import running, showing_progress
 from subphenotype.cli.terminal import say
 from subphenotype.core.arrays import NOISE
+from subphenotype.core.cohort import Cohort
 from subphenotype.core.errors import listing, require, wording_for
 from subphenotype.core.result import Result
 from subphenotype.core.table import Table
 from subphenotype.datasets import breast_cancer
-from subphenotype.io.results_folder import REPORT, STUDY, model_files, read_summary
-from subphenotype.report.publish import destination, write
-from subphenotype.robustness.residualised import covariates_of
+from subphenotype.io.results_folder import REPORT, Destination, read_summary
 from subphenotype.workflows.copies import COHORT
 from subphenotype.workflows.discover import discover
-from subphenotype.workflows.evaluate import Evaluation
-from subphenotype.workflows.external import read_external, read_others, validated
 from subphenotype.workflows.options import Options, read_formats
 from subphenotype.workflows.provenance import changed_inputs
-from subphenotype.workflows.run import carry_out, read_cohort
+from subphenotype.workflows.run import StudyFromFiles
 from subphenotype.workflows.settings import Settings
-from subphenotype.workflows.stratified import StratifiedStudy
-from subphenotype.workflows.study import Solution, Study
+from subphenotype.workflows.study import Study
 from subphenotype.workflows.study_file import read_study
-from subphenotype.workflows.validate import as_model, validate
 
 _COLUMNS_SHOWN = 40
 
@@ -60,8 +55,8 @@ def run_command(
 ) -> None:
     """Run the study in a file, with any options in place of its own."""
     settings = replace(read_study(study), **options)
-    if Path(study).name == STUDY and (changed := changed_inputs(settings, Path(study).parent)):
-        say(f"Warning: {listing(changed)} changed since that folder was made, so results may too.")
+    if changed := changed_inputs(settings, Path(study)):
+        say(f"Warning: {changed}")
     with wording_for("study file"):
         _study(settings, out, overwrite, quiet)
 
@@ -80,44 +75,39 @@ def demo_command(
     earlier = read_summary(Path(out).expanduser()) or {}
     same_features = earlier.get("features") == list(cohort.schema.names)
     overwrite |= same_features and COHORT in earlier.get("files", ())
-    destination(out, overwrite, None).check()
+    Destination(out, overwrite).check()
     say(f"Cell nuclei of breast masses (Wisconsin), without the diagnosis: {cohort.headline()}")
     with showing_progress(quiet):
         study = discover(cohort, options, scheduler=scheduler)
-        write(study, out, overwrite, formats=formats)
+        study.write(out, overwrite, formats)
     say(*_answer(study, out))
 
 
 def _study(settings: Settings, out: str, overwrite: bool, quiet: bool) -> None:
-    if settings.model:
-        return _validation(settings, out, overwrite, quiet)
-    destination(out, overwrite, settings).check()
-    cohort = read_cohort(settings)
-    others = read_others(cohort, settings)
-    say(f"{Path(settings.data).name}: {cohort.headline()}", *_left_out(cohort))
-    with running(settings, out, quiet):
-        study = carry_out(cohort, settings)
-        study = validated(study, others, settings) if isinstance(study, Study) else study
-        write(study, out, overwrite, settings)
-    return say(*_answer(study, out))
+    Destination(out, overwrite, [*settings.files.values()]).check()
+    files = StudyFromFiles.read(settings)
+    cohort = files.prepared.cohort
+    details = cohort.notes if settings.model else _left_out(cohort)
+    say(f"{Path(settings.data).name}: {cohort.headline()}", *details)
+    with running(files.settings, out, quiet):
+        study = files.carry_out()
+        study.write(out, overwrite)
+    say(*(_replication if settings.model else _answer)(study, out))
 
 
-def _validation(settings: Settings, out: str, overwrite: bool, quiet: bool) -> None:
-    settings = replace(settings, model=str(model_files(str(settings.model))[0]))
-    destination(out, overwrite, settings).check()
-    model = as_model(settings.model)
-    patients = read_external(settings, model.schema or model.matrix, covariates_of(model.method))
-    with running(settings, out, quiet):
-        found = validate(model, patients, settings.options)
-        write(found, out, overwrite, settings)
-    say(f"{Path(settings.data).name}: {found.cohort.headline()}", *found.cohort.notes, "")
-    say(found.headline(), *(f"  {text}" for text in found.replication["statement"]), "")
-    say(f"This cohort's own verdict: {found.verdict or 'not judged'}")
-    others = [each for each in found.analyses.values() if each is not found.refit]
-    say(*_closing(found, others, out))
+def _replication(study: Study, out: str) -> list[str]:
+    refit = study.analyses["replication"]
+    return [
+        "",
+        study.headline(),
+        *(f"  {text}" for text in refit.table["statement"]),
+        "",
+        f"This cohort's own verdict: {study.verdict or 'not judged'}",
+        *_closing(study, [each for each in study.analyses.values() if each is not refit], out),
+    ]
 
 
-def _left_out(cohort: Table) -> list[str]:
+def _left_out(cohort: Cohort) -> list[str]:
     by_reason = defaultdict(list)
     for column, reason in cohort.left_out.items():
         by_reason[reason].append(column)
@@ -127,7 +117,7 @@ def _left_out(cohort: Table) -> list[str]:
     ]
 
 
-def _answer(study: Study | Evaluation, out: str) -> list[str]:
+def _answer(study: Study, out: str) -> list[str]:
     lines = ["", *[f"Verdict: {study.verdict}"] * bool(study.verdict), study.headline(), ""]
     if not study.solutions:
         return [
@@ -137,22 +127,17 @@ def _answer(study: Study | Evaluation, out: str) -> list[str]:
         ]
     first = study.solutions[0]
     titles = {NOISE: "In no cluster", **dict(enumerate(first.partition.titles, 1))}
-    lines.append(f"{'First solution' if isinstance(study, Study) else 'Groups'}: {first.name}")
+    lines.append(f"{'First solution' if study.source.fits_models else 'Groups'}: {first.name}")
     for row in first.clusters.itertuples():
         size = f"  {titles[row.cluster]} (n = {row.n:,}, {row.share:.0%})"
         lines.append(f"{size}: {row.description}" if row.description else size)
-    results: list[Result] = [first.stability] if isinstance(first, Solution) else []
-    if isinstance(study, Study) and study.comparison:
-        results.append(study.comparison)
-    if isinstance(study, StratifiedStudy):
-        results.append(study.stratifications)
-    return lines + _closing(study, [*results, *first.analyses.values()], out)
+    results = [first.stability, study.comparison, study.stratifications, *first.analyses.values()]
+    return lines + _closing(study, [each for each in results if each], out)
 
 
-def _closing(study: Study | Evaluation, results: Sequence[Result], out: str) -> list[str]:
+def _closing(study: Study, results: Sequence[Result], out: str) -> list[str]:
     headlines = [result.headline() for result in results]
-    if isinstance(study, Study):
-        headlines += [f"In {at}: {other.headline()}" for at, other in study.validations.items()]
+    headlines += [f"In {at}: {other.headline()}" for at, other in study.validations.items()]
     lines = [*(text for text in headlines if text not in study.warnings), ""]
     lines += [f"Warning: {warning}" for warning in study.warnings]
     return [*lines, f"Report: {Path(out) / REPORT}"]

@@ -14,9 +14,9 @@ from subphenotype.core.arrays import (
     rows_afforded,
     sample_rows,
 )
+from subphenotype.core.cohort import Cohort
 from subphenotype.core.privacy import least_pooled
 from subphenotype.core.schema import Column, Kind
-from subphenotype.core.table import Table
 from subphenotype.transforms.indicators import Indicators
 from subphenotype.transforms.prepare import Tame, prepared_points
 from subphenotype.transforms.spectrum import spectrum
@@ -34,7 +34,7 @@ _DRIVERS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class Contour:
     """Where ``density``, on the grid ``x`` by ``y``, exceeds 1: about ``share`` of a cluster."""
 
     share: float
@@ -51,7 +51,7 @@ class View:
     points: FloatArray
     labels: IntArray
 
-    def regions(self, cluster: int) -> list[Region]:
+    def regions(self, cluster: int) -> list[Contour]:
         """A cluster's densest regions, without any island that holds too few patients."""
         own = self.points[self.labels == cluster]
         if len(own) < 2 * least_pooled():
@@ -73,7 +73,7 @@ class View:
             sparse = np.bincount(islands[row, column], minlength=count + 1) < least_pooled()
             relative[sparse[islands] & (islands > 0)] = 0
             if relative.max() > 1:
-                regions.append(Region(share, grid[0], grid[1], relative))
+                regions.append(Contour(share, grid[0], grid[1], relative))
         return regions
 
     @property
@@ -99,15 +99,15 @@ class PatientMap:
     discriminant: View | None
 
 
-def patient_map(cohort: Table, labels: IntArray, seed: int = 0) -> PatientMap:
+def patient_map(cohort: Cohort, labels: IntArray, seed: int = 0) -> PatientMap:
     """Map the assigned patients, or a seeded sample of them. The components ignore the labels."""
     rows = np.flatnonzero(labels != UNASSIGNED)
     if cohort.groups is not None:  # one row per subject and cluster, so that outlines pool people
         pairs = cohort.groups[rows] * (labels.max() + 1) + labels[rows]
         rows = np.sort(rows[np.unique(pairs, return_index=True)[1]])
-    most = rows_afforded(_MOST_PATIENTS, len(cohort.schema), _FEW_PATIENTS, _MOST_CELLS)
+    most = rows_afforded(_MOST_PATIENTS, len(cohort.embedding.schema), _FEW_PATIENTS, _MOST_CELLS)
     rows = rows[sample_rows(len(rows), most, np.random.default_rng(seed))]
-    sample, labels = cohort.take(rows), labels[rows]
+    sample, labels = cohort.embedding.take(rows), labels[rows]
     if cohort.matrix_kind:  # its columns are principal axes already, and not to be rescaled
         view = View(
             ("Principal coordinate 1", "Principal coordinate 2"), sample.values[:, :2], labels

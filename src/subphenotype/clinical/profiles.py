@@ -15,6 +15,7 @@ from subphenotype.clinical.averaging import subject_means
 from subphenotype.clinical.confounding.associations import read_confounders
 from subphenotype.clinical.summaries import Strata, Summaries
 from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.cohort import Cohort
 from subphenotype.core.dispatch import upward
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.executor import spawn
@@ -32,7 +33,7 @@ _FIGURES = ["n", "missing", "mean", "sd", "median", "q1", "q3", "count", "percen
 
 
 def profile(
-    cohort: Table | Trajectories | pd.DataFrame,
+    cohort: Cohort | Table | Trajectories | pd.DataFrame,
     labels: ArrayLike,
     summary: Literal["median", "mean"] = "median",
     seed: int = 0,
@@ -52,17 +53,20 @@ def profile(
         those that the cohort was read with as ``adjust``, ``confounders`` or ``site``.
     """
     require_choice("summary", summary, ("median", "mean"))
-    seen = getattr(cohort, "for_methods", None)
-    if isinstance(seen, Trajectories):
-        found, known = upward("profile courses")(seen, labels, summary, seed), seen.patients
+    coordinates = isinstance(cohort, Cohort) and cohort.matrix_kind
+    if isinstance(cohort, Cohort):
+        cohort = cohort.embedding if cohort.trajectories is None else cohort.trajectories
+    if isinstance(cohort, Trajectories):
+        found, known = upward("profile courses")(cohort, labels, summary, seed), cohort.patients
     else:
         known = cohort if isinstance(cohort, Table) else Table(cohort, exclude=others)
-        known = known.without(known.matching(as_texts(others), "others"), "described apart")
+        known = known.without(known.source.matching(as_texts(others), "others"), "described apart")
         require(len(known.schema), "A profile needs a feature. Leave some columns out of others.")
-        found = _profile(known, labels, summary, seed)
+        found = replace(_profile(known, labels, summary, seed), in_words=not coordinates)
     names = as_texts(others)
-    if others is None and known is not None and (cast := known.cast):
-        asked = filter(None, (*cast.adjust, *cast.confounders, cast.site))
+    if others is None and known is not None:
+        roles = known.source.roles
+        asked = filter(None, (*roles.adjust, *roles.confounders, roles.site))
         names = tuple(name for name in asked if name not in found.schema.names)
     if not names:
         return found
@@ -88,7 +92,7 @@ def _profile(table: Table, labels: ArrayLike, summary: str, seed: int) -> "Profi
     )
     if nested:
         sizes["subjects"] = strata.sizes
-    return Profile(table.schema, sizes, summaries, ranked, in_words=not table.matrix_kind)
+    return Profile(table.schema, sizes, summaries, ranked)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -59,8 +59,8 @@ def replication_of(
 def _refit(case: Case, most: int) -> IntArray | Failure:
     try:
         if len(case.cohort) <= most:
-            return case.method.fit(case.cohort, case.seed).labels
-        return case.method.fit(case.sample(most).cohort, case.seed).label(case.cohort)
+            return case.method.fit(case.features, case.seed).labels
+        return case.method.fit(case.sample(most).features, case.seed).label(case.features)
     except (SubphenotypeError, np.linalg.LinAlgError) as error:
         return Failure(str(error))
 

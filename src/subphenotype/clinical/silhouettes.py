@@ -1,5 +1,7 @@
 """How well patients sit in their clusters, in the space where the clusters were found."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,8 @@ from subphenotype.cluster.kmeans import Centres
 from subphenotype.cluster.medoids import NearestExemplar, as_pairwise
 from subphenotype.cluster.members import MemberRows, Members
 from subphenotype.core.arrays import NOISE, IntArray, rows_afforded, sample_rows
+from subphenotype.core.cohort import Cohort
+from subphenotype.core.data import Data
 from subphenotype.core.model import Model
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.table import Table
@@ -21,40 +25,46 @@ _MOST_CELLS = 600_000
 _FEW_PATIENTS = 300
 
 
-def silhouette_bands(model: Model, cohort: Table) -> pd.DataFrame:
-    """Pooled silhouette widths of the training cohort; none unless the rule goes by distance."""
-    if not isinstance(chain_of(model).last, Centres | NearestExemplar | Members):
-        return pd.DataFrame()
-    pairs, labels = _sample(model, cohort)
-    return pooled_bands(silhouette_widths(pairs.square, labels), labels)
+@dataclass(frozen=True, eq=False)
+class Silhouettes:
+    """How well a sample of at most ``most_patients`` sit in their clusters.
 
-
-def ordered_matrix(model: Model, cohort: Table) -> pd.DataFrame:
-    """The mean ``distance`` or ``similarity`` of bins of patients, by cluster and silhouette.
-
-    There is none unless the method clustered those.
+    Attributes
+    ----------
+    bands : pooled silhouette widths.
+    matrix : the mean ``distance`` or ``similarity`` of bins of patients, by cluster and silhouette.
+        It is empty unless the method clustered those.
     """
-    if not isinstance(chain_of(model).last, NearestExemplar | Members):
-        return pd.DataFrame()
-    pairs, labels = _sample(model, cohort)
+
+    bands: pd.DataFrame
+    matrix: pd.DataFrame
+    most_patients: int
+
+
+def silhouettes_of(model: Model, cohort: Cohort) -> Silhouettes | None:
+    """Those of the training cohort, if the model goes by distance."""
+    last = chain_of(model).last
+    if not isinstance(last, Centres | NearestExemplar | Members):
+        return None
+    most = rows_afforded(MOST_PATIENTS, len(cohort.embedding.schema), _FEW_PATIENTS, _MOST_CELLS)
+    pairs, labels = _sample(model, cohort.features, most)
     square = pairs.square
-    table = binned_means(labels, silhouette_widths(square, labels), square)
-    means = table.pop("mean")
-    if pairs.ceiling is None:
-        return table.assign(distance=means)
-    return table.assign(similarity=pairs.ceiling - means)
+    widths, matrix = silhouette_widths(square, labels), pd.DataFrame()
+    if not isinstance(last, Centres):
+        matrix = binned_means(labels, widths, square)
+        means = matrix.pop("mean")
+        if pairs.ceiling is None:
+            matrix["distance"] = means
+        else:
+            matrix["similarity"] = pairs.ceiling - means
+    return Silhouettes(pooled_bands(widths, labels), matrix, most)
 
 
-def sample_size(cohort: Table) -> int:
-    """The most patients that silhouettes and the ordered matrix rest on."""
-    return rows_afforded(MOST_PATIENTS, len(cohort.schema), _FEW_PATIENTS, _MOST_CELLS)
-
-
-def _sample(model: Model, cohort: Table) -> tuple[Pairwise, IntArray]:
+def _sample(model: Model, features: Data, most: int) -> tuple[Pairwise, IntArray]:
     """Some clustered patients as the method compares them, and their labels."""
     chain, rows = chain_of(model), np.flatnonzero(model.labels > NOISE)
-    rows = rows[sample_rows(len(rows), sample_size(cohort), np.random.default_rng(model.seed))]
-    seen = chain.transform(cohort.take(rows).for_methods)
+    rows = rows[sample_rows(len(rows), most, np.random.default_rng(model.seed))]
+    seen = chain.transform(features.take(rows))
     if isinstance(chain.last, Centres):
         seen = pairwise(seen, chain.last.distance)
     elif isinstance(chain.last, MemberRows) and isinstance(seen, Table):

@@ -19,15 +19,17 @@ from subphenotype.robustness.verdict.subjects import within_subjects
 _FOLLOWS_SUBJECTS = 2 * FOLLOWS
 
 
-def subjects_of(case: Case, null_draws: int, refits: bool = True) -> "Subjects":
+def subjects_of(case: Case, null_draws: int) -> "Subjects":
     """Count each subject's rows by cluster. If clusters are mostly subjects, see what else is."""
-    name = case.cohort.schema.group or ""
+    name = case.embedding.schema.group or ""
     placed = case.labels != UNASSIGNED
-    counts = pd.crosstab(case.cohort.typed(name)[placed], case.labels[placed])
+    counts = pd.crosstab(case.embedding.source.typed(name)[placed], case.labels[placed])
     counts = counts.rename_axis(index=name, columns="cluster")
     effect = cramers_v(counts.to_numpy())
-    suspect = refits and case.has_features and effect >= _FOLLOWS_SUBJECTS
-    untried = suspect and name not in case.covariates and within_subjects(case.cohort) is not None
+    suspect = case.is_first and case.has_features and effect >= _FOLLOWS_SUBJECTS
+    untried = (
+        suspect and name not in case.covariates and within_subjects(case.embedding) is not None
+    )
     remainder = Remainder.of(case, (name,), null_draws) if untried else None
     return Subjects(case.partition, counts, effect, remainder)
 

@@ -42,7 +42,7 @@ class Strata:
         """Each cluster's part of values that are in the order of ``rows``, as views."""
         return np.split(values, self.sizes.cumsum()[:-1])
 
-    def blocks(self, table: Table, wanted: BoolArray) -> Iterator["Block"]:
+    def blocks(self, table: Table, wanted: BoolArray) -> Iterator["SummaryBlock"]:
         """The ``wanted`` columns, a few at a time to bound memory, blank where not shown."""
         columns, width = np.flatnonzero(wanted), max(_BLOCK_CELLS // len(self.rows), 1)
         for start in range(0, len(columns), width):
@@ -53,11 +53,11 @@ class Strata:
             hidden = (observed < least_pooled()) | ~self.shown[:, None]
             for part, blank in zip(parts, hidden, strict=True):
                 part[:, blank] = np.nan
-            yield Block(self, positions, values, observed, hidden)
+            yield SummaryBlock(self, positions, values, observed, hidden)
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class SummaryBlock:
     """Some columns' values; ``observed`` and ``hidden`` are (clusters, columns)."""
 
     strata: Strata
@@ -66,7 +66,7 @@ class Block:
     observed: IntArray
     hidden: BoolArray
 
-    def pooled(self) -> "Block":
+    def pooled(self) -> "SummaryBlock":
         """Everyone as one cluster. What is hidden stays so, or subtraction would show it."""
         rows, size = self.strata.rows, self.strata.sizes.sum(keepdims=True)
         everyone = Strata(np.array([UNASSIGNED]), size, size >= least_pooled(), rows)
@@ -74,7 +74,7 @@ class Block:
         hidden = observed == 0
         # Where all are hidden, the count tells "not shown" from "no values".
         observed = np.where(hidden, self.observed.sum(axis=0), observed)
-        return Block(everyone, self.positions, self.values, observed, hidden)
+        return SummaryBlock(everyone, self.positions, self.values, observed, hidden)
 
     def moments(self, ranked: bool) -> Moments:
         values = pd.DataFrame(self.values).rank().to_numpy() if ranked else self.values
@@ -138,7 +138,7 @@ class Summaries:
         return cls(in_order, pd.concat(tests).sort_index(), pd.concat(overall))
 
 
-def _measured_cells(block: Block, values: Moments, tested: Moments) -> pd.DataFrame:
+def _measured_cells(block: SummaryBlock, values: Moments, tested: Moments) -> pd.DataFrame:
     shares = np.array(list(_QUARTILES.values()))
     quartiles = [column_quantiles(part, shares) for part in block.strata.split(block.values)]
     return block.cells(
@@ -152,7 +152,7 @@ def _measured_cells(block: Block, values: Moments, tested: Moments) -> pd.DataFr
     )
 
 
-def _cross_tables(block: Block, table: Table) -> list[IntArray]:
+def _cross_tables(block: SummaryBlock, table: Table) -> list[IntArray]:
     """Each column's (clusters, levels) counts."""
     k = len(block.strata.sizes)
     cluster = np.arange(k).repeat(block.strata.sizes)
@@ -165,7 +165,7 @@ def _cross_tables(block: Block, table: Table) -> list[IntArray]:
 
 
 def _level_cells(
-    block: Block, tables: list[IntArray], ranks: Moments | None = None
+    block: SummaryBlock, tables: list[IntArray], ranks: Moments | None = None
 ) -> pd.DataFrame:
     widths = [table.shape[1] for table in tables]
     at = np.arange(len(tables)).repeat(widths)

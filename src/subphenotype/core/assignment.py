@@ -142,7 +142,8 @@ def _input_columns(data: object) -> pd.DataFrame:
     if isinstance(data, Trajectories):  # only what is known once fits in a row per patient
         data = pd.DataFrame(index=range(len(data))) if data.patients is None else data.patients
     if isinstance(data, Table):
-        return data.as_given.drop(columns=data.id_column or [], errors="ignore")
+        given = data.frame if data.source.is_bare else data.source.as_given()
+        return given.drop(columns=data.id_column or [], errors="ignore")
     require(isinstance(data, pd.DataFrame), "keep_columns needs a DataFrame or a Table.")
     return pd.DataFrame(data)
 

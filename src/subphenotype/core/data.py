@@ -1,6 +1,7 @@
 """What every kind of data offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from copy import copy
 from typing import Self
 
@@ -33,11 +34,6 @@ class Data(ABC):
         return len(self.ids)
 
     @property
-    def for_methods(self) -> "Data":
-        """What is clustered and assigned: the data itself, unless it stands for something else."""
-        return self
-
-    @property
     def for_assigning(self) -> Self:
         """These patients under the inclusion rule for placing them, if learning asks for more."""
         return self
@@ -45,6 +41,13 @@ class Data(ABC):
     @abstractmethod
     def take(self, rows: IntArray | BoolArray) -> Self:
         """The given patients, in the given order."""
+
+    def keeping_columns(self, names: Iterable[str]) -> Self:
+        """The same patients with only these other columns of their file, by name or glob.
+
+        Tasks may go to other machines, which have no need of names, notes and outcomes.
+        """
+        return self
 
     def _identified(self, rows: IntArray | BoolArray) -> Self:
         """The start of :meth:`take`: a copy that has these rows of the attributes above."""

@@ -141,6 +141,11 @@ class Message(str):
         """What to do about it, or empty text."""
         return self._with_text(self._remedy, "")
 
+    @property
+    def parts(self) -> tuple[str, str, str | None, str | None, str | None]:
+        """The problem and remedy with their marks, the code, the field and the column."""
+        return self._problem, self._remedy, self.code, self.field, self.column
+
     def worded_for(self, interface: Interface) -> str:
         """The text for "python", the "command line" or a "study file"."""
         return worded(self, interface)

@@ -39,7 +39,7 @@ class Group(StrEnum):
 
 
 @dataclass(frozen=True)
-class Declaration:
+class OptionSpec:
     """Everything about an option but its name and default. See :func:`declare`."""
 
     type: OptionType
@@ -79,9 +79,7 @@ def declare(
     per_cohort : bool
         For an option of ``validate``, whether a study's further cohort can have its own value.
     """
-    metadata = {
-        "option": Declaration(type, Message(help), placeholder, group, commands, per_cohort)
-    }
+    metadata = {"option": OptionSpec(type, Message(help), placeholder, group, commands, per_cohort)}
     if isinstance(default, dict):
         return field(default_factory=default.copy, metadata=metadata)
     return field(default=default, metadata=metadata)
@@ -105,7 +103,7 @@ class Keywords:
         return cls(**keywords)
 
 
-def declarations(owner: type[Keywords]) -> dict[str, Declaration]:
+def declarations(owner: type[Keywords]) -> dict[str, OptionSpec]:
     """A class's options by name, in the order of its fields."""
     return {each.name: each.metadata["option"] for each in fields(owner)}
 

@@ -77,6 +77,16 @@ class Method(Stored, ABC):
         """Do the part of :meth:`learn` that is the same for all of ``ks``."""
         return Sweep.of(lambda k, seed: self.at(k).learn(data, seed), data)
 
+    @property
+    def other_columns(self) -> tuple[str, ...]:
+        """The columns that the method reads beside the features, such as covariates."""
+        return ()
+
+    def inputs(self, data: Data | pd.DataFrame) -> Data:
+        """The patients with only what the method reads of them."""
+        patients = data if isinstance(data, Data) else Table(data)
+        return patients.keeping_columns(self.other_columns)
+
     def can_place(self, data: Data) -> BoolArray:
         """Whether each patient has enough values."""
         return placeable(data, self.missing_values)
@@ -98,7 +108,7 @@ class Method(Stored, ABC):
 
     def fit(self, data: Data | pd.DataFrame, seed: int = 0) -> Model:
         """Find clusters in ``data`` and return a model that can assign new patients."""
-        cohort = data.for_methods if isinstance(data, Data) else Table(data)
+        cohort = self.inputs(data)
         with serial_blas():
             training = Training.of(self, cohort)
             rule = self.learn(training.patients, spawn(seed, 1)[0])
@@ -106,7 +116,7 @@ class Method(Stored, ABC):
 
     def fit_each(self, data: Data, ks: Ks, seed: int) -> list[Model | Failure]:
         """What :meth:`fit` gives at each of ``ks``, with their common work done once."""
-        training, own = Training.of(self, data.for_methods), spawn(seed, 1)[0]
+        training, own = Training.of(self, data), spawn(seed, 1)[0]
         with serial_blas():
             sweep = self.sweep(training.patients, ks, own)
 
@@ -117,7 +127,7 @@ class Method(Stored, ABC):
 
     def fit_labels(self, training: Data, everyone: Data, seed: int) -> IntArray:
         """Learn from ``training`` and label ``everyone``, without the cost of a whole model."""
-        training, everyone = self.usable_part(training.for_methods), everyone.for_methods
+        training = self.usable_part(training)
         rule = self.only_for(training, everyone).learn(training, spawn(seed, 1)[0])
         usable = self.can_place(everyone)
         labels = rule.label(everyone if usable.all() else everyone.take(usable))

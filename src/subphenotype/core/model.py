@@ -214,7 +214,7 @@ class Model(Stored):
 
     def without_patients(self, training: Data) -> "Model":
         """A model safe to share that imitates this one, with its ``agreement`` as a metric."""
-        patients = training.for_methods.take(self.labels != UNASSIGNED)
+        patients = training.take(self.labels != UNASSIGNED)
         labels = self.rule.label(patients)
         rule = self.rule.without_patients(patients, labels)
         placement = rule.locate(patients)
@@ -241,11 +241,9 @@ class Model(Stored):
         if self.schema is None:
             require(not convert, "A matrix has no columns to convert.")
             if isinstance(data, Data) or self.matrix is None:
-                return getattr(data, "for_methods", data)
+                return data
             return DistancesToTraining(data, self.matrix)
         if isinstance(data, Pairwise):
             require(data.schema, "This model assigns patients from their features.")
             data = data.points
-        if self.takes is Trajectories and isinstance(data, Table):
-            data = data.for_methods
         return conformed(data, self.schema, convert)

@@ -1,6 +1,6 @@
 """Patients described by their distances to one another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -159,6 +159,13 @@ class Pairwise(Data):
         subset = self._identified(rows)
         subset.positions = self.positions[rows]
         return subset
+
+    def keeping_columns(self, names: Iterable[str]) -> Self:
+        if self._cohort is None:
+            return self
+        kept = copy(self)
+        kept._cohort = self._cohort.keeping_columns(names)
+        return kept
 
     def __repr__(self) -> str:
         return f"<Pairwise: distances between {len(self):,} patients>"

@@ -50,7 +50,7 @@ class Partition:
         elif isinstance(given, str):
             if not isinstance(cohort, Table):
                 raise InputError(f'Pass the labels themselves, such as frame["{given}"].')
-            given = cls._of_texts(cohort.typed(given), f'The column "{given}"')
+            given = cls._of_texts(cohort.source.typed(given), f'The column "{given}"')
         elif not isinstance(given, Partition):
             given = cls._of_values(getattr(given, "labels", given))
         require(
@@ -64,7 +64,9 @@ class Partition:
     def _of_values(cls, given: Any) -> Self:
         require(np.ndim(given) == 1, "Give one label for each patient, a model or a column's name.")
         values = pd.Series(given).reset_index(drop=True)
-        column = Table(Source.of(values.to_frame("labels")), exclude="labels").typed("labels")
+        column = Table(Source.of(values.to_frame("labels")), exclude="labels").source.typed(
+            "labels"
+        )
         if values.dtype.kind not in "iu":
             return cls._of_texts(column, "The array of labels")
         found = cls._of_texts(column.mask(column == str(UNASSIGNED)), "The array of labels")

@@ -19,8 +19,6 @@ def with_rare_levels_pooled(cohort: Table) -> Table:
 
     A feature that has no other level is left out.
     """
-    if cohort.for_methods is not cohort:
-        return cohort
     places = {
         at: found
         for at, column in enumerate(cohort.schema)

@@ -14,7 +14,6 @@ import numpy as np
 
 from subphenotype.core.errors import InputError, SchedulerError, listing
 from subphenotype.core.executor import as_worker, blas
-from subphenotype.core.withheld import WithheldError, pickled
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 20  # for a worker to join, when there is none
@@ -62,13 +61,11 @@ class Cluster:
     Attributes
     ----------
     sent : the arrays that the workers hold, by their contents, so that each is sent once.
-    asked : the columns of the patients' file that tasks have read; the others are not sent.
     """
 
     def __init__(self, client: Any) -> None:
         self.client, self.address = client, client.scheduler.address
         self.sent: dict[str, Any] = {}
-        self.asked: set[str] = set()
 
     def __call__(
         self, task: Callable[[Any], Any], items: Sequence[Any]
@@ -81,8 +78,6 @@ class Cluster:
                     for value in self._values(task, items[done:]):
                         done += 1
                         yield value
-                except WithheldError as column:
-                    self.asked.update(column.args)
                 except CancelledError:
                     self.forget()
                     if (losses := losses + 1) == _ATTEMPTS:
@@ -146,9 +141,7 @@ class Cluster:
         ]
         try:
             for future in futures:
-                if isinstance(values := pickle.loads(self._awaited(future)), WithheldError):
-                    raise values
-                yield from values
+                yield from pickle.loads(self._awaited(future))
         finally:
             for future in (*futures, parcel[0]):
                 future.release()
@@ -162,6 +155,8 @@ class Cluster:
 
     def _parcel(self, work: object) -> list[Any]:
         """``work`` as the workers hold it: its pickle, then each large array."""
+        import cloudpickle
+
         arrays: list[np.ndarray] = []
 
         def in_band(buffer: pickle.PickleBuffer) -> bool:
@@ -169,7 +164,7 @@ class Cluster:
                 arrays.append(np.frombuffer(buffer.raw(), np.uint8))
             return buffer.raw().nbytes < _LARGE
 
-        rest = pickled(work, self.asked, in_band)
+        rest = cloudpickle.dumps(work, protocol=5, buffer_callback=in_band)
         keys = [hashlib.sha256(array.data).hexdigest() for array in arrays]
         for key, array in zip(keys, arrays, strict=True):
             if key not in self.sent:
@@ -186,7 +181,4 @@ def _do_batch(start: int, stop: int, work: np.ndarray, *arrays: np.ndarray) -> b
     # Bytes off the network may lie anywhere; kernels are compiled for aligned arrays.
     buffers = [array.copy() if array.ctypes.data % 8 else array for array in arrays]
     task, items = pickle.loads(work.data, buffers=buffers)
-    try:
-        return pickle.dumps([as_worker(task, item) for item in items[start:stop]], protocol=5)
-    except WithheldError as error:  # raised, it would be logged as a failure
-        return pickle.dumps(error)
+    return pickle.dumps([as_worker(task, item) for item in items[start:stop]], protocol=5)

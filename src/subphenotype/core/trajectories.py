@@ -1,6 +1,6 @@
 """Patients measured repeatedly, each at their own times."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from html import escape
@@ -190,6 +190,12 @@ class Trajectories(Data):
         part.times, part.values = frozen(self.times[kept]), frozen(self.values[kept])
         part.patients = None if self.patients is None else self.patients.take(rows)
         return part
+
+    def keeping_columns(self, names: Iterable[str]) -> Self:
+        kept = copy(self)
+        if self.patients is not None:  # whose own features describe the clusters
+            kept.patients = self.patients.keeping_columns([*names, *self.patients.schema.names])
+        return kept
 
     def select(self, channels: IntArray) -> Self:
         """The channels at these positions. Whoever was left out still is."""

@@ -76,7 +76,7 @@ def _parts(given: Any, table: Table) -> Iterator[tuple[Source, list[IntArray]]]:
             yield Source.of(frame, index, f"Imputation {number}"), []
         return
     if isinstance(given, str | PathLike):
-        given = read_source(given, encoding=table.cast.encoding if table.cast else None)
+        given = read_source(given, encoding=table.source.roles.encoding)
     source = Source.of(given, index)
     name = next(filter(None, map(source.find, NUMBERS)), None)
     if name is None:

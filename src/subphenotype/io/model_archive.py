@@ -27,7 +27,7 @@ _UNIX = 3
 
 def pack(model: Any, arrays: Sequence[np.ndarray]) -> bytes:
     """The file for an encoded model. It records no time or platform, so it is reproducible."""
-    members = {_member(at): _array_bytes(array) for at, array in enumerate(arrays)}
+    members = {array_member(at): _array_bytes(array) for at, array in enumerate(arrays)}
     manifest = {
         "format_version": FORMAT_VERSION,
         "package_version": __version__,
@@ -36,10 +36,8 @@ def pack(model: Any, arrays: Sequence[np.ndarray]) -> bytes:
     }
     buffer = BytesIO()
     with ZipFile(buffer, "w") as archive:
-        for name, content in {MANIFEST: _json_bytes(manifest), **members}.items():
-            entry = ZipInfo(name)
-            entry.create_system, entry.external_attr = _UNIX, 0o644 << 16
-            archive.writestr(entry, content, ZIP_DEFLATED)
+        for name, content in {MANIFEST: json_bytes(manifest), **members}.items():
+            archive.writestr(entry(name), content, ZIP_DEFLATED)
     return buffer.getvalue()
 
 
@@ -54,7 +52,7 @@ def unpack(stream: BinaryIO) -> tuple[Any, list[np.ndarray]]:
             raise UnknownPartError(
                 f"It is in format {version}, and this release reads up to format {FORMAT_VERSION}."
             )
-        names = [_member(at) for at in range(len(archive.namelist()) - 1)]
+        names = [array_member(at) for at in range(len(archive.namelist()) - 1)]
         require(
             sorted(archive.namelist()) == sorted([MANIFEST, *names]),
             "Files have been added to it or removed from it.",
@@ -73,11 +71,11 @@ def _require_limits(archive: ZipFile) -> None:
     require(len(entries) <= MOST_MEMBERS, f"It holds more than {MOST_MEMBERS:,} files.")
     for what, size, most in [
         ("manifest", archive.getinfo(MANIFEST).file_size, MOST_MANIFEST_BYTES),
-        ("contents", sum(entry.file_size for entry in entries), MOST_BYTES),
+        ("contents", sum(each.file_size for each in entries), MOST_BYTES),
     ]:
         require(size <= most, f"Its {what} would exceed the limit of {most / 2**20:,.0f} MiB.")
     require(
-        all(entry.compress_type in (ZIP_STORED, ZIP_DEFLATED) for entry in entries),
+        all(each.compress_type in (ZIP_STORED, ZIP_DEFLATED) for each in entries),
         "It uses an unexpected kind of compression.",
     )
 
@@ -87,16 +85,25 @@ def _read(archive: ZipFile, name: str) -> bytes:
         return member.read(archive.getinfo(name).file_size)
 
 
-def _member(position: int) -> str:
+def entry(name: str) -> ZipInfo:
+    """A member that records no time or platform."""
+    member = ZipInfo(name)
+    member.create_system, member.external_attr = _UNIX, 0o644 << 16
+    return member
+
+
+def array_member(position: int) -> str:
+    """The name of an array's member."""
     return f"arrays/{position}.npy"
 
 
-def _json_bytes(data: Any) -> bytes:
+def json_bytes(data: Any) -> bytes:
+    """Strict, compact JSON."""
     return json.dumps(data, allow_nan=False, separators=(",", ":")).encode()
 
 
 def _checksum(model: Any, members: Iterable[bytes]) -> str:
-    digest = hashlib.sha256(_json_bytes(model))
+    digest = hashlib.sha256(json_bytes(model))
     for content in members:
         digest.update(content)
     return digest.hexdigest()

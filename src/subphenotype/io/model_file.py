@@ -62,6 +62,13 @@ def load(path: str | PathLike[str]) -> Model:
             ) from error
 
 
+def require_valid(model: Model) -> None:
+    """Check the shapes and index ranges of a model from elsewhere, as :func:`load` would."""
+    arrays: list[np.ndarray] = []
+    encoded = encode(model, arrays)
+    Decoder(arrays).decode(encoded, Model, "The model", {})
+
+
 def _read(stream: BinaryIO) -> Model:
     encoded, arrays = unpack(stream)
     model = Decoder(arrays).decode(encoded, Model, "The model", {})

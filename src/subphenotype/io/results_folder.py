@@ -28,6 +28,7 @@ REPORT = "report.html"
 CALCULATOR = "calculator.html"
 WORKBOOK = "tables.xlsx"
 PATIENT_LEVEL = "patient-level"
+SAVED_STUDY = f"{PATIENT_LEVEL}/study.zip"
 # A checksum of a short file gives its content away, so those of patient-level files stay with them.
 CHECKSUM_FILES = (CHECKSUMS, f"{PATIENT_LEVEL}/{CHECKSUMS}")
 

@@ -9,12 +9,12 @@ from subphenotype.report.charts.clustall import WORDS
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, p_value, percent
-from subphenotype.workflows.stratified import StratifiedStudy
+from subphenotype.workflows.study import Study
 
 _LEADING = 3
 
 
-def representatives(study: StratifiedStudy) -> Listing:
+def representatives(study: Study) -> Listing:
     """What a reader needs to choose among the stratifications."""
     rows: list[Row] = [
         [
@@ -23,12 +23,13 @@ def representatives(study: StratifiedStudy) -> Listing:
                 listing(s.profile.variables["title"][:_LEADING]),
                 note=f"sizes {Sizes.of(s.partition).text}",
             ),
-            s.verdict,
+            str(s.verdict),
             number(row.stability),
             str(row.group_size),
             percent(row.transfer_accuracy),
         ]
         for s, row in zip(study.solutions[:MOST_ROWS], study.overview.itertuples(), strict=False)
+        if s.profile
     ]
     headings = ["Stratification", "Differs most in", "Verdict", "Stability", "Alike", "Transfer"]
     return Listing(headings, rows, len(study.solutions), "solutions", (0, 1, 2))

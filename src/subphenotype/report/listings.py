@@ -22,8 +22,8 @@ from subphenotype.report.wording import (
 )
 from subphenotype.robustness.explore import Exploration
 from subphenotype.transforms.imputation.imputations import Imputations
-from subphenotype.workflows.evaluate import Evaluation
-from subphenotype.workflows.study import Solution, Study
+from subphenotype.workflows.solution import Solution
+from subphenotype.workflows.study import Study
 
 MOST_ROWS = 60
 _MOST_CANDIDATES = 100
@@ -81,7 +81,7 @@ def profiles(profile: Profile, key: Key, file: str = "profiles") -> Listing:
     return Listing(["Variable", *heads, "Missing"], rows, len(display), file)
 
 
-def gaps(solution: Solution | Evaluation) -> Listing:
+def gaps(solution: Solution) -> Listing:
     """The gap test of each pair of clusters."""
     key, pairs = Key.of(solution.partition), solution.gaps.pairs if solution.gaps else ()
     rows: list[Row] = [
@@ -103,19 +103,20 @@ def solutions(study: Study) -> Listing:
         [
             Cell(s.name, note="this report" * (s is study.solutions[0])),
             Sizes.of(s.partition).text or "all noise",
-            s.verdict,
+            str(s.verdict),
             Cell(number(score := s.stability.reproducibility), note=stability_word(score)),
             number(s.agreement),
         ]
         for s in study.solutions[:MOST_ROWS]
+        if s.stability
     ]
     headings = ["Solution", "Cluster sizes", "Verdict", "Reproducibility", "Agreement"]
     return Listing(headings, rows, len(study.solutions), "solutions", (0, 1, 2))
 
 
-def searched(study: Study) -> int:
+def searched(exploration: Exploration) -> int:
     """How many patients the candidates were compared on."""
-    model = next(candidate.model for candidate in study.exploration.candidates if candidate.model)
+    model = next(candidate.model for candidate in exploration.candidates if candidate.model)
     return int(model.sizes.sum() + model.noise)
 
 
@@ -139,9 +140,9 @@ def candidates(exploration: Exploration) -> Listing:
     return Listing(headings, rows, len(table), "candidates", (0, len(headings) - 1))
 
 
-def features(study: Study | Evaluation) -> Listing:
+def features(study: Study) -> Listing:
     """The features, the emptiest first."""
-    cohort = study.cohort
+    cohort = study.cohort.embedding
     missing, columns = np.isnan(cohort.values).sum(axis=0), cohort.schema.columns
     rows: list[Row] = [
         [
@@ -161,11 +162,11 @@ def counted(count: int, patients: int) -> Cell:
     return Cell(f"{count:,} ({percent(count / patients)})", bar=count / patients)
 
 
-def has_gaps(study: Study | Evaluation) -> bool:
+def has_gaps(study: Study) -> bool:
     """Whether a value is missing; among trajectories, also a whole bin."""
     records = study.cohort.trajectories
     if records is None:
-        return bool(np.isnan(study.cohort.values).any())
+        return bool(np.isnan(study.cohort.embedding.values).any())
     short = records.schema.is_binned and (records.lengths < len(records.schema.steps)).any()
     return bool(short or np.isnan(records.values).any())
 
@@ -188,7 +189,7 @@ def imputed(imputations: Imputations) -> Listing:
 
 def unassigned(solution: Solution) -> Listing:
     """How many patients have no cluster, by reason."""
-    counts = solution.assignment.table["reason"][solution.labels == UNASSIGNED].value_counts()
+    counts = solution.assignments["reason"][solution.labels == UNASSIGNED].value_counts()
     hidden = suppressed(counts, [np.arange(len(counts))])
     rows: list[Row] = [
         [why, f"{Withheld.instead_of(n) if withheld else n:,}"]

@@ -31,22 +31,14 @@ from subphenotype.report.export import unprintable
 from subphenotype.report.figures import Charts
 from subphenotype.report.gate.study import Gate
 from subphenotype.report.paper import MOST_ANSWERS, Paper, contents, headings
-from subphenotype.report.sections import map_of, patient_charts, sections
+from subphenotype.report.sections import patient_charts, sections
 from subphenotype.robustness import corroboration
 from subphenotype.robustness.verdict import gaps
 from subphenotype.transforms import impute
 from subphenotype.transforms.chain import chain_of
-from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.sample import FITTED_PATIENTS
-from subphenotype.workflows.stratified import StratifiedStudy
-from subphenotype.workflows.study import Solution, Study
-from subphenotype.workflows.validation import Validation
+from subphenotype.workflows.study import Study
 
-_FRAMES: dict[type, str] = {
-    Evaluation: "evaluation.html",
-    Validation: "validation.html",
-    StratifiedStudy: "clustall.html",
-}
 # The most patients that these use; the page says so where a cohort has more.
 _SAMPLES = {
     "gaps": gaps.MOST_PATIENTS,
@@ -79,7 +71,7 @@ class Page:
 
 
 @styled()
-def render(study: Study | Evaluation, exported: bool = False, part: str = "") -> Page:
+def render(study: Study, exported: bool = False, part: str = "") -> Page:
     """Lay out a study for its reader. The same study always gives the same page.
 
     If its figures are to be ``exported``, the page names any letters that they will lack.
@@ -91,13 +83,13 @@ def render(study: Study | Evaluation, exported: bool = False, part: str = "") ->
 
 def _render(gate: Gate, exported: bool, part: str) -> Page:
     tables, study = gate.tables, gate.study
-    first, atlas = study.solutions[0] if study.solutions else None, map_of(study)
+    first, atlas = study.first, study.patient_map
     names = key.Key.of(first.partition) if first else key.Key()
-    parts, scatters = sections(study, atlas), patient_charts(study, atlas)
+    parts, scatters = sections(study), patient_charts(study)
     charts = {name: chart for part in parts.values() for name, chart in part.items()}
     figures = {name: chart.svg(name) for name, chart in charts.items()}
-    mappings = chain_of(first.model).mappings if isinstance(first, Solution) else ()
-    html = template(_FRAMES.get(type(study), "report.html")).render(
+    mappings = chain_of(first.model).mappings if first and first.model else ()
+    html = template(study.source.page).render(
         study=study,
         gate=gate,
         first=first,

@@ -2,8 +2,7 @@
 
 from subphenotype.report.canvas import styled
 from subphenotype.report.figures import Charts, charts
-from subphenotype.report.sections import map_of, sections
-from subphenotype.workflows.evaluate import Evaluation
+from subphenotype.report.sections import sections
 from subphenotype.workflows.study import Study
 
 
@@ -21,6 +20,6 @@ def plot(result: object) -> Figures:
 
 
 @charts.register
-def _study(study: Study | Evaluation) -> Charts:
-    parts = sections(study, map_of(study)).values()
+def _study(study: Study) -> Charts:
+    parts = sections(study).values()
     return {name: chart for part in parts for name, chart in part.items()}

@@ -9,7 +9,6 @@ from typing import Any
 
 from subphenotype.clinical.signatures.calculator import Calculator
 from subphenotype.clinical.signatures.signature import Signature
-from subphenotype.core.errors import require
 from subphenotype.core.privacy import with_min_cell
 from subphenotype.io.atomic import atomic_write
 from subphenotype.io.csv_writer import with_exact_ids, write_csv
@@ -31,47 +30,31 @@ from subphenotype.report.page import render
 from subphenotype.report.profile_table import write_profile_table
 from subphenotype.report.summary import summary_text
 from subphenotype.robustness.shareable import for_sharing
-from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.options import read_formats
 from subphenotype.workflows.provenance import provenance, record
+from subphenotype.workflows.saved import save_study
 from subphenotype.workflows.settings import Settings, digest
 from subphenotype.workflows.study import Study
 
 
 def write(
-    study: Study | Evaluation,
+    study: Study,
     folder: str | PathLike[str],
     overwrite: bool = False,
-    settings: Settings | None = None,
     formats: Any = (),
 ) -> None:
-    """Write the results folder, whole or not at all.
+    """The target of :meth:`Study.write`.
 
-    Parameters
-    ----------
-    overwrite : whether an earlier results folder may be replaced. No other folder ever is, nor
-        any file that the user added or edited.
-    settings : how the cohort was read, for ``study.toml``. Without them, the folder keeps a copy
-        of the features under ``patient-level/``, so that it can still be reproduced.
-    formats : "pdf" or "png", for figures beside the SVG ones; by default those of ``settings``.
+    A study that was not run from files keeps a copy of its features under ``patient-level/``, so
+    that it can still be reproduced.
     """
-    require(
-        settings is None or isinstance(settings.codebook, str | None),
-        "A study file cannot hold a DataFrame. Give the codebook as a file, or no settings.",
-    )
+    settings = study.settings
     formats = read_formats(formats or (settings and settings.formats))
-    place = destination(folder, overwrite, settings)
+    place = Destination(folder, overwrite, None if settings is None else [*settings.files.values()])
     place.check()
     with place.draft() as draft, with_min_cell(study.options.min_cell):
         digests = settings.digests if settings else {}
         _fill(study, settings, _Target(draft, place.folder, formats, digests))
-
-
-def destination(
-    folder: str | PathLike[str], overwrite: bool, settings: Settings | None
-) -> Destination:
-    """Where :func:`write` would write, to check before the work begins."""
-    return Destination(folder, overwrite, None if settings is None else [*settings.files.values()])
 
 
 @dataclass(frozen=True)
@@ -92,9 +75,7 @@ class _Target:
         return digest(self.draft / Path(path).relative_to(self.folder))
 
 
-def _fill(
-    study: Study | Evaluation, settings: Settings | None, target: _Target, part: str = ""
-) -> None:
+def _fill(study: Study, settings: Settings | None, target: _Target, part: str = "") -> None:
     """Write a study, or a further cohort's validation into its ``part`` of the study's folder."""
     draft, page = target.draft / part, render(study, bool(target.formats), part)
     for name in ("tables", "figures", "models", f"{PATIENT_LEVEL}/tables"):
@@ -114,11 +95,12 @@ def _fill(
     for name, table in study.patient_tables().items():
         write_csv(table, draft / PATIENT_LEVEL / f"{name}.csv")
     transfer = _write_shortcuts(study, draft)
-    models = _write_models(study, draft) if isinstance(study, Study) else transfer
-    if isinstance(study, Study) and settings:
-        for at, validation in study.validations.items():
-            own = replace(settings.cohorts[at], model=str(target.folder / models[0][0]))
-            _fill(validation, own, target, at)
+    models = _write_models(study, draft) if study.source.fits_models else transfer
+    for at, validation in study.validations.items():
+        own = settings and replace(settings.cohorts[at], model=str(target.folder / models[0][0]))
+        _fill(validation, own, target, at)
+    if not part:
+        save_study(study, draft)
     resolved = record(study, settings, draft, target.folder / part, part)
     if part:  # so that removing one folder still makes the whole safe to send
         (target.draft / PATIENT_LEVEL / part).parent.mkdir(exist_ok=True)
@@ -132,6 +114,8 @@ def _write_models(study: Study, draft: Path) -> list[tuple[str, str]]:
     """Save the models, and give the paths of each solution's exact and shareable one."""
     paths = []
     for at, solution in enumerate(study.solutions, 1):
+        assert solution.model is not None
+        assert solution.shareable is not None
         stem = _file_name(solution.name)
         if (draft / f"models/{stem}.zip").exists():
             stem = f"{stem}-solution-{at}"
@@ -144,12 +128,10 @@ def _write_models(study: Study, draft: Path) -> list[tuple[str, str]]:
     return paths
 
 
-def _write_shortcuts(study: Study | Evaluation, draft: Path) -> list[tuple[str, str]]:
+def _write_shortcuts(study: Study, draft: Path) -> list[tuple[str, str]]:
     """Write any calculator and any signature's models, and give the paths of those models."""
     paths = []
-    for found in (
-        analysis for first in study.solutions[:1] for analysis in first.analyses.values()
-    ):
+    for found in study.analyses.values():
         if isinstance(found, Calculator):
             found.write(draft / CALCULATOR)
         if isinstance(found, Signature) and found.variables:

@@ -1,6 +1,5 @@
 """A study's figures, by section of its report."""
 
-from subphenotype.clinical.patient_map import PatientMap, patient_map
 from subphenotype.core.model import Model
 from subphenotype.mixture.fitted import mixture_of
 from subphenotype.report.charts import comparison, courses, patients
@@ -18,74 +17,62 @@ from subphenotype.report.charts.refits import sensitivity_charts, stability_char
 from subphenotype.report.figures import Charts, charts
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.key import Key
+from subphenotype.robustness.explore import Exploration
 from subphenotype.robustness.imputation import across_imputations
-from subphenotype.robustness.residualised import residualised
-from subphenotype.workflows.evaluate import Evaluation
-from subphenotype.workflows.stratified import StratifiedStudy
 from subphenotype.workflows.study import Study
 
 _MOST_CROSSED = 6
 
 
-def map_of(study: Study | Evaluation) -> PatientMap | None:
-    """The map of the first solution, among the features as they were clustered, if any."""
-    if not (study.solutions and study.solutions[0].profile):
-        return None
-    seen = residualised(study.cohort, study.options.residualize, study.options.seed)
-    return patient_map(seen, study.solutions[0].labels, study.options.seed)
-
-
-def sections(study: Study | Evaluation, atlas: PatientMap | None) -> dict[str, Charts]:
+def sections(study: Study) -> dict[str, Charts]:
     """A study's figures, by section of the report."""
-    if isinstance(study, StratifiedStudy) and not study.solutions:
-        ends = {"null": null_chart(study.evidence), "flow": flow_chart(study.flow)}
-        return {name: {name: chart} for name, chart in ends.items()} | _clustall_sections(
-            study, Key()
-        )
-    first = study.solutions[0]
-    key, parts = Key.of(first.partition), {}
-    if first.profile and first.gaps and study.evidence and atlas:
-        parts = {
-            "profiles": {} if study.cohort.matrix_kind else profile_charts(first.profile, key),
-            "map": map_charts(atlas, key),
-            "null": {"null": null_chart(study.evidence)},
-            "gaps": gap_charts(first.gaps, key),
-        }
-    sizes = Sizes.of(first.partition).shown[first.clusters["cluster"]]
-    parts["flow"] = {"flow": flow_chart(study.flow, sizes, key)}
-    parts |= {name: charts(analysis) for name, analysis in first.analyses.items()}
-    if not isinstance(study, Study):
-        return parts | _course_sections(study, key)
-    if isinstance(study, StratifiedStudy):
-        return parts | _clustall_sections(study, key)
-    return _trajectory_sections(study, key) | parts | _search_sections(study, key)
+    first = study.first
+    key = Key.of(first.partition) if first else Key()
+    parts = _course_sections(study, key) | _comparison_sections(study)
+    if first and first.profile and study.patient_map:
+        parts["profiles"] = {} if study.cohort.matrix_kind else profile_charts(first.profile, key)
+        parts["map"] = map_charts(study.patient_map, key)
+    if study.evidence:
+        parts["null"] = {"null": null_chart(study.evidence)}
+    if first and first.gaps:
+        parts["gaps"] = gap_charts(first.gaps, key)
+    if first:
+        sizes = Sizes.of(first.partition).shown[first.clusters["cluster"]]
+        parts["flow"] = {"flow": flow_chart(study.flow, sizes, key)}
+    else:
+        parts["flow"] = {"flow": flow_chart(study.flow)}
+    parts |= {name: charts(analysis) for name, analysis in study.analyses.items()}
+    parts["agreement"] = _agreement_charts(study)
+    if first and first.stability:  # a consensus brings a matrix that looks much the same
+        parts["stability"] = stability_charts(first.stability, key, matrix=not study.consensuses)
+    parts |= _clustall_sections(study) | _search_sections(study, key)
+    if study.imputations:
+        parts["imputation"] = imputation_charts(study.imputations)
+    return parts
 
 
-def patient_charts(study: Study | Evaluation, atlas: PatientMap | None) -> Charts:
+def patient_charts(study: Study) -> Charts:
     """The figures with a point or a line per patient, which are not to be shared."""
-    if not study.solutions:
+    first, records = study.first, study.cohort.trajectories
+    if first is None:
         return {}
-    first, records = study.solutions[0], study.cohort.trajectories
     key = Key.of(first.partition)
-    own = map_charts(atlas, key, patients=True) if atlas else {}
+    own = map_charts(study.patient_map, key, patients=True) if study.patient_map else {}
     if records is None:
         return own
     return own | {"lines": courses.patient_lines(records, first.labels, key, study.options.seed)}
 
 
-def _clustall_sections(study: StratifiedStudy, key: Key) -> dict[str, Charts]:
-    return {
-        "agreement": _agreement_charts(study),
-        "stability": stability_charts(study.solutions[0].stability, key) if study.solutions else {},
-        "choice": choice_charts(study),
-        "clustall": search_charts(study.stratifications, study.places),
-        "imputation": charts(study.imputations) if study.imputations else {},
-    }
+def _clustall_sections(study: Study) -> dict[str, Charts]:
+    found = study.stratifications
+    if found is None:
+        return {}
+    return {"choice": choice_charts(study), "clustall": search_charts(found, study.representatives)}
 
 
-def _course_sections(study: Study | Evaluation, key: Key) -> dict[str, Charts]:
-    first, records = study.solutions[0], study.cohort.trajectories
-    if records is None or first.profile is None:
+def _course_sections(study: Study, key: Key) -> dict[str, Charts]:
+    first, records = study.first, study.cohort.trajectories
+    if records is None or first is None or first.profile is None:
         return {}
     table = first.profile.further_tables()["trajectories"]
     return {
@@ -94,8 +81,8 @@ def _course_sections(study: Study | Evaluation, key: Key) -> dict[str, Charts]:
     }
 
 
-def _trajectory_sections(study: Study, key: Key) -> dict[str, Charts]:
-    parts = _course_sections(study, key)
+def _comparison_sections(study: Study) -> dict[str, Charts]:
+    parts = {}
     if found := study.comparison:
         parts["method_courses"] = comparison.course_charts(found) if found.agreements else {}
         parts["crossings"] = comparison.crossing_charts(found)
@@ -108,7 +95,7 @@ def _consensus_sections(study: Study, key: Key) -> dict[str, Charts]:
     """Those of a later solution carry its position, and the colours of the first."""
     parts = {}
     for at, solution in enumerate(study.solutions, 1):
-        if analysis := study.consensuses.get(solution.name):
+        if solution.model and (analysis := study.consensuses.get(solution.name)):
             found = study.comparison
             matched = found.partners(solution.name) if found else None
             key = Key(found.titles) if found else key
@@ -118,10 +105,9 @@ def _consensus_sections(study: Study, key: Key) -> dict[str, Charts]:
     return parts
 
 
-def _as_compared(study: Study) -> Model:
+def _as_compared(model: Model, exploration: Exploration, m: int | None) -> Model:
     """The first solution's model as it was among the candidates, before any pooling."""
-    model, m = study.solutions[0].model, study.options.imputations
-    fitted = (c.model for c in study.exploration.candidates if c.model and m)
+    fitted = (c.model for c in exploration.candidates if c.model and m)
     return next((c for c in fitted if across_imputations(c.method, m or 0) == model.method), model)
 
 
@@ -135,18 +121,19 @@ def _agreement_charts(study: Study) -> Charts:
 
 
 def _search_sections(study: Study, key: Key) -> dict[str, Charts]:
-    first = study.solutions[0]
-    compared = sum(candidate.model is not None for candidate in study.exploration.candidates) > 1
-    return {
-        "agreement": _agreement_charts(study),
-        # A consensus brings a matrix that looks much the same.
-        "stability": stability_charts(first.stability, key, matrix=not study.consensuses),
-        "similarity": similarity_charts(first.model, study.cohort),
-        **_consensus_sections(study, key),
-        "sensitivity": sensitivity_charts(first.sensitivity) if first.sensitivity else {},
-        "candidates": candidate_charts(study.exploration, _as_compared(study)) if compared else {},
-        "imputation": imputation_charts(study.imputations) if study.imputations else {},
-        "model": model_charts(first.model)
-        | patients.silhouette_charts(first.model, study.cohort)
-        | (patients.confidence_charts(first.assignment, key) if mixture_of(first.model) else {}),
-    }
+    first, exploration, silhouettes = study.first, study.exploration, study.silhouettes
+    if not (exploration and first and first.model and first.assignment):
+        return {}
+    model, parts = first.model, _consensus_sections(study, key)
+    if first.sensitivity:
+        parts["sensitivity"] = sensitivity_charts(first.sensitivity)
+    if sum(candidate.model is not None for candidate in exploration.candidates) > 1:
+        compared = _as_compared(model, exploration, study.options.imputations)
+        parts["candidates"] = candidate_charts(exploration, compared)
+    parts["model"] = model_charts(model)
+    if silhouettes:
+        parts["similarity"] = similarity_charts(model, silhouettes)
+        parts["model"] |= patients.silhouette_charts(model, silhouettes)
+    if mixture_of(model):
+        parts["model"] |= patients.confidence_charts(first.assignment, key)
+    return parts

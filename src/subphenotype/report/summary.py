@@ -9,9 +9,8 @@ import numpy as np
 from subphenotype import __version__
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.gate.study import Gate
-from subphenotype.workflows.evaluate import Evaluation
-from subphenotype.workflows.study import Solution, Study
-from subphenotype.workflows.validation import Validation
+from subphenotype.workflows.solution import Solution
+from subphenotype.workflows.study import Study
 
 
 def summary_text(
@@ -28,7 +27,7 @@ def summary_text(
         "headline": gate.text(study.headline()),
         "n_rows": len(study.cohort),
         "n_assigned": gate.count(study.n_assigned),
-        "features": () if study.cohort.matrix_kind else study.cohort.features.names,
+        "features": study.cohort.schema.names,
         "left_out": study.cohort.left_out,
         "warnings": [gate.text(warning) for warning in study.warnings],
         "evidence": evidence
@@ -40,8 +39,12 @@ def summary_text(
             "derived_columns": evidence.derived,
         },
         "residualized": study.options.residualize,
-        **(_found(study, models) if isinstance(study, Study) else _given(study, models)),
-        **(_replicated(study) if isinstance(study, Validation) else {}),
+        **(
+            _found(study, models)
+            if study.source.fits_models
+            else _given(study.solutions[0], models)
+        ),
+        **(_replicated(study) if "replication" in study.analyses else {}),
         "min_cell": study.options.min_cell,
         "seed": study.options.seed,
         "version": __version__,
@@ -64,20 +67,21 @@ def _found(study: Study, models: list[tuple[str, str]]) -> dict[str, Any]:
     return {"choice": study.choice, "solutions": solutions, "cohorts": cohorts}
 
 
-def _replicated(validation: Validation) -> dict[str, Any]:
-    table, refit = validation.replication, validation.refit
+def _replicated(validation: Study) -> dict[str, Any]:
+    refit = validation.analyses["replication"]
+    table = refit.table
     answers = {
         name: table[name].to_numpy(object, na_value=None) for name in ("replicates", "found_again")
     }
     return {**answers, "training_verdict": refit.training_verdict, "ari": refit.ari}
 
 
-def _given(groups: Evaluation, models: list[tuple[str, str]]) -> dict[str, Any]:
+def _given(groups: Solution, models: list[tuple[str, str]]) -> dict[str, Any]:
     """The groups have a model only if they have a signature."""
     model, shareable = models[0] if models else (None, None)
     solution = {
         "name": groups.name,
-        "method": groups.model.method.title if isinstance(groups, Validation) else "given",
+        "method": groups.method,
         "k": groups.k,
         "labels": groups.partition.own or groups.partition.titles,
         "sizes": _sizes(groups),
@@ -92,6 +96,9 @@ def _given(groups: Evaluation, models: list[tuple[str, str]]) -> dict[str, Any]:
 
 
 def _described(solution: Solution, model: str, shareable: str) -> dict[str, Any]:
+    assert solution.model is not None
+    assert solution.shareable is not None
+    assert solution.stability is not None
     return {
         "name": solution.name,
         "method": solution.method,
@@ -111,7 +118,7 @@ def _described(solution: Solution, model: str, shareable: str) -> dict[str, Any]
     }
 
 
-def _sizes(solution: Solution | Evaluation) -> list[int | None]:
+def _sizes(solution: Solution) -> list[int | None]:
     """``None`` for a size that is withheld."""
     sizes = Sizes.of(solution.partition)
     return [None if sizes.hidden[at] else n for at, n in sizes.counts.iloc[1:].items()]

@@ -1,5 +1,6 @@
 """What an analysis of a cohort and its labels is given, and what it gives back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,6 +11,8 @@ import pandas as pd
 from subphenotype.cluster.kmeans import KMeans
 from subphenotype.core.arrays import UNASSIGNED, BoolArray, IntArray, sample_rows
 from subphenotype.core.canonical import row_order
+from subphenotype.core.cohort import Cohort
+from subphenotype.core.data import Data
 from subphenotype.core.eligibility import placeable
 from subphenotype.core.errors import require
 from subphenotype.core.executor import spawn
@@ -25,7 +28,9 @@ from subphenotype.core.nesting import (
 from subphenotype.core.partition import Partition
 from subphenotype.core.result import Result
 from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.residualised import covariates_of, residualised, residualising
+from subphenotype.robustness.verdict.embedding import as_cohort
 from subphenotype.transforms.pipeline import Pipeline
 from subphenotype.transforms.prepare import Encode, Tame
 
@@ -33,7 +38,7 @@ _LEAST_SAMPLED = 10  # of each cluster, so that a sample loses none
 
 
 def kmeans_for(k: int) -> Method:
-    """The stand-in for a method that is unknown, or cannot be run again."""
+    """What replaces a method that is unknown, or cannot be run again."""
     return Pipeline([Tame(), Encode()], KMeans(k=max(k, 1)), name="kmeans")
 
 
@@ -43,24 +48,26 @@ class Case:
 
     Attributes
     ----------
-    stand_in : whether the groups came with no method, so that k-means takes its place.
+    method_assumed : whether the groups came with no method, so that k-means takes its place.
     model : the one that gave the labels, if they are a model's.
     verdict : on these clusters, if it is known.
+    is_first : whether it is a study's first solution, which alone gets the costly checks.
     """
 
-    cohort: Table
+    cohort: Cohort
     partition: Partition
     method: Method
-    stand_in: bool = False
+    method_assumed: bool = False
     seed: int = 0
     jobs: int | None = None
     model: Model | None = None
     verdict: str | None = None
+    is_first: bool = True
 
     @classmethod
     def of(
         cls,
-        cohort: Table | pd.DataFrame,
+        patients: Cohort | Data | pd.DataFrame,
         given: Any,
         method: Method | None = None,
         seed: int = 0,
@@ -73,22 +80,29 @@ class Case:
         """
         given = given.model if isinstance(getattr(given, "model", None), Model) else given
         column = (given,) if isinstance(given, str) else ()
-        if isinstance(given, Model) and getattr(cohort, "trajectories", None) is None:
-            require(
-                given.schema, "This needs a model of features. Pass the model's labels instead."
-            )
-            assert given.schema is not None
-            if not isinstance(cohort, Table):
-                group = given.schema.group if given.schema.group in cohort else None
-                cohort = Table(cohort, group=group, exclude="*")
-            cohort = Table.conform(cohort, given.schema)
-        table = cohort if isinstance(cohort, Table) else Table(cohort, exclude=(*column, *beside))
-        table = table.without(table.matching(column, "the labels"), "labels")
-        given = given.fit(table, seed) if isinstance(given, Method) else given
-        partition = Partition.of(given, table)
+        if isinstance(given, Model):
+            patients = _read_by(given, patients)
+        elif not isinstance(patients, Cohort | Data):
+            patients = Table(patients, exclude=(*column, *beside))
+        cohort = as_cohort(patients, seed)
+        cohort = cohort.without(cohort.embedding.source.matching(column, "the labels"), "labels")
+        given = given.fit(cohort.features, seed) if isinstance(given, Method) else given
+        partition = Partition.of(given, cohort.embedding if column else cohort.features)
         model = given if isinstance(given, Model) else None
         own = method or (model.method if model else None)
-        return cls(table, partition, own or kmeans_for(partition.k), own is None, seed, jobs, model)
+        return cls(
+            cohort, partition, own or kmeans_for(partition.k), own is None, seed, jobs, model
+        )
+
+    @property
+    def features(self) -> Data:
+        """What the method clusters."""
+        return self.cohort.features
+
+    @property
+    def embedding(self) -> Table:
+        """The cohort as a table, with its other columns."""
+        return self.cohort.embedding
 
     @property
     def labels(self) -> IntArray:
@@ -101,17 +115,22 @@ class Case:
 
     @property
     def has_features(self) -> bool:
-        return len(self.cohort.schema) > 0
+        return len(self.embedding.schema) > 0
 
     @cached_property
     def seen(self) -> Table:
         """The cohort as the method sees it: residualised, if it does that."""
-        return residualised(self.cohort, self.covariates, self.seed)
+        return residualised(self.embedding, self.covariates, self.seed)
 
     def residualising(self, names: tuple[str, ...]) -> Self:
         """The case whose method also takes out these columns, which are then no features."""
         cohort = self.cohort.without(names, "residualised on")
         return replace(self, cohort=cohort, method=residualising(self.method, names))
+
+    def keeping_columns(self, names: Iterable[str] = ()) -> Self:
+        """The case without the file's other columns, but for these and those that it reads."""
+        kept = (*names, *self.cohort.roles.columns, *self.method.other_columns)
+        return replace(self, cohort=self.cohort.keeping_columns(kept))
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(spawn(self.seed, 1)[0])
@@ -125,9 +144,9 @@ class Case:
 
         They are in canonical order.
         """
-        usable = (self.labels != UNASSIGNED) & placeable(self.cohort, "use")
-        rows = row_order(self.cohort, usable)
-        units, rng = renumbered(units_of(self.cohort)[rows]), self.rng()
+        usable = (self.labels != UNASSIGNED) & placeable(self.embedding, "use")
+        rows = row_order(self.embedding, usable)
+        units, rng = renumbered(units_of(self.embedding)[rows]), self.rng()
         if is_nested(units):
             return self.take(rows[sample_by_subject(units, most, rng)])
         drawn = np.zeros(len(rows), dtype=bool)
@@ -136,6 +155,19 @@ class Case:
         scarce = np.bincount(labels, drawn)[labels] < _LEAST_SAMPLED
         drawn[scarce] = places_within(labels[scarce], rng) < _LEAST_SAMPLED
         return self.take(rows[drawn])
+
+
+def _read_by(model: Model, patients: Cohort | Data | pd.DataFrame) -> Cohort | Data:
+    """A table as the model reads it; trajectories as they are."""
+    features = patients.features if isinstance(patients, Cohort) else patients
+    if isinstance(features, Trajectories):
+        return patients
+    require(model.schema, "This needs a model of features. Pass the model's labels instead.")
+    assert model.schema is not None
+    if not isinstance(features, Data):
+        group = model.schema.group if model.schema.group in features else None
+        features = Table(features, group=group, exclude="*")
+    return Table.conform(as_cohort(features).embedding, model.schema)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,11 +9,12 @@ from functools import cache, partial
 
 from scipy.special import entr
 
+from subphenotype.core.data import Data
 from subphenotype.core.errors import FitError
 from subphenotype.core.executor import run
 from subphenotype.core.method import Method
 from subphenotype.core.model import Model
-from subphenotype.core.table import Table
+from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.advice import representation
 from subphenotype.robustness.candidates import Candidate, fit_candidates
 from subphenotype.robustness.stability import stability
@@ -63,7 +64,7 @@ class Contest:
     def __init__(
         self,
         families: Sequence[Family],
-        cohort: Table,
+        cohort: Data,
         terrain: Terrain,
         seed: int,
         jobs: int | None,
@@ -96,7 +97,7 @@ class Contest:
 
         Methods for trajectories are compared side by side instead, if there are several.
         """
-        if self.cohort.trajectories is not None and len(self.rankings) > 1:
+        if isinstance(self.cohort, Trajectories) and len(self.rankings) > 1:
             return self._side_by_side()
         best = self._leaders()
         return [*best[:leaders], *self._runners_up(best[0]), *best[leaders:]][:count]
@@ -104,10 +105,10 @@ class Contest:
     def _fitted(self, families: Sequence[Family]) -> list[Candidate]:
         """Methods for trajectories take turns, to share one DTW matrix and bound their memory."""
         fit = partial(fit_candidates, data=self.cohort, seed=self.seed, jobs=self.jobs)
-        if (records := self.cohort.trajectories) is None:
+        if not isinstance(self.cohort, Trajectories):
             return fit([method for family in families for method in family.methods])
         candidates = [candidate for family in families for candidate in fit(family.methods)]
-        records.memo.clear()
+        self.cohort.memo.clear()
         return candidates
 
     def _side_by_side(self) -> list[int]:

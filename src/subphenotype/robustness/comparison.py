@@ -15,7 +15,6 @@ from subphenotype.core.model import Model
 from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.result import Result
 from subphenotype.core.runs import Runs
-from subphenotype.core.table import Table
 from subphenotype.metrics.agreement import Contingency
 
 
@@ -38,15 +37,15 @@ class Reference:
             f"Pass a method, such as method('kmeans', k=3), or a fitted model, not {subject!r}.",
         )
         if isinstance(subject, Method):
-            data = cohort if isinstance(cohort, Data) else Table(cohort)
+            data = subject.inputs(cohort)
             model = subject.fit(data, seed)
             return cls(subject, data, model.labels, model.k, model.rule.own_refits(model.labels))
         if subject.schema is None:
             data = cohort if isinstance(cohort, Data) else Pairwise(cohort)
         else:
-            cohort = cohort.for_methods if isinstance(cohort, Data) else cohort
             conform = subject.takes.conform
             data = cohort if isinstance(cohort, Pairwise) else conform(cohort, subject.schema)
+        data = subject.method.inputs(data)
         labels = subject.labels_of(data)
         is_training = subject.training is not None and np.array_equal(labels, subject.training)
         own = subject.rule.own_refits(labels) if is_training else None

@@ -1,7 +1,7 @@
 """Consensus clustering over a range of k, with its diagnostics."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,6 @@ from subphenotype.core.errors import FitError, listing, require
 from subphenotype.core.method import Method, require_count
 from subphenotype.core.model import Model
 from subphenotype.core.result import Result
-from subphenotype.core.table import Table
 from subphenotype.kernels.coassignment import STEPS
 from subphenotype.robustness.candidates import Candidate, fit_candidates
 from subphenotype.robustness.coassignment import binned_coassignment
@@ -52,7 +51,7 @@ def consensus(
     """
     base = method if isinstance(method, Consensus) else Consensus(method)
     base = base.with_settings(**settings)
-    data = cohort if isinstance(cohort, Data) else Table(cohort)
+    data = base.inputs(cohort)
     if k is None and "k" not in base.settings:
         methods = [base]
     else:
@@ -99,9 +98,16 @@ class ConsensusAnalysis(Result):
         """By k. Each assigns new patients."""
         return {_asked(c): c.model for c in self.candidates if c.model}
 
+    def with_model(self, model: Model) -> "ConsensusAnalysis":
+        """The analysis with a renamed copy of one of its models in that one's place."""
+        candidates = (
+            replace(c, model=model) if c.method == model.method else c for c in self.candidates
+        )
+        return replace(self, candidates=tuple(candidates))
+
     def k_of(self, model: Model) -> int:
         """The k under which one of the ``models`` is listed."""
-        return next(k for k, own in self.models.items() if own is model)
+        return next(k for k, own in self.models.items() if own.method == model.method)
 
     @property
     def labels(self) -> dict[int, IntArray]:

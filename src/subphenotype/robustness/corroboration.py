@@ -58,7 +58,7 @@ def corroborate(
     (1.0, 0.01)
     """
     require_count("permutations", permutations)
-    case = Case.of(cohort, labels, method, seed, jobs)
+    case = Case.of(cohort, labels, method, seed, jobs).keeping_columns()
     require(
         can_corroborate(case),
         "A classifier needs features, and two groups with at least two patients each.",
@@ -76,13 +76,13 @@ def corroboration_of(case: Case, permutations: int = PERMUTATIONS) -> "Corrobora
     return Corroboration(
         case.partition,
         Contingency.of(clusters[labels[order]], clusters[np.concatenate(predicted)]),
-        pd.Series(np.sum(sensitivities, axis=0), [c.name for c in case.cohort.schema]),
-        [column.title for column in case.cohort.schema],
+        pd.Series(np.sum(sensitivities, axis=0), [c.name for c in case.embedding.schema]),
+        [column.title for column in case.embedding.schema],
         permutation_scores(case.sample(_PERMUTED_PATIENTS), permutations),
         split_halves(sample),
         null_scores(case),
         case.method.title,
-        case.stand_in,
+        case.method_assumed,
     )
 
 
@@ -104,7 +104,7 @@ class Corroboration(Analysis):
     halves: pd.DataFrame
     null: pd.DataFrame
     method: str
-    stand_in: bool
+    method_assumed: bool
 
     @property
     def accuracy(self) -> float:

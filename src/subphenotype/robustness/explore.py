@@ -76,7 +76,9 @@ def explore(
     if not settings and "k" in method.settings:
         settings = {"k": DEFAULT_KS}
     values = {name: _values(name, given) for name, given in settings.items()}
-    candidates = fit_candidates(grid(method, values), data, seed, jobs)
+    methods = grid(method, values)
+    data = data.keeping_columns({name for each in methods for name in each.other_columns})
+    candidates = fit_candidates(methods, data, seed, jobs)
     if models := [candidate.model for candidate in candidates if candidate.model]:
         is_mixture = mixture_of(models[0])
         require(

@@ -6,10 +6,10 @@ import numpy as np
 
 from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.assignment import Assignment, doubted
+from subphenotype.core.data import Data
 from subphenotype.core.method import Method
 from subphenotype.core.model import Model
 from subphenotype.core.rule import SURE_PROBABILITY
-from subphenotype.core.table import Table
 from subphenotype.robustness.comparison import Reference
 from subphenotype.robustness.consensus.method import Consensus
 from subphenotype.robustness.consensus_analysis import accord_of
@@ -31,7 +31,7 @@ def pooled(model: Model, imputations: Imputations | None) -> Model:
     return across_imputations(model.method, len(imputations)).fit(imputations.attached, model.seed)
 
 
-def with_certainty(assignment: Assignment, model: Model, cohort: Table) -> Assignment:
+def with_certainty(assignment: Assignment, model: Model, cohort: Data) -> Assignment:
     """The training patients' assignment with their ``certainty``, if the model pools imputations.
 
     That is the share of its runs that put them in their cluster. Outside a large cohort's sample,

@@ -32,14 +32,14 @@ def can_corroborate(case: Case) -> bool:
     if not case.has_features:
         return False
     sample = case.sample(MOST_PATIENTS)
-    return bool(np.sum(np.bincount(sample.labels) > 1) > 1 and units_of(sample.cohort).any())
+    return bool(np.sum(np.bincount(sample.labels) > 1) > 1 and units_of(sample.embedding).any())
 
 
 def over_folds(case: Case, strata: IntArray, task: Callable[[Fold], T]) -> tuple[IntArray, list[T]]:
     """The rows in the order that they are held out, and the ``task``'s answer for each fold."""
-    folds = folds_of(units_of(case.cohort), strata, FOLDS, case.rng())
+    folds = folds_of(units_of(case.embedding), strata, FOLDS, case.rng())
     found = run(
-        lambda at: task(Fold.of(case.cohort, folds == at, case.covariates)),
+        lambda at: task(Fold.of(case.embedding, folds == at, case.covariates)),
         np.unique(folds).tolist(),
         jobs=case.jobs,
         title="Training classifiers",
@@ -55,22 +55,22 @@ def _cross_validated(case: Case, labelings: IntArray, strata: IntArray) -> IntAr
 def permutation_scores(case: Case, count: int) -> FloatArray:
     """The folds ignore the labels: stratified ones would favour the true labels over the rest."""
     labels = renumbered(case.labels)
-    labelings = np.vstack([labels, permuted(labels, units_of(case.cohort), count, case.rng())])
+    labelings = np.vstack([labels, permuted(labels, units_of(case.embedding), count, case.rng())])
     predicted = _cross_validated(case, labelings, np.zeros_like(labels))
     return np.array(list(map(balanced_accuracy, labelings, predicted)))
 
 
 def split_halves(case: Case) -> pd.DataFrame:
     """Cluster each half alone, and predict its clusters by a classifier of the other half's."""
-    halves = Subsets.halves(case.cohort, _SPLITS, case.rng())
-    found = refit(case.method, case.cohort, halves, case.seed, case.jobs).in_sample
+    halves = Subsets.halves(case.embedding, _SPLITS, case.rng())
+    found = refit(case.method, case.features, halves, case.seed, case.jobs).in_sample
 
     def compare(at: int) -> tuple[float, float]:
         own, other = found[at], found[at ^ 1]
         if min(len(np.unique(half[half > UNASSIGNED])) for half in (own, other)) < 2:
             return np.nan, np.nan
         held = other <= UNASSIGNED
-        predicted = Fold.of(case.cohort, held, case.covariates).predict(other.clip(0)[None])[0]
+        predicted = Fold.of(case.embedding, held, case.covariates).predict(other.clip(0)[None])[0]
         crossing = Contingency.of(own[held].clip(UNASSIGNED), predicted)
         counts = crossing.counts[1:][crossing.counts[1:].sum(axis=1) > 1]
         sizes = counts.sum(axis=1)

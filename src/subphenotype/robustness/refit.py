@@ -69,7 +69,7 @@ def refit_each(
 ) -> list[Runs]:
     """As :func:`refit`, where each trial gives ``count`` partitions, such as one for each k."""
     names = perturbation.names(data)
-    order, seeds = row_order(data.for_methods), spawn(seed, len(names))
+    order, seeds = row_order(data), spawn(seed, len(names))
 
     def attempt(position: int) -> Sequence[Run | Failure]:
         return carry_out(perturbation.alter(Trial(method, data, order, seeds[position]), position))

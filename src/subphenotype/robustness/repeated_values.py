@@ -19,8 +19,6 @@ def repeated_value_warnings(cohort: Table, labels: IntArray) -> list[str]:
 
     Categories, counts and short scales repeat by nature, and are not examined.
     """
-    if cohort.matrix_kind or cohort.trajectories is not None:
-        return []
     rows: IntArray = np.flatnonzero(labels > NOISE)
     if len(rows) > _MAX_PATIENTS:
         rows = row_order(cohort, labels > NOISE)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
+from subphenotype.core.cohort import Cohort
 from subphenotype.core.errors import InputError
 from subphenotype.core.method import Method
 from subphenotype.core.schema import Schema
@@ -40,12 +41,12 @@ def residualised(cohort: Table, names: Sequence[str], seed: int = 0) -> Table:
     return Residualize(names).learn(cohort, seed).apply(cohort) if names else cohort
 
 
-def residual_trajectories(cohort: Table, names: Sequence[str], seed: int = 0) -> Trajectories:
-    """The trajectories that ``cohort`` stands for, with ``names`` taken out at every step."""
+def residual_trajectories(cohort: Cohort, names: Sequence[str], seed: int = 0) -> Trajectories:
+    """A cohort's trajectories, with ``names`` taken out at every step."""
     records = cast(Trajectories, cohort.trajectories)
     filled = records.filled
     columns = Schema.continuous(f"reading {at}" for at in range(filled[0].size))
-    wide = cohort.with_values(filled.reshape(len(filled), -1), columns)
+    wide = cohort.embedding.with_values(filled.reshape(len(filled), -1), columns)
     shifts = (residualised(wide, names, seed).values - wide.values).reshape(filled.shape)
     own = shifts[records.owners, records.schema.step_of(records.times)]
     return records.with_values(records.values + own)

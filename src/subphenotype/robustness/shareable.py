@@ -9,6 +9,7 @@ from subphenotype.cluster.mean_trajectories import MeanTrajectories
 from subphenotype.cluster.medoids import MedoidColumns
 from subphenotype.cluster.transfer import Transfer
 from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, sample_rows
+from subphenotype.core.cohort import Cohort
 from subphenotype.core.model import Model
 from subphenotype.core.parsing.sentinels import rounded_span
 from subphenotype.core.placing import PERCENTILES
@@ -17,7 +18,6 @@ from subphenotype.core.privacy import is_small
 from subphenotype.core.schema import Column
 from subphenotype.core.stored import Stored
 from subphenotype.core.suppression import coarsened, limits_of_extremes, rounded, suppressed_sizes
-from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.core.units.ranges import with_usual
 from subphenotype.transforms.chain import chain_of
@@ -30,7 +30,7 @@ from subphenotype.transforms.transform import Mapping
 MAX_MEMBERS = 1000  # of each cluster, from whom a rule without the small clusters is learned
 
 
-def for_sharing(model: Model, cohort: Table, labels: IntArray) -> Model:
+def for_sharing(model: Model, cohort: Cohort, labels: IntArray) -> Model:
     """A model that holds no patient's row, made safe to share; itself if it already is.
 
     ``labels`` are those of ``cohort``, which the model was fitted to.
@@ -39,7 +39,7 @@ def for_sharing(model: Model, cohort: Table, labels: IntArray) -> Model:
     return _without_extremes(_without_small_counts(shared, len(cohort)), cohort)
 
 
-def _without_small_clusters(model: Model, cohort: Table, labels: IntArray) -> Model:
+def _without_small_clusters(model: Model, cohort: Cohort, labels: IntArray) -> Model:
     """Every step is learned again: a mean that includes a patient shows them by subtraction."""
     small = is_small(model.sizes)
     if not small.any():
@@ -48,7 +48,7 @@ def _without_small_clusters(model: Model, cohort: Table, labels: IntArray) -> Mo
     if not len(large):  # everyone together is all that can be described
         large, labels = np.array([1]), np.where(labels > NOISE, 1, labels)
     numbers = np.r_[large, np.setdiff1d(model.numbers, large)]
-    placeable = model.method.can_place(data := model.read(cohort)) & (labels != UNASSIGNED)
+    placeable = model.method.can_place(data := model.read(cohort.features)) & (labels != UNASSIGNED)
     rng = np.random.default_rng(model.seed)
     groups = [np.flatnonzero(placeable & (labels == cluster)) for cluster in (NOISE, *large)]
     groups[0] = groups[0][: 0 if is_small(len(groups[0])) else None]
@@ -147,9 +147,9 @@ def _rounded(portrait: Portrait, model: Model, sizes: IntArray, hidden: np.ndarr
     )
 
 
-def _without_extremes(model: Model, cohort: Table) -> Model:
+def _without_extremes(model: Model, cohort: Cohort) -> Model:
     """A range is rounded, but an extreme patient would still be known by its end."""
-    data: Any = cohort.trajectories if cohort.trajectories is not None else cohort
+    data: Any = cohort.embedding if cohort.trajectories is None else cohort.trajectories
     spanned = {column.name for column in model.schema or () if column.span}
     lows, highs = data.extremes
     others = {}

@@ -120,7 +120,6 @@ def chain_of(model: Model) -> Chain:
 
 def clusterers_view(model: Model, training: Data) -> Any:
     """The rows that the model's clusterer was fitted to, given the cohort that the model was."""
-    training = training.for_methods
     return chain_of(model).learned_from(training.take(model.method.can_place(training)))
 
 

@@ -1,37 +1,16 @@
-"""A table to stand for a matrix of distances, in tests and maps that need features."""
+"""Principal coordinates of a matrix of distances, for the tests and maps that need features."""
 
 import numpy as np
-import pandas as pd
 
 from subphenotype.core.arrays import FloatArray, sample_rows
 from subphenotype.core.canonical import row_order
 from subphenotype.core.errors import require
 from subphenotype.core.pairwise import Pairwise, row_blocks
-from subphenotype.core.schema import Schema
-from subphenotype.core.table import Table
 
 MOST_COORDINATES = 10
 # The gap test weighs every column alike, and faint coordinates are often bent echoes of the first.
 _LEAST_SHARE = 0.05  # of the first coordinate's variance
 _LANDMARKS = 1500
-
-
-def as_table(cohort: Table | Pairwise | pd.DataFrame) -> Table:
-    """Distances get their patients' features, or else coordinates; methods still see distances."""
-    if not isinstance(cohort, Pairwise):
-        return cohort if isinstance(cohort, Table) else Table(cohort)
-    pairs = cohort
-    if pairs.schema is not None:
-        require(
-            isinstance(pairs.points, Table),
-            'For DTW, pass the trajectories themselves, as in discover(vitals, method="dtw-pam").',
-        )
-        return pairs.points.with_pairs(pairs)
-    values = principal_coordinates(pairs)
-    schema = Schema.continuous(f"coordinate {j + 1}" for j in range(values.shape[1]))
-    table = Table.from_values(values, schema)
-    table.ids, table.id_column, table.groups = pairs.ids, pairs.id_column, pairs.groups
-    return table.with_pairs(pairs)
 
 
 def principal_coordinates(pairs: Pairwise) -> FloatArray:

@@ -31,7 +31,7 @@ class Groundwork:
 
     @classmethod
     def of(cls, pipeline: Pipeline, data: Data, seed: int) -> Self:
-        training = Training.of(pipeline, data.for_methods)
+        training = Training.of(pipeline, data)
         mappings, seen = pipeline.prepare(training.patients, spawn(seed, 1)[0])
         return cls(mappings, replace(training, patients=seen), seed)
 

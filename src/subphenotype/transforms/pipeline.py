@@ -159,6 +159,10 @@ class Pipeline(Method):
         return tuple(mappings), data
 
     @property
+    def other_columns(self) -> tuple[str, ...]:
+        return tuple(name for step in self.steps for name in step.other_columns)
+
+    @property
     def steps(self) -> tuple[Any, ...]:
         return (*self.transforms, self.clusterer)
 

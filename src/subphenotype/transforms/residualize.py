@@ -9,6 +9,7 @@ import pandas as pd
 
 from subphenotype.core.arrays import FloatArray, sample_rows
 from subphenotype.core.canonical import row_order
+from subphenotype.core.covariates import covariate_table, covariates_as
 from subphenotype.core.errors import listing, quoted, require
 from subphenotype.core.nesting import units_of
 from subphenotype.core.privacy import LEAST_POOLED
@@ -53,6 +54,10 @@ class Residualize(Transform):
         object.__setattr__(self, "covariates", tuple(names))
         require(self.covariates, 'Residualize needs a column, as in Residualize(["site"]).')
 
+    @property
+    def other_columns(self) -> tuple[str, ...]:
+        return tuple(self.covariates)
+
     def learn(self, data: Table, seed: int) -> "Residuals":
         rows = sample_rows(len(data), _MOST_PATIENTS, np.random.default_rng(seed))
         data = data.take(row_order(data)[rows])
@@ -63,7 +68,7 @@ class Residualize(Transform):
             f"{quoted(schema.names)} have {len(layout.source):,} levels to residualise on; the "
             f"limit is {MOST_TERMS}. Merge some, or use --continuous for a measurement.",
         )
-        terms = layout.expand(data.covariates_as(schema))
+        terms = layout.expand(covariates_as(data, schema))
         centre, scale = mean_and_sd(terms)
         scale[layout.is_indicator] = 1.0
         adjustment = Adjustment.fit(data, _design(terms, centre, scale))
@@ -74,11 +79,11 @@ class Residualize(Transform):
 
     def unadjusted(self, cohort: Table) -> int:
         """How many of the cohort lack a covariate, or have a level too rare to be adjusted for."""
-        return int(np.isnan(cohort.covariates_as(self._defined(cohort)[0])).any(axis=1).sum())
+        return int(np.isnan(covariates_as(cohort, self._defined(cohort)[0])).any(axis=1).sum())
 
     def _defined(self, data: Table) -> tuple[Schema, tuple[str, ...]]:
         """The covariates that vary, and those of them with a level that is one subject's alone."""
-        read = data.covariates(self.covariates)
+        read = covariate_table(data, self.covariates)
         both = [name for name in read.schema.names if name in data.schema.names]
         require(not both, f"{quoted(both)} is residualised on, so exclude it from the features.")
         defined = [_pooled(c, v, data) for c, v in zip(read.schema, read.values.T, strict=True)]
@@ -93,7 +98,7 @@ class Residualize(Transform):
             "values. Use --confounders or --match instead.",
         )
         usable = self._defined(cohort)[0].names
-        for name in cohort.matching(self.covariates, "--residualize"):
+        for name in cohort.source.matching(self.covariates, "--residualize"):
             require(
                 name in usable,
                 f'"{name}" cannot be residualised on: that needs a measurement that varies, '
@@ -126,7 +131,7 @@ class Residuals(Mapping):
 
     def apply(self, data: Table) -> Table:
         require_width(data.values, len(self.output))
-        covariates, layout = data.covariates_as(self.covariates), Indicators.of(self.covariates)
+        covariates, layout = covariates_as(data, self.covariates), Indicators.of(self.covariates)
         values = np.empty(data.values.shape)
         for at in range(0, len(data), _ROWS_AT_ONCE):
             rows = slice(at, at + _ROWS_AT_ONCE)
@@ -135,7 +140,7 @@ class Residuals(Mapping):
         return data.with_values(values, self.output)
 
     def remarks(self, data: Table) -> np.ndarray:
-        unknown = np.isnan(data.covariates_as(self.covariates))
+        unknown = np.isnan(covariates_as(data, self.covariates))
         names = np.array(self.covariates.names, dtype=object)
         remarks, rows = np.full(len(data), "", dtype=object), unknown.any(axis=1)
         remarks[rows] = [f"{', '.join(names[row])}: {_UNKNOWN}" for row in unknown[rows]]

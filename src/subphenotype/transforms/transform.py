@@ -80,6 +80,11 @@ class Transform(Stored, ABC):
 
     needs: ClassVar[Needs] = Needs()
 
+    @property
+    def other_columns(self) -> tuple[str, ...]:
+        """The columns that the step reads beside the features."""
+        return ()
+
     @abstractmethod
     def learn(self, data: Any, seed: int) -> Mapping:
         """Fit the step to training patients."""

@@ -1,14 +1,13 @@
-"""The analyses of a cohort and its labels, which ``discover`` and ``evaluate`` share.
+"""The analyses of a cohort and its labels, which every kind of study shares.
 
-A new one is a line in ``ANALYSES`` that returns an :class:`Analysis`. Its tables and warnings
-then reach the results folder, and its figures (``report/figures.py``) and its template
-(``report/templates/analyses/NAME.html``) the report. There, ``parts.say`` gives it a line on the
-first screen and a sentence, with citations, in the methods paragraph.
+A new one is a line in ``ANALYSES``. Its tables and warnings then reach the results folder, and
+its headline and tables the report; see docs/architecture.md.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
@@ -18,132 +17,143 @@ from subphenotype.clinical.courses.covariates import characteristics_of
 from subphenotype.clinical.multiplicity import as_tests
 from subphenotype.clinical.outcomes.analysis import outcomes_of
 from subphenotype.clinical.outcomes.questions import Questions
-from subphenotype.clinical.signatures.pool import excluded
 from subphenotype.clinical.subjects import subjects_of
-from subphenotype.core.errors import listing, require
+from subphenotype.core.cohort import Cohort
+from subphenotype.core.covariates import covariate_table
+from subphenotype.core.errors import require
 from subphenotype.core.nesting import is_nested, units_of
-from subphenotype.core.partition import Partition
-from subphenotype.core.table import Table
 from subphenotype.robustness.case import Analysis, Case
 from subphenotype.robustness.corroboration import corroboration_of
 from subphenotype.robustness.learning import can_corroborate
-from subphenotype.robustness.residualised import covariates_of
-from subphenotype.transforms.adjustment import adjustable
-from subphenotype.transforms.residualize import Residualize
 from subphenotype.workflows.options import Options
 from subphenotype.workflows.shortcuts import signature_for
-from subphenotype.workflows.visits import follow_up_for, read_visits
+from subphenotype.workflows.visits import baseline_columns, follow_up_for, read_visits
 
-Analyses = Mapping[str, Analysis]
+NOT_MEASURED = "not measured in this cohort"
+
 Tables = dict[str, pd.DataFrame]
+Inputs = dict[str, dict[str, Any]]
 
 
-def _outcomes(case: Case, options: Options, leading: bool) -> Analysis | None:
-    questions = Questions.of(case.cohort, options.horizons, options.landmark)
-    return outcomes_of(case, questions, options.reference) if questions else None
+@dataclass(frozen=True)
+class AnalysisStep:
+    """How the pipeline calls one analysis.
+
+    Attributes
+    ----------
+    read : callable
+        ``read(cohort, options)`` is called once, before any work. It reads and checks what the
+        analysis needs, and returns that as keywords for ``run``; or ``None`` if the study does not
+        ask for the analysis.
+    run : callable
+        ``run(case, **keywords)`` is called for each solution that divides the patients. It returns
+        an :class:`Analysis`, or ``None`` if it has nothing to say.
+    first_only : bool
+        Whether it is too costly for any solution but the first.
+    """
+
+    read: Callable[[Cohort, Options], dict[str, Any] | None]
+    run: Callable[..., Analysis | None]
+    first_only: bool = False
 
 
-def _confounds(case: Case, options: Options, leading: bool) -> Analysis | None:
-    if not confounders_of(case):
+def _read_characteristics(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    records = cohort.trajectories
+    return None if records is None or records.patients is None else {}
+
+
+def _read_outcomes(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    if cohort.roles.adjust:  # checked even if there is no outcome to adjust
+        covariate_table(cohort.embedding, cohort.roles.adjust)
+    questions = Questions.of(cohort, options.horizons, options.landmark)
+    require(
+        questions or not options.reference,
+        "--reference needs an --outcome or --survival to compare.",
+    )
+    return {"questions": questions, "reference": options.reference} if questions else None
+
+
+def _read_confounds(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    names = confounders_of(cohort, options.residualize)
+    if not names:
         return None
-    return confounds_of(case, null_draws=options.null_draws, refits=leading)
+    covariate_table(cohort.embedding, names)
+    return {"names": names, "site": cohort.roles.site, "null_draws": options.null_draws}
 
 
-def _matching(case: Case, options: Options, leading: bool) -> Analysis | None:
-    if not (leading and options.match and (case.partition.sizes > 0).sum() > 1):
+def _read_matching(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    if not options.match:
         return None
-    return matching_of(case, case.cohort.matching(options.match, "--match"))
+    require(
+        cohort.trajectories is None or cohort.trajectories.patients is not None,
+        "--match needs columns with one value per patient. Give them with --patients.",
+    )
+    names = cohort.embedding.source.matching(options.match, "--match")
+    covariate_table(cohort.embedding, names)
+    return {"names": names}
 
 
-def _subjects(case: Case, options: Options, leading: bool) -> Analysis | None:
-    if not (case.cohort.schema.group and is_nested(units_of(case.cohort))):
-        return None
-    return subjects_of(case, options.null_draws, refits=leading)
+def _read_subjects(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    nested = cohort.embedding.schema.group and is_nested(units_of(cohort.embedding))
+    return {"null_draws": options.null_draws} if nested else None
 
 
-def _corroboration(case: Case, options: Options, leading: bool) -> Analysis | None:
-    asked = leading and "corroborate" in options.checks
-    return corroboration_of(case) if asked and can_corroborate(case) else None
+def _read_corroboration(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    return {} if "corroborate" in options.checks else None
 
 
-# Each gives None if it does not apply. Costly work is for the ``leading`` solution alone.
-ANALYSES: dict[str, Callable[[Case, Options, bool], Analysis | None]] = {
-    "characteristics": lambda case, *_: characteristics_of(case),
-    "outcomes": _outcomes,
-    "confounds": _confounds,
-    "matching": _matching,
-    "subjects": _subjects,
-    "corroboration": _corroboration,
-    "follow_up": follow_up_for,
-    "signature": signature_for,
+def _read_signature(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    return {"exclude": options.signature_exclude} if "signature" in options.checks else None
+
+
+def _match(case: Case, names: list[str]) -> Analysis | None:
+    return matching_of(case, names) if (case.partition.sizes > 0).sum() > 1 else None
+
+
+def _corroborate(case: Case) -> Analysis | None:
+    return corroboration_of(case) if can_corroborate(case) else None
+
+
+# In the order of the report.
+ANALYSES = {
+    "characteristics": AnalysisStep(_read_characteristics, characteristics_of),
+    "outcomes": AnalysisStep(_read_outcomes, outcomes_of),
+    "confounds": AnalysisStep(_read_confounds, confounds_of),
+    "matching": AnalysisStep(_read_matching, _match, first_only=True),
+    "subjects": AnalysisStep(_read_subjects, subjects_of),
+    "corroboration": AnalysisStep(_read_corroboration, _corroborate, first_only=True),
+    "follow_up": AnalysisStep(read_visits, follow_up_for, first_only=True),
+    "signature": AnalysisStep(_read_signature, signature_for, first_only=True),
 }
 
 
-def analyse(case: Case, options: Options, leading: bool = True) -> Analyses:
-    """Every analysis that the roles and options ask for, if the labels divide the patients."""
+def read_inputs(cohort: Cohort, options: Options, default_checks: Sequence[str] = ()) -> Inputs:
+    """By name, the keywords of each analysis that the roles and options ask for."""
+    options = replace(options, checks=(*default_checks, *options.checks))
+    inputs = {name: step.read(cohort, options) for name, step in ANALYSES.items()}
+    return {name: keywords for name, keywords in inputs.items() if keywords is not None}
+
+
+def columns_in_use(cohort: Cohort, options: Options) -> list[str]:
+    """The columns of the patients' file that have a role, or that have been read as covariates."""
+    source, group = cohort.embedding.source, cohort.embedding.schema.group
+    names = [*cohort.roles.columns, *source.parsed_names, *options.residualize, group]
+    if options.visits:  # a frozen model may read features that nobody had at baseline
+        unmeasured = [name for name, why in cohort.left_out.items() if why == NOT_MEASURED]
+        names += [*baseline_columns(cohort.embedding, options), *unmeasured]
+    return [name for name in dict.fromkeys(names) if name]
+
+
+def analyse(case: Case, inputs: Inputs) -> dict[str, Analysis]:
+    """Run the analyses that have ``inputs``, if the labels divide the patients."""
     if len(case.partition.clusters) < 2:
         return {}
-    found = {name: analysis(case, options, leading) for name, analysis in ANALYSES.items()}
+    found = {
+        name: ANALYSES[name].run(case, **keywords)
+        for name, keywords in inputs.items()
+        if case.is_first or not ANALYSES[name].first_only
+    }
     return {name: analysis for name, analysis in found.items() if analysis is not None}
-
-
-def with_covariates(cohort: Table, options: Options) -> tuple[Table, Options]:
-    """Check every column that an analysis will read, before the work begins.
-
-    The columns to residualise on leave the features, and the options name them in full.
-    """
-    require(
-        cohort.trajectories is None or not options.residualize,
-        "--residualize is for one row per patient. To adjust trajectories, use --method "
-        "growth-mixture --set covariates=age+sex, or test the clusters with --confounders.",
-    )
-    require(
-        cohort.trajectories is None
-        or cohort.trajectories.patients is not None
-        or not options.match,
-        "--match needs columns with one value per patient. Give them with --patients.",
-    )
-    built_in = [n for m in options.method if not isinstance(m, str) for n in covariates_of(m)]
-    names = cohort.matching([*options.residualize, *built_in], "--residualize")
-    cohort, cast = cohort.without(names, "residualised on") if names else cohort, cohort.cast
-    read = cohort.matching(options.match, "--match")
-    read += [name for name in (cast.site, *cast.confounders, *cast.adjust) if name] if cast else []
-    if read:
-        cohort.covariates(read)
-    require(
-        Questions.of(cohort, options.horizons, options.landmark) or not options.reference,
-        "--reference needs an --outcome or --survival to compare.",
-    )
-    if names:
-        Residualize(names).require_effective(cohort)
-    if options.visits:
-        read_visits(cohort, options, names)
-    candidates = {*cohort.schema.names, *names}
-    barred = tuple(n for n in excluded(cohort, options.signature_exclude) if n in candidates)
-    return cohort, replace(options, residualize=tuple(names), signature_exclude=barred)
-
-
-def warnings_of(analyses: Analyses, cohort: Table, options: Options) -> list[str]:
-    """What the analyses flag, and what residualising could not do."""
-    warnings = [text for analysis in analyses.values() for text in analysis.warnings()]
-    if not options.residualize:
-        return warnings
-    if kept := [column.title for column in cohort.select(~adjustable(cohort)).schema]:
-        warnings.append(
-            f"Categories and columns with few values cannot be residualised, so {listing(kept)} "
-            f"may still reflect {listing(options.residualize)}."
-        )
-    if count := Residualize(options.residualize).unadjusted(cohort):
-        warnings.append(
-            f"{count:,} patients have a missing value or a rare level of "
-            f"{listing(options.residualize)}, and were not adjusted for it."
-        )
-    return warnings
-
-
-def renamed(analyses: Analyses, partition: Partition) -> Analyses:
-    """The same findings, under the names of ``partition``."""
-    return {name: replace(analysis, partition=partition) for name, analysis in analyses.items()}
 
 
 def stacked(parts: Iterable[tuple[str, Tables]]) -> Tables:
@@ -153,4 +163,6 @@ def stacked(parts: Iterable[tuple[str, Tables]]) -> Tables:
         for name, table in tables.items():
             each[name].append(table.assign(solution=solution)[["solution", *table]])
     joined = {name: pd.concat(tables, ignore_index=True) for name, tables in each.items()}
-    return joined | ({"tests": as_tests(joined["tests"])} if "tests" in joined else {})
+    if "tests" in joined:
+        joined["tests"] = as_tests(joined["tests"])
+    return joined

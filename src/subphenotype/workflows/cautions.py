@@ -1,11 +1,11 @@
 """What the reader of a study must be told before anything else."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from subphenotype.core.arrays import NOISE, UNASSIGNED
+from subphenotype.core.cohort import Cohort
 from subphenotype.core.errors import listing
 from subphenotype.core.schema import CATEGORICAL
 from subphenotype.core.significance import p_text
@@ -13,10 +13,10 @@ from subphenotype.core.table import Table
 from subphenotype.robustness.choice import STABLE, has_small_cluster
 from subphenotype.robustness.repeated_values import repeated_value_warnings
 from subphenotype.robustness.verdict.copies import copies
-from subphenotype.robustness.verdict.structure import Evidence
-
-if TYPE_CHECKING:
-    from subphenotype.workflows.study import Solution
+from subphenotype.transforms.adjustment import adjustable
+from subphenotype.transforms.residualize import Residualize
+from subphenotype.workflows.solution import Solution
+from subphenotype.workflows.study import Study
 
 _SMALL_COHORT = 100
 _GAPS_DIFFER = 0.3  # between two clusters' shares of missing cells
@@ -27,15 +27,45 @@ _DISAGREE = 0.5  # adjusted Rand index
 _COPIED = 0.02  # of the rows
 
 
-def cautions(
-    cohort: Table, evidence: Evidence, solutions: "list[Solution]", ks: list[int]
-) -> Iterator[str]:
-    """Warnings about the data and the first solution; ``ks`` are the numbers of clusters tried."""
-    yield from cohort.warnings
-    yield from _about_copies(cohort)
-    if not solutions:
+def about_analyses(study: Study) -> Iterator[str]:
+    """What the first solution's analyses flag, and what residualising could not do."""
+    for analysis in study.analyses.values():
+        yield from analysis.warnings()
+    table, names = study.cohort.embedding, study.options.residualize
+    if not names:
         return
-    first, model = solutions[0], solutions[0].model
+    if kept := [column.title for column in table.select(~adjustable(table)).schema]:
+        yield (
+            f"Categories and columns with few values cannot be residualised, so {listing(kept)} "
+            f"may still reflect {listing(names)}."
+        )
+    if count := Residualize(names).unadjusted(table):
+        yield (
+            f"{count:,} patients have a missing value or a rare level of {listing(names)}, and "
+            "were not adjusted for it."
+        )
+
+
+def about_validations(study: Study) -> Iterator[str]:
+    """The further cohorts in which some cluster is in doubt, or that none could be analysed."""
+    divided = study.first and study.first.k > 1
+    if study.settings and study.settings.cohorts and not divided:
+        yield "No other cohort was analysed, since no solution divides the training patients."
+    for folder, other in study.validations.items():
+        assert other.replication is not None
+        answers = other.replication["replicates"]
+        if doubted := len(answers) - answers.sum():
+            yield f"Not shown to replicate in {folder}: {doubted} of {len(answers)} clusters."
+
+
+def about_search(study: Study, ks: list[int]) -> Iterator[str]:
+    """Warnings about the data and the first solution; ``ks`` are the numbers of clusters tried."""
+    cohort, evidence, first = study.cohort, study.evidence, study.first
+    yield from cohort.warnings
+    yield from _about_copies(cohort.embedding)
+    if not (first and first.model and first.stability and evidence):
+        return
+    model = first.model
     if unplaced := int(np.sum(first.labels == UNASSIGNED)):
         yield (
             f"{unplaced:,} of {len(cohort):,} patients have no cluster because of "
@@ -57,10 +87,11 @@ def cautions(
     if has_small_cluster(model):
         yield f"The smallest cluster has only {model.sizes.min():,} patients."
     if first.verdict != "none":
-        yield from _about_the_choice(solutions, ks)
+        yield from _about_the_choice(study.solutions, ks)
     yield from _about_one_column(first)
-    yield from repeated_value_warnings(cohort, first.labels)
-    yield from about_gaps(cohort, first)
+    if cohort.trajectories is None and not cohort.matrix_kind:
+        yield from repeated_value_warnings(cohort.embedding, first.labels)
+    yield from _about_missing_values(cohort, first)
 
 
 def _about_copies(cohort: Table) -> Iterator[str]:
@@ -71,7 +102,7 @@ def _about_copies(cohort: Table) -> Iterator[str]:
         )
 
 
-def _about_the_choice(solutions: "list[Solution]", ks: list[int]) -> Iterator[str]:
+def _about_the_choice(solutions: tuple[Solution, ...], ks: list[int]) -> Iterator[str]:
     first, *others = solutions
     if len(set(ks)) > 2 and first.k == max(ks):
         yield f"{first.k} clusters is the most that was tried. Try more with --k."
@@ -79,8 +110,9 @@ def _about_the_choice(solutions: "list[Solution]", ks: list[int]) -> Iterator[st
         yield "The other solutions divide the patients differently: this is one view of several."
 
 
-def _about_one_column(solution: "Solution") -> Iterator[str]:
+def _about_one_column(solution: Solution) -> Iterator[str]:
     """A category that the clusters follow, alone or with one twin such as its coarser form."""
+    assert solution.profile is not None
     variables = solution.profile.variables
     explained, first = variables["effect_size"].to_numpy() ** 2, variables.iloc[0]
     alone = explained[0] > _RESTATES and (explained[1:] < _RESTATES / 2).all()
@@ -92,13 +124,13 @@ def _about_one_column(solution: "Solution") -> Iterator[str]:
         )
 
 
-def about_gaps(cohort: Table, solution: "Solution") -> Iterator[str]:
+def _about_missing_values(cohort: Cohort, solution: Solution) -> Iterator[str]:
     """Clusters that differ in their share of missing values."""
-    values = cohort.values if cohort.trajectories is None else cohort.trajectories.binned
+    values = cohort.embedding.values if cohort.trajectories is None else cohort.trajectories.binned
     gaps = np.isnan(values).reshape(len(cohort), -1).mean(axis=1)
     shares = np.array([gaps[solution.labels == c + 1].mean() for c in range(solution.k)])
     if solution.k > 1 and np.ptp(shares) > _GAPS_DIFFER:
-        names = solution.model.names or ("",) * solution.k
+        names = solution.partition.names or ("",) * solution.k
         titles = [name or f"cluster {c}" for c, name in enumerate(names, 1)]
         each = listing(map("{:.0%} in {}".format, shares, titles), 10)
         yield f"The clusters may reflect how much was measured. Missing values: {each}."

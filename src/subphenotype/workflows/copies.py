@@ -9,7 +9,11 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.channels import Channels, Preparation
+from subphenotype.core.cohort import Cohort
+from subphenotype.core.covariates import covariate_table
+from subphenotype.core.data import Data
 from subphenotype.core.matrices import MatrixKind
+from subphenotype.core.model import Model
 from subphenotype.core.names import input_heading
 from subphenotype.core.pairwise import DistancesToTraining, Pairwise
 from subphenotype.core.parsing.covariates import declarations
@@ -19,11 +23,9 @@ from subphenotype.core.timing import NONE
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.io.imputed import stacked
 from subphenotype.io.results_folder import PATIENT_LEVEL
-from subphenotype.workflows.evaluate import Evaluation
+from subphenotype.transforms.imputation.imputations import Imputations
 from subphenotype.workflows.options import Options
 from subphenotype.workflows.settings import COHORT_KEYS, Settings
-from subphenotype.workflows.study import Study
-from subphenotype.workflows.validation import Validation
 from subphenotype.workflows.visits import baseline_columns, roles_of
 
 COHORT = f"{PATIENT_LEVEL}/cohort.parquet"
@@ -32,20 +34,19 @@ _MODEL = f"{PATIENT_LEVEL}/model.zip"
 _IMPUTED = f"{PATIENT_LEVEL}/imputed.parquet"
 
 
-def keep_validation(study: Validation, draft: Path, folder: Path) -> Settings:
+def keep_validation(
+    model: Model, patients: Data, cohort: Cohort, options: Options, draft: Path, folder: Path
+) -> Settings:
     """Save the cohort, and the model as it must be to read that copy."""
-    model, patients = study.model, study.patients
     if model.matrix and isinstance(patients, DistancesToTraining):
         ceiling, name = model.matrix.ceiling, f"{PATIENT_LEVEL}/matrix.npy"
         np.save(draft / name, patients.matrix if ceiling is None else ceiling - patients.matrix)
         kept = Settings(data=str(folder / name))
     else:
-        cohort = study.cohort
         if isinstance(patients, Table):  # with the features that nobody has
-            cohort = cohort.with_values(
-                patients.values, replace(cohort.schema, columns=patients.schema.columns)
-            )
-        kept = keep_cohort(replace(study, cohort=cohort), draft, folder)
+            schema = replace(cohort.embedding.schema, columns=patients.schema.columns)
+            cohort = Cohort.of_table(cohort.embedding.with_values(patients.values, schema))
+        kept = keep_cohort(cohort, options, draft, folder)
     if isinstance(model.schema, Channels):
         plan = Preparation(kept.time, window=kept.window, bin=kept.bin or None)
         plan = replace(plan, min_complete=model.schema.preparation.min_complete)
@@ -56,33 +57,38 @@ def keep_validation(study: Validation, draft: Path, folder: Path) -> Settings:
     return Settings(**keys, model=str(folder / _MODEL))
 
 
-def keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Settings:
+def keep_cohort(
+    patients: Cohort,
+    options: Options,
+    draft: Path,
+    folder: Path,
+    imputations: Imputations | None = None,
+    labels: pd.Series | None = None,
+) -> Settings:
     """Save the features as they were read, with a codebook that leaves nothing to be inferred."""
-    cohort, options = study.cohort, study.options
-    if cohort.pairs is not None:
-        return _keep_matrix(cohort.pairs, draft, folder)
-    if cohort.trajectories is not None:
-        return _keep_records(cohort.trajectories, draft, folder)
+    if isinstance(patients.features, Pairwise):
+        return _keep_matrix(patients.features, draft, folder)
+    if isinstance(patients.features, Trajectories):
+        return _keep_records(patients.features, draft, folder)
+    cohort, site, confounders = patients.embedding, patients.roles.site, patients.roles.confounders
     schema, frame = cohort.schema, cohort.frame
-    site, confounders = (cohort.cast.site, cohort.cast.confounders) if cohort.cast else (None, ())
     for column in (column for column in schema if column.levels):
         frame[column.name] = frame[column.name].cat.as_ordered()  # or levels are sorted anew
     if asked := [
         name for name in (site, *confounders, *options.residualize, *options.match) if name
     ]:
-        covariates = cohort.covariates(asked).frame
+        covariates = covariate_table(cohort, asked).frame
         frame = covariates.drop(columns=list(frame), errors="ignore").join(frame)
-    labels = study.name if isinstance(study, Evaluation) else None
-    if labels:
-        labels = input_heading(labels, schema.names)
-        frame[labels] = study.assignments["cluster"].astype("string")
+    heading = None if labels is None else input_heading(str(labels.name), schema.names)
+    if heading:
+        frame[heading] = labels
     if cohort.id_column:
         frame[cohort.id_column] = cohort.ids
     if schema.group not in (None, cohort.id_column):
         frame[schema.group] = cohort.groups
     names, roles = _analysed(cohort, options)
     if names := [name for name in names if name not in frame]:
-        frame = frame.join(cohort.as_given[names])
+        frame = frame.join(cohort.source.as_given()[names])
     codebook = _codebook(schema, cohort, names)
     for name in _sloped(cohort):  # to declare their levels would adjust for them by level
         frame[name] = cohort.source_column(name).to_numpy()
@@ -90,8 +96,8 @@ def keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Setting
     frame.to_parquet(draft / COHORT, index=False)
     codebook.to_parquet(draft / _CODEBOOK)
     imputed = None
-    if isinstance(study, Study) and study.imputations and study.imputations.made_elsewhere:
-        stacked(study.imputations).to_parquet(draft / _IMPUTED, index=False)
+    if imputations and imputations.made_elsewhere:
+        stacked(imputations).to_parquet(draft / _IMPUTED, index=False)
         imputed = str(folder / _IMPUTED)
     kept = Settings(
         data=str(folder / COHORT),
@@ -101,7 +107,7 @@ def keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Setting
         group=schema.group,
         site=site,
         confounders=confounders,
-        labels=labels,
+        labels=heading,
         features=schema.names,
         weights=tuple(f"{c.name}={c.weight}" for c in schema if c.weight != 1),
         missing_codes=("none",),
@@ -112,7 +118,7 @@ def keep_cohort(study: Study | Evaluation, draft: Path, folder: Path) -> Setting
 def _keep_records(cohort: Trajectories, draft: Path, folder: Path) -> Settings:
     """Save the prepared readings. A patient who has none keeps their place by a blank row."""
     schema, plan, known = cohort.schema, cohort.schema.preparation, cohort.patients
-    taken = (*schema.names, *(() if known is None else known.as_given))
+    taken = (*schema.names, *(() if known is None else known.source.as_given()))
     id = cohort.id_column or input_heading("row", taken)
     time = input_heading("hour" if plan.stamps else plan.time or "time", (*taken, id))
     blank = np.flatnonzero(cohort.lengths == 0)
@@ -124,7 +130,9 @@ def _keep_records(cohort: Trajectories, draft: Path, folder: Path) -> Settings:
         "data": frame.assign(**{id: cohort.ids[frame.index]}),
         "codebook": _codebook(schema, known, names),
         "limits": pd.DataFrame(plan.limits, columns=["channel", "low", "high"]),
-        "patients": pd.DataFrame() if known is None else known.as_given.assign(**{id: cohort.ids}),
+        "patients": pd.DataFrame()
+        if known is None
+        else known.source.as_given().assign(**{id: cohort.ids}),
     }
     paths: dict[str, Any] = {"limits": NONE}
     for option, table in files.items():
@@ -132,7 +140,8 @@ def _keep_records(cohort: Trajectories, draft: Path, folder: Path) -> Settings:
             name = COHORT if option == "data" else f"{PATIENT_LEVEL}/{option}.parquet"
             table.to_parquet(draft / name, index=False)
             paths[option] = str(folder / name)
-    if cast := known and known.cast:
+    if known is not None:
+        cast = known.source.roles
         paths |= {"site": cast.site, "confounders": cast.confounders, "group": cast.group}
     kept = Settings(
         **paths,
@@ -150,17 +159,19 @@ def _keep_records(cohort: Trajectories, draft: Path, folder: Path) -> Settings:
 
 def _sloped(cohort: Table) -> list[str]:
     """The columns that have one slope in ``--adjust``, but levels in their other roles."""
-    if not (cohort.cast and (names := cohort.cast.adjust)):
+    if not (names := cohort.source.roles.adjust):
         return []
-    levelled = {c.name for c in (*cohort.schema, *cohort.covariates(names).schema) if c.levels}
-    adjust = cohort.covariates(names, slopes=True).schema
+    levelled = {
+        c.name for c in (*cohort.schema, *covariate_table(cohort, names).schema) if c.levels
+    }
+    adjust = covariate_table(cohort, names, slopes=True).schema
     return [column.name for column in adjust if not column.levels and column.name in levelled]
 
 
 def _analysed(cohort: Table, options: Options) -> tuple[list[str], dict[str, Any]]:
     """The columns that outcomes and follow-up read, and the roles that read them as given."""
-    cast = cohort.cast
-    if not (cast and (cast.outcomes or cast.survival or cast.adjust or options.visits)):
+    cast = cohort.source.roles
+    if not (cast.outcomes or cast.survival or cast.adjust or options.visits):
         return [], {}
     arms = [cast.treatment] if cast.treatment else []
     names = [*(name for name, _ in (*cast.outcomes, *arms)), *chain(*cast.survival), *cast.adjust]
@@ -176,7 +187,7 @@ def _codebook(features: Schema, cohort: Table | None, others: list[str]) -> pd.D
     """The features as they were read, and what was declared about the ``others``."""
     rows = [(column.name, column.label, str(column.kind), "") for column in features]
     if cohort is not None and others:
-        declared = declarations(cohort.origin_of(others[0]).cells(others), cohort.cast)
+        declared = declarations(cohort.source.cells(others), cohort.source.roles)
         rows += [
             (name, own.label, str(own.kind or ""), "".join(f"{c}={x}|" for c, x in own.codes))
             for name, own in declared.items()

@@ -108,10 +108,12 @@ def _identified(settings: Settings, seen: Inspection, reasons: dict[str, str]) -
         return settings
     named = [name for name, why in table.left_out.items() if why == IDENTIFIER]
     texts = [name for name, why in table.left_out.items() if why.startswith("identifier")]
-    for name in (name for name in named + texts if table.typed(name).nunique() == len(table)):
+    for name in (
+        name for name in named + texts if table.source.typed(name).nunique() == len(table)
+    ):
         reasons["id"] = "It differs in every row."
         return replace(settings, id=name)
-    for name in (name for name in named if table.typed(name).notna().all()):
+    for name in (name for name in named if table.source.typed(name).notna().all()):
         reasons["group"] = (
             "This id repeats. If the rows are readings over time, draft again with --id and --time,"
             "\nand with --variable and --value if each row holds one reading."
@@ -135,7 +137,10 @@ def _with_site(settings: Settings, seen: Inspection, reasons: dict[str, str]) ->
         return settings
     unnamed = [name for name, why in table.left_out.items() if why == IDENTIFIER]
     for name in called(dict.fromkeys([*table.schema.names, *unnamed], ""), SITE):
-        if name not in (settings.id, settings.group) and 1 < table.typed(name).nunique() <= _SITES:
+        if (
+            name not in (settings.id, settings.group)
+            and 1 < table.source.typed(name).nunique() <= _SITES
+        ):
             reasons["site"] = "The centre is no feature. The clusters are checked against it."
             return replace(settings, site=name)
     return settings

@@ -1,39 +1,38 @@
 """Judging and describing groups that were made somewhere else."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.profiles import Profile, profile
-from subphenotype.core.arrays import UNASSIGNED, IntArray
-from subphenotype.core.assignment import with_ids
-from subphenotype.core.dispatch import upward
-from subphenotype.core.eligibility import placeable
+from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.cohort import Cohort
 from subphenotype.core.errors import require
-from subphenotype.core.executor import serial_blas
+from subphenotype.core.executor import Failure
 from subphenotype.core.method import Method
 from subphenotype.core.partition import Partition
-from subphenotype.core.rare_levels import with_rare_levels_pooled, without_rare_text
-from subphenotype.core.result import Result
+from subphenotype.core.rare_levels import without_rare_text
 from subphenotype.core.roles import Roles
-from subphenotype.core.summary import without_ranges
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.case import Case
 from subphenotype.robustness.residualised import residualising
-from subphenotype.robustness.verdict.gaps import Gaps
-from subphenotype.robustness.verdict.judgement import Verdict, explanation, terrain_of, verdict_of
-from subphenotype.robustness.verdict.sample import views_of
-from subphenotype.robustness.verdict.structure import Evidence, weigh_evidence
-from subphenotype.workflows.analyses import Analyses, analyse, stacked, warnings_of, with_covariates
-from subphenotype.workflows.flow import flow_table
+from subphenotype.robustness.verdict.judgement import (
+    VerdictTests,
+)
+from subphenotype.workflows.cautions import about_analyses
+from subphenotype.workflows.copies import keep_cohort
 from subphenotype.workflows.methods import method
 from subphenotype.workflows.options import CHECKS, EVALUATE, Options
+from subphenotype.workflows.pipeline import carry_out, prepare
+from subphenotype.workflows.preparation import require_searchable, with_features_ready
 from subphenotype.workflows.running import long_running
+from subphenotype.workflows.settings import Settings
+from subphenotype.workflows.solution import Solution
+from subphenotype.workflows.study import LabelSource, Study
 
 NO_FEATURES = (
     "No verdict. Whether these groups are real depends on the features that they were made from, "
@@ -52,7 +51,7 @@ def evaluate(
     labels: Any = None,
     options: Options | None = None,
     **keywords: Any,
-) -> "Evaluation":
+) -> Study:
     """Give groups from any source their profiles, verdict, corroboration and confound checks.
 
     Parameters
@@ -78,31 +77,77 @@ def evaluate(
         featureless = not (roles.get("features") or roles.get("labels"))
         cohort = Table(cohort, **roles | ({"exclude": "*"} if featureless else {}))
     options = Options.from_keywords({**vars(options or Options()), **keywords})
-    labels = cohort.cast.labels if labels is None and cohort.cast else labels
-    case, options = case_of(cohort, labels, options)
-    case = _without_rare_text(case)
-    table, partition, seed = case.cohort, case.partition, options.seed
-    evidence = gaps = described = None
-    with serial_blas():
+    return carry_out(prepare(UserLabels(labels), cohort, options))
+
+
+@dataclass(frozen=True, eq=False)
+class UserLabels(LabelSource):
+    """Groups that were made somewhere else.
+
+    Attributes
+    ----------
+    labels : optional
+        The column that holds them or a label for each patient; by default the table's ``labels``.
+    solution : Solution or None
+        Once prepared, the groups as the study's one solution.
+    """
+
+    labels: Any = None
+    solution: Solution | None = None
+
+    page = "evaluation.html"
+    default_checks = ("corroborate",)
+
+    def prepare(self, patients: Any, options: Options) -> tuple["UserLabels", Cohort, Options]:
+        require(isinstance(patients, Table), ONE_ROW)
+        labels = patients.source.roles.labels if self.labels is None else self.labels
+        require(labels is not None, "Name the column that holds the groups, with --labels.")
+        _require_no_search(options)
+        case = Case.of(patients, labels)
+        _require_groups(case, options)
+        cohort, options = with_features_ready(case.cohort, options)
         if case.has_features:
-            evidence = weigh_evidence(
-                case.seen, draws=options.null_draws, seed=seed, jobs=options.jobs
+            require_searchable(cohort, options)
+        if options.method != ("auto",):
+            case = replace(case, method=_maker(options, case.partition.k), method_assumed=False)
+        named = isinstance(labels, str)
+        solution = Solution(
+            name=patients.source.matching([labels], "--labels")[0] if named else "groups",
+            partition=_without_rare_text(case.partition),
+            refit_method=residualising(case.method, options.residualize),
+            method_assumed=case.method_assumed,
+        )
+        return UserLabels(solution=solution), cohort, options
+
+    def test_structure(self, cohort: Cohort, options: Options) -> VerdictTests | Failure:
+        return (
+            super().test_structure(cohort, options) if len(cohort.schema) else Failure(NO_FEATURES)
+        )
+
+    def label(self, cohort: Cohort, options: Options, tests: VerdictTests | None) -> Study:
+        assert self.solution is not None
+        return Study(
+            source=UserLabels(), cohort=cohort, options=options, solutions=(self.solution,)
+        )
+
+    def warnings(self, study: Study) -> Iterator[str]:
+        partition = study.solutions[0].partition
+        yield from about_analyses(study)
+        yield from study.cohort.warnings
+        if blank := int(np.sum(partition.labels == UNASSIGNED)):
+            yield f"{blank:,} of {len(partition.labels):,} patients have no label."
+        if "-1" in partition.own:
+            yield (
+                "The label -1 was kept as a group. If it means no group, pass "
+                "--missing-codes=COL=-1, where COL holds the labels."
             )
-            terrain = terrain_of(case.seen, evidence, seed)
-            gaps = terrain.gaps(np.where(placeable(table, "use"), case.labels, UNASSIGNED))
-            described = profile(table, case.labels, seed=seed)
-            described = replace(described, verdict=verdict_of(evidence, gaps))
-        analyses = analyse(case, replace(options, checks=("corroborate", *options.checks)))
-    warnings = (*warnings_of(analyses, table, options), *table.warnings, *_about_labels(case))
-    name = table.matching([labels], "--labels")[0] if isinstance(labels, str) else "groups"
-    return Evaluation(
-        name, table, options, partition, evidence, gaps, described, analyses, warnings
-    )
+
+    def keep_inputs(self, study: Study, draft: Path, folder: Path) -> Settings:
+        labels = study.assignments["cluster"].astype("string").rename(study.solutions[0].name)
+        return keep_cohort(study.cohort, study.options, draft, folder, labels=labels)
 
 
-def case_of(cohort: Table, labels: Any, options: Options) -> tuple[Case, Options]:
-    """The groups to judge, once everything that can be refused without work has been."""
-    require(labels is not None, "Name the column that holds the groups, with --labels.")
+def _require_no_search(options: Options) -> None:
     for name, default in vars(Options()).items():
         require(
             name in EVALUATE or getattr(options, name) == default,
@@ -118,7 +163,9 @@ def case_of(cohort: Table, labels: Any, options: Options) -> tuple[Case, Options
         "--signature-exclude needs --checks signature. Add that, or leave it out.",
     )
     require(len(options.method) == 1, "evaluate takes one --method: the one that made the groups.")
-    case = Case.of(cohort, labels, seed=options.seed, jobs=options.jobs)
+
+
+def _require_groups(case: Case, options: Options) -> None:
     sizes = case.partition.sizes
     require(
         np.count_nonzero(sizes) > 1,
@@ -137,111 +184,8 @@ def case_of(cohort: Table, labels: Any, options: Options) -> tuple[Case, Options
         case.has_features or not options.residualize,
         "--residualize needs features. Name them with --features.",
     )
-    table, options = with_covariates(case.cohort, options)
     if options.reference:
         case.partition.number_of(options.reference)
-    if case.has_features:
-        views_of(table)
-    if options.method != ("auto",):
-        case = replace(case, method=_maker(options, len(sizes)), stand_in=False)
-    own = residualising(case.method, options.residualize)
-    return replace(case, cohort=table, method=own), options
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Result):
-    """What is known of given groups. Without features, what needs them is ``None``.
-
-    Attributes
-    ----------
-    name : the column of the labels.
-    analyses : by name, such as ``confounds`` and ``corroboration``.
-    warnings : what the report flags on its first screen.
-    """
-
-    name: str
-    cohort: Table
-    options: Options
-    partition: Partition
-    evidence: Evidence | None
-    gaps: Gaps | None
-    profile: Profile | None
-    analyses: Analyses
-    warnings: tuple[str, ...]
-
-    @property
-    def solutions(self) -> "tuple[Evaluation]":
-        """As a study has them: the groups are the one solution."""
-        return (self,)
-
-    @property
-    def verdict(self) -> Verdict | None:
-        return verdict_of(self.evidence, self.gaps) if self.evidence and self.gaps else None
-
-    @property
-    def p_value(self) -> float | None:
-        return self.evidence.p_value if self.evidence else None
-
-    @property
-    def labels(self) -> IntArray:
-        """The groups numbered from 1, in the order of ``partition.own``."""
-        return self.partition.labels
-
-    @property
-    def k(self) -> int:
-        return self.partition.k
-
-    @property
-    def n_assigned(self) -> int:
-        return int((self.labels != UNASSIGNED).sum())
-
-    @cached_property
-    def assignments(self) -> pd.DataFrame:
-        """A row per patient, with the user's own label."""
-        reasons = np.where(self.labels == UNASSIGNED, "no label", "")
-        table = self.partition.labelled(pd.DataFrame({"cluster": self.labels, "reason": reasons}))
-        return with_ids(pd.Series(self.cohort.ids, name=self.cohort.id_column or "row"), table)
-
-    @cached_property
-    def clusters(self) -> pd.DataFrame:
-        """A row per group, by its number: its size and, given features, what it is like."""
-        if self.profile:
-            return self.profile.clusters
-        counts = pd.Series(self.labels[self.labels != UNASSIGNED]).value_counts().sort_index()
-        table = counts.rename_axis("cluster").reset_index(name="n")
-        return table.assign(share=table["n"] / self.n_assigned, description="")
-
-    @cached_property
-    def flow(self) -> pd.DataFrame:
-        """The patients left after each step, from reading to assignment."""
-        return flow_table(self.cohort, self.assignments, self.options.missing)
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Every table that can be shared, under the user's own labels."""
-        own, about = {"clusters": self.clusters}, {"columns": without_ranges(self.cohort.summary)}
-        if self.profile:
-            own |= {"profiles": self.profile.table, "variables": self.profile.variables}
-            about["profile_table"] = self.profile.manuscript(self.partition.titles)
-        if self.gaps and self.evidence:
-            own["gaps"], about["structure"] = self.gaps.table, self.evidence.table
-        own = {name: self.partition.labelled(table) for name, table in own.items()}
-        parts = [own, *(analysis.tables() for analysis in self.analyses.values())]
-        return stacked((self.name, tables) for tables in parts) | about | {"flow": self.flow}
-
-    def patient_tables(self) -> dict[str, pd.DataFrame]:
-        """The tables, other than ``assignments``, that may not be shared."""
-        return stacked((self.name, a.patient_tables()) for a in self.analyses.values())
-
-    def headline(self) -> str:
-        if self.evidence and self.gaps:
-            return explanation(self.evidence, self.gaps, self.partition)
-        return NO_FEATURES
-
-    def write(
-        self, folder: str | PathLike[str], overwrite: bool = False, formats: Any = ()
-    ) -> None:
-        """Write the results folder, whole or not at all. ``formats`` adds pdf or png figures."""
-        upward("write")(self, folder, overwrite=overwrite, formats=formats)
 
 
 def _maker(options: Options, k: int) -> Method:
@@ -252,20 +196,7 @@ def _maker(options: Options, k: int) -> Method:
     return named.with_settings(**{s: v for s, v in known.items() if v and s in named.settings})
 
 
-def _without_rare_text(case: Case) -> Case:
-    partition, own = case.partition, tuple(map(str, case.partition.own))
-    if (shared := without_rare_text(own, case.labels - 1) if own else own) != own:
-        partition = replace(partition, own=shared)
-    return replace(case, cohort=with_rare_levels_pooled(case.cohort), partition=partition)
-
-
-def _about_labels(case: Case) -> list[str]:
-    warnings = []
-    if blank := int(np.sum(case.labels == UNASSIGNED)):
-        warnings.append(f"{blank:,} of {len(case.labels):,} patients have no label.")
-    if "-1" in case.partition.own:
-        warnings.append(
-            "The label -1 was kept as a group. If it means no group, pass --missing-codes=COL=-1, "
-            "where COL holds the labels."
-        )
-    return warnings
+def _without_rare_text(partition: Partition) -> Partition:
+    own = tuple(map(str, partition.own))
+    shared = without_rare_text(own, partition.labels - 1) if own else own
+    return partition if shared == own else replace(partition, own=shared)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,21 +14,21 @@ from subphenotype.core.matrices import TrainingMatrix
 from subphenotype.core.parsing.source import Source
 from subphenotype.core.schema import Schema
 from subphenotype.core.table import Table
-from subphenotype.core.trajectories import Trajectories
 from subphenotype.io.new_patients import read_new_patients
 from subphenotype.mixture.longitudinal.design import covariate_names
-from subphenotype.workflows.analyses import with_covariates
+from subphenotype.robustness.verdict.embedding import as_cohort, without_embedding
+from subphenotype.workflows.analyses import read_inputs
+from subphenotype.workflows.pipeline import PreparedStudy
 from subphenotype.workflows.settings import Settings
 from subphenotype.workflows.study import Study
-from subphenotype.workflows.validate import READING, require_no_search, validate
+from subphenotype.workflows.validate import READING, validate
 from subphenotype.workflows.visits import baseline_of
 
 
 def read_external(
     settings: Settings, layout: Schema | TrainingMatrix | None, covariates: Iterable[str] = ()
 ) -> Data:
-    """The patients to validate in, once every column that will be read has been."""
-    require_no_search(settings.options)
+    """The patients to validate in, read as a model with this ``layout`` reads them."""
     given = {n: value for n in READING if (value := getattr(settings, n)) not in (None, ())}
     data: str | Source = settings.data
     if settings.visits and type(layout) is Schema:
@@ -37,50 +38,46 @@ def read_external(
         placeable(patients, "use").any(),
         f"No patient of {settings.data} has enough of the model's features to be assigned.",
     )
-    table = patients
-    if isinstance(patients, Trajectories):
-        table = Table.from_values(np.empty((len(patients), 0))).standing_for(patients)
-    if isinstance(table, Table):
-        with_covariates(table, settings.options)
-        table.matching([*covariates], "the model needs it")
+    cohort = without_embedding(patients)
+    cohort.embedding.source.matching([*covariates], "the model needs it")
     return patients
 
 
-def read_others(training: Table, settings: Settings) -> dict[str, Data]:
-    """Every further cohort by its folder, read as the study's model will read it."""
-    cohorts, others = settings.cohorts, {}
-    seen = training.trajectories or training
-    schema = with_spans(seen.schema, seen.values) if cohorts else None
-    covariates = training.matching(settings.residualize, "--residualize")
+def read_others(patients: Data, prepared: PreparedStudy, settings: Settings) -> dict[str, Data]:
+    """Every further cohort by its folder, read as the study's model will read it.
+
+    Their outcomes and covariates are checked now, so that a slip in one costs no search.
+    """
+    if not settings.cohorts:
+        return {}
+    features: Any = prepared.cohort.features
+    schema, others = with_spans(features.schema, features.values), {}
+    covariates = [*prepared.options.residualize]
     covariates += [n for text in settings.set.get("covariates", ()) for n in covariate_names(text)]
-    for folder, own in cohorts.items():
+    for folder, own in settings.cohorts.items():
         with prefixed(f"In the cohort {folder}: "):
-            others[folder] = read_external(own, schema, covariates)
+            other = others[folder] = read_external(own, schema, covariates)
+            is_table = isinstance(other, Table)
+            read_inputs(as_cohort(other) if is_table else without_embedding(other), own.options)
             if own.reads_the_file_of(settings):
-                _require_apart(training, others[folder])
+                _require_apart(patients, other)
     return others
 
 
 def validated(study: Study, others: Mapping[str, Data], settings: Settings) -> Study:
     """The study with its first solution validated in each of the other cohorts."""
-    if not others:
-        return study
-    if not study.solutions or study.solutions[0].k < 2:
-        warning = "No other cohort was analysed, since no solution divides the training patients."
-        return replace(study, warnings=(warning, *study.warnings))
-    found, warnings = {}, []
-    for folder, own in settings.cohorts.items():
-        with prefixed(f"In the cohort {folder}: "):
-            found[folder] = each = validate(study, others[folder], own.options)
-        if doubted := each.k - each.replication["replicates"].sum():
-            warnings.append(f"Not shown to replicate in {folder}: {doubted} of {each.k} clusters.")
-    return replace(study, validations=found, warnings=(*warnings, *study.warnings))
+    found = {}
+    if study.first and study.first.k > 1:
+        for folder, own in settings.cohorts.items():
+            with prefixed(f"In the cohort {folder}: "):
+                found[folder] = validate(study, others[folder], own.options)
+    return replace(study, validations=found).with_warnings()
 
 
-def _require_apart(training: Table, other: Data) -> None:
+def _require_apart(training: Data, other: Data) -> None:
     """Patients who made the clusters would vouch for them."""
-    if isinstance(other, Table):
-        rows = [table.origin_of("").whole.rows for table in (training, other)]
+    if isinstance(training, Table) and isinstance(other, Table):
+        rows = [table.source.whole.rows for table in (training, other)]
     else:
         rows = [training.ids.astype(str), other.ids.astype(str)]
     shared = len(np.intersect1d(rows[0], rows[1]))

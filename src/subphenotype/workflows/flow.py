@@ -6,11 +6,11 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
+from subphenotype.core.cohort import Cohort
 from subphenotype.core.eligibility import Missing, placeable
 from subphenotype.core.errors import InputError, listing
 from subphenotype.core.parsing.screening import IDENTIFIER
 from subphenotype.core.privacy import least_pooled
-from subphenotype.core.table import Table
 
 _MOST_REASONS = 3
 _RANGE = re.compile(r"^([-\d.]+):([-\d.]+)$")
@@ -23,7 +23,7 @@ _LOST = {
 }
 
 
-def flow_table(cohort: Table, assignments: pd.DataFrame, missing: Missing) -> pd.DataFrame:
+def flow_table(cohort: Cohort, assignments: pd.DataFrame, missing: Missing) -> pd.DataFrame:
     """A row per ``step``: the ``patients`` left after it, those ``left_out``, and the ``reason``.
 
     Trajectories also have the ``readings`` left.
@@ -38,7 +38,7 @@ def flow_table(cohort: Table, assignments: pd.DataFrame, missing: Missing) -> pd
         first, *steps = records.flow.to_dict("records")
         rows[-1]["readings"] = first["readings"]
         rows += [step | {"reason": _LOST.get(step["step"], "too few readings")} for step in steps]
-    analysed = placeable(cohort.for_methods, missing)
+    analysed = placeable(cohort.features, missing)
     if "cluster" in assignments:
         assigned, reasons = assignments["cluster"].notna().to_numpy(), assignments["reason"]
         analysed = analysed | assigned
@@ -58,17 +58,23 @@ def flow_table(cohort: Table, assignments: pd.DataFrame, missing: Missing) -> pd
     return table.drop(columns="readings") if records is None else table
 
 
-def points_to_patients(condition: str, cohort: Table) -> bool:
+def private_conditions(cohort: Cohort) -> frozenset[str]:
+    """The conditions that selected the cohort and that point to patients."""
+    conditions = (each for criterion in cohort.criteria for each in criterion.conditions)
+    return frozenset(each for each in conditions if _points_to_patients(each, cohort))
+
+
+def _points_to_patients(condition: str, cohort: Cohort) -> bool:
     """Whether a ``--where`` condition cites identifiers, or values that few patients have."""
     name, equals, value = condition.rpartition("=")
     if not equals:  # the rest of a list of values, judged with its first
         return False
     try:
-        column = cohort.source_column(name.strip())
+        column = cohort.embedding.source_column(name.strip())
     except InputError:  # a glob, or an "=" inside the value
         return True
     identifies = cohort.left_out.get(column.name) == IDENTIFIER
-    if identifies or column.name in (cohort.id_column, cohort.schema.group):
+    if identifies or column.name in (cohort.embedding.id_column, cohort.embedding.schema.group):
         return True
     if ":" in value and column.name in cohort.schema.names and column.dtype.kind == "f":
         return False  # the ends of a range of measurements are nobody's values
@@ -76,13 +82,13 @@ def points_to_patients(condition: str, cohort: Table) -> bool:
     return bool(counts.empty or counts[counts > 0].min() < least_pooled())
 
 
-def _unmet(conditions: tuple[str, ...], cohort: Table) -> str:
+def _unmet(conditions: tuple[str, ...], cohort: Cohort) -> str:
     if not conditions:
         return "fell outside the subset that was taken"
     wanted = defaultdict(list)
     for column, _, value in (condition.partition("=") for condition in conditions):
         wanted[column].append(_RANGE.sub(r"\1 to \2", value) or "blank")
-    if any(points_to_patients(condition, cohort) for condition in conditions):
+    if cohort.private_conditions.intersection(conditions):
         return f"did not meet the condition on {listing(wanted)}"
     return "did not have " + " and ".join(f"{c} = {' or '.join(v)}" for c, v in wanted.items())
 

@@ -71,7 +71,7 @@ def follow_up(
     assert schema is not None
     if isinstance(baseline, Table):
         roles = roles_of(baseline) | roles
-        baseline = (known := baseline.origin_of(time)).cells(known.whole.columns)
+        baseline = (known := baseline.source).cells(known.whole.columns)
     given = Roles.from_keywords(roles)
     id, encoding = given.id or schema.id, given.encoding
     source = _source(visits, id, encoding, "The table of visits")

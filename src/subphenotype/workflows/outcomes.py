@@ -10,6 +10,7 @@ import pandas as pd
 from subphenotype.clinical.outcomes.analysis import Outcomes, outcomes_of
 from subphenotype.clinical.outcomes.corrected import is_correctable
 from subphenotype.clinical.outcomes.questions import Questions
+from subphenotype.core.cohort import Cohort
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.executor import serial_blas
 from subphenotype.core.method import Method
@@ -20,9 +21,8 @@ from subphenotype.core.significance import DRAWS
 from subphenotype.core.table import Table
 from subphenotype.core.trajectories import Trajectories
 from subphenotype.robustness.case import Case
-from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
-from subphenotype.robustness.verdict.structure import weigh_evidence
-from subphenotype.workflows.discover import stand_in
+from subphenotype.robustness.verdict.embedding import as_cohort
+from subphenotype.robustness.verdict.judgement import VerdictTests
 from subphenotype.workflows.options import Options
 
 Names = str | Sequence[str] | None
@@ -81,9 +81,10 @@ def outcomes(
         case.partition.number_of(options.reference)
     with serial_blas():
         if case.model and not case.verdict and is_correctable(case.model, questions.outcomes):
-            evidence = weigh_evidence(case.seen, draws=options.null_draws, seed=seed, jobs=jobs)
-            gaps = terrain_of(case.seen, evidence, seed).gaps(case.labels)
-            case = replace(case, verdict=verdict_of(evidence, gaps))
+            tests = VerdictTests.of(
+                case.cohort, case.covariates, null_draws=options.null_draws, seed=seed, jobs=jobs
+            )
+            case = replace(case, verdict=tests.verdict(case.labels))
         return outcomes_of(case, questions, options.reference)
 
 
@@ -93,22 +94,24 @@ def _case(cohort: Any, labels: Any, roles: dict[str, Any], options: Options) -> 
         schema = getattr(getattr(labels, "model", labels), "schema", None)
         group = schema.group if schema and schema.group in cohort else None
         cohort = Table(cohort, group=group, exclude="*" * (not isinstance(labels, Method)), **roles)
-    table = _recast(stand_in(cohort, options.seed), roles)
-    labels = table.cast.labels if labels is None and table.cast else labels
+    cohort = _with_roles(as_cohort(cohort, options.seed), roles)
+    labels = cohort.roles.labels if labels is None else labels
     require(labels is not None, "Give the labels: a model, a label for each patient or a column.")
-    case = Case.of(table, labels, seed=options.seed, jobs=options.jobs)
+    case = Case.of(cohort, labels, seed=options.seed, jobs=options.jobs).keeping_columns()
     return replace(case, verdict=getattr(labels, "verdict", None))
 
 
-def _recast(table: Table, roles: dict[str, Any]) -> Table:
-    """The table with these roles in place of its own. An outcome or a treatment is no feature."""
+def _with_roles(cohort: Cohort, roles: dict[str, Any]) -> Cohort:
+    """The cohort with these roles in place of its own. An outcome or a treatment is no feature."""
     if not roles:
-        return table
-    new = Cast.of(Roles(**roles), table.origin_of(str(next(iter(roles.values())))).whole)
-    own, names = table.cast or new, {"outcome": "outcomes"}
+        return cohort
+    own, source = cohort.roles, cohort.embedding.source
     if "censored" in roles and "survival" not in roles and own.survival:
-        return _recast(table, roles | {"survival": [":".join(pair) for pair in own.survival]})
-    changed = [names.get(role, role) for role in roles]
-    table = copy(table.without(list(new.barred), "outcome or treatment"))
-    table.cast = replace(own, **{name: getattr(new, name) for name in changed})
-    return table
+        roles = roles | {"survival": [":".join(pair) for pair in own.survival]}
+    new = Cast.of(Roles(**roles), source.whole)
+    changed = ["outcomes" if role == "outcome" else role for role in roles]
+    cohort = cohort.without(list(new.barred), "outcome or treatment")
+    table = copy(cohort.embedding)
+    roles_now = replace(own, **{name: getattr(new, name) for name in changed})
+    table.source = replace(source, roles=roles_now, parsed={})
+    return cohort.with_embedding(table)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from operator import methodcaller
 
+from subphenotype.core.cohort import Cohort
 from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError, listing, require
 from subphenotype.core.method import Method
@@ -28,29 +29,32 @@ _REPEATS = {3000: 50, 50_000: 20}  # by the most patients; 10 beyond
 _USUAL_WIDTH = 500  # columns; a wider table counts as more patients
 
 
-def suited(options: Options, table: Table) -> Options:
+def suited(options: Options, cohort: Cohort) -> Options:
     """The options with the defaults that depend on the cohort filled in."""
-    if table.trajectories is None:  # a consensus of trajectories keeps its own number of runs
-        options = replace(options, repeats=repeats_for(table, options))
-    if table.pairs is not None and options.checks == CHECKS:  # "all" means all that apply
+    if cohort.trajectories is None:  # a consensus of trajectories keeps its own number of runs
+        options = replace(options, repeats=repeats_for(cohort, options))
+    if (
+        isinstance(cohort.features, Pairwise) and options.checks == CHECKS
+    ):  # "all" means all that apply
         options = replace(options, checks=tuple(c for c in CHECKS if c != "sensitivity"))
     return options
 
 
-def repeats_for(table: Table, options: Options) -> int:
+def repeats_for(cohort: Cohort, options: Options) -> int:
     """The number of subsamples for stability."""
-    size = max(len(table), table.values.size // _USUAL_WIDTH)
+    size = max(len(cohort), cohort.embedding.values.size // _USUAL_WIDTH)
     return options.repeats or next((r for most, r in _REPEATS.items() if size <= most), 10)
 
 
-def planned_families(table: Table, options: Options) -> list[Family]:
+def planned_families(cohort: Cohort, options: Options) -> list[Family]:
     """Every family of candidates."""
-    if table.trajectories is not None:
-        return _in_form(_on_trajectories(table.trajectories, options), table.trajectories)
-    named = _in_form(named_families(options), table)
-    if table.pairs is not None:
-        return _on_distances(named, table.pairs, options)
-    return _on_features(named, table, options)
+    features = cohort.features
+    if isinstance(features, Trajectories):
+        return _in_form(_on_trajectories(features, options), features)
+    named = _in_form(named_families(options), cohort.embedding)
+    if isinstance(features, Pairwise):
+        return _on_distances(named, features, options)
+    return _on_features(named, cohort.embedding, options)
 
 
 def named_families(options: Options, usual_ks: Sequence[int] = DEFAULT_KS) -> list[Family]:

@@ -6,6 +6,7 @@ from functools import cached_property, wraps
 from importlib.metadata import version
 from os import PathLike, fspath
 from os.path import exists, expanduser
+from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -16,7 +17,7 @@ from subphenotype.core.remote import connected
 from subphenotype.io.checkpoints import Checkpoints
 from subphenotype.io.results_folder import model_files
 from subphenotype.workflows.options import Options
-from subphenotype.workflows.settings import digest
+from subphenotype.workflows.settings import Settings, digest
 
 Value = TypeVar("Value")
 
@@ -60,6 +61,12 @@ def checkpoints_for(inputs: object, folder: str | PathLike[str]) -> Checkpoints:
     import joblib
 
     return Checkpoints(folder, joblib.hash((_essence(inputs), [*map(version, PACKAGES)])))
+
+
+def checkpoints_of(settings: Settings, out: str | PathLike[str]) -> Checkpoints:
+    """Those of a study that is run from files. They lie beside its results folder."""
+    inputs = settings, sorted((path, known_by(own)) for path, own in settings.digests.items())
+    return checkpoints_for(inputs, f"{Path(out).expanduser().resolve()}.checkpoints")
 
 
 def long_running(workflow: Callable[..., Value]) -> Callable[..., Value]:

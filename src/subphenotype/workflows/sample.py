@@ -15,9 +15,9 @@ from subphenotype.core.arrays import (
     sample_rows,
 )
 from subphenotype.core.canonical import row_order
+from subphenotype.core.cohort import Cohort
 from subphenotype.core.extrapolation import with_spans
 from subphenotype.core.model import Model
-from subphenotype.core.table import Table
 from subphenotype.robustness.comparison import Reference
 from subphenotype.robustness.stability import Stability
 
@@ -29,17 +29,17 @@ FITTED_PATIENTS = 100_000  # a cluster of 1% then has its mean to within 0.03 SD
 class Sample:
     """Some ``rows`` of a ``cohort``, or all of them."""
 
-    cohort: Table
+    cohort: Cohort
     rows: IntArray
 
     @classmethod
-    def of(cls, cohort: Table, most: int, seed: int, usable: BoolArray | None = None) -> Self:
+    def of(cls, cohort: Cohort, most: int, seed: int, usable: BoolArray | None = None) -> Self:
         """The whole cohort, unless more than ``most`` of it are ``usable``."""
         everyone = np.arange(len(cohort))
         usable = np.ones(len(cohort), dtype=bool) if usable is None else usable
         if usable.sum() <= most:
             return cls(cohort, everyone)
-        rows = row_order(cohort, usable)
+        rows = row_order(cohort.embedding, usable)
         return cls(cohort, np.sort(rows[sample_rows(len(rows), most, np.random.default_rng(seed))]))
 
     @property
@@ -47,7 +47,7 @@ class Sample:
         return len(self.rows) == len(self.cohort)
 
     @cached_property
-    def table(self) -> Table:
+    def part(self) -> Cohort:
         return self.cohort if self.is_whole else self.cohort.take(self.rows)
 
     def extend(self, model: Model, stability: Stability) -> tuple[Model, Stability]:
@@ -57,7 +57,7 @@ class Sample:
         """
         if self.is_whole:
             return model, stability
-        assigned = model.label(self.cohort)
+        assigned = model.label(self.cohort.features)
         found = assigned.copy()
         found[self.rows] = model.labels
         order = np.argsort(-cluster_sizes(found, model.k), kind="stable")
@@ -66,7 +66,8 @@ class Sample:
         exact = np.array_equal(found, assigned)
         model = replace(
             model,
-            schema=model.schema and with_spans(model.schema, model.read(self.cohort).values),
+            schema=model.schema
+            and with_spans(model.schema, model.read(self.cohort.features).values),
             numbers=numbers[model.numbers],
             sizes=cluster_sizes(found, model.k),
             noise=int(np.sum(found == NOISE)),
@@ -75,5 +76,5 @@ class Sample:
             placed=None if exact else cluster_sizes(assigned, model.k),
             metrics={"fitted_on": int(np.sum(model.labels != UNASSIGNED)), **model.metrics},
         )
-        reference = Reference(model.method, self.cohort, found, model.k)
+        reference = Reference(model.method, self.cohort.features, found, model.k)
         return model, Stability(reference, stability.refits.among(self.rows, len(self.cohort)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,11 @@ from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.errors import InputError
 from subphenotype.core.privacy import is_small
 from subphenotype.robustness.case import Analysis, Case
-from subphenotype.workflows.options import Options
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NotMade(Analysis):
-    """Stands in for a signature or a calculator, and says why."""
+    """Why a signature or a calculator could not be made."""
 
     reason: str
 
@@ -31,23 +31,20 @@ class NotMade(Analysis):
         return self.reason
 
 
-def signature_for(case: Case, options: Options, leading: bool) -> Analysis | None:
-    """The first solution's signature, if it was asked for."""
-    if not (leading and "signature" in options.checks):
-        return None
+def signature_for(case: Case, exclude: tuple[str, ...]) -> Analysis:
+    """A solution's signature."""
     if not _is_table(case):
         return NotMade(case.partition, "There is no signature: that needs a table of features.")
-    return _attempt("signature", case, lambda: signature_of(case, options.signature_exclude))
+    return _attempt("signature", case, lambda: signature_of(case, exclude))
 
 
-def calculator_for(case: Case, options: Options, verdict: str) -> dict[str, Analysis]:
+def calculator_for(case: Case, exclude: tuple[str, ...]) -> dict[str, Analysis]:
     """The calculator of a table, as a study's analyses hold it."""
     if not _is_table(case):
         return {}
-    exclude, case = options.signature_exclude, _without_small_clusters(case)
-    return {
-        "calculator": _attempt("calculator", case, lambda: calculator_of(case, exclude, verdict))
-    }
+    case = _without_small_clusters(case)
+    make = partial(calculator_of, case, exclude, case.verdict)
+    return {"calculator": _attempt("calculator", case, make)}
 
 
 def _without_small_clusters(case: Case) -> Case:

@@ -1,20 +1,22 @@
 """Whether a model's subgroups appear again in another cohort."""
 
+from collections.abc import Iterator
 from copy import copy
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from subphenotype.clinical.outcomes.kept import estimates_of
-from subphenotype.clinical.profiles import profile
 from subphenotype.clinical.replication import replication_of
 from subphenotype.clinical.shift import Shift
 from subphenotype.cluster.transfer import Stratified
 from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.assignment import Assignment
+from subphenotype.core.cohort import Cohort
 from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError, SubphenotypeError, require
 from subphenotype.core.executor import Failure, serial_blas
@@ -26,22 +28,23 @@ from subphenotype.core.portrait import Portrait
 from subphenotype.core.privacy import LEAST_POOLED
 from subphenotype.core.roles import Roles
 from subphenotype.core.table import Table
-from subphenotype.core.trajectories import Trajectories
 from subphenotype.io.model_file import load
 from subphenotype.io.new_patients import read_new_patients
 from subphenotype.io.results_folder import model_files
 from subphenotype.robustness.case import Case, kmeans_for
 from subphenotype.robustness.residualised import covariates_of
-from subphenotype.robustness.verdict.gaps import Gaps
-from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
-from subphenotype.robustness.verdict.structure import Evidence, weigh_evidence
-from subphenotype.workflows.analyses import analyse, warnings_of, with_covariates
-from subphenotype.workflows.discover import stand_in
+from subphenotype.robustness.verdict.embedding import as_cohort
+from subphenotype.robustness.verdict.judgement import VerdictTests
+from subphenotype.workflows.analyses import NOT_MEASURED
+from subphenotype.workflows.cautions import about_analyses
+from subphenotype.workflows.copies import keep_validation
 from subphenotype.workflows.options import CHECKS, VALIDATE, Options
+from subphenotype.workflows.pipeline import carry_out, prepare
 from subphenotype.workflows.running import long_running
 from subphenotype.workflows.sample import FITTED_PATIENTS
-from subphenotype.workflows.settings import FROM_THE_MODEL
-from subphenotype.workflows.validation import Validation
+from subphenotype.workflows.settings import FROM_THE_MODEL, Settings
+from subphenotype.workflows.solution import Solution
+from subphenotype.workflows.study import LabelSource, Study
 
 READING = (
     "sheet",
@@ -60,7 +63,7 @@ def validate(
     cohort: Data | pd.DataFrame | str | PathLike[str],
     options: Options | None = None,
     **keywords: Any,
-) -> "Validation":
+) -> Study:
     """Assign another cohort with a frozen model, and say whether each cluster replicates in it.
 
     Parameters
@@ -87,9 +90,7 @@ def validate(
         cohort = read_new_patients(cohort, model.schema or model.matrix, **reading)
     convert = keywords.pop("convert", ())
     options = Options.from_keywords({**vars(options or Options()), **keywords})
-    require_no_search(options)
-    with serial_blas():
-        return _validated(model, model.read(cohort, convert), options)
+    return carry_out(prepare(FrozenModel(model), model.read(cohort, convert), options))
 
 
 def as_model(given: Any) -> Model:
@@ -118,60 +119,108 @@ def require_no_search(options: Options) -> None:
     )
 
 
-def _validated(model: Model, patients: Any, options: Options) -> Validation:
-    assignment = model.assign(patients)
-    case = _case(model, patients, assignment, options)
-    table, checks = case.cohort, ("corroborate",) * bool(options.checks)
-    options = replace(options, residualize=covariates_of(model.method), checks=checks)
-    options = _as_in_training(model, case, options)
-    judged = _judged(case, options)
-    evidence, gaps = (None, None) if isinstance(judged, Failure) else judged
-    verdict = judged if isinstance(judged, Failure) else verdict_of(*judged)
-    asked = analyse(replace(case, verdict=verdict if isinstance(verdict, str) else None), options)
-    portrait = model.portrait and Portrait.of(patients, case.labels, model.k)
-    shift = Shift(case.partition, model, assignment, portrait, estimates_of(asked.values()))
-    analyses = {
-        "replication": replication_of(case, verdict, shift.likeness, FITTED_PATIENTS, shift.near),
-        "shift": shift,
-        **asked,
-    }
-    described = profile(table, case.labels, seed=case.seed) if case.has_features else None
-    if described and isinstance(verdict, str):
-        described = replace(described, verdict=verdict)
-    warnings = (*warnings_of(analyses, table, options), *table.warnings, *_cautions(case, shift))
-    found = case.partition, evidence, gaps, described, analyses, warnings
-    return Validation(model.name, table, options, *found, model, patients)
+@dataclass(frozen=True, eq=False)
+class FrozenModel(LabelSource):
+    """The labels that a model gives to patients whom it has not seen.
+
+    Attributes
+    ----------
+    patients : Data or None
+        Once prepared, the cohort as the model read it, with the features that nobody has.
+    assignment : Assignment or None
+        Once prepared, where the model placed them.
+    """
+
+    model: Model
+    patients: Any = None
+    assignment: Assignment | None = None
+
+    page = "validation.html"
+
+    def prepare(self, patients: Any, options: Options) -> tuple["FrozenModel", Cohort, Options]:
+        model = self.model
+        require_no_search(options)
+        with serial_blas():
+            assignment = model.assign(patients)
+        require(
+            (assignment.labels != UNASSIGNED).any(),
+            "No patient could be assigned; the first has the reason "
+            f'"{assignment.table["reason"].iloc[0]}". Check the columns against the model.',
+        )
+        cohort = _cohort(patients, options.seed)
+        partition = Partition(assignment.labels, model.k, model.names)
+        if options.reference:
+            partition.number_of(options.reference)
+        checks = ("corroborate",) if options.checks else ()
+        options = replace(options, residualize=covariates_of(model.method), checks=checks)
+        options = _as_in_training(model, cohort, partition, options)
+        return FrozenModel(model, patients.keeping_columns(()), assignment), cohort, options
+
+    def test_structure(self, cohort: Cohort, options: Options) -> VerdictTests | Failure:
+        if not len(cohort.schema):
+            return Failure(_NO_FEATURES)
+        try:
+            return super().test_structure(cohort, options)
+        except SubphenotypeError as error:  # too few patients, or too few features that vary
+            return Failure(error.problem)  # its remedy is for a search
+
+    def label(self, cohort: Cohort, options: Options, tests: VerdictTests | None) -> Study:
+        assert self.assignment is not None
+        model = self.model
+        repeatable = not isinstance(model.method, Stratified)
+        solution = Solution(
+            name=model.name,
+            partition=Partition(self.assignment.labels, model.k, model.names),
+            refit_method=model.method if repeatable else kmeans_for(model.k),
+            method_assumed=not repeatable,
+            model=model,
+            assignment=self.assignment,
+        )
+        return Study(source=self, cohort=cohort, options=options, solutions=(solution,))
+
+    def complete(self, solution: Solution, case: Case, study: Study) -> Solution:
+        """Compare the cohort and its outcomes with training, and the clusters with a refit."""
+        assert self.assignment is not None
+        model, outcomes = self.model, estimates_of(solution.analyses.values())
+        portrait = model.portrait and Portrait.of(self.patients, case.labels, model.k)
+        shift = Shift(case.partition, model, self.assignment, portrait, outcomes)
+        verdict = solution.verdict or Failure(study.why_no_verdict)
+        refit = replication_of(case, verdict, shift.likeness, FITTED_PATIENTS, shift.near)
+        return replace(
+            solution, analyses={"replication": refit, "shift": shift, **solution.analyses}
+        )
+
+    def headline(self, study: Study) -> str:
+        return study.analyses["replication"].summary()
+
+    def warnings(self, study: Study) -> Iterator[str]:
+        yield from about_analyses(study)
+        yield from study.cohort.warnings
+        yield from _cautions(study.solutions[0], study.shift)
+
+    def keep_inputs(self, study: Study, draft: Path, folder: Path) -> Settings:
+        model = study.solutions[0].model or self.model
+        return keep_validation(model, self.patients, study.cohort, study.options, draft, folder)
+
+    def record(self, study: Study, settings: Settings) -> Settings:
+        return replace(settings, **{name: getattr(study.options, name) for name in VALIDATE})
 
 
-def _case(model: Model, patients: Data, assignment: Assignment, options: Options) -> Case:
-    """The transferred clusters, among the features that the new cohort has."""
-    require(
-        (assignment.labels != UNASSIGNED).any(),
-        "No patient could be assigned; the first has the reason "
-        f'"{assignment.table["reason"].iloc[0]}". Check the columns against the model.',
-    )
-    if isinstance(patients, Trajectories):
-        table = stand_in(patients, options.seed)
-    elif isinstance(patients, Table):
-        empty = np.array(patients.schema.names)[np.isnan(patients.values).all(axis=0)]
-        table = _nested(patients).without(empty.tolist(), "not measured in this cohort")
-    else:
-        table = Table.from_values(np.empty((len(patients), 0)))
-        table.ids, table.id_column = patients.ids, getattr(patients, "id_column", None)
-    table = with_covariates(table, options)[0]
-    partition = Partition(assignment.labels, model.k, model.names)
-    if options.reference:
-        partition.number_of(options.reference)
-    case = Case(table, partition, model.method, seed=options.seed, jobs=options.jobs, model=model)
-    if isinstance(model.method, Stratified):
-        return replace(case, method=kmeans_for(model.k), stand_in=True)
-    return case
+def _cohort(patients: Data, seed: int) -> Cohort:
+    """A table has only the features that somebody in it has."""
+    if not isinstance(patients, Table):
+        return as_cohort(patients, seed)
+    empty = np.array(patients.schema.names)[np.isnan(patients.values).all(axis=0)].tolist()
+    table = _nested(patients).without(empty, NOT_MEASURED)
+    return Cohort.of_table(table)
 
 
-def _as_in_training(model: Model, case: Case, options: Options) -> Options:
+def _as_in_training(
+    model: Model, cohort: Cohort, partition: Partition, options: Options
+) -> Options:
     """With the training study's reference and horizons by default, so that estimates compare."""
-    roles, sizes = case.cohort.cast, case.partition.sizes
-    if not (roles and (roles.outcomes or roles.survival)):
+    roles, sizes = cohort.roles, partition.sizes
+    if not (roles.outcomes or roles.survival):
         return options
     usable = (e.reference for e in model.outcomes if e.reference and sizes[e.reference - 1])
     reference = options.reference or next(map(str, usable), None)
@@ -182,10 +231,10 @@ def _as_in_training(model: Model, case: Case, options: Options) -> Options:
 
 def _nested(patients: Table) -> Table:
     """With the rows nested as the training rows were, or they would pass for structure."""
-    name = (patients.cast and patients.cast.group) or patients.schema.group
+    name = patients.source.roles.group or patients.schema.group
     if name is None:
         return patients
-    table, origin = copy(patients), patients.origin_of(name)
+    table, origin = copy(patients), patients.source
     found = origin.whole.find(name)
     table.schema = replace(patients.schema, group=found)
     if found:
@@ -198,19 +247,7 @@ def _nested(patients: Table) -> Table:
     return table
 
 
-def _judged(case: Case, options: Options) -> tuple[Evidence, Gaps] | Failure:
-    if not case.has_features:
-        return Failure(_NO_FEATURES)
-    try:
-        evidence = weigh_evidence(
-            case.seen, draws=options.null_draws, seed=case.seed, jobs=case.jobs
-        )
-    except SubphenotypeError as error:  # too few patients, or too few features that vary
-        return Failure(f"{str(error).partition('. ')[0].rstrip('.')}.")  # its remedy is discover's
-    return evidence, terrain_of(case.seen, evidence, case.seed).gaps(case.labels)
-
-
-def _cautions(case: Case, shift: Shift) -> list[str]:
+def _cautions(solution: Solution, shift: Shift) -> list[str]:
     model, table = shift.model, shift.assignment.table
     cautions = []
     if unplaced := int(table["cluster"].isna().sum()):
@@ -225,7 +262,7 @@ def _cautions(case: Case, shift: Shift) -> list[str]:
             f"A cluster is all but absent here, so a refit with {model.k} clusters may have to "
             "split another, which then fails to replicate."
         )
-    if case.stand_in:
+    if solution.method_assumed:
         cautions.append(
             "The refit of a ClustALL model is k-means on the columns that the model reads. "
             "If a cluster fails, also run ClustALL on every feature of this cohort."

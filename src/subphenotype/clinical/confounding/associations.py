@@ -9,6 +9,7 @@ from subphenotype.clinical.association import independence, kruskal_wallis
 from subphenotype.clinical.confounding.nested import nested_test
 from subphenotype.clinical.moments import Moments
 from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.covariates import covariate_table
 from subphenotype.core.limits import MOST_LEVELS
 from subphenotype.core.nesting import is_nested, renumbered, units_of
 from subphenotype.core.privacy import RARE, least_pooled
@@ -18,7 +19,7 @@ from subphenotype.core.table import Table
 
 def read_confounders(cohort: Table, names: list[str]) -> Table:
     """The columns, with the levels that few patients have pooled, since those could name them."""
-    read = cohort.covariates(names)
+    read = covariate_table(cohort, names)
     columns, values = [], read.values.copy()
     for column, codes in zip(read.schema, values.T, strict=True):
         known = ~np.isnan(codes)

@@ -17,6 +17,7 @@ from subphenotype.clinical.confounding.reclustering import MOST_PATIENTS, Remain
 from subphenotype.clinical.multiplicity import as_tests
 from subphenotype.clinical.profiles import Profile, profile
 from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.cohort import Cohort
 from subphenotype.core.errors import listing, require
 from subphenotype.core.executor import serial_blas
 from subphenotype.core.method import Method
@@ -62,41 +63,33 @@ def confounds(
     sites = () if site is None else (site,)
     asked = (*sites, *as_texts(confounders))
     case = Case.of(cohort, labels, method, seed, jobs, beside=asked)
-    names = case.cohort.matching(asked, "a confounder")
+    names = case.embedding.source.matching(asked, "a confounder")
+    site = names[0] if sites else case.cohort.roles.site
+    names = names or confounders_of(case.cohort, case.covariates)
     require(
-        names or confounders_of(case),
-        'Name the columns to test, as in confounds(cohort, labels, ["age"], site="centre").',
+        names, 'Name the columns to test, as in confounds(cohort, labels, ["age"], site="centre").'
     )
     with serial_blas():
-        return confounds_of(case, names, names[0] if sites else None, null_draws)
+        return confounds_of(case.keeping_columns(names), names, site, null_draws)
 
 
-def confounders_of(case: Case) -> list[str]:
-    """The table's site and confounders, and the columns that were to be residualised away."""
-    cast = case.cohort.cast
-    names = [cast.site, *cast.confounders, *case.covariates] if cast else case.covariates
-    return [name for name in dict.fromkeys(names) if name and name != case.cohort.schema.group]
+def confounders_of(cohort: Cohort, residualised_on: Sequence[str]) -> list[str]:
+    """The cohort's site and confounders, and the columns that were to be residualised away."""
+    names = dict.fromkeys([cohort.roles.site, *cohort.roles.confounders, *residualised_on])
+    return [name for name in names if name and name != cohort.embedding.schema.group]
 
 
-def confounds_of(
-    case: Case,
-    names: Sequence[str] = (),
-    site: str | None = None,
-    null_draws: int = DRAWS,
-    refits: bool = True,
-) -> "Confounds":
-    """Every check; without ``refits``, only those that need no features."""
-    names = list(names or confounders_of(case))
-    site = site or (case.cohort.cast.site if case.cohort.cast else None)
+def confounds_of(case: Case, names: list[str], site: str | None, null_draws: int) -> "Confounds":
+    """Every check. Those that cluster again need features, and are for the first solution."""
     placed = case.take(case.labels != UNASSIGNED)
-    everyone = read_confounders(placed.cohort, names)
+    everyone = read_confounders(placed.embedding, names)
     tests = as_tests(association(everyone, placed.labels, case.seed))
     tests["finding"] = _findings(tests)
     measured = everyone.select(everyone.schema.of_kind(MEASURED) & (tests["df"] > 0).to_numpy())
 
     sample = case.sample(MOST_PATIENTS)
-    sampled = read_confounders(sample.cohort, names)
-    refits &= case.has_features
+    sampled = read_confounders(sample.embedding, names)
+    refits = case.is_first and case.has_features
     flagged = tuple(tests["variable"][tests["finding"] != ""])
     untried = refits and set(flagged) - set(case.covariates)
     return Confounds(
@@ -110,7 +103,7 @@ def confounds_of(
         by_stratum(sample, sampled, site) if refits else pd.DataFrame(),
         Remainder.of(case, flagged, null_draws) if untried else None,
         case.method.title,
-        case.stand_in,
+        case.method_assumed,
     )
 
 
@@ -135,7 +128,7 @@ class Confounds(Analysis):
     strata: pd.DataFrame
     remainder: Remainder | None
     method: str
-    stand_in: bool
+    method_assumed: bool
 
     @property
     def flagged(self) -> dict[str, str]:

@@ -24,7 +24,7 @@ SURVIVES = 0.5  # as the adjusted Rand index of the matched patients, clustered 
 def matching_of(case: Case, names: list[str]) -> "Matching":
     """Match on ``names``. No verdict is given: choosing patients by cluster would fake a gap."""
     case = case.take(case.labels > NOISE).sample(MOST_PATIENTS)
-    covariates, labels = read_confounders(case.cohort, names), case.labels
+    covariates, labels = read_confounders(case.embedding, names), case.labels
     rows = matched_rows(covariates, labels, case.rng())
     clusters = len(np.unique(labels))
     enough = len(rows) >= LEAST_POOLED * clusters

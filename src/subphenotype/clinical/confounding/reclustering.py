@@ -15,9 +15,8 @@ from subphenotype.robustness.case import Case
 from subphenotype.robustness.perturbations import Subsets
 from subphenotype.robustness.refit import refit
 from subphenotype.robustness.residualised import residual_trajectories
-from subphenotype.robustness.verdict.judgement import terrain_of, verdict_of
+from subphenotype.robustness.verdict.judgement import VerdictTests
 from subphenotype.robustness.verdict.sample import LEAST_PATIENTS
-from subphenotype.robustness.verdict.structure import weigh_evidence
 from subphenotype.transforms.adjustment import adjustable
 from subphenotype.transforms.residualize import Residualize
 
@@ -44,7 +43,7 @@ def by_stratum(case: Case, confounders: Table, site: str | None) -> pd.DataFrame
 
 def recovered(case: Case, subsets: Mapping[str, BoolArray]) -> pd.DataFrame:
     """Per subset that is clustered alone: agreement with the solution there, and elsewhere."""
-    runs = refit(case.method, case.cohort, Subsets(subsets), case.seed, case.jobs)
+    runs = refit(case.method, case.features, Subsets(subsets), case.seed, case.jobs)
     rows = []
     for fitted, found in zip(subsets.values(), runs.labels, strict=True):
         own, rest = (Contingency.of(case.labels[part], found[part]) for part in (fitted, ~fitted))
@@ -81,23 +80,27 @@ class Remainder:
     def of(cls, case: Case, names: tuple[str, ...], null_draws: int) -> "Remainder":
         method, case = case.method, case.residualising(names).sample(MOST_PATIENTS)
         try:
-            Residualize(names).require_effective(case.cohort)
-            evidence = weigh_evidence(
-                case.seen, draws=null_draws, seed=case.seed, jobs=case.jobs, power=False
+            Residualize(names).require_effective(case.embedding)
+            tests = VerdictTests.of(
+                case.cohort,
+                case.covariates,
+                null_draws=null_draws,
+                seed=case.seed,
+                jobs=case.jobs,
+                power=False,
             )
             if case.cohort.trajectories is None:
-                labels = case.method.fit(case.cohort, case.seed).labels
+                labels = case.method.fit(case.features, case.seed).labels
             else:
                 rest = residual_trajectories(case.cohort, names, case.seed)
                 labels = method.fit_labels(rest, rest, case.seed)
         except (SubphenotypeError, np.linalg.LinAlgError) as error:
             return cls(names, reason=str(error))
-        terrain = terrain_of(case.seen, evidence, case.seed)
         crossing = Contingency.of(case.labels, labels)
-        verdict = verdict_of(evidence, terrain.gaps(labels))
+        verdict = tests.verdict(labels)
         share = 100 * crossing.matched_share
-        moved = adjustable(case.cohort)
-        found = names, verdict, evidence.p_value, crossing.adjusted_rand, share
+        moved = adjustable(case.embedding)
+        found = names, verdict, tests.evidence.p_value, crossing.adjusted_rand, share
         return cls(*found, adjusted=int(moved.sum()), features=len(moved))
 
     @property

@@ -1,7 +1,7 @@
 """Methods for trajectories side by side, as Bhavani and others (2023) compared theirs."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -100,6 +100,10 @@ class MethodComparison(Result):
             .reset_index(name="n")
             for name, own in self.labels.items()
         )
+
+    def with_model(self, name: str, model: Model) -> "MethodComparison":
+        """The comparison with a renamed copy of a solution's model, if it has that solution."""
+        return replace(self, models=self.models | {name: model}) if name in self.models else self
 
     def partners(self, name: str) -> dict[int, int]:
         """For each cluster of one solution, its matched number."""

@@ -8,6 +8,7 @@ import pandas as pd
 
 from subphenotype.clinical.follow_up.histories import Courses
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.covariates import covariate_table
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.parsing.cast import settings
 from subphenotype.core.parsing.spelling import to_number
@@ -24,7 +25,7 @@ def strata_of(cohort: Table, items: Sequence[str]) -> Strata:
     """Everyone, then each level of each ``COL``. A measurement is cut at ``COL=VALUE``, or else
     at its median. A level of few patients would point to them, and is left out."""
     strata: Strata = {("", ""): np.ones(len(cohort), bool)}
-    for name, cut in settings(cohort.origin_of("").whole, items, "--visit-strata"):
+    for name, cut in settings(cohort.source.whole, items, "--visit-strata"):
         levels = dict(_levels(cohort, name, cut))
         strata |= {
             (name, level): own for level, own in levels.items() if own.sum() >= least_pooled()
@@ -65,7 +66,7 @@ def _by_stratum(
 
 
 def _levels(cohort: Table, name: str, cut: str) -> Iterator[tuple[str, BoolArray]]:
-    table = cohort.covariates([name])
+    table = covariate_table(cohort, [name])
     levels, values = table.schema.columns[0].levels, table.values[:, 0]
     if levels and not cut:
         require(

@@ -61,7 +61,7 @@ class Visits:
         convert: object = (),
     ) -> "Visits":
         """``cohort`` has the model's schema; ``covariates`` are other columns that it reads."""
-        known = cohort.origin_of(time)
+        known = cohort.source
         baseline, time = known.cells(known.whole.columns), source.require(time, "--visit-time")
         owners = owners_of(source, baseline, cohort.id_column)
         codes = MissingCodes.of(known.codes.shared, source).adding(known.codes.own)
@@ -153,7 +153,7 @@ def _baseline_times(
     """When each patient's baseline was, on the visits' clock. Nothing doubtful is assumed."""
     first = first_rows(owners, times.values, len(cohort))
     require((first >= 0).any(), f"{place} is blank for every patient.")
-    entry, known = np.r_[times.values, np.nan][first], cohort.origin_of(name)
+    entry, known = np.r_[times.values, np.nan][first], cohort.source
     if origin == FIRST:
         return entry
     column = known.whole.require(origin, "--visit-origin") if origin else known.whole.find(name)
@@ -168,7 +168,7 @@ def _baseline_times(
     else:
         start = np.full(len(cohort), np.nan if times.stamps else 0.0)
     # Numbers such as ages leave it open whether --survival is on their clock.
-    doubtful = not times.stamps and cohort.cast and cohort.cast.survival and _late(start)
+    doubtful = not times.stamps and cohort.source.roles.survival and _late(start)
     require(
         origin or not (doubtful or np.isnan(start).all()),
         f"{place} does not count from the baseline. Say when that was with --visit-origin: a "

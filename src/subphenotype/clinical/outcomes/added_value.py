@@ -6,7 +6,7 @@ import numpy as np
 
 from subphenotype.clinical.outcomes.effects import Significance
 from subphenotype.clinical.outcomes.sample import AnalysisSample
-from subphenotype.clinical.regression.design import Design, full_rank
+from subphenotype.clinical.regression.design import DesignMatrix, full_rank
 from subphenotype.core.arrays import FloatArray, IntArray, rows_afforded, sample_rows
 from subphenotype.core.nesting import folds_of
 from subphenotype.core.table import Table
@@ -88,7 +88,7 @@ def _cross_validated(
     units = np.arange(len(terms)) if sample.units is None else sample.units
     count = min(-(-_JUDGED // len(terms)), _MOST_SPLITS)
     splits = [folds_of(units, response.events.astype(int), _FOLDS, rng) for _ in range(count)]
-    models, scores = (terms, full_rank(terms, Design.of(sample.groups).terms)), []
+    models, scores = (terms, full_rank(terms, DesignMatrix.of(sample.groups).terms)), []
     for held in (folds == fold for folds in splits for fold in np.unique(folds)):
         learning, judging = response.take(~held), response.take(held)
         if not response.flaw(~held) and not held.all():

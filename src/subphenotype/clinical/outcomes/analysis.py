@@ -33,7 +33,7 @@ def outcomes_of(case: Case, questions: Questions, reference: str | None = None) 
         assumptions += (f"{error} The largest is the reference instead.",)
     weights, model = None, case.model
     if model and case.verdict not in (None, "none") and is_correctable(model, questions.outcomes):
-        weights = bch_weights(model, case.cohort.take(case.labels != UNASSIGNED))
+        weights = bch_weights(model, case.features.take(case.labels != UNASSIGNED))
     findings = tuple(find(case, questions, each, chosen, weights) for each in questions.outcomes)
     return Outcomes(partition, findings, chosen, questions.adjust.schema.columns, assumptions)
 

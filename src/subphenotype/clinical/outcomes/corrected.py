@@ -14,8 +14,8 @@ from subphenotype.clinical.regression.design import full_rank
 from subphenotype.clinical.regression.fit import Fit
 from subphenotype.clinical.regression.glm import regress_on_membership
 from subphenotype.core.arrays import FloatArray
+from subphenotype.core.data import Data
 from subphenotype.core.model import Model
-from subphenotype.core.table import Table
 from subphenotype.mixture.fitted import mixture_of
 from subphenotype.transforms.chain import chain_of
 
@@ -28,7 +28,7 @@ def is_correctable(model: Model, outcomes: Sequence[Outcome]) -> bool:
     return of_patients and any(isinstance(outcome, Generalised) for outcome in outcomes)
 
 
-def bch_weights(model: Model, patients: Table) -> FloatArray | None:
+def bch_weights(model: Model, patients: Data) -> FloatArray | None:
     """(assigned, true) weights: the inverse of the chances of each assignment, given the truth."""
     mixture, seen = mixture_of(model), model.read(patients)
     assert mixture is not None

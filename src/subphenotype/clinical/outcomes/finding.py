@@ -78,7 +78,7 @@ def find(
     if is_not_proportional(tests):
         effects = by_period(sample, comparisons(own), effects)
     if isinstance(own, Generalised) and weights is not None:
-        features = case.cohort.schema.names
+        features = case.embedding.schema.names
         more, rates = corrected(sample, weights, comparisons(own), found.summary, features)
         effects += more
         found = replace(found, summary=pd.concat([found.summary, rates]))
@@ -89,7 +89,7 @@ def find(
         effects=tuple(effects),
         imputed=imputed,
         imputations=len(sample.imputations) if imputed else 0,
-        added=tuple(added_value(sample, case.cohort, np.flatnonzero(kept))),
+        added=tuple(added_value(sample, case.embedding, np.flatnonzero(kept))),
         treatment=_heterogeneity(case, questions, outcome, kept),
         curves=own.curves(groups, units) if isinstance(own, Hazard) and own.number == 1 else None,
     )
@@ -103,7 +103,7 @@ def _eligible(exclusions: Mapping[str, BoolArray]) -> tuple[BoolArray, dict[str,
 
 
 def _units(case: Case, kept: BoolArray) -> IntArray | None:
-    units = renumbered(units_of(case.cohort)[kept])
+    units = renumbered(units_of(case.embedding)[kept])
     return units if is_nested(units) else None
 
 

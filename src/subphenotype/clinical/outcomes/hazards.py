@@ -9,7 +9,7 @@ import pandas as pd
 from subphenotype.clinical.intervals import critical, wilson
 from subphenotype.clinical.outcomes.effects import Significance
 from subphenotype.clinical.outcomes.kinds import Response
-from subphenotype.clinical.regression.design import Design
+from subphenotype.clinical.regression.design import DesignMatrix
 from subphenotype.clinical.regression.fit import Fit
 from subphenotype.clinical.regression.newton import Maximum
 from subphenotype.clinical.survival.chi_square import ChiSquare
@@ -104,7 +104,7 @@ class Hazard(Response):
         return "" if self.events[rows].any() else "has no events"
 
     def checks(self, groups: IntArray, adjustment: FloatArray) -> list[Significance]:
-        design = Design.of(groups, int(np.bincount(groups, self.events).argmax()), adjustment)
+        design = DesignMatrix.of(groups, int(np.bincount(groups, self.events).argmax()), adjustment)
         fit = cox(self.values, self.events, design.terms)
         found = proportional_hazards(fit, range(len(design.groups) - 1))
         row = self._chi_square("proportional_hazards", found)

@@ -20,6 +20,8 @@ from subphenotype.clinical.survival.incidence import round_times
 from subphenotype.clinical.survival.reading import Survival, survivals_of
 from subphenotype.clinical.survival.ties import tied_to
 from subphenotype.core.arrays import FloatArray
+from subphenotype.core.cohort import Cohort
+from subphenotype.core.covariates import covariate_table
 from subphenotype.core.errors import InputError, quoted, require
 from subphenotype.core.parsing.sentinels import lone_minus_one
 from subphenotype.core.parsing.spelling import spell, to_number
@@ -45,44 +47,44 @@ class Questions:
 
     @classmethod
     def of(
-        cls, cohort: Table, horizons: Sequence[float] = (), landmark: float | None = None
+        cls, cohort: Cohort, horizons: Sequence[float] = (), landmark: float | None = None
     ) -> Self | None:
         """From the cohort's roles; ``None`` if they name no outcome."""
-        cast = cohort.cast
+        table, cast = cohort.embedding, cohort.roles
         require(
-            (cast and cast.survival) or (not horizons and landmark is None),
+            cast.survival or (not horizons and landmark is None),
             f"--{'horizons' if horizons else 'landmark'} needs --survival TIME:STATUS.",
         )
-        if not (cast and (cast.outcomes or cast.survival)):
+        if not (cast.outcomes or cast.survival):
             return None
-        outcomes = [_outcome(cohort, *asked) for asked in dict.fromkeys(cast.outcomes)]
+        outcomes = [_outcome(table, *asked) for asked in dict.fromkeys(cast.outcomes)]
         assumptions = []
-        for name, survival in survivals_of(cohort).items():
+        for name, survival in survivals_of(table).items():
             start, assumed = landmark or 0.0, ""
             if landmark is None and cohort.trajectories is not None:
                 start, assumed = landmark_of(cohort.trajectories, survival)
             outcomes += _hazards(name, survival, horizons, start)
             assumptions.append(assumed)
-        treatment, assumed = _treatment(cohort, *cast.treatment) if cast.treatment else (None, "")
+        treatment, assumed = _treatment(table, *cast.treatment) if cast.treatment else (None, "")
         require(
             not treatment or any(isinstance(outcome, Response) for outcome in outcomes),
             "--treatment needs an outcome that is binary, continuous or a time to an event. "
             f'Name the event, as in --outcome "{outcomes[0].name}=EVENT".',
         )
         results = {*(name for name, _ in cast.outcomes), *np.ravel(cast.survival), cast.labels}
-        if used := [name for name in cohort.features.names if name in results]:
+        if used := [name for name in cohort.schema.names if name in results]:
             assumptions.append(
                 f"The clusters were built from {quoted(used)}, so they differ in it by "
                 "construction. Find them again without it."
             )
-        adjust = _adjustment(cohort, cast.adjust, results)
+        adjust = _adjustment(table, cast.adjust, results)
         assumptions += [assumed, *adjust.warnings]
         return cls(tuple(outcomes), treatment, adjust, tuple(filter(None, assumptions)))
 
 
 def _read(cohort: Table, names: Sequence[str], slopes: bool = False) -> Table:
     """As covariates; and since no other column may show what -1 means, alone it is suspect."""
-    table, origin = cohort.covariates(names, slopes), cohort.origin_of(names[0])
+    table, origin = covariate_table(cohort, names, slopes), cohort.source
     for column, values in zip(table.schema, table.values.T, strict=True):
         place, numbers = origin.whole.place(column.name), values[~np.isnan(values)]
         require(len(numbers), f"{place} has no values. Leave it out, or check --missing-codes.")
@@ -99,7 +101,7 @@ def _read(cohort: Table, names: Sequence[str], slopes: bool = False) -> Table:
 
 def _varying(cohort: Table, name: str, option: str) -> tuple[Column, FloatArray, str]:
     """An outcome or a treatment, and its place for messages."""
-    table, origin = _read(cohort, [name]), cohort.origin_of(name)
+    table, origin = _read(cohort, [name]), cohort.source
     column, place = table.schema.columns[0], origin.whole.place(name)
     require(
         len(column.levels) != 1,

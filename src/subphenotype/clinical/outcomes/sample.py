@@ -9,7 +9,7 @@ import numpy as np
 
 from subphenotype.clinical.outcomes.effects import Effect, Significance
 from subphenotype.clinical.outcomes.kinds import Response
-from subphenotype.clinical.regression.design import Design, adjustment_terms, full_rank
+from subphenotype.clinical.regression.design import DesignMatrix, adjustment_terms, full_rank
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.imputed import ImputedCells
 from subphenotype.core.nesting import places_within, renumbered
@@ -81,7 +81,7 @@ class AnalysisSample:
             return [self.pooled(each, np.full((1, 2), np.nan), np.inf) for each in comparisons]
         found, aliased, df = [], np.zeros(len(comparisons), dtype=bool), np.inf
         for terms in self.terms(adjusted):
-            design = Design.of(self.groups, comparisons[0][2], terms)
+            design = DesignMatrix.of(self.groups, comparisons[0][2], terms)
             fit = model.fit(design.terms, self.units)
             weights = [design.contrast(group, other) for _, group, other in comparisons]
             found.append([fit.contrast(each) for each in weights])
@@ -110,7 +110,7 @@ class AnalysisSample:
 
     def gain(self, row: Significance, model: Response, bases: Iterator[FloatArray]) -> Significance:
         """The test of whether the groups add anything to the terms of each of ``bases``."""
-        indicators, statistics, df, residual_df = Design.of(self.groups).terms, [], 0, np.inf
+        indicators, statistics, df, residual_df = DesignMatrix.of(self.groups).terms, [], 0, np.inf
         for base in bases:
             smaller, larger = full_rank(base), full_rank(base, indicators)
             if (df := larger.shape[1] - smaller.shape[1]) == 0:

@@ -11,7 +11,7 @@ from subphenotype.clinical.outcomes.effects import Effect, Significance
 from subphenotype.clinical.outcomes.kinds import Measurement
 from subphenotype.clinical.outcomes.periods import by_period, is_not_proportional
 from subphenotype.clinical.outcomes.sample import AnalysisSample, GroupComparison
-from subphenotype.clinical.regression.design import Design
+from subphenotype.clinical.regression.design import DesignMatrix
 from subphenotype.core.arrays import FloatArray
 
 
@@ -112,7 +112,7 @@ def _arms(
 
 def interaction_test(sample: AnalysisSample, arms: int) -> Significance:
     """Whether the cells of cluster and arm add to the clusters, the arms and any adjustment."""
-    main = np.hstack([Design.of(each).terms for each in np.divmod(sample.groups, arms)])
+    main = np.hstack([DesignMatrix.of(each).terms for each in np.divmod(sample.groups, arms)])
     bases = (np.hstack([main, terms]) for terms in sample.terms(sample.stages[-1]))
     row = sample.response.test("interaction", analysis="treatment")
     return sample.gain(row, sample.response, bases)

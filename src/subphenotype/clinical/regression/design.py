@@ -12,7 +12,7 @@ _ALIASED = 1e-9  # the share of a column's variance that the earlier ones must l
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class DesignMatrix:
     """Terms of full rank and of about unit scale. The intercept is left to the model.
 
     Attributes
@@ -23,7 +23,7 @@ class Design:
 
     Examples
     --------
-    >>> design = Design.of(np.array([1, 2, 3, 3]), reference=3)
+    >>> design = DesignMatrix.of(np.array([1, 2, 3, 3]), reference=3)
     >>> design.groups, design.contrast(2, 3)
     ((3, 1, 2), array([0., 1.]))
     """
@@ -75,7 +75,7 @@ def adjustment_terms(schema: Schema, values: FloatArray) -> FloatArray:
 
 def full_rank(*blocks: FloatArray) -> FloatArray:
     """The blocks' columns side by side, less any that a constant and earlier ones determine."""
-    return Design.of(np.zeros(len(blocks[0]), dtype=int), adjustment=np.hstack(blocks)).terms
+    return DesignMatrix.of(np.zeros(len(blocks[0]), dtype=int), adjustment=np.hstack(blocks)).terms
 
 
 def _independent(scatter: FloatArray, n: int) -> BoolArray:

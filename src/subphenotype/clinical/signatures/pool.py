@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, rows_afforded
+from subphenotype.core.covariates import covariates_as
 from subphenotype.core.errors import require
 from subphenotype.core.nesting import folds_of, is_nested, units_of
 from subphenotype.core.table import Table
@@ -49,10 +50,10 @@ class Pool:
     def of(cls, case: Case, exclude: tuple[str, ...], most: int) -> Self:
         """From about ``most`` patients. An ``InputError`` says why there is nothing to learn."""
         require(case.has_features, "There are no features. Name them with --features.")
-        cohort, left_out = case.cohort, excluded(case.cohort, exclude)
+        cohort, left_out = case.embedding, excluded(case.embedding, exclude)
         sample = case.sample(rows_afforded(most, len(cohort.schema)))
         clusters, classes = np.unique(sample.labels, return_inverse=True)
-        units = units_of(sample.cohort)
+        units = units_of(sample.embedding)
         require(
             len(classes) >= LEAST_PATIENTS and units.max() + 1 >= FOLDS,
             f"Cross-validation needs {LEAST_PATIENTS} labelled rows with values, from at least "
@@ -99,18 +100,18 @@ def excluded(cohort: Table, patterns: tuple[str, ...]) -> list[str]:
     others = [pattern for pattern in patterns if pattern not in cohort.schema.names]
     return [
         *(p for p in patterns if p not in others),
-        *cohort.matching(others, "--signature-exclude"),
+        *cohort.source.matching(others, "--signature-exclude"),
     ]
 
 
 def _with_adjusters(case: Case) -> Table:
     """Residualised clusters depend on the covariates too, so those are candidates."""
-    cohort = case.cohort
+    cohort = case.embedding
     if not case.covariates:
         return cohort
     extra = Residualize(case.covariates).learn(cohort, case.seed).without_patients().covariates
     schema = replace(cohort.schema, columns=(*cohort.schema, *extra))
-    return cohort.with_values(np.c_[cohort.values, cohort.covariates_as(extra)], schema)
+    return cohort.with_values(np.c_[cohort.values, covariates_as(cohort, extra)], schema)
 
 
 def _design_effect(classes: IntArray, units: IntArray) -> float:

@@ -55,7 +55,8 @@ def signature(
     >>> found.model.assign(frame[["x2"]].quantile([0.1, 0.9])).labels.tolist()
     [2, 1]
     """
-    return signature_of(Case.of(cohort, labels, seed=seed, jobs=jobs), as_texts(exclude))
+    case, barred = Case.of(cohort, labels, seed=seed, jobs=jobs), as_texts(exclude)
+    return signature_of(case.keeping_columns(barred), barred)
 
 
 def signature_of(case: Case, exclude: tuple[str, ...] = ()) -> "Signature":
@@ -228,7 +229,7 @@ def _models(
         placed=case.partition.sizes,
     ).portraying(sample)
     # With these, the model knows its own cohort; placing a huge one would take too long.
-    relabelled = model.label(case.cohort) if len(labels) <= _MOST_RELABELLED else None
+    relabelled = model.label(case.features) if len(labels) <= _MOST_RELABELLED else None
     given: dict[str, Any] = {"training": labels.copy(), "relabelled": relabelled}
     return replace(model, **given), replace(model.without_patients(sample), **given)
 

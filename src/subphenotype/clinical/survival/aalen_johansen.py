@@ -3,7 +3,7 @@
 import numpy as np
 
 from subphenotype.clinical.survival.curve import Curve
-from subphenotype.clinical.survival.tally import Tally, before
+from subphenotype.clinical.survival.tally import EventCounts, before
 from subphenotype.core.arrays import FloatArray, IntArray
 
 
@@ -18,7 +18,7 @@ def aalen_johansen(time: FloatArray, cause: IntArray, of: int, at: FloatArray) -
     >>> aalen_johansen(np.array([0, 2, 2, 3, 5]), np.array([1, 1, 2, 0, 1]), 1, [0, 2, 5]).estimate
     array([0.2, 0.4, 0.8])
     """
-    tally = Tally.of(time, cause, of)
+    tally = EventCounts.of(time, cause, of)
     n, incidence, free = tally.at_risk, tally.incidence, before(tally.survival, 1)
     hazard, greenwood = tally.rate(tally.events), tally.greenwood
     cross = free * hazard / n

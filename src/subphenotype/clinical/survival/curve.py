@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from subphenotype.clinical.intervals import critical
-from subphenotype.clinical.survival.tally import Tally, at_risk, ratio_or_0
+from subphenotype.clinical.survival.tally import EventCounts, at_risk, ratio_or_0
 from subphenotype.core.arrays import FloatArray, IntArray
 
 
@@ -21,7 +21,12 @@ class Curve:
 
     @classmethod
     def read_off(
-        cls, time: FloatArray, tally: Tally, steps: FloatArray, variance: FloatArray, at: FloatArray
+        cls,
+        time: FloatArray,
+        tally: EventCounts,
+        steps: FloatArray,
+        variance: FloatArray,
+        at: FloatArray,
     ) -> "Curve":
         """A step function at the times ``at``, with an interval on the log scale.
 

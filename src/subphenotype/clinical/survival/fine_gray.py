@@ -13,7 +13,7 @@ from subphenotype.clinical.survival.risk_sets import (
     sums_before,
     sums_from,
 )
-from subphenotype.clinical.survival.tally import Tally
+from subphenotype.clinical.survival.tally import EventCounts
 from subphenotype.core.arrays import FloatArray, IntArray
 
 
@@ -35,7 +35,7 @@ class _Subdistribution(FromEntry):
     def __init__(self, time: FloatArray, cause: IntArray, of: int) -> None:
         self.time, self.censored, self.times = time, cause == 0, np.unique(time[cause == of])
         super().__init__(self.times, time)
-        self.censoring = Tally.of(time, self.censored, 1)
+        self.censoring = EventCounts.of(time, self.censored, 1)
         uncensored = np.r_[1, self.censoring.survival][:, None]
         # G is taken just before each time; but as in cmprsk, nothing comes before time 0.
         moments = (np.maximum(t, np.finfo(float).tiny) for t in (self.times, time))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from subphenotype.clinical.survival.chi_square import ChiSquare
-from subphenotype.clinical.survival.tally import Tally, before, ratio_or_0
+from subphenotype.clinical.survival.tally import EventCounts, before, ratio_or_0
 from subphenotype.core.arrays import FloatArray, IntArray
 
 
@@ -11,7 +11,7 @@ def gray_test(time: FloatArray, cause: IntArray, of: int, groups: IntArray) -> C
     """Whether the cumulative incidence of cause ``of`` is the same in every group."""
     times = np.unique(time[cause > 0])
     tallies = [
-        Tally.of(time[groups == g], cause[groups == g], of, times) for g in np.unique(groups)
+        EventCounts.of(time[groups == g], cause[groups == g], of, times) for g in np.unique(groups)
     ]
     if len(tallies) < 2 or not len(times):
         return ChiSquare(np.nan, 0)
@@ -25,7 +25,7 @@ def gray_test(time: FloatArray, cause: IntArray, of: int, groups: IntArray) -> C
     return ChiSquare.of_score(score[:-1], variance[:-1, :-1])
 
 
-def _variance(r: int, own: Tally, followed: FloatArray, events: FloatArray) -> FloatArray:
+def _variance(r: int, own: EventCounts, followed: FloatArray, events: FloatArray) -> FloatArray:
     """What the events in group ``r`` add to the covariance of the scores: equation 2.10."""
     total = followed.sum(axis=0)
     jump = events / total  # of the incidence that the groups share under the null

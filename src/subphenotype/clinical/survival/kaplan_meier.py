@@ -3,7 +3,7 @@
 import numpy as np
 
 from subphenotype.clinical.survival.curve import Curve
-from subphenotype.clinical.survival.tally import Tally
+from subphenotype.clinical.survival.tally import EventCounts
 from subphenotype.core.arrays import BoolArray, FloatArray
 
 
@@ -15,6 +15,6 @@ def kaplan_meier(time: FloatArray, event: BoolArray, at: FloatArray) -> Curve:
     >>> kaplan_meier(np.array([1, 2, 3, 4]), np.array([True, False, True, False]), [1, 3]).estimate
     array([0.75 , 0.375])
     """
-    tally = Tally.of(time, event, 1)
+    tally = EventCounts.of(time, event, 1)
     survival, greenwood = tally.survival, np.cumsum(tally.greenwood)
     return Curve.read_off(time, tally, np.r_[1, survival], np.r_[0, survival**2 * greenwood], at)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from subphenotype.clinical.survival.chi_square import ChiSquare
-from subphenotype.clinical.survival.tally import Tally, at_risk, ratio_or_0
+from subphenotype.clinical.survival.tally import EventCounts, at_risk, ratio_or_0
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 
 
 def log_rank(time: FloatArray, event: BoolArray, groups: IntArray) -> ChiSquare:
     """Whether the hazard of the event is the same in every group."""
-    everyone = Tally.of(time, event, 1)
+    everyone = EventCounts.of(time, event, 1)
     n, events = everyone.at_risk, everyone.events
     members = [groups == group for group in np.unique(groups)[1:]]
     if not members:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from subphenotype.clinical.survival.tally import Tally
+from subphenotype.clinical.survival.tally import EventCounts
 from subphenotype.core.arrays import BoolArray, FloatArray
 
 
@@ -11,6 +11,6 @@ def nelson_aalen(time: FloatArray, event: BoolArray) -> FloatArray:
 
     With the event, it is how follow-up enters an imputation model (White and Royston, 2009).
     """
-    tally = Tally.of(time, event, 1)
+    tally = EventCounts.of(time, event, 1)
     hazard = np.r_[0, np.cumsum(tally.rate(tally.events))]
     return hazard[np.searchsorted(tally.times, time, side="right")]

@@ -58,7 +58,7 @@ class Survival:
 
 def survivals_of(table: Table) -> dict[str, Survival]:
     """Those that the roles name, by their status column, or by both if two share a status."""
-    pairs = list(dict.fromkeys(table.cast.survival if table.cast else ()))
+    pairs = list(dict.fromkeys(table.source.roles.survival))
     statuses = [status for _, status in pairs]
     names = [pair[1] if statuses.count(pair[1]) == 1 else ":".join(pair) for pair in pairs]
     return {name: read_survival(table, *pair) for name, pair in zip(names, pairs, strict=True)}
@@ -66,7 +66,7 @@ def survivals_of(table: Table) -> dict[str, Survival]:
 
 def read_survival(table: Table, time: str, status: str) -> Survival:
     """The follow-up in two columns of ``table``. Causes are numbered alike in any subset."""
-    origin = table.origin_of(time)
+    origin = table.source
     time, status = (origin.whole.require(name, "--survival") for name in (time, status))
     times = _times(origin, time)
     labels = dict(origin.whole.declared(status).codes)
@@ -74,7 +74,7 @@ def read_survival(table: Table, time: str, status: str) -> Survival:
     titles: dict[str, str] = {}
     for text in cells.texts:
         titles.setdefault(key(text), labels.get(key(text), text))
-    declared = table.cast.censored.get(status, ()) if table.cast else ()
+    declared = table.source.roles.censored.get(status, ())
     censored = _censored(origin.whole.place(status), status, titles, declared)
     causes = sorted(titles.keys() - censored, key=lambda code: (to_number(code) or 0, code))
     _check_causes(origin, status, cells, causes, [code for code in causes if code not in labels])

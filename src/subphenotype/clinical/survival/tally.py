@@ -11,7 +11,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class EventCounts:
     """Counts at each of ``times``: the ``events`` of one cause, and ``exits`` by any cause."""
 
     times: FloatArray
@@ -22,7 +22,7 @@ class Tally:
     @classmethod
     def of(
         cls, time: FloatArray, cause: IntArray | BoolArray, of: int, times: FloatArray | None = None
-    ) -> "Tally":
+    ) -> "EventCounts":
         """Count at the patients' own event times, or at ``times``, which must include those."""
         times = np.unique(time[cause > 0]) if times is None else times
         events, exits = (

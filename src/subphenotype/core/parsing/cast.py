@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import translate
 
 from subphenotype.core.errors import InputError, require
@@ -31,22 +31,30 @@ class Cast:
     encoding : as given, for the files that are read later, such as visits.
     """
 
-    id: str | None
-    group: str | None
-    site: str | None
-    labels: str | None
-    outcomes: tuple[Setting, ...]
-    survival: tuple[tuple[str, str], ...]
-    censored: dict[str, tuple[str, ...]]
-    treatment: Setting | None
-    adjust: tuple[str, ...]
-    confounders: tuple[str, ...]
-    barred: dict[str, str]
-    named: frozenset[str]
-    kinds: dict[str, Kind]
-    orders: dict[str, tuple[str, ...]]
-    weights: dict[str, float]
-    encoding: str | None
+    id: str | None = None
+    group: str | None = None
+    site: str | None = None
+    labels: str | None = None
+    outcomes: tuple[Setting, ...] = ()
+    survival: tuple[tuple[str, str], ...] = ()
+    censored: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    treatment: Setting | None = None
+    adjust: tuple[str, ...] = ()
+    confounders: tuple[str, ...] = ()
+    barred: dict[str, str] = field(default_factory=dict)
+    named: frozenset[str] = frozenset()
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    weights: dict[str, float] = field(default_factory=dict)
+    encoding: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that has a role other than being a feature."""
+        settings = [*self.outcomes, self.treatment] if self.treatment else self.outcomes
+        names = [self.id, self.group, self.site, self.labels, *self.adjust, *self.confounders]
+        names += [name for name, _ in settings] + [name for pair in self.survival for name in pair]
+        return [name for name in dict.fromkeys(names) if name]
 
     @classmethod
     def of(cls, roles: Roles, source: Source) -> "Cast":
@@ -106,7 +114,7 @@ def matches(source: Source, patterns: Sequence[str], option: str) -> list[str]:
     """The columns that names and globs stand for."""
     found: list[str] = []
     for pattern in _rejoined(source, patterns):
-        columns = _matching(source, pattern)
+        columns = matching(source, pattern)
         if not columns and "," in pattern:
             columns = matches(source, [tidy(piece) for piece in pattern.split(",")], option)
         found += columns or [source.require(pattern, option)]
@@ -134,7 +142,7 @@ def settings(source: Source, items: Sequence[str], option: str) -> list[Setting]
 def split_setting(source: Source, item: str) -> tuple[list[str], str] | None:
     """The columns and the value of ``COL[=VALUE]``, either of which may hold an ``=``."""
     for pattern, value in [(item, ""), *_splits(item, "=")]:
-        if columns := _matching(source, pattern):
+        if columns := matching(source, pattern):
             return columns, value
     return None
 
@@ -145,7 +153,8 @@ def _splits(item: str, mark: str) -> Iterator[tuple[str, str]]:
             yield item[:at].strip(), item[at + 1 :].strip()
 
 
-def _matching(source: Source, pattern: str) -> list[str]:
+def matching(source: Source, pattern: str) -> list[str]:
+    """The columns that one name or glob stands for, which may be none."""
     if name := source.find(pattern):
         return [name]
     if not set(pattern) & set("*?["):

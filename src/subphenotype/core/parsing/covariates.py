@@ -28,11 +28,9 @@ _NAMING = re.compile(
 )
 
 
-def declarations(source: Source, cast: Cast | None) -> dict[str, Declaration]:
+def declarations(source: Source, cast: Cast) -> dict[str, Declaration]:
     """What is known of each column. A site or a subject is a category, however it is written."""
-    kinds = {}
-    if cast:
-        kinds = cast.kinds | dict.fromkeys(filter(None, (cast.site, cast.group)), Kind.NOMINAL)
+    kinds = cast.kinds | dict.fromkeys(filter(None, (cast.site, cast.group)), Kind.NOMINAL)
     entries = {name: source.declared(name) for name in source.columns}
     for name, raw in source.columns.items():
         stored = Kind.NOMINAL if isinstance(raw, pd.Categorical) else None

@@ -90,7 +90,8 @@ class Source:
         """As :meth:`find`, for a column that ``option`` names and that must exist."""
         found = self.find(name)
         if found is None:
-            hint = suggestion(name, self.columns) or f" It has {listing(self.columns, 12)}."
+            others = f" It has {listing(self.columns, 12)}." if self.columns else ""
+            hint = suggestion(name, self.columns) or others
             raise InputError(f'{self.name} has no column "{name}" ({option}).{hint}')
         return found
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from subphenotype.core.arrays import BoolArray, FloatArray
+from subphenotype.core.covariates import covariate_table, covariates_as
 from subphenotype.core.errors import quoted, require
 from subphenotype.core.memory import require_memory
 from subphenotype.core.privacy import LEAST_POOLED, with_min_cell
@@ -35,7 +36,7 @@ class Covariates(Stored):
         require(data.patients is not None, _absent(names))
         assert data.patients is not None
         with with_min_cell(LEAST_POOLED):  # the same on every thread and worker
-            table = with_rare_levels_pooled(data.patients.covariates(names))
+            table = with_rare_levels_pooled(covariate_table(data.patients, names))
         terms = _terms(table.values, table.schema)
         centre, scale = mean_and_sd(terms)
         scores = np.nan_to_num((terms - centre) / scale)
@@ -70,7 +71,7 @@ class Covariates(Stored):
             return np.empty((len(data), len(self.schema)))
         require(data.patients is not None, _absent(self.schema.names))
         assert data.patients is not None
-        return data.patients.covariates_as(self.schema)
+        return covariates_as(data.patients, self.schema)
 
 
 @dataclass(frozen=True, eq=False)

@@ -174,6 +174,10 @@ class GrowthMixture(CurveClusterer):
             )
             object.__setattr__(self, "covariates", "+".join(str(n) for n in names if n is not None))
 
+    @property
+    def other_columns(self) -> tuple[str, ...]:
+        return tuple(covariate_names(self.covariates))
+
     def emission(self, grams: FloatArray, design: Design) -> GrowthEmission:
         own = design.degree if self.random_degree is None else self.random_degree
         effects = len(design.centre) * (own + 1)

@@ -10,7 +10,7 @@ from subphenotype.report.charts.profiles import outlines
 from subphenotype.report.key import Key
 from subphenotype.report.lettering import SMALL
 from subphenotype.robustness.clustall.selection import Stratifications
-from subphenotype.workflows.stratified import StratifiedStudy
+from subphenotype.workflows.study import Study
 
 MOST_COMPARED = 9  # solutions in one figure
 WORDS = {"kmeans": "k-means", "pam": "PAM", "gower": "Gower"}
@@ -30,7 +30,7 @@ def search_charts(found: Stratifications, places: tuple[int, ...] = ()) -> dict[
     )
 
 
-def choice_charts(study: StratifiedStudy) -> dict[str, Chart]:
+def choice_charts(study: Study) -> dict[str, Chart]:
     """The representatives side by side."""
     if not study.solutions:
         return {}
@@ -116,7 +116,7 @@ def _similarities(found: Stratifications, places: tuple[int, ...]) -> Chart:
     return chart
 
 
-def _maps(study: StratifiedStudy) -> Chart:
+def _maps(study: Study) -> Chart:
     items = [(s.name, (s, view)) for s, view in zip(study.solutions, study.maps, strict=True)]
     chart = Chart(
         "Each stratification in its own embedding",
@@ -132,9 +132,10 @@ def _maps(study: StratifiedStudy) -> Chart:
     return chart
 
 
-def _signatures(study: StratifiedStudy) -> Chart:
+def _signatures(study: Study) -> Chart:
     columns = {}
     for number, solution in enumerate(study.solutions[:MOST_COMPARED], 1):
+        assert solution.profile is not None
         effects = solution.profile.variables.set_index("variable")["effect_size"]
         columns[number] = effects.reindex(
             solution.analyses["signature"].tables()["signature"]["variable"]

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.silhouettes import ordered_matrix, sample_size
+from subphenotype.clinical.silhouettes import Silhouettes
 from subphenotype.core.model import Model
 from subphenotype.core.privacy import least_pooled
-from subphenotype.core.table import Table
 from subphenotype.report.canvas import LEADING, MUTED, WIDTH, Chart, label_room
 from subphenotype.report.charts.forms import sample_note
 from subphenotype.report.key import Key, colour, shown
@@ -17,9 +16,9 @@ from subphenotype.report.lettering import SMALL, fitted
 _SIDE = 2.5
 
 
-def similarity_charts(model: Model, cohort: Table) -> dict[str, Chart]:
+def similarity_charts(model: Model, silhouettes: Silhouettes) -> dict[str, Chart]:
     """The distances or similarities that were clustered, ordered by cluster."""
-    table = ordered_matrix(model, cohort)
+    table = silhouettes.matrix
     if table.empty:
         return {}
     kind = str(table.columns[-1])
@@ -28,7 +27,7 @@ def similarity_charts(model: Model, cohort: Table) -> dict[str, Chart]:
         "Patients run along both sides, by cluster and from the most to the least typical, in "
         f"bins of at least {least_pooled()}. Dark means alike. Clear clusters are even, dark "
         "squares along the diagonal; a smooth fade across their edges suggests a continuum."
-        + sample_note(sample_size(cohort), model.sizes.sum()),
+        + sample_note(silhouettes.most_patients, model.sizes.sum()),
     )
     low, high = table[kind].min(), table[kind].max()
     dark, light = (high, low) if kind == "similarity" else (low, high)

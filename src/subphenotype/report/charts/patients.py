@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.silhouettes import sample_size, silhouette_bands
+from subphenotype.clinical.silhouettes import Silhouettes
 from subphenotype.core.assignment import FITS, Assignment
 from subphenotype.core.model import Model
 from subphenotype.core.placing import POOR_PERCENTILE
 from subphenotype.core.privacy import least_pooled
 from subphenotype.core.rule import SURE_PROBABILITY
-from subphenotype.core.table import Table
 from subphenotype.metrics.pooling import pooled_bands, pooled_histogram
 from subphenotype.report.canvas import FAINT, INK, LINE, MARGIN, Chart
 from subphenotype.report.charts import forms
@@ -40,9 +39,9 @@ def _saying(chart: Chart, sentence: str) -> Chart:
     return chart
 
 
-def silhouette_charts(model: Model, cohort: Table) -> dict[str, Chart]:
+def silhouette_charts(model: Model, silhouettes: Silhouettes) -> dict[str, Chart]:
     """Silhouette widths, for a model that goes by distance."""
-    table = silhouette_bands(model, cohort)
+    table = silhouettes.bands
     if table.empty:
         return {}
     chart = Chart(
@@ -50,7 +49,7 @@ def silhouette_charts(model: Model, cohort: Table) -> dict[str, Chart]:
         "Each cluster's patients, from the best placed to the worst. Near 1 they are much closer "
         "to their own cluster than to the next, near 0 they lie between two, and below 0 they are "
         f"closer to another. {_POOLED.format(least_pooled())}"
-        + forms.sample_note(sample_size(cohort), model.sizes.sum()),
+        + forms.sample_note(silhouettes.most_patients, model.sizes.sum()),
     )
     axes = forms.bands(chart, table, "Silhouette width", Key(model.titles))
     axes.set_xlim(min(0, 1.1 * table["mean"].min()), 1)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from subphenotype.clinical.patient_map import SHARES, PatientMap, Region, View
+from subphenotype.clinical.patient_map import SHARES, Contour, PatientMap, View
 from subphenotype.clinical.profiles import Profile
 from subphenotype.core.arrays import NOISE, FloatArray, sample_rows
 from subphenotype.core.privacy import least_pooled
@@ -159,7 +159,7 @@ def outlines(axes: Axes, view: View, key: Key) -> None:
         axes.text(0.5, 0.5, "The clusters are too small to outline.", ha="center")
 
 
-def _free_spot(region: Region, taken: list[FloatArray], room: FloatArray) -> FloatArray:
+def _free_spot(region: Contour, taken: list[FloatArray], room: FloatArray) -> FloatArray:
     """The region's densest spot that is not within ``room`` of another cluster's number."""
     spots = np.dstack(np.meshgrid(region.x, region.y)).reshape(-1, 2)
     crowding = sum((np.abs(spots - spot) < room).all(axis=1) for spot in taken)

@@ -22,9 +22,7 @@ from subphenotype.report.gate.profiles import shared_profile, with_entries_marke
 from subphenotype.report.gate.prose import without_small_counts
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.gate.tables import shared_table, shared_tables, without_training_sizes
-from subphenotype.workflows.evaluate import Evaluation
 from subphenotype.workflows.study import Study
-from subphenotype.workflows.validation import Validation
 
 T = TypeVar("T")
 
@@ -33,7 +31,7 @@ T = TypeVar("T")
 class Gate:
     """What may be shared of the ``full`` study. Use it within ``with_min_cell``."""
 
-    full: Study | Evaluation
+    full: Study
 
     @cached_property
     def full_tables(self) -> dict[str, pd.DataFrame]:
@@ -55,7 +53,7 @@ class Gate:
         tables |= {n: table for n, table in self._with(_profiled).tables().items() if n in PROFILES}
         sizes = {s.name: self.sizes[s.name].labelled(s.partition) for s in self.full.solutions}
         shared = shared_tables(tables, sizes, self.first)
-        if isinstance(self.full, Validation):
+        if self.full.shift:
             shared["shares"] = without_training_sizes(shared["shares"], self.full.shift.assignment)
         if "profile_table" in shared:
             shared["profile_table"] = with_entries_marked(shared["profile_table"])
@@ -66,7 +64,7 @@ class Gate:
         return shared
 
     @cached_property
-    def study(self) -> Study | Evaluation:
+    def study(self) -> Study:
         """A copy for the page and its figures, whose profiles and analyses have passed."""
         shown = self._with(lambda analysis, sizes: _counted(_profiled(analysis, sizes), sizes))
         return _changed(shown, flow=self.tables["flow"])
@@ -88,7 +86,7 @@ class Gate:
         each = self.full.solutions
         return {s.name: s.profile and shared_profile(s.profile, self.sizes[s.name]) for s in each}
 
-    def _with(self, change: Any) -> Study | Evaluation:
+    def _with(self, change: Any) -> Study:
         """The study with each profile shared, and each analysis as ``change`` makes it."""
         solutions = tuple(
             _changed(
@@ -101,9 +99,7 @@ class Gate:
             )
             for solution in self.full.solutions
         )
-        if isinstance(self.full, Study):
-            return _changed(self.full, solutions=solutions)
-        return solutions[0]  # type: ignore[return-value]
+        return _changed(self.full, solutions=solutions)
 
 
 def _changed(result: T, **attributes: Any) -> T:

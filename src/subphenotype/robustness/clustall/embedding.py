@@ -29,7 +29,7 @@ _FAMILY_DEPTHS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class VariableBlock:
     """One group of variables as (components, patients) ``scores``.
 
     A component's weight in Gower's distance is that of the variables that it is made of.
@@ -98,13 +98,13 @@ class VariableTree:
         ends = np.bincount(labels).cumsum().tolist()
         return [tuple(order[start:end]) for start, end in pairwise(ends)]
 
-    def standardised(self, table: Table) -> Block:
+    def standardised(self, table: Table) -> VariableBlock:
         """The variables of a complete table, each for itself."""
         encoded = _encoded(table)
         weights = encoded.schema.weights[self.varying]
-        return Block(encoded.values.T[self.varying] * np.sqrt(weights)[:, None], weights)
+        return VariableBlock(encoded.values.T[self.varying] * np.sqrt(weights)[:, None], weights)
 
-    def restated(self, variables: Block, labels: IntArray) -> bool:
+    def restated(self, variables: VariableBlock, labels: IntArray) -> bool:
         """Whether the clusters reflect nothing but categories that relate to no other variable.
 
         A split on such a column, say sex, is stable in any cohort.
@@ -119,9 +119,11 @@ class VariableTree:
         follows = shares > max(_FOLLOWS, chance)
         return bool(follows.any() and idle[follows].all())
 
-    def embeddings(self, variables: Block, depths: Sequence[int]) -> Iterator[list[Block]]:
+    def embeddings(
+        self, variables: VariableBlock, depths: Sequence[int]
+    ) -> Iterator[list[VariableBlock]]:
         """The blocks at each depth. A group that the last depth had keeps its very block."""
-        blocks: dict[tuple[int, ...], Block] = {}
+        blocks: dict[tuple[int, ...], VariableBlock] = {}
         for depth in depths:
             blocks = {g: blocks.get(g) or _components(variables, g) for g in self.groups(depth)}
             yield list(blocks.values())
@@ -139,12 +141,12 @@ def _encoded(table: Table) -> Table:
     return Encode().learn(table, 0).apply(table)
 
 
-def _components(variables: Block, group: tuple[int, ...]) -> Block:
+def _components(variables: VariableBlock, group: tuple[int, ...]) -> VariableBlock:
     values, weights = variables.scores[list(group)], variables.weights[list(group)]
     if len(group) == 1:
-        return Block(values, weights)
+        return VariableBlock(values, weights)
     axes = principal_axes([values.T], *values.T.shape)[1][:, :COMPONENTS]
-    return Block((axes * signs(axes)).T @ values, weights @ axes**2)
+    return VariableBlock((axes * signs(axes)).T @ values, weights @ axes**2)
 
 
 def _families(square: FloatArray, source: IntArray, least: float) -> list[IntArray]:

@@ -22,7 +22,7 @@ from subphenotype.core.memory import require_memory
 from subphenotype.core.nesting import units_of
 from subphenotype.core.table import Table
 from subphenotype.metrics.agreement import best_jaccards
-from subphenotype.robustness.clustall.embedding import Block, VariableTree
+from subphenotype.robustness.clustall.embedding import VariableBlock, VariableTree
 from subphenotype.robustness.clustall.spaces import (
     PLAIN_WAYS,
     STARTS,
@@ -171,7 +171,7 @@ class EnsembleSearch:
         blocks = next(tree.embeddings(self.first(tree), [depth]))
         return spectrum(np.vstack([block.scores for block in blocks]).T)[0][:, :2]
 
-    def first(self, tree: VariableTree) -> Block:
+    def first(self, tree: VariableTree) -> VariableBlock:
         """A tree's variables in the first imputation."""
         return tree.standardised(residualised(self.imputations[0], self.covariates))
 

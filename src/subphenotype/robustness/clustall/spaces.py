@@ -16,7 +16,7 @@ from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.kernels.distances import gather
 from subphenotype.kernels.kmeans import by_column, kmeans
 from subphenotype.kernels.stratify import add_differences, judge, one_minus, to_clusters
-from subphenotype.robustness.clustall.embedding import Block
+from subphenotype.robustness.clustall.embedding import VariableBlock
 from subphenotype.transforms.spectrum import spectrum
 
 STARTS = 10  # of k-means for one stratification, shared among its imputations
@@ -95,13 +95,13 @@ class Divider:
         return [tree.cut(min(k, tree.distinct)) for k in ks]
 
 
-def spaces(embeddings: Iterable[list[Block]]) -> Iterator[dict[str, Space]]:
+def spaces(embeddings: Iterable[list[VariableBlock]]) -> Iterator[dict[str, Space]]:
     """Each embedding by distance. They share memory, so each lasts until the next is made.
 
     Gower's distance is left as a sum, not a mean, which changes no partition. Neighbouring depths
     differ in a few blocks, so the sum is corrected rather than made anew.
     """
-    before: list[Block] = []
+    before: list[VariableBlock] = []
     for blocks in embeddings:
         scores = np.vstack([block.scores for block in blocks])
         if not before:
@@ -118,7 +118,7 @@ def spaces(embeddings: Iterable[list[Block]]) -> Iterator[dict[str, Space]]:
         yield {"correlation": Space(correlation, columns), "gower": Space(gower, columns[:0])}
 
 
-def plain_space(variables: Block) -> dict[str, Space]:
+def plain_space(variables: VariableBlock) -> dict[str, Space]:
     """The standardised variables under Euclidean distance, with no embedding."""
     points = variables.scores.T
     points = spectrum(points)[0] if points.shape[1] > len(points) else points
@@ -167,7 +167,7 @@ def finest(space: Space, partitions: Sequence[IntArray], found: FloatArray, vote
     return voted
 
 
-def holds_groups(variables: Block, ks: Sequence[int], seed: int) -> bool:
+def holds_groups(variables: VariableBlock, ks: Sequence[int], seed: int) -> bool:
     """Whether k-means, at some k, divides the patients into clusters that all lie apart."""
     (space,) = plain_space(variables).values()
     partitions = Divider("average", STARTS, np.random.default_rng(seed)).kmeans(space, ks)
@@ -184,7 +184,7 @@ def _are_apart(columns: FloatArray, labels: IntArray) -> bool:
     return True
 
 
-def _add_to_gower(square: FloatArray, changes: list[tuple[Block, int]]) -> None:
+def _add_to_gower(square: FloatArray, changes: list[tuple[VariableBlock, int]]) -> None:
     scores = np.vstack([block.scores for block, _ in changes])
     ranges = np.ptp(scores, axis=1)
     columns = by_column(scores.T)

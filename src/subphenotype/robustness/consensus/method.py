@@ -109,6 +109,10 @@ class Consensus(Method):
         return self.name or "+".join(dict.fromkeys(m.title for m in self.methods)) + "-consensus"
 
     @property
+    def other_columns(self) -> tuple[str, ...]:
+        return tuple(name for method in self.methods for name in method.other_columns)
+
+    @property
     def steps(self) -> tuple[Any, ...]:
         """Those of the first method, which also prepares new patients."""
         return self.methods[0].steps

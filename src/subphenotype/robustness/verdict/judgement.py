@@ -1,23 +1,92 @@
 """The verdict, and what it means in plain words."""
 
-from typing import Literal
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self, cast
 
 import numpy as np
 
+from subphenotype.core.arrays import UNASSIGNED, IntArray
+from subphenotype.core.cohort import Cohort
+from subphenotype.core.eligibility import Missing, placeable
+from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.partition import Partition
 from subphenotype.core.significance import p_text
-from subphenotype.core.table import Table
+from subphenotype.robustness.residualised import residualised
 from subphenotype.robustness.verdict.gaps import Gaps, Terrain
-from subphenotype.robustness.verdict.structure import Evidence
+from subphenotype.robustness.verdict.structure import Evidence, weigh_evidence
 from subphenotype.robustness.verdict.subjects import without_subject_means
 
 Verdict = Literal["none", "overlapping", "distinct"]
 
 
-def terrain_of(cohort: Table, evidence: Evidence, seed: int) -> Terrain:
-    """Where gaps are sought: among every row, but in the space that the structure test used."""
-    tested = without_subject_means(cohort) if evidence.within else cohort
-    return Terrain(tested, seed, without=evidence.derived)
+@dataclass(frozen=True, eq=False)
+class VerdictTests:
+    """A cohort's one structure test, and the density-gap test of any labels of it.
+
+    Attributes
+    ----------
+    cohort : the patients, with the ``covariates`` regressed out of their embedding.
+    """
+
+    cohort: Cohort
+    covariates: tuple[str, ...]
+    evidence: Evidence
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        cohort: Cohort,
+        covariates: tuple[str, ...] = (),
+        *,
+        missing: Missing = "use",
+        null_draws: int,
+        seed: int,
+        jobs: int | None,
+        power: bool = True,
+    ) -> Self:
+        """Make the structure test, on the patients who have enough values."""
+        usable = placeable(cohort.embedding, missing)
+        tested = whole = _residualised(cohort, covariates, seed)
+        if not usable.all():
+            tested = _residualised(cohort.take(usable), covariates, seed)
+        evidence = weigh_evidence(
+            tested.embedding,
+            matrix=cast(Pairwise, tested.features) if cohort.matrix_kind else None,
+            draws=null_draws,
+            seed=seed,
+            jobs=jobs,
+            power=power,
+        )
+        return cls(whole, covariates, evidence, seed)
+
+    @classmethod
+    def with_evidence(
+        cls, cohort: Cohort, covariates: tuple[str, ...], evidence: Evidence, seed: int
+    ) -> Self:
+        """For a cohort, or a part of one, whose structure test has been made."""
+        return cls(_residualised(cohort, covariates, seed), covariates, evidence, seed)
+
+    @cached_property
+    def terrain(self) -> Terrain:
+        """Where gaps are sought: among every row, but in the space of the structure test."""
+        table = self.cohort.embedding
+        tested = without_subject_means(table) if self.evidence.within else table
+        return Terrain(tested, self.seed, without=self.evidence.derived)
+
+    def gaps(self, labels: IntArray) -> Gaps:
+        """The density-gap test of each pair of clusters, among patients with enough values."""
+        usable = placeable(self.cohort.embedding, "use")
+        return self.terrain.gaps(np.where(usable, labels, UNASSIGNED))
+
+    def verdict(self, labels: IntArray) -> Verdict:
+        """The verdict on these clusters."""
+        return verdict_of(self.evidence, self.gaps(labels))
+
+
+def _residualised(cohort: Cohort, covariates: tuple[str, ...], seed: int) -> Cohort:
+    return cohort.with_embedding(residualised(cohort.embedding, covariates, seed))
 
 
 def verdict_of(evidence: Evidence, gaps: Gaps) -> Verdict:

@@ -44,7 +44,8 @@ def views_of(cohort: Table) -> list[Table]:
         views,
         f"The rows come from {subjects} subjects (--group). A search for subgroups needs "
         f"{LEAST_PATIENTS}, or else {LEAST_ROWS} rows from each and two measurements that vary "
-        "within subjects. Add subjects or rows.",
+        "within subjects.",
+        "Add subjects or rows.",
     )
     return views
 
@@ -55,13 +56,14 @@ def require_testable(cohort: Table) -> None:
     require(
         len(cohort.schema) >= 2,
         f"Subgroups need at least 2 usable features, and there are {len(cohort.schema)}"
-        f"{''.join(f' ({name})' for name in cohort.schema.names)}. "
+        f"{''.join(f' ({name})' for name in cohort.schema.names)}.",
         "Name more with --features; `subphenotype inspect` shows why columns were left out.",
     )
     require(
         usable >= LEAST_PATIENTS,
         f"There are {usable} patients with enough values, and a search for subgroups needs at "
-        f"least {LEAST_PATIENTS}. Add patients, or widen --where.",
+        f"least {LEAST_PATIENTS}.",
+        "Add patients, or widen --where.",
     )
 
 
@@ -78,7 +80,8 @@ def _sample(cohort: Table, rng: np.random.Generator) -> Table:
     require(
         len(rows) >= LEAST_PATIENTS,
         f"Only {len(rows)} rows are not copies of others, and a search for subgroups needs at "
-        f"least {LEAST_PATIENTS} patients. Add patients.",
+        f"least {LEAST_PATIENTS} patients.",
+        "Add patients.",
     )
     sample = _varying(cohort.take(rows[sample_rows(len(rows), most, rng)]))
     require_testable(sample)
@@ -87,5 +90,5 @@ def _sample(cohort: Table, rng: np.random.Generator) -> Table:
 
 def _varying(table: Table) -> Table:
     varies = np.fmax.reduce(table.values) > np.fmin.reduce(table.values)
-    require(varies.any(), "Nearly all patients have the same values. Name features that vary.")
+    require(varies.any(), "Nearly all patients have the same values.", "Name features that vary.")
     return table.select(varies)

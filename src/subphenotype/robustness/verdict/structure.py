@@ -9,6 +9,7 @@ import pandas as pd
 from subphenotype.core.arrays import FloatArray, sample_rows
 from subphenotype.core.executor import run, spawn
 from subphenotype.core.method import require_count
+from subphenotype.core.pairwise import Pairwise
 from subphenotype.core.schema import Kind
 from subphenotype.core.significance import ALPHA, LEAST_DRAWS
 from subphenotype.core.table import Table
@@ -113,32 +114,45 @@ class Evidence:
 
 
 def weigh_evidence(
-    cohort: Table, *, draws: int, seed: int, jobs: int | None, power: bool = True
+    cohort: Table,
+    *,
+    draws: int,
+    seed: int,
+    jobs: int | None,
+    power: bool = True,
+    matrix: Pairwise | None = None,
 ) -> Evidence:
     """Compare the cohort with up to ``draws`` cohorts from its null population.
 
     Nested rows are tested one per subject, and within subjects if those have many rows each.
     Zero-inflated columns must show structure both as they are and in two parts.
     Without ``power``, the costly estimate of what could have been detected is skipped.
+    If the columns are only principal coordinates, ``matrix`` is the one that they come from.
     """
     require_count("The number of null draws", draws, at_least=LEAST_DRAWS)
     views = views_of(cohort)
     draws = len(views) * (draws + 1) - 1  # so that a doubled p-value can be as small
     found = []
     for view in views:
-        evidence = _weigh(view, draws, len(views), seed, jobs, power)
+        evidence = _weigh(view, draws, len(views), seed, jobs, power, bare=matrix is not None)
         if evidence.significant and (split := with_hurdles(view)):
             second = _weigh(split, draws, len(views), seed, jobs, power)
             evidence = evidence if second.significant else replace(second, derived=evidence.derived)
         found.append(replace(evidence, within=view is not cohort))
     evidence = min(found, key=lambda evidence: evidence.p_value)
-    if cohort.pairs is not None and cohort.matrix_kind and evidence.significant:
-        return replace(evidence, categories=shows_categories(cohort.pairs))
+    if matrix is not None and evidence.significant:
+        return replace(evidence, categories=shows_categories(matrix))
     return evidence
 
 
 def _weigh(
-    cohort: Table, draws: int, looks: int, seed: int, jobs: int | None, power: bool
+    cohort: Table,
+    draws: int,
+    looks: int,
+    seed: int,
+    jobs: int | None,
+    power: bool,
+    bare: bool = False,
 ) -> Evidence:
     """A skewed severity is structure to a Gaussian copula, but it is no subgroup.
 
@@ -147,9 +161,7 @@ def _weigh(
     """
     own, planted, *seeds = spawn(seed, draws + 2)
     rng = np.random.default_rng(own)
-    cohort, allowance = (
-        (leading_coordinates(cohort), ALLOWANCE) if cohort.matrix_kind else (cohort, 0.0)
-    )
+    cohort, allowance = (leading_coordinates(cohort), ALLOWANCE) if bare else (cohort, 0.0)
     tamed, derived = prepare_sample(cohort, rng)
     points = prepared_points(tamed)
     search = Search.of(points)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.canonical import column_order, row_order
+from subphenotype.core.covariates import covariate_table
 from subphenotype.core.data import Data
 from subphenotype.core.eligibility import LEAST_OBSERVED, placeable
 from subphenotype.core.errors import require
@@ -55,7 +56,7 @@ def impute(
     values, columns = table.values[rows], table.schema.columns
     counts = np.isnan(values).sum(axis=0)
     if covariates:
-        further = table.take(rows).covariates(covariates)
+        further = covariate_table(table.take(rows), covariates)
         values, columns = np.hstack([values, further.values]), columns + further.schema.columns
     order = row_order(table.take(rows))
     cells, courses = _chains(values, Schema(columns), order, m, iterations, seed, jobs)
@@ -113,7 +114,7 @@ def features_of(
     """The cohort as a table, unless it is of a kind that has no cells to impute."""
     table = cohort if isinstance(cohort, Data) else Table(cohort)
     require(
-        isinstance(table, Table) and table.for_methods is table,
+        isinstance(table, Table),
         f"{job} needs a table of features with a row per patient, not trajectories or a matrix "
         f"of distances. {remedy}",
     )
