@@ -12,8 +12,8 @@ from common import show
 from joblib import Parallel, delayed
 
 import subphenotype as sub
-from subphenotype.robustness.residualised import residualised
-from subphenotype.robustness.verdict.structure import weigh_evidence
+from subphenotype.preprocessing.residualize import residualised
+from subphenotype.structure.copula_test import copula_test
 
 FIRST_SEED = 5000
 COLUMNS = 8
@@ -42,7 +42,7 @@ def tested(design: str, margin: str, separation: float, seed: int) -> dict:
         table = residualised(sub.Table(frame, site="unit", missing_codes="none"), ["unit"])
     else:
         table = sub.Table(frame, group="unit", missing_codes="none")
-    found = weigh_evidence(table, draws=39, seed=seed, jobs=1, power=False).significant
+    found = copula_test(table, draws=39, seed=seed, jobs=1, power=False).significant
     groups = f"groups {separation:g} SD apart" if separation else "no groups"
     return {"design": design, "margins": margin, "truth": groups, "found": found}
 

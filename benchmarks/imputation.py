@@ -14,8 +14,8 @@ from peers import in_r, row, warmed
 from scipy.special import expit
 
 import subphenotype as sub
-from subphenotype.core.schema import Column, Schema
-from subphenotype.metrics.rubin import pool
+from subphenotype.data.schema import Column, Schema
+from subphenotype.stats.rubin import pool
 
 QUICK = "--quick" in sys.argv
 SIMULATIONS = 20 if QUICK else 1000

@@ -15,7 +15,7 @@ from process import command
 
 import subphenotype as sub
 from subphenotype.datasets import sepsis_vitals, with_subgroups, without_subgroups
-from subphenotype.io.csv_writer import write_csv
+from subphenotype.io.table_writers import write_csv
 from subphenotype.metrics.agreement import adjusted_rand
 
 HARD = {"mixed": True, "skewed": True, "missing": 0.15}

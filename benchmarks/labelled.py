@@ -17,7 +17,7 @@ import pandas as pd
 from subphenotype.datasets import Cohort
 
 CACHE = Path(tempfile.gettempdir()) / "subphenotype-labelled"
-MOST_ROWS = 2000  # larger sets are sampled
+MAX_ROWS = 2000  # larger sets are sampled
 CLASS = "true_class"
 
 # Unordered factors with numeric level names get a prefix, so that they stay categories.
@@ -45,8 +45,8 @@ def _cohort(name: str) -> Cohort:
             _SOURCES[name]().to_parquet(draft)
         Path(draft.name).replace(path)
     frame = pd.read_parquet(path)
-    if len(frame) > MOST_ROWS:
-        frame = frame.sample(MOST_ROWS, random_state=0)
+    if len(frame) > MAX_ROWS:
+        frame = frame.sample(MAX_ROWS, random_state=0)
     classes = frame.pop(CLASS)
     return Cohort.from_classes(frame.loc[:, frame.nunique() > 1], classes)
 

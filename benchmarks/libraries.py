@@ -18,18 +18,17 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn import decomposition, linear_model, metrics, svm
 from threadpoolctl import threadpool_limits
 
-from subphenotype.clinical import association
-from subphenotype.clinical.fisher import fisher_test
-from subphenotype.clinical.moments import Moments
-from subphenotype.clinical.multiplicity import benjamini_hochberg
-from subphenotype.clinical.regression import glm
-from subphenotype.clinical.regression.multinomial import Multinomial
+from subphenotype.analysis.classifier import Fold
 from subphenotype.cluster.tree import Tree
-from subphenotype.core.table import Table
+from subphenotype.data.table import Table
 from subphenotype.metrics import agreement, validity
-from subphenotype.robustness.classifier import Fold
-from subphenotype.transforms.regression import BlockGaussian
-from subphenotype.transforms.spectrum import spectrum
+from subphenotype.preprocessing.axes import spectrum
+from subphenotype.preprocessing.imputation.regression import BlockGaussian
+from subphenotype.stats import group_tests as association
+from subphenotype.stats import regression as glm
+from subphenotype.stats.group_tests import Moments, fisher_test
+from subphenotype.stats.multiplicity import benjamini_hochberg
+from subphenotype.stats.regression import Multinomial
 
 # The job, the library's module, our call and the library's.
 Comparison = tuple[str, str, Callable[[], object], Callable[[], object]]

@@ -13,14 +13,14 @@ from common import machine, show
 from scipy.special import expit
 
 import subphenotype as sub
-from subphenotype.clinical.outcomes.analysis import outcomes_of
-from subphenotype.clinical.outcomes.hazards import Hazard
-from subphenotype.clinical.outcomes.kinds import Binary, Measurement
-from subphenotype.clinical.outcomes.questions import Questions
-from subphenotype.clinical.outcomes.sample import AnalysisSample
-from subphenotype.clinical.outcomes.treatment import interaction_test
-from subphenotype.clinical.survival.reading import Survival
-from subphenotype.robustness.case import Case
+from subphenotype.analysis.base import Clustering
+from subphenotype.analysis.outcomes.analysis import outcomes_of
+from subphenotype.analysis.outcomes.hazards import Hazard
+from subphenotype.analysis.outcomes.kinds import Binary, Measurement
+from subphenotype.analysis.outcomes.sample import AnalysisSample
+from subphenotype.analysis.outcomes.spec import OutcomeSpec
+from subphenotype.analysis.outcomes.survival import Survival
+from subphenotype.analysis.outcomes.treatment import interaction_test
 
 QUICK = "--quick" in sys.argv
 
@@ -106,8 +106,8 @@ def corrected() -> pd.DataFrame:
             values = rng.normal(size=(1500, 4)) + true[:, None] * separation / 2
             frame = pd.DataFrame(values, columns=[*"wxyz"]).assign(**drawn(1.0 * true, rng))
             table = sub.Table(frame, features="w,x,y,z", outcome="died,stay", missing_codes="none")
-            case = Case.of(table, sub.GaussianMixture(k=2, covariance="EEI"))
-            found = outcomes_of(replace(case, verdict="overlapping"), Questions.of(table))
+            case = Clustering.of(table, sub.GaussianMixture(k=2, covariance="EEI"))
+            found = outcomes_of(replace(case, verdict="overlapping"), OutcomeSpec.of(table))
             effects.append(found.effects.assign(separation=separation))
     return coverage(effects, {"died": np.e, "stay": 1}, ["separation", "outcome", "corrected"])
 

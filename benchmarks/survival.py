@@ -6,14 +6,9 @@ import numpy as np
 import pandas as pd
 from peers import in_r, row, warmed
 
-from subphenotype.clinical.survival.aalen_johansen import aalen_johansen
-from subphenotype.clinical.survival.concordance import concordance
-from subphenotype.clinical.survival.cox import cox
-from subphenotype.clinical.survival.fine_gray import fine_gray
-from subphenotype.clinical.survival.gray import gray_test
-from subphenotype.clinical.survival.kaplan_meier import kaplan_meier
-from subphenotype.clinical.survival.log_rank import log_rank
-from subphenotype.clinical.survival.proportional import proportional_hazards
+from subphenotype.stats.survival.curves import aalen_johansen, kaplan_meier
+from subphenotype.stats.survival.regression import cox, fine_gray
+from subphenotype.stats.survival.tests import concordance, gray_test, log_rank, proportional_hazards
 
 COVARIATES = 3
 

@@ -10,7 +10,7 @@ import pandas as pd
 from common import machine, show
 
 import subphenotype as sub
-from subphenotype.clinical.replication import ALIKE, RECOVERED
+from subphenotype.analysis.replication import ALIKE, RECOVERED
 from subphenotype.datasets import with_subgroups, without_subgroups
 
 PATIENTS, FEATURES = 400, 6

@@ -11,7 +11,7 @@ from pathlib import Path
 import subphenotype as sub
 from subphenotype.cli import parser
 from subphenotype.core.errors import flag
-from subphenotype.workflows.settings import COHORT_KEYS, DECLARED
+from subphenotype.study.config.settings import COHORT_KEYS, DECLARED
 
 NOTICE = "<!-- Written by docs/generate.py. Change the source, and run it. -->"
 MEMBERS = {

@@ -11,9 +11,9 @@ from pandas.testing import assert_frame_equal
 
 import subphenotype as sub
 from subphenotype.metrics.agreement import adjusted_rand
-from subphenotype.transforms.pipeline import Clusterer
-from subphenotype.transforms.transform import Transform
-from subphenotype.workflows.methods import METHODS
+from subphenotype.preprocessing.pipeline import Clusterer
+from subphenotype.preprocessing.transform import Transform
+from subphenotype.study.methods import METHODS
 
 N, K = 150, 3
 TRUTH = np.repeat([1, 2, 3], [60, 50, 40])

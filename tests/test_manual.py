@@ -11,9 +11,9 @@ import pytest
 
 import subphenotype as sub
 from subphenotype.cli.parser import parse
-from subphenotype.workflows.methods import METHODS, SEARCHES
-from subphenotype.workflows.settings import Settings
-from subphenotype.workflows.study_file import read_study
+from subphenotype.study.config.settings import Settings
+from subphenotype.study.config.study_file import read_study
+from subphenotype.study.methods import METHODS, SEARCHES
 
 ROOT = Path(__file__).parents[1]
 PAGES = {

@@ -9,8 +9,8 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from subphenotype.workflows.run import read_cohort
-from subphenotype.workflows.study_file import read_study
+from subphenotype.study.config.study_file import read_study
+from subphenotype.study.run import read_cohort
 
 
 def test_a_drafted_study_reads_as_it_is_and_replaces_nothing(cli, refused, patients):

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import subphenotype as sub
-from subphenotype.workflows.evaluate import case_of
-from subphenotype.workflows.options import Options
+from subphenotype.study.config.options import Options
+from subphenotype.study.sources.evaluate import case_of
 
 EVALUATE = ["evaluate", "groups.csv", "--id", "patient", "--labels", "kind", "--quiet"]
 

@@ -14,9 +14,9 @@ import psutil
 import pytest
 
 from subphenotype.cli import models
-from subphenotype.cli.quoting import command_line
+from subphenotype.cli.terminal import command_line
 from subphenotype.io.locations import shareable_path
-from subphenotype.workflows.study_file import read_study
+from subphenotype.study.config.study_file import read_study
 
 QUICK = ("--method", "kmeans", "--k", "2", "--null-draws", "19", "--repeats", "5", "--jobs", "1")
 AGAIN = ("discover", "cohort.csv", "--id", "patient", *QUICK, "--out", "out", "--overwrite")

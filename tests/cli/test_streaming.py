@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 import subphenotype as sub
-from subphenotype.io import delimited, files, parquet
-from subphenotype.io.csv_writer import write_csv
+from subphenotype.io import delimited, files
+from subphenotype.io import files as parquet
 from subphenotype.io.readers import read_for
+from subphenotype.io.table_writers import write_csv
 
 N = 200
 ASSIGN = ("assign", "model.zip")

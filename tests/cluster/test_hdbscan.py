@@ -9,9 +9,9 @@ from sklearn import cluster, datasets
 from sklearn.metrics import adjusted_rand_score
 
 import subphenotype as sub
-from subphenotype.cluster.density_tree import DensityTree
-from subphenotype.core.canonical import row_order
-from subphenotype.kernels.neighbours import nearest, spanning_tree
+from subphenotype._kernels.distances import nearest, spanning_tree
+from subphenotype.cluster.hdbscan import DensityTree
+from subphenotype.data.ordering import row_order
 
 table = sub.Table.from_values
 

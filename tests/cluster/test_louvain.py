@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import subphenotype as sub
-from subphenotype.cluster.modularity import FullGraph
+from subphenotype.cluster.louvain import FullGraph
 from subphenotype.metrics.agreement import Contingency, adjusted_rand
 
 ROWS = np.random.default_rng(0).normal(size=(30, 6))

@@ -3,9 +3,9 @@ import pytest
 from scipy.cluster.hierarchy import cut_tree, linkage
 
 import subphenotype as sub
-from subphenotype.cluster import warped
+from subphenotype.cluster import dtw as warped
 from subphenotype.metrics.agreement import adjusted_rand
-from subphenotype.transforms.warping import Warping
+from subphenotype.preprocessing.warping import Warping
 
 both = pytest.mark.parametrize("name", ["dtw-hc", "dtw-pam"])
 
@@ -55,7 +55,7 @@ def test_every_k_and_both_methods_share_one_matrix_and_the_same_subsamples(monke
     cohort, calls, square = noisy(), [], Warping.square
     monkeypatch.setattr(Warping, "square", lambda *given: calls.append(1) or square(*given))
     fits = [sub.method(n, repeats=5).fit_each(cohort, [2, 3], 0) for n in ("dtw-hc", "dtw-pam")]
-    sampled = [model.rule.accord.runs.labels >= 0 for models in fits for model in models]
+    sampled = [model.rule.consensus_runs.runs.labels >= 0 for models in fits for model in models]
     assert len(calls) == 1
     assert sampled[0].sum(axis=1).tolist() == [96] * 5
     assert all(np.array_equal(each, sampled[0]) for each in sampled)
@@ -65,7 +65,7 @@ def test_every_k_and_both_methods_share_one_matrix_and_the_same_subsamples(monke
 def test_a_large_or_long_cohort_is_fitted_on_a_sample_and_everyone_is_placed(name, monkeypatch):
     model = sub.method(name, most_patients=50).fit(noisy())
     assert (model.metrics["fitted_on"], model.sizes.sum()) == (50, 120)
-    monkeypatch.setattr(warped, "_MOST_CELLS", 40**2 / 2 * 8**2)
+    monkeypatch.setattr(warped, "_MAX_CELLS", 40**2 / 2 * 8**2)
     assert sub.method(name).fit(noisy()).metrics["fitted_on"] == 40
 
 

@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pandas as pd
 
-from subphenotype.io.csv_writer import with_exact_ids, write_csv
+from subphenotype.io.table_writers import with_exact_ids, write_csv
 
 
 def written(table, folder):

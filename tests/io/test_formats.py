@@ -15,8 +15,8 @@ import pytest
 
 from subphenotype import InputError, read_table, read_trajectories
 from subphenotype.io import statistical
-from subphenotype.io.display_formats import date_reader
 from subphenotype.io.files import read_parts, read_source
+from subphenotype.io.statistical import date_reader
 
 N = 24
 COHORT = pd.DataFrame({"age": 40.5 + 1.5 * np.arange(N), "sex": ["F", "M", "M"] * 8})

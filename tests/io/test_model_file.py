@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import subphenotype as sub
-from subphenotype.io import model_archive
-from subphenotype.io.model_archive import MANIFEST, pack, unpack
+from subphenotype.io import model_file as model_archive
+from subphenotype.io.model_file import MANIFEST, pack, unpack
 
 TABLE = sub.Table.from_values(sub.datasets.with_subgroups(90, 4, missing=0.05).frame.to_numpy())
 METHOD = sub.Pipeline([sub.Standardize(), sub.PCA()], sub.KMeans(k=3, starts=4))
@@ -133,7 +133,7 @@ def test_a_newer_format_asks_for_an_upgrade(content, folder):
         load(zipped(members | {MANIFEST: manifest}), folder)
 
 
-@pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_MANIFEST_BYTES", "MOST_MEMBERS"])
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_MANIFEST_BYTES", "MAX_MEMBERS"])
 def test_an_oversized_file_is_refused_before_it_is_decompressed(
     content, folder, monkeypatch, limit
 ):

@@ -128,8 +128,8 @@ def test_a_folder_or_a_missing_file_is_refused(saved, tmp_path):
 
 def test_files_past_a_limit_are_refused(saved, monkeypatch):
     with pytest.raises(InputError, match="100,001 columns"):
-        read_table(saved("a," * limits.MOST_COLUMNS + "b\n"))
-    monkeypatch.setattr(limits, "MOST_ROWS", 3)
+        read_table(saved("a," * limits.MAX_COLUMNS + "b\n"))
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
     with pytest.raises(InputError, match="more than 3 rows"):
         read_table(saved(CLEAN))
 

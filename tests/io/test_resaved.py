@@ -33,7 +33,7 @@ FRAMES = {
     ),
     "limits": pd.DataFrame({"channel": ["hr"], "low": [71.25], "high": [80.75]}),
 }
-WAYS = {
+ALGORITHMS = {
     "semicolons.csv": lambda f, path: f.to_csv(path, index=False, sep=";", decimal=","),
     "windows.csv": lambda f, path: f.to_csv(
         path, index=False, encoding="utf-8-sig", lineterminator="\r\n", date_format="%d.%m.%Y %H:%M"
@@ -73,11 +73,11 @@ def results(files, **given):
 def saved(folder, way):
     files = {name: folder / f"{name} {way}" for name in FRAMES}
     for name, file in files.items():
-        WAYS[way](FRAMES[name], file)
+        ALGORITHMS[way](FRAMES[name], file)
     return files
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", ALGORITHMS)
 def test_every_file_saved_any_way_gives_the_clean_result(tmp_path, way):
     values, ids, columns, readings, times, known = results(saved(tmp_path, way))
     assert columns == [("µmol", ()), ("Sex", ("Male", "Female")), ("", ("Nord", "Süd"))]

@@ -4,8 +4,8 @@ import numpy as np
 import openpyxl
 import pandas as pd
 
-from subphenotype.io import workbook_writer
-from subphenotype.io.workbook_writer import write_workbook
+from subphenotype.io import table_writers as workbook_writer
+from subphenotype.io.table_writers import write_workbook
 
 
 def sheets(tables, tmp_path):
@@ -40,7 +40,7 @@ def test_sheet_names_are_legal_and_distinct(tmp_path):
 
 
 def test_a_table_too_large_for_a_sheet_is_cut_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook_writer, "MOST_CELLS", 20)
+    monkeypatch.setattr(workbook_writer, "MAX_CELLS", 20)
     book = sheets({"long": pd.DataFrame(np.ones((50, 2)))}, tmp_path)
     assert book["long (part)"].max_row == 11
     _, rows, file, note = list(book["contents"].values)[1]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from subphenotype.kernels.curves import interpolate
+from subphenotype._kernels.ranks import interpolate
 
 
 def test_each_column_is_mapped_as_numpy_would_with_ties_gaps_and_values_beyond_the_ends():

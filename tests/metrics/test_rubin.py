@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from subphenotype.metrics.rubin import pool, pool_chi_squares, pool_wald
+from subphenotype.stats.rubin import pool, pool_chi_squares, pool_wald
 
 ESTIMATES, VARIANCES = np.array([1.1, 1.4, 0.9, 1.3]), np.array([0.09, 0.11, 0.1, 0.08])
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 
 import subphenotype as sub
-from subphenotype.metrics.criteria import information_criteria
+from subphenotype.metrics.validity import information_criteria
 
 # Mclust(scale(wdbc[c("radius1", "texture1", "smoothness1", "concavity1", "symmetry1")]),
 #        G=k, modelNames=form): loglik and df, for k = 1 to 4.

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import subphenotype as sub
 from subphenotype.core.result import Result
-from subphenotype.report.plot import charts
+from subphenotype.report.sections import charts
 
 LONG = "Serum alkaline phosphatase at the time of enrolment in the trial, visit {} (U/L)"
 

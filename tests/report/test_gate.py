@@ -13,12 +13,11 @@ import pytest
 import subphenotype as sub
 from subphenotype.cli.main import main
 from subphenotype.core.privacy import RARE
-from subphenotype.report.gate.declared import DECLARED
+from subphenotype.preprocessing.chain import chain_of
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.gate.study import Gate
-from subphenotype.report.gate.tables import for_files, shared_table
-from subphenotype.transforms.chain import chain_of
-from subphenotype.workflows.methods import METHODS
+from subphenotype.report.gate.tables import DECLARED, for_files, shared_table
+from subphenotype.study.methods import METHODS
 
 N = 60
 LABS = ["alt", "ast", "ck"]

@@ -9,7 +9,7 @@ import pytest
 
 import subphenotype as sub
 from subphenotype.report.page import render
-from subphenotype.robustness.verdict.gaps import Gaps
+from subphenotype.structure.density_gaps import Gaps
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

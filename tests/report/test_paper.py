@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 
 import subphenotype as sub
-from subphenotype.clinical import silhouettes
+from subphenotype.analysis import silhouettes
 from subphenotype.report import page as pages
-from subphenotype.report import paper
-from subphenotype.report.page import render
-from subphenotype.report.paper import Paper, contents
+from subphenotype.report import page as paper
+from subphenotype.report.page import Paper, contents, render
 
 QUICK = {"repeats": 3, "null_draws": 19, "jobs": 1}
 
@@ -97,7 +96,7 @@ def test_a_consensus_is_drawn_once(page):
 
 def test_a_full_page_points_to_the_files_and_a_sample_is_declared(study, page, monkeypatch):
     assert not re.search("(used|from) a random sample", page.html)
-    monkeypatch.setattr(silhouettes, "MOST_PATIENTS", 150)
+    monkeypatch.setattr(silhouettes, "MAX_PATIENTS", 150)
     monkeypatch.setitem(pages._SAMPLES, "gaps", 120)
     monkeypatch.setitem(paper.ROOM, "figures", 30_000)
     monkeypatch.setitem(paper.ROOM, "tables", 0)

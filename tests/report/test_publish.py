@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import subphenotype as sub
-from subphenotype.workflows.run import read_cohort
-from subphenotype.workflows.study_file import read_study
+from subphenotype.study.config.study_file import read_study
+from subphenotype.study.run import read_cohort
 
 
 @pytest.fixture(scope="module")

@@ -4,14 +4,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from subphenotype.cli.quoting import command_line
-from subphenotype.cli.terminal import say, show_table
+from subphenotype.cli.terminal import command_line, say, show_table
 from subphenotype.core.errors import require
 from subphenotype.io.atomic import atomic_write
-from subphenotype.io.readers import Inspection, inspect_table
-from subphenotype.io.records import inspect_trajectories
-from subphenotype.workflows.draft import CHECK, draft_text
-from subphenotype.workflows.settings import Settings
+from subphenotype.io.readers import Inspection, inspect_table, inspect_trajectories
+from subphenotype.study.config.draft import CHECK, draft_text
+from subphenotype.study.config.settings import Settings
 
 
 def inspect_command(write_study: str | None = None, **options: Any) -> None:

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pkgutil import resolve_name
 
-from subphenotype.cli.interrupts import interruptible
 from subphenotype.cli.parser import parse
-from subphenotype.cli.terminal import complain
+from subphenotype.cli.terminal import complain, interruptible
 from subphenotype.core.errors import SubphenotypeError
 
 DONE, OUR_BUG, USER_CAN_FIX, INTERRUPTED = 0, 1, 2, 130

@@ -10,24 +10,22 @@ from typing import Any
 
 import pandas as pd
 
-from subphenotype.cli.quoting import command_line
-from subphenotype.cli.terminal import say
+from subphenotype.cli.terminal import command_line, say
 from subphenotype.core.arrays import NOISE
-from subphenotype.core.assignment import FITS, Assignment
-from subphenotype.core.data import Data
 from subphenotype.core.errors import require
 from subphenotype.core.executor import run
-from subphenotype.core.timing import number
-from subphenotype.core.trajectories import Trajectories
-from subphenotype.core.units.cohorts import UNLIKE
-from subphenotype.io.checksums import rewriting
-from subphenotype.io.csv_writer import with_exact_ids, write_csv
+from subphenotype.data.base import Data
+from subphenotype.data.timing import number
+from subphenotype.data.trajectories import Trajectories
+from subphenotype.data.units.cohorts import UNLIKE
+from subphenotype.io.checksums import output_file, rewriting
 from subphenotype.io.model_file import load
-from subphenotype.io.new_patients import read_new_patients
-from subphenotype.io.output_file import output_file
+from subphenotype.io.readers import read_new_patients
 from subphenotype.io.results_folder import STUDY, model_files, read_summary
 from subphenotype.io.streaming import TableStream
-from subphenotype.workflows.options import Options
+from subphenotype.io.table_writers import with_exact_ids, write_csv
+from subphenotype.model.assignment import FITS, Assignment
+from subphenotype.study.config.options import Options
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".tsv", ".gz", ".zip")
 _PARTS_AT_ONCE = 4  # so that memory does not grow with the number of cores

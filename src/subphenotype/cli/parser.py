@@ -7,11 +7,10 @@ from typing import Any, NoReturn
 
 from subphenotype import __version__
 from subphenotype.core.errors import InputError, flag, require, suggestion
-from subphenotype.core.keywords import Group, declarations
-from subphenotype.core.option_types import SWITCH
-from subphenotype.core.roles import Roles
-from subphenotype.core.timing import Timing
-from subphenotype.workflows.settings import DECLARED
+from subphenotype.core.options import SWITCH, Group, declarations
+from subphenotype.data.roles import Roles
+from subphenotype.data.timing import Timing
+from subphenotype.study.config.settings import DECLARED
 
 DEMO_FOLDER = "subphenotype-demo"
 

@@ -9,8 +9,8 @@ from time import monotonic
 
 from subphenotype.cli.terminal import complain
 from subphenotype.core.executor import holding, limited_to, progress
-from subphenotype.workflows.running import checkpoints_of, on_cluster, resuming
-from subphenotype.workflows.settings import Settings
+from subphenotype.study.config.settings import Settings
+from subphenotype.study.execution import checkpoints_of, on_cluster, resuming
 
 _LINE_SECONDS = 10  # between lines, where there is no terminal to redraw
 

@@ -9,20 +9,20 @@ from typing import Any
 from subphenotype.cli.progress import running, showing_progress
 from subphenotype.cli.terminal import say
 from subphenotype.core.arrays import NOISE
-from subphenotype.core.cohort import Cohort
 from subphenotype.core.errors import listing, require, wording_for
 from subphenotype.core.result import Result
-from subphenotype.core.table import Table
+from subphenotype.data.cohort import Cohort
+from subphenotype.data.table import Table
 from subphenotype.datasets import breast_cancer
 from subphenotype.io.results_folder import REPORT, Destination, read_summary
-from subphenotype.workflows.copies import COHORT
-from subphenotype.workflows.discover import discover
-from subphenotype.workflows.options import Options, read_formats
-from subphenotype.workflows.provenance import changed_inputs
-from subphenotype.workflows.run import StudyFromFiles
-from subphenotype.workflows.settings import Settings
-from subphenotype.workflows.study import Study
-from subphenotype.workflows.study_file import read_study
+from subphenotype.study.cohort_copy import COHORT
+from subphenotype.study.config.options import Options, read_formats
+from subphenotype.study.config.settings import Settings
+from subphenotype.study.config.study_file import read_study
+from subphenotype.study.discover import discover
+from subphenotype.study.provenance import changed_inputs
+from subphenotype.study.run import StudyFromFiles
+from subphenotype.study.study import Study
 
 _COLUMNS_SHOWN = 40
 

@@ -1,19 +1,30 @@
-"""What reaches the terminal. It is all plain text, so a user's words are never markup."""
+"""The terminal: plain text out, commands that paste, and Ctrl-C."""
 
 import os
+import platform
 import re
+import shlex
+import signal
 import sys
+import threading
+from _thread import interrupt_main
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from shutil import get_terminal_size
 from textwrap import fill
-from typing import TextIO
+from typing import Any, NoReturn, TextIO
 
 from subphenotype.core.errors import InputError, worded
 
 _WIDEST = 100
 # A cell could otherwise move the cursor or recolour the screen.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+_PLAIN = re.compile(r"--?[\w-]+|[\w.\\/:][\w.\\/:-]*")
+# Between double quotes, PowerShell still reads $ and `, and cmd.exe still reads %NAME%.
+_EXPANDED = re.compile(r'[$`"\u201c-\u201e]|%.*%')
+
+_RETRY_SECONDS = 0.05
 
 
 def say(*paragraphs: str) -> None:
@@ -54,3 +65,61 @@ def _write(stream: TextIO, lines: Iterator[str] | list[str]) -> None:
             raise InputError(
                 f"Cannot print the answer: {error.strerror}. Send it to a place that has room."
             ) from error
+
+
+def command_line(words: Sequence[str]) -> str:
+    """The ``words`` quoted for a Unix shell or, on Windows, for cmd.exe and PowerShell alike.
+
+    Where no quoting suits both of those, the command is PowerShell's and says so.
+    """
+    if platform.system() != "Windows":
+        return shlex.join(words)
+    if _EXPANDED.search(" ".join(words)):
+        return " ".join(map(_for_powershell, words)) + "  # in PowerShell"
+    return " ".join(map(_for_both, words))
+
+
+def _for_both(word: str) -> str:
+    if _PLAIN.fullmatch(word):
+        return word
+    return '"' + re.sub(r"\\+$", r"\g<0>\g<0>", word) + '"'  # \" would be a literal quote
+
+
+def _for_powershell(word: str) -> str:
+    if _PLAIN.fullmatch(word):
+        return word
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """End the block with ``KeyboardInterrupt`` on either signal, so that drafts are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    asked = threading.Event()
+    earlier_hook = sys.unraisablehook
+
+    def stop(*_: object) -> NoReturn:
+        asked.set()
+        raise KeyboardInterrupt
+
+    def ask_again(lost: Any) -> None:
+        # An exception raised in a finaliser, or in one of the compiler's callbacks, goes nowhere.
+        if isinstance(lost.exc_value, KeyboardInterrupt):
+            threading.Timer(_RETRY_SECONDS, interrupt_main).start()
+        elif not asked.is_set():
+            earlier_hook(lost)
+
+    earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    sys.unraisablehook = ask_again
+    try:
+        yield
+    except Exception as error:
+        if asked.is_set():  # an interrupted import can fail as something else
+            raise KeyboardInterrupt from error
+        raise
+    finally:
+        sys.unraisablehook = earlier_hook
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -10,15 +10,14 @@ import numpy as np
 from subphenotype.cluster.members import members_rule
 from subphenotype.cluster.tree import Tree
 from subphenotype.core.arrays import IntArray, sample_rows
-from subphenotype.core.method import require_choice, require_count
-from subphenotype.core.pairwise import Pairwise
-from subphenotype.core.rule import Rule
-from subphenotype.core.schema import ANY_KIND
-from subphenotype.core.sweep import Ks, Sweep
-from subphenotype.core.table import Table
-from subphenotype.transforms.distances import pairwise
-from subphenotype.transforms.pipeline import Clusterer
-from subphenotype.transforms.transform import Needs
+from subphenotype.data.pairwise import Pairwise
+from subphenotype.data.schema import ANY_KIND
+from subphenotype.data.table import Table
+from subphenotype.model.base import require_choice, require_count
+from subphenotype.model.clusterer import FittedClusterer, Ks, Sweep
+from subphenotype.preprocessing.distances import pairwise
+from subphenotype.preprocessing.pipeline import Clusterer
+from subphenotype.preprocessing.transform import Needs
 
 DistanceName = Literal["euclidean", "manhattan", "cosine", "correlation", "gower"]
 
@@ -26,7 +25,7 @@ _FOR_GOWER = Needs(ANY_KIND, complete=False, weights="own", distances=True, unsc
 
 
 @dataclass(frozen=True)
-class Division:
+class SampleLabels:
     """A sample's ``labels`` for a k and a seed, the ``tree`` behind them, and their ``metrics``."""
 
     labels: Callable[[int | None, int], IntArray]
@@ -53,7 +52,7 @@ class ByDistance(Clusterer):
             object.__setattr__(self, "needs", _FOR_GOWER)
 
     @abstractmethod
-    def divide(self, sample: Pairwise, ks: Ks, seed: int) -> Division:
+    def divide(self, sample: Pairwise, ks: Ks, seed: int) -> SampleLabels:
         """Do the work that is the same for all of ``ks``."""
 
     def judge(self, pairs: Pairwise, labels: IntArray) -> dict[str, float]:
@@ -72,7 +71,7 @@ class ByDistance(Clusterer):
         """The distances between these patients."""
         return data if isinstance(data, Pairwise) else pairwise(data, self.distance or "euclidean")
 
-    def partition(self, data: Table | Pairwise, seed: int) -> Rule:
+    def partition(self, data: Table | Pairwise, seed: int) -> FittedClusterer:
         return self.partitions(data, [None], seed).rule(None, seed)
 
     def partitions(self, data: Table | Pairwise, ks: Ks, seed: int) -> Sweep:
@@ -80,7 +79,7 @@ class ByDistance(Clusterer):
         rows = sample_rows(len(pairs), self.sample_size, np.random.default_rng(seed))
         division = self.divide(pairs.take(rows), ks, seed)
 
-        def rule(found: IntArray) -> Rule:
+        def rule(found: IntArray) -> FittedClusterer:
             return members_rule(pairs, found, division.metrics(found[rows]), division.tree)
 
         return Sweep.of_sample(division.labels, rows, len(pairs), rule)

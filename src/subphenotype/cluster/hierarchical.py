@@ -5,11 +5,11 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from subphenotype.cluster.by_distance import ByDistance, DistanceName, Division
+from subphenotype.cluster.by_distance import ByDistance, DistanceName, SampleLabels
 from subphenotype.cluster.tree import Tree
-from subphenotype.core.method import require_choice, require_count
-from subphenotype.core.pairwise import Pairwise
-from subphenotype.core.sweep import Ks
+from subphenotype.data.pairwise import Pairwise
+from subphenotype.model.base import require_choice, require_count
+from subphenotype.model.clusterer import Ks
 
 Linkage = Literal["ward", "average", "complete", "single", "divisive"]
 
@@ -39,11 +39,11 @@ class Hierarchical(ByDistance):
         require_count("k", self.k)
         require_choice("linkage", self.linkage, get_args(Linkage))
 
-    def divide(self, sample: Pairwise, ks: Ks, seed: int) -> Division:
+    def divide(self, sample: Pairwise, ks: Ks, seed: int) -> SampleLabels:
         square = sample.to(sample.positions, np.float32)
         if self.linkage == "divisive":
             np.fill_diagonal(square, 0)
             tree = Tree.divided(square, max(_DIVISIONS, *(k or self.k for k in ks)))
         else:
             tree = Tree.merged(square, self.linkage)
-        return Division(lambda k, _: tree.cut(k or self.k), tree)
+        return SampleLabels(lambda k, _: tree.cut(k or self.k), tree)

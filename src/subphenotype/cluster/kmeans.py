@@ -6,15 +6,15 @@ from typing import Annotated, Literal, get_args
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from subphenotype._kernels.kmeans import best_kmeans, by_column, kmeans
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import FitError
-from subphenotype.core.method import require_choice, require_count
-from subphenotype.core.rule import Placement, Rule
 from subphenotype.core.stored import Shape
-from subphenotype.core.table import Table
-from subphenotype.kernels.kmeans import best_kmeans, by_column, kmeans
+from subphenotype.data.table import Table
 from subphenotype.metrics.validity import centroid_indices
-from subphenotype.transforms.pipeline import Clusterer
+from subphenotype.model.base import require_choice, require_count
+from subphenotype.model.clusterer import FittedClusterer, Placement
+from subphenotype.preprocessing.pipeline import Clusterer
 
 Distance = Literal["euclidean", "manhattan", "cosine", "correlation"]
 
@@ -53,7 +53,7 @@ class KMeans(Clusterer):
 
 
 @dataclass(frozen=True, eq=False)
-class Centres(Rule):
+class Centres(FittedClusterer):
     """A patient joins the nearest centre."""
 
     centres: Annotated[FloatArray, Shape("k", "p")]

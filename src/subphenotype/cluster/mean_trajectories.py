@@ -7,16 +7,16 @@ import numpy as np
 
 from subphenotype.core.arrays import UNASSIGNED, FloatArray, IntArray
 from subphenotype.core.errors import require
-from subphenotype.core.long_form import means_by
-from subphenotype.core.privacy import LEAST_POOLED
-from subphenotype.core.rule import Placement, Rule
+from subphenotype.core.privacy import MIN_POOLED
 from subphenotype.core.stored import Shape
-from subphenotype.core.trajectories import Trajectories
-from subphenotype.transforms.transform import require_width
+from subphenotype.data.channels import means_by
+from subphenotype.data.trajectories import Trajectories
+from subphenotype.model.clusterer import FittedClusterer, Placement
+from subphenotype.preprocessing.transform import require_width
 
 
 @dataclass(frozen=True, eq=False)
-class MeanTrajectories(Rule):
+class MeanTrajectories(FittedClusterer):
     """Nearest in squared error over the times seen. The distance is the root of its mean.
 
     Binned readings are carried forward and backward first, as they are for DTW. Readings at exact
@@ -40,10 +40,10 @@ class MeanTrajectories(Rule):
         overall = _pooled(dense, data.step_times, np.nanmean(data.values, axis=0))
         means = []
         for members in labels == np.arange(1, labels.max() + 1)[:, None]:
-            if members.sum() < LEAST_POOLED:
+            if members.sum() < MIN_POOLED:
                 own = _pooled(dense[members], data.step_times, overall.mean(axis=0), least=1)
                 errors = cls(data.step_times, own[None]).errors(data)[:, 0]
-                members = np.lexsort((errors, ~members))[:LEAST_POOLED]
+                members = np.lexsort((errors, ~members))[:MIN_POOLED]
             means.append(_pooled(dense[members], data.step_times, overall.mean(axis=0)))
         fitted_on = int(np.count_nonzero(labels != UNASSIGNED))
         return cls(data.step_times, np.array(means), {**metrics, "fitted_on": fitted_on}, labels)
@@ -88,7 +88,7 @@ class MeanTrajectories(Rule):
 
 
 def _pooled(
-    dense: FloatArray, times: FloatArray, otherwise: FloatArray, least: int = LEAST_POOLED
+    dense: FloatArray, times: FloatArray, otherwise: FloatArray, least: int = MIN_POOLED
 ) -> FloatArray:
     """(steps, channels) means. A step at which too few patients were seen is interpolated."""
     flat = dense.reshape(len(dense), -1)

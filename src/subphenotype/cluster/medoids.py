@@ -1,24 +1,44 @@
-"""Rules that send a patient to the nearest medoid, or to the nearest average patient."""
+"""Placing a patient by the nearest medoid, or by the nearest average patient."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
 
-from subphenotype.cluster.aggregates import pooled_mean
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import require
-from subphenotype.core.pairwise import DistancesToTraining, Pairwise, row_blocks
-from subphenotype.core.privacy import LEAST_POOLED
-from subphenotype.core.rule import Placement, Rule
+from subphenotype.core.privacy import MIN_POOLED
 from subphenotype.core.stored import Shape
-from subphenotype.core.table import Table
+from subphenotype.data.pairwise import DistancesToTraining, Pairwise, row_blocks
+from subphenotype.data.table import Table
 from subphenotype.metrics.validity import DistanceRows, centroid_indices, distance_indices
-from subphenotype.transforms.distances import NumericDistance, TableDistance, pairwise
-from subphenotype.transforms.indicators import Indicators
-from subphenotype.transforms.scaling import mean_and_sd
-from subphenotype.transforms.transform import require_width
+from subphenotype.model.clusterer import FittedClusterer, Placement
+from subphenotype.preprocessing.distances import NumericDistance, TableDistance, pairwise
+from subphenotype.preprocessing.scaling import Indicators, mean_and_sd
+from subphenotype.preprocessing.transform import require_width
+
+# The cohort's mean joins every average with this weight. It stands in where too few patients
+# have a value, and keeps the average of identical patients from being their row.
+_COHORT_WEIGHT = 1e-3
+
+
+def pooled_mean(values: FloatArray, cohort_mean: FloatArray) -> FloatArray:
+    """Each column's mean over its observed cells, if there are enough to hide any one."""
+    counts = (~np.isnan(values)).sum(axis=0)
+    offsets = np.where(counts >= MIN_POOLED, np.nansum(values - cohort_mean, axis=0), 0.0)
+    return cohort_mean + offsets / (counts + _COHORT_WEIGHT)
+
+
+def patches(points: FloatArray, least: int) -> Iterator[FloatArray]:
+    """Halve along the widest column for as long as both halves keep ``least`` patients."""
+    if len(points) < 2 * least:
+        yield points
+        return
+    order = np.argsort(points[:, points.var(axis=0).argmax()], kind="stable")
+    for half in np.array_split(points[order], 2):
+        yield from patches(half, least)
 
 
 def as_pairwise(data: Table | Pairwise) -> Pairwise:
@@ -39,7 +59,7 @@ def validity(pairs: Pairwise, labels: IntArray) -> dict[str, float]:
 
 
 @dataclass(frozen=True, eq=False)
-class NearestExemplar(Rule):
+class NearestExemplar(FittedClusterer):
     """One exemplar per cluster, found among ``fitted_on`` patients."""
 
     fitted_on: int
@@ -111,7 +131,7 @@ class AveragePatients(NearestExemplar):
         means = []
         for cluster, gaps in enumerate(MedoidRows(0, distance, exemplars).distances(data).T, 1):
             members = labels == cluster
-            pool = np.lexsort((gaps, ~members))[: max(members.sum(), LEAST_POOLED)]
+            pool = np.lexsort((gaps, ~members))[: max(members.sum(), MIN_POOLED)]
             means.append(pooled_mean(values[pool], cohort_mean))
         return cls(fitted_on, distance, np.array(means))
 

@@ -12,23 +12,23 @@ from subphenotype.cluster.medoids import AveragePatients, MedoidColumns, validit
 from subphenotype.cluster.tree import Tree
 from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, sample_rows
 from subphenotype.core.errors import require
-from subphenotype.core.pairwise import DistancesToTraining, Pairwise, row_blocks
-from subphenotype.core.rule import Placement, Rule
 from subphenotype.core.stored import Shape
-from subphenotype.core.table import Table
-from subphenotype.transforms.distances import TableDistance
-from subphenotype.transforms.transform import require_width
+from subphenotype.data.pairwise import DistancesToTraining, Pairwise, row_blocks
+from subphenotype.data.table import Table
+from subphenotype.model.clusterer import FittedClusterer, Placement
+from subphenotype.preprocessing.distances import TableDistance
+from subphenotype.preprocessing.transform import require_width
 
 _NEIGHBOURS = (50, 10, 3, 1)  # tried after whole clusters; the first of the best is kept
 _TRIED_ON = 500  # patients, to choose among those; also the most that compete to be a medoid
 _SAME = 2e-6  # of a patient's largest distance: what single precision leaves of none
-_MOST_PAIRS = 5e8  # a cohort that would need more comparisons is placed by fewer members
-_LEAST_KEPT = 100  # of each cluster
+_MAX_PAIRS = 5e8  # a cohort that would need more comparisons is placed by fewer members
+_MIN_KEPT = 100  # of each cluster
 _THINNED = 500  # members, at least, that each imputation of a patient is compared with
 
 
 @dataclass(frozen=True, eq=False)
-class Members(Rule):
+class Members(FittedClusterer):
     """A patient joins the cluster whose nearest ``neighbours`` members are closest on average.
 
     A training patient keeps their label, and their ``distance`` is to the other members. Noise,
@@ -157,9 +157,9 @@ def members_rule(
     """The rule that extends ``labels`` to new patients, and to those that it has as -1."""
     rng = np.random.default_rng(0)
     fitted_on = int(np.sum(labels != UNASSIGNED))
-    share = _MOST_PAIRS / len(pairs) / fitted_on
+    share = _MAX_PAIRS / len(pairs) / fitted_on
     groups = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
-    groups = [g[sample_rows(len(g), max(int(share * len(g)), _LEAST_KEPT), rng)] for g in groups]
+    groups = [g[sample_rows(len(g), max(int(share * len(g)), _MIN_KEPT), rng)] for g in groups]
     rows, sizes = np.concatenate(groups), np.array([len(group) for group in groups])
 
     tried = rows[sample_rows(len(rows), _TRIED_ON, rng)]

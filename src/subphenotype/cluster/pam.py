@@ -4,18 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from subphenotype._kernels.pam import swap_medoids
 from subphenotype.cluster.kmeans import too_few_distinct
 from subphenotype.cluster.medoids import MedoidColumns, MedoidRows, as_pairwise
 from subphenotype.core.arrays import FloatArray, IntArray, sample_rows
-from subphenotype.core.method import require_count
-from subphenotype.core.pairwise import Pairwise
-from subphenotype.core.rule import Rule
-from subphenotype.core.sweep import Ks, Sweep
-from subphenotype.core.table import Table
-from subphenotype.kernels.pam import swap_medoids
-from subphenotype.transforms.distances import TableDistance
-from subphenotype.transforms.pipeline import Clusterer
-from subphenotype.transforms.transform import Needs
+from subphenotype.data.pairwise import Pairwise
+from subphenotype.data.table import Table
+from subphenotype.model.base import require_count
+from subphenotype.model.clusterer import FittedClusterer, Ks, Sweep
+from subphenotype.preprocessing.distances import TableDistance
+from subphenotype.preprocessing.pipeline import Clusterer
+from subphenotype.preprocessing.transform import Needs
 
 _NEIGHBOURS = 48  # of a sample's medoid, who are tried in its place
 _ROUNDS = 4
@@ -49,7 +48,7 @@ class PAM(Clusterer):
         require_count("starts", self.starts)
         require_count("most_patients", self.most_patients, at_least=self.k)
 
-    def partition(self, data: Table | Pairwise, seed: int) -> Rule:
+    def partition(self, data: Table | Pairwise, seed: int) -> FittedClusterer:
         return self.partitions(data, [None], seed).rule(None, seed)
 
     def partitions(self, data: Table | Pairwise, ks: Ks, seed: int) -> Sweep:
@@ -69,7 +68,7 @@ class PAM(Clusterer):
             judges = np.union1d(rows[found], sample_rows(len(pairs), _JUDGES * len(rows), rng))
             return judges[_refined(pairs.take(judges), judges.searchsorted(rows[found]))]
 
-        def rule(k: int | None, seed: int) -> Rule:
+        def rule(k: int | None, seed: int) -> FittedClusterer:
             found = medoids(k, seed)
             if isinstance(pairs.distance, TableDistance):
                 return MedoidRows(len(rows), pairs.distance, pairs.take(found).points.values)

@@ -5,14 +5,14 @@ from functools import cache
 
 import numpy as np
 
-from subphenotype.cluster.by_distance import ByDistance, DistanceName, Division
+from subphenotype.cluster.by_distance import ByDistance, DistanceName, SampleLabels
 from subphenotype.cluster.kmeans import KMeans, too_few_distinct
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.memory import require_memory
-from subphenotype.core.method import require_count
-from subphenotype.core.pairwise import Pairwise
-from subphenotype.core.sweep import Ks
-from subphenotype.core.table import Table
+from subphenotype.core.limits import require_memory
+from subphenotype.data.pairwise import Pairwise
+from subphenotype.data.table import Table
+from subphenotype.model.base import require_count
+from subphenotype.model.clusterer import Ks
 
 _COMPONENTS = 8  # at least, so that one embedding serves every usual k
 _FAINT = 1e-4  # of a patient's affinity in all is spread evenly, to keep the graph in one piece
@@ -37,7 +37,7 @@ class Spectral(ByDistance):
         require_count("k", self.k)
         require_count("neighbours", self.neighbours)
 
-    def divide(self, sample: Pairwise, ks: Ks, seed: int) -> Division:
+    def divide(self, sample: Pairwise, ks: Ks, seed: int) -> SampleLabels:
         from sklearn.manifold import spectral_embedding
 
         n = len(sample)
@@ -63,7 +63,7 @@ class Spectral(ByDistance):
             points = Table.from_values(embedding(max(k, _COMPONENTS))[twin, :k])
             return KMeans(k, distance="cosine").partition(points, seed).label(points)
 
-        return Division(labels)
+        return SampleLabels(labels)
 
     def _affinity(self, square: FloatArray) -> FloatArray:
         place = min(self.neighbours, len(square) - 1)

@@ -6,23 +6,23 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from subphenotype.cluster.aggregates import patches, pooled_mean
+from subphenotype._kernels.distances import nearest
+from subphenotype.cluster.medoids import patches, pooled_mean
 from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray
 from subphenotype.core.errors import FitError, require
-from subphenotype.core.method import Method
-from subphenotype.core.privacy import LEAST_POOLED
-from subphenotype.core.rule import SURE_PROBABILITY, Placement, Rule
+from subphenotype.core.privacy import MIN_POOLED
 from subphenotype.core.stored import Shape
-from subphenotype.core.table import Table
-from subphenotype.kernels.neighbours import nearest
-from subphenotype.transforms.impute import Impute, Imputer
-from subphenotype.transforms.prepare import Encode, Encoding, Tame, Taming
-from subphenotype.transforms.transform import require_width
+from subphenotype.data.table import Table
+from subphenotype.model.base import Method
+from subphenotype.model.clusterer import SURE_PROBABILITY, FittedClusterer, Placement
+from subphenotype.preprocessing.imputation.frozen import Impute, Imputer
+from subphenotype.preprocessing.prepare import Encode, Encoding, Tame, Winsorization
+from subphenotype.preprocessing.transform import require_width
 
-_MOST_NEIGHBOURS = 1000
+_MAX_NEIGHBOURS = 1000
 _ROWS_AT_ONCE = 5000
 _SAME = 1e-9  # in standard deviations
-_AVERAGED = 2 * LEAST_POOLED  # patients, at least, behind each point of a shareable rule
+_AVERAGED = 2 * MIN_POOLED  # patients, at least, behind each point of a shareable rule
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class GivenLabels(Method):
     def title(self) -> str:
         return "transfer"
 
-    def learn(self, data: Any, seed: int) -> Rule:
+    def learn(self, data: Any, seed: int) -> FittedClusterer:
         raise FitError(
             "This model transfers labels that were made elsewhere, so it cannot be refitted. "
             "Use the method that made them."
@@ -55,7 +55,7 @@ class Stratified(GivenLabels):
 
 
 @dataclass(frozen=True, eq=False)
-class Transfer(Rule):
+class Transfer(FittedClusterer):
     """The nearest ``neighbours`` members vote, once for each imputation of a patient with gaps.
 
     Attributes
@@ -67,7 +67,7 @@ class Transfer(Rule):
     averaged : whether the points are averages, and so no patient's own.
     """
 
-    taming: Taming
+    taming: Winsorization
     imputer: Imputer
     encoding: Encoding
     points: Annotated[FloatArray, Shape("n", "p")]
@@ -94,7 +94,7 @@ class Transfer(Rule):
     def check(self) -> None:
         require_width(self.points, len(self.encoding.centre))
         require(
-            1 <= self.neighbours <= _MOST_NEIGHBOURS
+            1 <= self.neighbours <= _MAX_NEIGHBOURS
             and self.counts.size
             and self.counts.min() >= 0
             and self.counts.any(axis=1).all(),
@@ -144,7 +144,7 @@ class Transfer(Rule):
         """The nearest of some local averages of each cluster decides."""
         overall = np.average(self.points, axis=0, weights=self.counts.sum(axis=1))
         points, owners = [], []
-        for label in np.flatnonzero(self.counts.sum(axis=0) >= LEAST_POOLED):
+        for label in np.flatnonzero(self.counts.sum(axis=0) >= MIN_POOLED):
             for part in patches(self.points.repeat(self.counts[:, label], axis=0), _AVERAGED):
                 points.append(pooled_mean(part, overall))
                 owners.append(label)

@@ -5,9 +5,9 @@ from typing import Literal, Self
 
 import numpy as np
 
+from subphenotype._kernels import linkage as kernels
 from subphenotype.cluster.kmeans import too_few_distinct
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.kernels import linkage as kernels
 
 Agglomerative = Literal["single", "complete", "average", "ward"]
 

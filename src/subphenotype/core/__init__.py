@@ -1,1 +1,1 @@
-"""Data, methods, models, runs and results; errors; the executor."""
+"""Errors, options, limits and the executor: what every other package uses."""

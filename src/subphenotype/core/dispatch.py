@@ -5,10 +5,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 _TARGETS = {
-    "methods with": "subphenotype.workflows.methods:methods_with",
-    "conform_records": "subphenotype.core.records.conforming:conform",
-    "plot": "subphenotype.report.plot:plot",
-    "profile courses": "subphenotype.clinical.courses.profiles:course_profile",
+    "methods with": "subphenotype.study.methods:methods_with",
+    "conform_records": "subphenotype.data.records.conforming:conform",
+    "plot": "subphenotype.report.sections:plot",
+    "profile courses": "subphenotype.analysis.profiles.courses:course_profile",
     "read": "subphenotype.io.files:read_source",
     "save": "subphenotype.io.model_file:save",
     "write profile": "subphenotype.report.profile_table:write_profile_table",

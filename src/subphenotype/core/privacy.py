@@ -11,10 +11,10 @@ from typing import Any
 
 # A summary of fewer patients than this comes close to giving their values away. Five is the
 # usual smallest cell in published health statistics.
-LEAST_POOLED = 5
+MIN_POOLED = 5
 RARE = "(rare levels)"
 
-_min_cell: ContextVar[int] = ContextVar("min_cell", default=LEAST_POOLED)
+_min_cell: ContextVar[int] = ContextVar("min_cell", default=MIN_POOLED)
 
 
 def min_cell() -> int:
@@ -24,7 +24,7 @@ def min_cell() -> int:
 
 def least_pooled() -> int:
     """The fewest patients behind a shared mean, quantile or curve. It is never under five."""
-    return max(min_cell(), LEAST_POOLED)
+    return max(min_cell(), MIN_POOLED)
 
 
 @contextmanager

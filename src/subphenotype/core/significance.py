@@ -2,7 +2,7 @@
 
 ALPHA = 0.05
 DRAWS = 199
-LEAST_DRAWS = round(1 / ALPHA) - 1  # with fewer, no p-value can reach ALPHA
+MIN_DRAWS = round(1 / ALPHA) - 1  # with fewer, no p-value can reach ALPHA
 
 
 def p_text(p: float) -> str:

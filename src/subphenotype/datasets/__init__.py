@@ -1,8 +1,7 @@
 """Seeded cohorts whose truth is known, with and without subgroups."""
 
 from subphenotype.datasets.cohort import Cohort, breast_cancer
-from subphenotype.datasets.continua import SHAPES, continuum
-from subphenotype.datasets.populations import FAMILIES, without_subgroups
+from subphenotype.datasets.populations import FAMILIES, SHAPES, continuum, without_subgroups
 from subphenotype.datasets.subgroups import latent_classes, with_subgroups
 from subphenotype.datasets.vitals import sepsis_vitals, vitals_without_subgroups
 

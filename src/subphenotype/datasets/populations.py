@@ -1,4 +1,4 @@
-"""Cohorts drawn from one smooth population, with the awkward features of clinical tables."""
+"""Cohorts without subgroups: smooth populations, and patients spread along a curve."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,9 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from subphenotype.core.arrays import FloatArray
-from subphenotype.core.method import require_choice
-from subphenotype.datasets.cohort import Cohort, generator
-from subphenotype.datasets.margins import (
+from subphenotype.datasets.cohort import (
+    Cohort,
     Margin,
     blank,
     category,
@@ -17,6 +16,7 @@ from subphenotype.datasets.margins import (
     concentration,
     count,
     detectable,
+    generator,
     happens,
     measurement,
     rating,
@@ -25,11 +25,21 @@ from subphenotype.datasets.margins import (
     sign,
     with_wild_rows,
 )
+from subphenotype.model.base import require_choice, require_count
 
 Columns = list[np.ndarray]
 
 _LABORATORY = (measurement, concentration)
 _MIXED = (measurement, sign, concentration, category, rating, count, concentration)
+
+# Each curve's two coordinates, for a parameter from -1 to 1.
+_CURVES: dict[str, Callable[[FloatArray], tuple[FloatArray, FloatArray]]] = {
+    "arc": lambda t: (np.sin(np.pi / 2 * t), np.cos(np.pi / 2 * t)),
+    "parabola": lambda t: (t, 1.5 * t**2),
+    "s-curve": lambda t: (np.sin(1.5 * np.pi * t), np.sign(t) * (np.cos(1.5 * np.pi * t) - 1)),
+    "horseshoe": lambda t: (np.sin(0.8 * np.pi * t), 1.3 * np.cos(0.8 * np.pi * t)),
+}
+SHAPES = tuple(_CURVES)
 
 
 def without_subgroups(family: str, n: int = 500, p: int = 10, seed: int = 0) -> Cohort:
@@ -187,3 +197,27 @@ _BUILDERS: dict[str, Callable[[int, int, Generator], Columns]] = {
     "wide": _wide,
 }
 FAMILIES = tuple(_BUILDERS)
+
+
+def continuum(
+    shape: str, n: int = 500, p: int = 10, binary_columns: int = 0, seed: int = 0
+) -> Cohort:
+    """A noisy curve, one of ``SHAPES``, in a random plane of ``p`` columns.
+
+    Patients lie evenly along the curve or thin out towards its ends, so its density has no gap.
+    ``binary_columns`` more columns are unrelated to anything.
+    """
+    require_choice("shape", shape, SHAPES)
+    require_count("binary_columns", binary_columns, at_least=0)
+    rng = generator(seed, n, p, least_columns=2)
+    curve = np.column_stack(_CURVES[shape](np.linspace(-1, 1, 1001)))
+    curve = (curve - curve.mean(axis=0)) / np.sqrt(curve.var(axis=0).sum())
+    length = np.r_[0, np.cumsum(np.linalg.norm(np.diff(curve, axis=0), axis=1))]
+    taper = rng.uniform(1, 2)
+    position = length[-1] * rng.beta(taper, taper, n)
+    points = np.column_stack([np.interp(position, length, axis) for axis in curve.T])
+    plane = np.linalg.qr(rng.standard_normal((p, 2)))[0].T
+    values = points @ plane + rng.normal(0, rng.uniform(0.08, 0.2), (n, p))
+    columns = record(values / values.std(axis=0), [measurement], rng)
+    unrelated = record(rng.standard_normal((n, binary_columns)), [sign], rng)
+    return Cohort.from_columns(columns + unrelated)

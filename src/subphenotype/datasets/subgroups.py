@@ -8,21 +8,22 @@ from scipy.sparse import eye_array
 
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import require
-from subphenotype.core.method import require_count
-from subphenotype.datasets.cohort import Cohort, generator
-from subphenotype.datasets.margins import (
+from subphenotype.datasets.cohort import (
     LEVELS,
+    Cohort,
     blank,
     category,
     concentration,
+    generator,
     measurement,
     rating,
     record,
     sign,
     with_wild_rows,
 )
+from subphenotype.model.base import require_count
 
-_MOST_ROTATED = 1000  # columns; past this the groups' axes are the columns themselves
+_MAX_ROTATED = 1000  # columns; past this the groups' axes are the columns themselves
 
 
 def with_subgroups(
@@ -73,7 +74,7 @@ def with_subgroups(
     labels = _labels(n, k, shares, rng)
 
     lengths = np.geomspace(1, elongation, p)
-    rotation = np.linalg.qr(rng.standard_normal((p, p)))[0] if p <= _MOST_ROTATED else eye_array(p)
+    rotation = np.linalg.qr(rng.standard_normal((p, p)))[0] if p <= _MAX_ROTATED else eye_array(p)
     severity_axis = severity * rng.uniform(0.7, 1.3, p) * np.sqrt(lengths**2 @ rotation**2)
     spreads = rng.permutation(np.geomspace(1, spread_ratio, k))
     centres = separation * _unit_centres(lengths, rotation, severity_axis, spreads, rng)

@@ -6,8 +6,8 @@ from numpy.random import Generator
 
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import require
-from subphenotype.core.method import require_count
 from subphenotype.datasets.cohort import Cohort, generator
+from subphenotype.model.base import require_count
 
 _CHANNELS = ("temperature", "heart_rate", "respiratory_rate", "systolic", "diastolic")
 _USUAL = np.array([37.0, 92.0, 21.0, 126.0, 69.0])
@@ -31,7 +31,7 @@ _PRESSURE = np.array([0.0, 0.0, 0.0, 0.6, 0.6])
 _SLOPE_SD, _NOISE_SD, _AUTOCORRELATION = 0.8, 0.7, 0.6
 _SKEW = 0.3  # the SD of a skewed channel's logarithm
 _TEMPERATURE_GAPS = 4  # it is blank as often as if it had this many chances to be
-_LEAST_STAY = 2  # hours
+_MIN_STAY = 2  # hours
 
 
 def sepsis_vitals(
@@ -97,7 +97,7 @@ def vitals_without_subgroups(
 
 def _times(n: int, hours: int, irregular: bool, rng: Generator) -> FloatArray:
     """(patients, rows) rising times; NaN after a patient's last row."""
-    require_count("hours", hours, at_least=_LEAST_STAY + 1)
+    require_count("hours", hours, at_least=_MIN_STAY + 1)
     if not irregular:
         return np.tile(np.arange(hours, dtype=float), (n, 1))
     times = np.floor(100 * rng.uniform(0, hours, (n, 2 * hours))) / 100
@@ -139,7 +139,7 @@ def _recorded(
     chances = np.r_[_TEMPERATURE_GAPS, np.ones(len(_CHANNELS) - 1)]
     values[rng.random(values.shape) > (1 - gaps) ** chances] = np.nan
     rank = np.argsort(np.argsort(-severity - rng.standard_normal(n))) / n
-    leaves = _LEAST_STAY + (np.nanmax(times) - _LEAST_STAY) * rank / max(dropout, 1e-12)
+    leaves = _MIN_STAY + (np.nanmax(times) - _MIN_STAY) * rank / max(dropout, 1e-12)
     kept = (times < np.where(rank < dropout, leaves, np.inf)[:, None]) | (np.arange(rows) == 0)
     frame = pd.DataFrame({"patient": np.nonzero(kept)[0] + 1, "hour": times[kept]})
     for name, column, decimals in zip(_CHANNELS, values[kept].T, _DECIMALS, strict=True):

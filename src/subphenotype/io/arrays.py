@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from subphenotype.core.errors import InputError, listing, require
-from subphenotype.core.memory import require_memory
-from subphenotype.core.parsing.source import Source
+from subphenotype.core.limits import require_memory
+from subphenotype.data.parsing.source import Source
 
 ARRAYS = (".npy", ".mat")
 

@@ -1,4 +1,4 @@
-"""Text files with a separator between cells."""
+"""Text files with a separator between cells, and with decimal points or commas."""
 
 import codecs
 import csv
@@ -23,12 +23,14 @@ from pyarrow import csv as arrow_csv
 
 from subphenotype.core.arrays import IntArray
 from subphenotype.core.errors import InputError, require
-from subphenotype.core.limits import require_size
-from subphenotype.core.memory import require_memory
-from subphenotype.core.parsing.source import Parts, Raw
-from subphenotype.core.parsing.spelling import DecimalMark, name_words
-from subphenotype.io.decimals import decimal_mark
+from subphenotype.core.limits import require_memory, require_size
+from subphenotype.data.parsing.source import Parts, Raw
+from subphenotype.data.parsing.spelling import DecimalMark, name_words
 from subphenotype.io.layout import HEAD_ROWS, Block, Grid, find_header, joined
+
+_SAMPLE_CELLS = 500_000
+# In a comma-separated file, a few cells like "1,2" may be lists of answers.
+_DECIMALS_AMONG_COMMAS = 10
 
 # Characters parsed at a time. A wide file takes more, so that its columns are not in crumbs.
 BLOCK = 1 << 22
@@ -44,6 +46,34 @@ _NAME_THE_ENCODING = (
 _MAX_MARK_BYTES = 3
 _MIN_IDS = 20  # fewer measurements may all differ by chance
 _ID_NAME = re.compile(r"(.* )?(\w*id|patient|subject|record|case|no|nr|number)")
+
+
+def decimal_mark(columns: list[Raw], separator: str, name: str) -> DecimalMark:
+    """The file's decimal mark, from the cells that can be read only one way."""
+    most = _SAMPLE_CELLS // len(columns) + 1
+    step = len(columns) * min(most, len(columns[0])) // _SAMPLE_CELLS + 1
+    sample = pa.chunked_array(
+        [column[:most].cast(pa.string()) for column in columns[::step]], pa.string()
+    )
+    cells = pc.unique(sample)
+    either = pc.match_substring_regex(cells, r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$")
+    clear = cells.filter(pc.invert(either))
+    points, commas = (
+        pc.sum(pc.match_substring_regex(clear, pattern), min_count=0).as_py()
+        for pattern in (
+            r"^\s*[-+]?(\d+(,\d{3})*)?\.\d+([eE][-+]?\d+)?\s*$",
+            r"^\s*[-+]?(\d+([. \x{a0}\x{202f}]\d{3})*)?,\d+([eE][-+]?\d+)?\s*$",
+        )
+    )
+    if commas > points and (separator != "," or commas >= _DECIMALS_AMONG_COMMAS):
+        return ","
+    if separator == ";" and not points:
+        for cell in cells.filter(pc.and_(either, pc.match_substring(cells, ".")))[:1]:
+            raise InputError(
+                f'{name}: nothing shows whether the point in "{cell}" marks decimals or thousands. '
+                "Save it without thousands separators, as a workbook or with commas between cells."
+            )
+    return "." if points or (separator == "," and not commas) else ""
 
 
 def read_delimited(file: Path, encoding: str | None) -> Grid:

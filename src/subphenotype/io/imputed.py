@@ -1,4 +1,4 @@
-"""Imputations made elsewhere, checked against the cohort that they complete."""
+"""Imputations made elsewhere, checked against the cohort and rounded to its values."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,24 +10,47 @@ import pandas as pd
 
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import InputError, listing, quoted, require
-from subphenotype.core.parsing.cells import Cells
-from subphenotype.core.parsing.conforming import find_features, read_by_schema
-from subphenotype.core.parsing.labelled import as_coded
-from subphenotype.core.parsing.reading import MissingCodes
-from subphenotype.core.parsing.sentinels import KEEP_ALL
-from subphenotype.core.parsing.source import Source
-from subphenotype.core.parsing.spelling import spell
-from subphenotype.core.schema import Kind
-from subphenotype.core.table import Table
+from subphenotype.data.parsing.cells import Cells
+from subphenotype.data.parsing.codebook import as_coded
+from subphenotype.data.parsing.conforming import find_features, read_by_schema
+from subphenotype.data.parsing.inference import encode
+from subphenotype.data.parsing.reading import MissingCodes
+from subphenotype.data.parsing.sentinels import KEEP_ALL
+from subphenotype.data.parsing.source import Source
+from subphenotype.data.parsing.spelling import spell, to_number
+from subphenotype.data.schema import Column, Kind
+from subphenotype.data.table import Table
 from subphenotype.io.files import read_source
-from subphenotype.io.rounding import nearest_valid
-from subphenotype.transforms.imputation.chained import imputable
-from subphenotype.transforms.imputation.imputations import Imputations
+from subphenotype.preprocessing.imputation.chained import imputable
+from subphenotype.preprocessing.imputation.imputations import Imputations
+
+# A number this many lengths of a scale beyond its end is a code, such as 99, and no draw.
+_MAX_OVERSHOOT = 2
 
 # As mice, SPSS, Stata and SAS name the imputation's number, in which 0 is the incomplete data.
 NUMBERS = (".imp", "Imputation_", "_mi_m", "_Imputation_")
 _ROW_NAMES = (".id", "_mi_id")
 _ROUNDING = 1e-6  # Stata keeps single precision
+
+
+def nearest_valid(values: FloatArray, numbers: FloatArray, column: Column) -> FloatArray:
+    """Encoded ``values``, with the nearest count or level for the ``numbers`` that are none.
+
+    Categories with no order have no nearest level, and stay missing.
+    """
+    if column.kind == Kind.COUNT:
+        return np.maximum(np.round(values), 0)
+    if column.kind not in (Kind.BINARY, Kind.ORDINAL):
+        return values
+    texts = (*column.levels, *(code for code, _ in column.codes), "0", "1")
+    steps = np.unique([number for number in map(to_number, texts) if number is not None])
+    levels = encode(Cells.of_numbers(steps), column)
+    steps, levels = steps[~np.isnan(levels)], levels[~np.isnan(levels)]
+    if len(steps) < 2:
+        return values
+    nearest = np.minimum(np.searchsorted((steps[1:] + steps[:-1]) / 2, numbers), len(steps) - 1)
+    is_draw = np.abs(numbers - steps[nearest]) <= _MAX_OVERSHOOT * np.ptp(steps)
+    return np.where(np.isnan(values) & is_draw, levels[nearest], values)
 
 
 def read_imputations(cohort: Table | pd.DataFrame, given: Any, subset: bool = False) -> Imputations:
@@ -180,7 +203,7 @@ def _completed(
         cells = reading.codes.apply(Cells.read(source, name), name)
         theirs = np.where(np.isnan(ours), nearest_valid(theirs, cells.numbers, column), theirs)
         left = gaps[positions, j] & np.isnan(theirs)
-        if (blank := left & cells.is_gap).any():
+        if (blank := left & cells.is_missing).any():
             raise InputError(
                 f"{place} is still missing in {source.locate(blank)}. "
                 "Impute every feature, or exclude this one."

@@ -11,17 +11,17 @@ import pyarrow.compute as pc
 from subphenotype.core.arrays import BoolArray, IntArray
 from subphenotype.core.errors import listing, require
 from subphenotype.core.limits import require_size
-from subphenotype.core.parsing.declaration import Declaration
-from subphenotype.core.parsing.margins import closing_summaries, headings
-from subphenotype.core.parsing.source import Parts, Raw, Source, column_names
-from subphenotype.core.parsing.spelling import DecimalMark, tidy, to_number
+from subphenotype.data.parsing.declaration import Declaration
+from subphenotype.data.parsing.source import Parts, Raw, Source, column_names
+from subphenotype.data.parsing.spelling import DecimalMark, tidy, to_number
+from subphenotype.data.parsing.summary_rows import closing_summaries, headings
 
 # The header is looked for in this many rows.
 HEAD_ROWS = 60
 # Fewer rising numbers than this could be a patient's values, rather than years or wavelengths.
 _RISING_NAMES = 8
 # A longer run of blank rows at the end is a spreadsheet's padding, not patients.
-_MOST_CLOSING_BLANKS = 10
+_MAX_CLOSING_BLANKS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +141,7 @@ def _without_padding(
             end = int(filled[-1]) if len(filled) else 0
             totals = closing_summaries(source.take(filled) if skipped.any() else source)
         if skipped.any() and (len(filled) or not is_last) and keeps_blanks():
-            padded = len(source) - end - 1 > _MOST_CLOSING_BLANKS
+            padded = len(source) - end - 1 > _MAX_CLOSING_BLANKS
             skipped[: filled[-1 - totals] if totals else end if padded else None] = False
         between.append(source.rows[:end][skipped[:end]])
         if is_last and len(rows := np.concatenate(between)):

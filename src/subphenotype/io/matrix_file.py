@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from subphenotype.core.errors import InputError, require
-from subphenotype.core.matrices import MatrixKind, TrainingMatrix
-from subphenotype.core.pairwise import DistancesToTraining, Pairwise
-from subphenotype.core.parsing.source import Raw
-from subphenotype.core.parsing.spelling import DecimalMark, to_number
+from subphenotype.data.matrices import MatrixKind, TrainingMatrix
+from subphenotype.data.pairwise import DistancesToTraining, Pairwise
+from subphenotype.data.parsing.source import Raw
+from subphenotype.data.parsing.spelling import DecimalMark, to_number
 from subphenotype.io.arrays import ARRAYS, read_array
 from subphenotype.io.delimited import read_cells
 from subphenotype.io.files import PARQUET, TEXT, file_format

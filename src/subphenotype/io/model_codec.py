@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subphenotype.core.errors import InputError, require
-from subphenotype.core.method import Method
 from subphenotype.core.stored import Shape, Stored
+from subphenotype.model.base import Method
 
-_PACKAGES = ("transforms", "cluster", "mixture", "robustness.consensus")
+_PACKAGES = ("preprocessing", "cluster", "mixture", "resampling.consensus")
 
 # The lengths that an object's named axes have shown so far.
 Axes = dict[str, int]

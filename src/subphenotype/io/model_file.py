@@ -1,24 +1,140 @@
-"""Saving and loading models. A model file holds numbers and text, never code."""
+"""The model file: a ZIP of one JSON manifest and ``.npy`` arrays. It holds no code."""
 
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
+from numpy.lib import format as npy
 
+from subphenotype import __version__
 from subphenotype.core.errors import InputError, require
-from subphenotype.core.model import Model
-from subphenotype.core.portrait import items_of
-from subphenotype.core.schema import Schema
-from subphenotype.core.units.cohorts import trusted
-from subphenotype.core.units.ranges import MIN_VALUES, with_usual_of_moments
+from subphenotype.data.schema import Schema
+from subphenotype.data.units.cohorts import trusted
+from subphenotype.data.units.ranges import MIN_VALUES, with_usual_of_moments
 from subphenotype.io.atomic import atomic_write
-from subphenotype.io.model_archive import pack, unpack
 from subphenotype.io.model_codec import Decoder, UnknownPartError, encode
+from subphenotype.model.base import Model
+from subphenotype.model.training import items_of
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+# Once decompressed.
+MAX_BYTES = 2**30
+MAX_MANIFEST_BYTES = 2**27
+MAX_MEMBERS = 10_000
+
+_UNIX = 3
 
 _GET_A_COPY = "Use a fresh copy of the .zip file that discover or Model.save wrote."
+
+
+def pack(model: Any, arrays: Sequence[np.ndarray]) -> bytes:
+    """The file for an encoded model. It records no time or platform, so it is reproducible."""
+    members = {array_member(at): _array_bytes(array) for at, array in enumerate(arrays)}
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "package_version": __version__,
+        "sha256": _checksum(model, members.values()),
+        "model": model,
+    }
+    buffer = BytesIO()
+    with ZipFile(buffer, "w") as archive:
+        for name, content in {MANIFEST: json_bytes(manifest), **members}.items():
+            archive.writestr(entry(name), content, ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def unpack(stream: BinaryIO) -> tuple[Any, list[np.ndarray]]:
+    """What was given to :func:`pack`."""
+    with ZipFile(stream) as archive:
+        _require_limits(archive)
+        manifest = json.loads(_read_model_archive(archive, MANIFEST))
+        version = manifest["format_version"]
+        require(type(version) is int and version >= 1, "Its format version is not valid.")
+        if version > FORMAT_VERSION:
+            raise UnknownPartError(
+                f"It is in format {version}, and this release reads up to format {FORMAT_VERSION}."
+            )
+        names = [array_member(at) for at in range(len(archive.namelist()) - 1)]
+        require(
+            sorted(archive.namelist()) == sorted([MANIFEST, *names]),
+            "Files have been added to it or removed from it.",
+        )
+        members = [_read_model_archive(archive, name) for name in names]
+    require(
+        manifest["sha256"] == _checksum(manifest["model"], members),
+        "It has been changed since it was saved.",
+    )
+    return manifest["model"], [_array(content) for content in members]
+
+
+def _require_limits(archive: ZipFile) -> None:
+    entries = archive.infolist()
+    require(MANIFEST in archive.namelist(), f"It has no {MANIFEST}.")
+    require(len(entries) <= MAX_MEMBERS, f"It holds more than {MAX_MEMBERS:,} files.")
+    for what, size, most in [
+        ("manifest", archive.getinfo(MANIFEST).file_size, MAX_MANIFEST_BYTES),
+        ("contents", sum(each.file_size for each in entries), MAX_BYTES),
+    ]:
+        require(size <= most, f"Its {what} would exceed the limit of {most / 2**20:,.0f} MiB.")
+    require(
+        all(each.compress_type in (ZIP_STORED, ZIP_DEFLATED) for each in entries),
+        "It uses an unexpected kind of compression.",
+    )
+
+
+def _read_model_archive(archive: ZipFile, name: str) -> bytes:
+    with archive.open(name) as member:  # no more is decompressed than the size that was checked
+        return member.read(archive.getinfo(name).file_size)
+
+
+def entry(name: str) -> ZipInfo:
+    """A member that records no time or platform."""
+    member = ZipInfo(name)
+    member.create_system, member.external_attr = _UNIX, 0o644 << 16
+    return member
+
+
+def array_member(position: int) -> str:
+    """The name of an array's member."""
+    return f"arrays/{position}.npy"
+
+
+def json_bytes(data: Any) -> bytes:
+    """Strict, compact JSON."""
+    return json.dumps(data, allow_nan=False, separators=(",", ":")).encode()
+
+
+def _checksum(model: Any, members: Iterable[bytes]) -> str:
+    digest = hashlib.sha256(json_bytes(model))
+    for content in members:
+        digest.update(content)
+    return digest.hexdigest()
+
+
+def _array_bytes(array: np.ndarray) -> bytes:
+    buffer = BytesIO()
+    npy.write_array(buffer, array, version=(1, 0), allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _array(content: bytes) -> np.ndarray:
+    """Unlike ``np.load``, this allocates by the bytes present and not by the header's word."""
+    stream = BytesIO(content)
+    npy.read_magic(stream)
+    shape, fortran, dtype = npy.read_array_header_1_0(stream)
+    if dtype.kind not in "biuf":
+        raise InputError("It holds an array of something other than numbers.")
+    cells = np.frombuffer(content, dtype, offset=stream.tell())
+    return cells.reshape(shape, order="F" if fortran else "C").astype(dtype.newbyteorder("="))
 
 
 def save(model: Model, path: str | PathLike[str]) -> None:
@@ -77,13 +193,13 @@ def _read(stream: BinaryIO) -> Model:
 
 
 def _with_usual(model: Model) -> Model:
-    """A file whose columns have no ``usual`` values gets rough ones from its portrait."""
-    schema, portrait = model.schema, model.portrait
-    if type(schema) is not Schema or not portrait or portrait.patients < MIN_VALUES:
+    """A file whose columns have no ``usual`` values gets rough ones from its training_summary."""
+    schema, training_summary = model.schema, model.training_summary
+    if type(schema) is not Schema or not training_summary or training_summary.patients < MIN_VALUES:
         return model
     if any(column.usual for column in schema):
         return model
-    overall, names = portrait.overall, items_of(schema)["variable"]
+    overall, names = training_summary.overall, items_of(schema)["variable"]
     moments = dict(zip(names, zip(overall.mean[0], overall.sd[0], strict=True), strict=True))
     columns = tuple(with_usual_of_moments(c, *moments[c.name]) if c.span else c for c in schema)
     return replace(model, schema=replace(schema, columns=columns))

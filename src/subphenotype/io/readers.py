@@ -1,33 +1,44 @@
-"""Tables from files."""
+"""Tables, trajectories and new patients from files."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import pandas as pd
 import pyarrow as pa
 
-from subphenotype.core.errors import Message, require
-from subphenotype.core.parsing.cast import Cast
-from subphenotype.core.parsing.codebook import with_codebook
-from subphenotype.core.parsing.conforming import read_by_schema
-from subphenotype.core.parsing.declaration import Declaration
-from subphenotype.core.parsing.features import read
-from subphenotype.core.parsing.labelled import settled
-from subphenotype.core.parsing.reading import MissingCodes, Reading
-from subphenotype.core.parsing.repeats import check_rows
-from subphenotype.core.parsing.selection import filtered
-from subphenotype.core.parsing.source import Source
+from subphenotype.core.errors import InputError, Message, require
 from subphenotype.core.result import Result
-from subphenotype.core.roles import Roles
-from subphenotype.core.schema import Schema
-from subphenotype.core.table import Table
-from subphenotype.core.trajectories import Trajectories
-from subphenotype.core.units.cohorts import checked, converted
-from subphenotype.core.units.conversions import Conversions
+from subphenotype.data.base import Data
+from subphenotype.data.channels import Channels
+from subphenotype.data.matrices import TrainingMatrix
+from subphenotype.data.parsing.codebook import settled, with_codebook
+from subphenotype.data.parsing.column_roles import ColumnRoles
+from subphenotype.data.parsing.conforming import read_by_schema
+from subphenotype.data.parsing.declaration import Declaration
+from subphenotype.data.parsing.features import read
+from subphenotype.data.parsing.reading import MissingCodes, Reading
+from subphenotype.data.parsing.repeats import check_rows
+from subphenotype.data.parsing.selection import filtered
+from subphenotype.data.parsing.source import Source, is_frame
+from subphenotype.data.records.conforming import read_by_channels
+from subphenotype.data.records.reading import read_records
+from subphenotype.data.roles import Roles
+from subphenotype.data.schema import Schema
+from subphenotype.data.table import Table
+from subphenotype.data.timing import Timing
+from subphenotype.data.trajectories import Trajectories
+from subphenotype.data.units.cohorts import checked, converted
+from subphenotype.data.units.conversions import Conversions
 from subphenotype.io.arrays import ARRAYS
 from subphenotype.io.files import read_source
+from subphenotype.io.matrix_file import read_new_rows
+
+Records: TypeAlias = str | PathLike[str] | pd.DataFrame
+
+T = TypeVar("T")
 
 
 def read_table(
@@ -48,12 +59,12 @@ def read_table(
     **roles : the fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
     """
     given = Roles.from_keywords(roles)
-    table = Table(_source(path, sheet, transpose, given), **given.keywords)
+    table = Table(_source_readers(path, sheet, transpose, given), **given.keywords)
     pa.default_memory_pool().release_unused()  # or it keeps as much again as the values take
     return table
 
 
-def _source(
+def _source_readers(
     path: str | PathLike[str], sheet: str | int | None, transpose: bool | None, roles: Roles
 ) -> Source:
     id = roles.id or roles.group or ""
@@ -125,7 +136,7 @@ def read_new(source: Source, schema: Schema, roles: Roles) -> Reading:
     if roles.group:
         own = replace(own, group=source.require(roles.group, "--group"))
     reading = read_by_schema(source, own, MissingCodes.of(roles.missing_codes, source))
-    reading.schema, reading.cast = schema, Cast.of(roles, source)
+    reading.schema, reading.cast = schema, ColumnRoles.of(roles, source)
     return reading
 
 
@@ -165,8 +176,114 @@ def inspect_table(
 ) -> Inspection:
     """Show how :func:`read_table` reads a file, listing problems instead of stopping at them."""
     given = Roles.from_keywords(roles)
-    reading = read(_source(path, sheet, transpose, given), given)
+    reading = read(_source_readers(path, sheet, transpose, given), given)
     table = Table.from_reading(reading)
     columns = table.summary
     columns["problem"] = [reading.flags.get(name, "") for name in columns["column"]]
     return Inspection(reading.source.name, table, columns, tuple(reading.problems))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Options(Roles, Timing):
+    """The keywords of :func:`read_trajectories`."""
+
+
+def read_trajectories(
+    data: Records, sheet: str | int | None = None, **options: Any
+) -> Trajectories:
+    """Read repeated measures: a long file, an event log, or a wide file such as hr_0, hr_1.
+
+    Parameters
+    ----------
+    data : a file that :func:`read_table` can open, or a DataFrame.
+    **options : the fields of :class:`Timing`, such as ``time`` and ``window``, and those of
+        :class:`Roles`, in which ``features`` are the channels.
+
+    Examples
+    --------
+    >>> records = pd.DataFrame({"id": [1, 1, 1], "hour": [1.5, 0, 1], "hr": [90, 70, 80]})
+    >>> read_trajectories(records, id="id", time="hour", window="0:2").binned.ravel()
+    array([70., 85.])
+    """
+    cohort, account = _read(data, sheet, options)
+    account.checked()
+    return cohort
+
+
+def inspect_trajectories(
+    data: Records, sheet: str | int | None = None, **options: Any
+) -> Inspection:
+    """Show how :func:`read_trajectories` reads a file, listing problems with its values."""
+    cohort, account = _read(data, sheet, options)
+    columns = cohort.summary
+    columns["problem"] = [account.flags.get(name, "") for name in columns["column"]]
+    return Inspection(account.source.name, cohort, columns, tuple(account.problems))
+
+
+def read_records_for(
+    path: Records,
+    schema: Channels,
+    sheet: str | int | None = None,
+    patients: Records | None = None,
+    convert: object = (),
+    **roles: Any,
+) -> Trajectories:
+    """Read new patients' records with a model's window, bins, limits and inclusion rule."""
+    given = Roles.from_keywords(roles)
+    listed = (
+        None if patients is None else _patients(patients, given.encoding, given.id or schema.id)
+    )
+    source = _source(path, sheet, given.encoding, given.id or schema.id, schema.preparation.time)
+    return read_by_channels(source, schema, given, listed, convert)
+
+
+def _read(
+    data: Records, sheet: str | int | None, options: dict[str, Any]
+) -> tuple[Trajectories, Reading]:
+    given = _Options.from_keywords(options)
+    roles = Roles(**{field.name: getattr(given, field.name) for field in fields(Roles)})
+    patients = (
+        None if given.patients is None else _patients(given.patients, given.encoding, given.id)
+    )
+    source = _source(data, sheet, given.encoding, given.id, given.time)
+    return read_records(source, patients, roles, given)
+
+
+def _patients(data: Records, encoding: str | None, id: str | None) -> Source:
+    if is_frame(data):
+        return Source.of(data, [id])
+    return read_source(data, option="patients", encoding=encoding)
+
+
+def _source(
+    data: Records, sheet: str | int | None, encoding: str | None, *index: str | None
+) -> Source:
+    if is_frame(data):
+        return Source.of(data, index)
+    return read_source(data, sheet, encoding=encoding)
+
+
+def read_new_patients(
+    data: Any,
+    layout: Schema | TrainingMatrix | None,
+    read_table: Callable[..., T] = read_for,  # type: ignore[assignment]
+    /,
+    matrix: str | None = None,
+    **roles: Any,
+) -> Data | T:
+    """A table, records or a matrix's rows, by a model's ``schema`` or else its ``matrix``."""
+    if isinstance(layout, Channels):
+        require(not matrix and "transpose" not in roles, "This model takes records over time.")
+        return read_records_for(data, layout, **roles)
+    require("patients" not in roles, "--patients is for a model of trajectories.")
+    if isinstance(layout, Schema):
+        require(not matrix, "This model was fitted on features. Give those, without --matrix.")
+        return read_table(data, layout, **roles)
+    if layout is None or matrix not in (None, layout.kind):
+        raise InputError(
+            f"This model was fitted on a {layout and layout.kind} matrix. Give it the same kind, "
+            "with a row for each new patient and a column for each training patient."
+        )
+    sheet, encoding = roles.pop("sheet", None), Roles(encoding=roles.pop("encoding", None)).encoding
+    require(not roles, "A matrix has no columns to choose or to keep.")
+    return read_new_rows(data, layout, sheet, encoding)

@@ -13,8 +13,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from subphenotype.io.atomic import free_name
 from subphenotype.io.checksums import all_files, checksum
-from subphenotype.io.scratch import free_name
 
 _NEW, _REPLACED, _OLD, _PLAN = "new", "replaced", "old", "plan.json"
 

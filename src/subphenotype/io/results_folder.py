@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.io.atomic import abandoned, free_name, scratch_path
 from subphenotype.io.checksums import (
     CHECKSUMS,
     all_files,
@@ -20,7 +21,6 @@ from subphenotype.io.checksums import (
     record_checksums,
 )
 from subphenotype.io.replacing import Workspace
-from subphenotype.io.scratch import abandoned, free_name, scratch_path
 
 SUMMARY = "summary.json"
 STUDY = "study.toml"

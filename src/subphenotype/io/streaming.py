@@ -10,16 +10,16 @@ import numpy as np
 
 from subphenotype.core.arrays import IntArray
 from subphenotype.core.errors import InputError, require
-from subphenotype.core.parsing.conforming import warnings_of
-from subphenotype.core.parsing.patients import identify
-from subphenotype.core.parsing.selection import filtered_parts
-from subphenotype.core.parsing.source import Parts, Source, as_text
-from subphenotype.core.roles import Roles
-from subphenotype.core.schema import Schema
-from subphenotype.core.table import Table
-from subphenotype.core.units.cohorts import RowSample, converted
-from subphenotype.core.units.conversions import Conversions
-from subphenotype.core.units.mismatch import require_alike
+from subphenotype.data.parsing.conforming import warnings_of
+from subphenotype.data.parsing.reading import identify
+from subphenotype.data.parsing.selection import filtered_parts
+from subphenotype.data.parsing.source import Parts, Source, as_text
+from subphenotype.data.roles import Roles
+from subphenotype.data.schema import Schema
+from subphenotype.data.table import Table
+from subphenotype.data.units.cohorts import RowSample, converted
+from subphenotype.data.units.conversions import Conversions
+from subphenotype.data.units.mismatch import require_alike
 from subphenotype.io.files import read_parts
 from subphenotype.io.readers import described, read_new, require_layout
 

@@ -10,8 +10,8 @@ import numpy as np
 from subphenotype import __version__
 from subphenotype.core.errors import InputError
 from subphenotype.io.atomic import atomic_write
-from subphenotype.io.model_archive import MANIFEST, array_member, entry, json_bytes
 from subphenotype.io.model_codec import UnknownPartError
+from subphenotype.io.model_file import MANIFEST, array_member, entry, json_bytes
 from subphenotype.io.study_codec import Encoder, decode
 
 FORMAT_VERSION = 1

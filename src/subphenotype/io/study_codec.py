@@ -18,13 +18,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from subphenotype.core.data import Data
 from subphenotype.core.errors import InputError, Message
 from subphenotype.core.result import Result
 from subphenotype.core.stored import Stored
+from subphenotype.data.base import Data
 from subphenotype.io.model_codec import UnknownPartError
 
-_PACKAGES_WITHOUT_RESULTS = ("cli", "report", "kernels", "datasets")
+_PACKAGES_WITHOUT_RESULTS = ("cli", "report", "_kernels", "datasets")
 _COLLECTIONS = {"tuple": tuple, "list": list, "set": set, "frozenset": frozenset}
 
 

@@ -1,10 +1,11 @@
-"""Internal validity indices: how tight and how far apart the clusters are.
+"""Internal validity indices, and information criteria in their textbook forms.
 
 Labels are 1 to k; noise and unassigned patients are left out. An index that is undefined, such
 as the silhouette of one cluster, is absent from the result.
 """
 
 from collections.abc import Callable
+from math import log
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from subphenotype.core.arrays import NOISE, FloatArray, IntArray
 # Indices that compare every pair of patients use a sample of about this size, in which a small
 # cluster keeps enough patients for its mean distances to be estimated.
 PAIRWISE_SAMPLE = 2000
-_LEAST_SAMPLED = 20
+_MIN_SAMPLED = 20
 _BLOCK = 64
 
 # The distances from some of a fixed list of patients to all of them.
@@ -69,7 +70,7 @@ def distance_indices(
     if len(groups) < 2:
         return {}
     sizes = np.array([len(rows) for rows in groups])
-    quotas = np.maximum(np.ceil(sizes * PAIRWISE_SAMPLE / sizes.sum()), _LEAST_SAMPLED).astype(int)
+    quotas = np.maximum(np.ceil(sizes * PAIRWISE_SAMPLE / sizes.sum()), _MIN_SAMPLED).astype(int)
     random = np.random.default_rng(0)
     sample = [
         random.choice(rows, quota, replace=False) if quota < len(rows) else rows
@@ -139,3 +140,22 @@ def _compare_pairs(rows: DistanceRows, sizes: IntArray) -> tuple[FloatArray, flo
                 other = np.delete(totals / sizes, cluster, axis=1).min(axis=1)
                 widths[part] = (other - own) / np.maximum(np.maximum(own, other), 1e-300)
     return widths, separation, diameter
+
+
+def information_criteria(
+    log_likelihood: float, parameters: int, n: int, entropy: float
+) -> dict[str, float]:
+    """``entropy`` is ``-sum(posterior * log(posterior))`` over patients and classes."""
+    deviance = -2 * log_likelihood
+    bic = deviance + parameters * log(n)
+    clc = deviance + 2 * entropy
+    return {
+        "aic": deviance + 2 * parameters,
+        "bic": bic,
+        "caic": bic + parameters,
+        "sabic": deviance + parameters * log((n + 2) / 24),
+        "kic": deviance + 3 * (parameters + 1),
+        "clc": clc,
+        "icl": bic + 2 * entropy,
+        "awe": clc + 2 * parameters * (1.5 + log(n)),
+    }

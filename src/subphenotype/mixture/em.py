@@ -1,20 +1,92 @@
-"""The one EM loop (Dempster, Laird and Rubin, 1977), run on many starts at once."""
+"""The one EM loop (Dempster, Laird and Rubin, 1977), and what it asks of a distribution."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype._kernels.gaussian import posterior
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.errors import FitError
-from subphenotype.kernels.posterior import posterior
-from subphenotype.mixture.emission import Components, Emission
+from subphenotype.core.stored import Shape, Stored
 
-_MOST_CYCLES = 1000
+_MAX_CYCLES = 1000
 _SHORT_CYCLES = 4  # then only the finalists go on (Biernacki, Celeux and Govaert, 2003)
 _PATIENCE = 100  # a start is dropped if this many more cycles like its last would not win
 _SAME_MAXIMUM = 0.01
+
+
+class Expectation(NamedTuple):
+    """(components, patients) log densities, and whatever else the next M step needs."""
+
+    log_density: FloatArray
+    latent: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Components(Stored, ABC):
+    """One distribution's parameters, for the table's ``columns``.
+
+    During EM the components of all starts lie end to end, so that each step is one matrix
+    product however many starts there are. Fields named in ``per_component`` have that first axis.
+    """
+
+    columns: Annotated[IntArray, Shape("p")]
+
+    per_component: ClassVar[tuple[str, ...]]
+
+    def __len__(self) -> int:
+        return len(getattr(self, self.per_component[0]))
+
+    def take(self, components: IntArray) -> Self:
+        names = (field.name for field in fields(self) if field.name in self.per_component)
+        return replace(self, **{name: getattr(self, name)[components] for name in names})
+
+    @property
+    @abstractmethod
+    def parameters(self) -> int:
+        """The number of free parameters."""
+
+    @abstractmethod
+    def evaluate(self, values: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """(components, patients) log densities and deviances, given a whole table's values.
+
+        A deviance is twice the drop in log density from the component's peak: for a Gaussian,
+        the squared Mahalanobis distance.
+        """
+
+    @abstractmethod
+    def sample(self, components: IntArray, rng: np.random.Generator) -> FloatArray:
+        """(patients, columns) values, each patient drawn from their one of ``components``."""
+
+    def collapsed(self) -> BoolArray:
+        """Which components have shrunk onto tied values, where the likelihood is unbounded."""
+        return np.zeros(len(self), dtype=bool)
+
+
+class Emission(ABC):
+    """A distribution for some columns, holding the patients in the form that suits its steps."""
+
+    @abstractmethod
+    def maximise(self, weights: FloatArray, latent: Any) -> Components:
+        """The M step, from (starts, k, patients) weights; ``latent`` is None at first."""
+
+    @abstractmethod
+    def expect(self, components: Any, k: int) -> Expectation:
+        """The E step, for ``k`` components per start."""
+
+
+def weighted_sums(weights: FloatArray, statistics: FloatArray) -> FloatArray:
+    """(components, statistics) sums over patients, taken in the precision of ``statistics``."""
+    flat = weights.reshape(-1, statistics.shape[1]).astype(statistics.dtype, copy=False)
+    return (flat @ statistics.T).astype(float, copy=False)
+
+
+def combined(coefficients: FloatArray, statistics: FloatArray) -> FloatArray:
+    """(components, patients) linear combinations, in the precision of ``statistics``."""
+    return coefficients.astype(statistics.dtype, copy=False) @ statistics
 
 
 @dataclass(frozen=True)
@@ -80,13 +152,13 @@ class EM:
         finished: list[State] = []
         longest = np.full(len(state.shares), 4.0)
         best = -np.inf
-        for cycle in range(1, _MOST_CYCLES + 1):
+        for cycle in range(1, _MAX_CYCLES + 1):
             before = state
             state, longest = self._cycle(state, longest, tolerance * n / _PATIENCE)
             after = state.log_likelihood
             alive = np.isfinite(after)
             gain = _gain(before, state)
-            done = alive & ((gain < tolerance * n) | (cycle == _MOST_CYCLES))
+            done = alive & ((gain < tolerance * n) | (cycle == _MAX_CYCLES))
             finished += [state.take(np.array([s])) for s in np.flatnonzero(done)]
             best = max(best, after[done].max(initial=-np.inf))
             hopeful = after + _PATIENCE * gain >= max(best, after.max()) - _SAME_MAXIMUM

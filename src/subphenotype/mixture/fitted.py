@@ -7,24 +7,23 @@ from typing import Annotated, Any
 import numpy as np
 from scipy.special import entr
 
+from subphenotype._kernels.gaussian import posterior
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import require
-from subphenotype.core.model import Model
-from subphenotype.core.rule import Placement, Rule
 from subphenotype.core.stored import Shape
-from subphenotype.kernels.posterior import posterior
-from subphenotype.metrics.criteria import information_criteria
+from subphenotype.metrics.validity import information_criteria
 from subphenotype.mixture.categorical import Categories
-from subphenotype.mixture.em import State
-from subphenotype.mixture.emission import Components
+from subphenotype.mixture.em import Components, State
 from subphenotype.mixture.gaussian import Gaussians
-from subphenotype.transforms.chain import chain_of
+from subphenotype.model.base import Model
+from subphenotype.model.clusterer import FittedClusterer, Placement
+from subphenotype.preprocessing.chain import chain_of
 
 _CELLS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture(Rule):
+class Mixture(FittedClusterer):
     """A patient joins the cluster with the highest posterior probability.
 
     Attributes

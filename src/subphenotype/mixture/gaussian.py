@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from subphenotype._kernels.gaussian import inverses
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.errors import require
 from subphenotype.core.stored import Shape, Stored
-from subphenotype.kernels.inversion import inverses
-from subphenotype.mixture.emission import Components, Emission, Expectation
+from subphenotype.mixture.em import Components, Emission, Expectation
 from subphenotype.mixture.moments import moments_for
 
 # mclust's names: shared diagonal, diagonal, shared full, full.
@@ -23,7 +23,7 @@ _SINGLE_PRECISION = 1000  # the largest inverse variance whose sums survive roun
 
 
 @dataclass(frozen=True, eq=False)
-class Form(Stored):
+class GaussianDesign(Stored):
     """What is fixed before fitting. Parameters refer to ``(values - centre) / scale``.
 
     Attributes
@@ -53,7 +53,7 @@ class Form(Stored):
 class Gaussians(Components):
     """Means, and covariances as (p, p) matrices or, if diagonal, as one row."""
 
-    form: Form
+    form: GaussianDesign
     means: Annotated[FloatArray, Shape("k", "p")]
     covariances: Annotated[FloatArray, Shape("k", "rows", "p")]
 
@@ -120,7 +120,7 @@ class GaussianEmission(Emission):
     """
 
     def __init__(
-        self, values: FloatArray, columns: IntArray, form: Form, dtype: type = float
+        self, values: FloatArray, columns: IntArray, form: GaussianDesign, dtype: type = float
     ) -> None:
         self.columns, self.form, self.dtype = columns, form, dtype
         scores = values.T[columns].T

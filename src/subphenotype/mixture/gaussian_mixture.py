@@ -1,4 +1,4 @@
-"""Gaussian mixtures."""
+"""Gaussian mixtures, and mixtures of columns of every kind."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -6,26 +6,76 @@ from typing import get_args
 
 import numpy as np
 
-from subphenotype.core.arrays import FloatArray, IntArray, sample_rows
+from subphenotype.core.arrays import FloatArray, IntArray, sample_rows, zero_filled
 from subphenotype.core.errors import FitError, require
 from subphenotype.core.executor import Failure, tolerant
-from subphenotype.core.method import require_choice, require_count
-from subphenotype.core.schema import Schema
-from subphenotype.core.table import Table
-from subphenotype.mixture.em import EM, State
-from subphenotype.mixture.emission import Emission
+from subphenotype.data.schema import ANY_KIND, CATEGORICAL, Kind, Schema
+from subphenotype.data.table import Table
+from subphenotype.mixture.categorical import CategoricalEmission, CountEmission, level_counts
+from subphenotype.mixture.em import EM, Emission, State
 from subphenotype.mixture.fitted import Mixture
-from subphenotype.mixture.form import choose_form
-from subphenotype.mixture.gaussian import Covariance, Form, GaussianEmission
+from subphenotype.mixture.gaussian import COLLAPSED, Covariance, GaussianDesign, GaussianEmission
 from subphenotype.mixture.starts import kmeans_starts, reseeded, roughly_filled
-from subphenotype.transforms.pipeline import Clusterer
-from subphenotype.transforms.transform import Needs
+from subphenotype.model.base import require_choice, require_count
+from subphenotype.preprocessing.pipeline import Clusterer
+from subphenotype.preprocessing.scaling import mean_and_sd, scaled
+from subphenotype.preprocessing.transform import Needs
+
+_MIN_BLUR = 0.004
+_MAX_PATIENTS = 20_000  # enough to see how a column was rounded
+_PEAK_DENSITY = 0.4  # of a standard normal
+MAX_CORRELATED = 500  # columns; a full covariance costs their cube
 
 _SEARCH_PATIENTS = 2000
 _FINALISTS = 2
 _ANOTHER_MAXIMUM = 1.0  # a smaller gain in log-likelihood may be the same one, reached again
 _SINGLE_CELLS = 15_000  # memberships from which single precision is quicker
 _SINGLE_TOLERANCE = 1e-6  # the least gain per patient that it can see
+
+_SCALE_LEVELS = 4
+
+
+def choose_form(
+    table: Table, covariance: Covariance, rounding: bool, tails: float | None
+) -> GaussianDesign:
+    """The scale of each column, its blur, and the directions in which the cohort is flat."""
+    n, p = table.values.shape
+    diagonal = covariance[2] == "I"
+    if not diagonal and p >= min(n, MAX_CORRELATED):
+        raise FitError(
+            f"{p:,} columns are too many for a full covariance with {n:,} patients. "
+            "Use covariance VVI or EEI, or the method pca-gmm."
+        )
+    centre, scale = mean_and_sd(table.values)
+    scores = scaled(table.values, centre, scale)
+    blur = np.zeros(p)
+    if rounding:
+        sample = scores[sample_rows(n, _MAX_PATIENTS, np.random.default_rng(0))]
+        blur = np.array([rounding_variance(column) for column in sample.T]) + _MIN_BLUR
+    missing, observed = np.isnan(scores), zero_filled(scores)
+    variances = np.einsum("ij,ij->j", observed, observed) / n
+    if not diagonal:
+        # EM carries a gap's blur forward, so only the observed share of it is added each step.
+        blur *= 1 - missing.mean(axis=0)
+        if 0 < p < len(complete := scores[~missing.any(axis=1)]):
+            variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(complete.T)))
+    flat = int(np.sum(variances < COLLAPSED))
+    return GaussianDesign(covariance, centre, scale, blur, float(tails or np.inf), flat)
+
+
+def rounding_variance(scores: FloatArray) -> float:
+    """``step**2 / 12`` for a standardised column (Sheppard, 1897).
+
+    The step is the mean over patients of the distance to the next value. A lone point mass, as
+    at a detection limit, counts as the width that so many patients would fill in a normal column.
+    """
+    values, counts = np.unique(scores.compress(~np.isnan(scores)), return_counts=True)
+    if len(values) < 2:
+        return 0.0
+    spacings = np.diff(values, prepend=-np.inf, append=np.inf)
+    steps = np.minimum(spacings[:-1], spacings[1:])
+    shares = counts / counts.sum()
+    return max(float(shares @ steps), shares.max() / _PEAK_DENSITY) ** 2 / 12
 
 
 @dataclass(frozen=True)
@@ -92,7 +142,7 @@ class GaussianMixture(Clusterer):
         )
 
     def _compete(
-        self, values: FloatArray, schema: Schema, form: Form, memberships: FloatArray
+        self, values: FloatArray, schema: Schema, form: GaussianDesign, memberships: FloatArray
     ) -> tuple[State, int]:
         """In single precision, unless a component is too narrow for it."""
 
@@ -106,7 +156,7 @@ class GaussianMixture(Clusterer):
         return converge(float, self.tolerance)
 
     def _rival(
-        self, values: FloatArray, schema: Schema, form: Form, winner: State
+        self, values: FloatArray, schema: Schema, form: GaussianDesign, winner: State
     ) -> tuple[State, int] | None:
         """A higher maximum, if freeing one of the winner's components for a rare group finds it."""
         memberships = reseeded(winner.posterior[0], winner.joint[0].max(axis=0))
@@ -123,8 +173,35 @@ class GaussianMixture(Clusterer):
         return np.arange(len(schema))
 
     def emissions(
-        self, values: FloatArray, schema: Schema, form: Form, dtype: type
+        self, values: FloatArray, schema: Schema, form: GaussianDesign, dtype: type
     ) -> list[Emission]:
         """The distributions of the columns."""
         columns = self.gaussian_columns(schema)
         return [GaussianEmission(values, columns, form, dtype)] if len(columns) else []
+
+
+@dataclass(frozen=True)
+class MixedMixture(GaussianMixture):
+    """Gaussian, categorical and count columns in one likelihood, which skips missing values.
+
+    ``covariance`` applies to the continuous columns, and with ``rounding`` to ordinal ones of
+    four or more levels as well. The other columns are independent within a class.
+    """
+
+    needs = Needs(kinds=ANY_KIND, complete=False, weights="refused")
+
+    def gaussian_columns(self, schema: Schema) -> IntArray:
+        scales = schema.of_kind([Kind.ORDINAL]) & (level_counts(schema) >= _SCALE_LEVELS)
+        return np.flatnonzero(schema.of_kind([Kind.CONTINUOUS]) | scales & bool(self.rounding))
+
+    def emissions(
+        self, values: FloatArray, schema: Schema, form: GaussianDesign, dtype: type
+    ) -> list[Emission]:
+        emissions = super().emissions(values, schema, form, dtype)
+        items = np.flatnonzero(schema.of_kind(CATEGORICAL))
+        if len(items := np.setdiff1d(items, self.gaussian_columns(schema))):
+            levels = level_counts(schema)[items]
+            emissions.append(CategoricalEmission(values, items, levels, dtype=dtype))
+        if len(counts := np.flatnonzero(schema.of_kind([Kind.COUNT]))):
+            emissions.append(CountEmission(values, counts))
+        return emissions

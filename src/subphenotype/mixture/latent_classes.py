@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from subphenotype.cluster.kmeans import too_few_distinct
-from subphenotype.core.canonical import column_order
 from subphenotype.core.errors import require
-from subphenotype.core.method import require_count
-from subphenotype.core.schema import CATEGORICAL
-from subphenotype.core.table import Table
+from subphenotype.data.ordering import column_order
+from subphenotype.data.schema import CATEGORICAL
+from subphenotype.data.table import Table
 from subphenotype.mixture.categorical import CategoricalEmission, level_counts
 from subphenotype.mixture.em import EM
 from subphenotype.mixture.fitted import Mixture
 from subphenotype.mixture.starts import random_starts
-from subphenotype.transforms.pipeline import Clusterer
-from subphenotype.transforms.transform import Needs
+from subphenotype.model.base import require_count
+from subphenotype.preprocessing.pipeline import Clusterer
+from subphenotype.preprocessing.transform import Needs
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ from typing import Any
 
 import numpy as np
 
+from subphenotype._kernels.gaussian import add_covariances, condition, fill_means, find_gaps
 from subphenotype.core.arrays import FloatArray, IntArray, zero_filled
-from subphenotype.kernels.conditional import add_covariances, condition, fill_means, find_gaps
-from subphenotype.mixture.emission import combined, weighted_sums
+from subphenotype.mixture.em import combined, weighted_sums
 
-_MOST_PRODUCTS = 6_000_000  # cells of pairwise products worth keeping in memory
+_MAX_PRODUCTS = 6_000_000  # cells of pairwise products worth keeping in memory
 _TINY = 1e-12  # keeps an empty component's mean finite
 
 
@@ -30,7 +30,7 @@ def moments_for(scores: FloatArray, *, diagonal: bool) -> "Diagonal | Products |
     if diagonal:
         return Diagonal(scores)
     n, p = scores.shape
-    if n * p * (p + 1) // 2 <= _MOST_PRODUCTS and not np.isnan(scores).any():
+    if n * p * (p + 1) // 2 <= _MAX_PRODUCTS and not np.isnan(scores).any():
         return Products(scores)
     return Conditional(scores)
 

@@ -3,16 +3,16 @@
 import numpy as np
 from scipy.special import softmax
 
+from subphenotype._kernels.kmeans import by_column, kmeans
 from subphenotype.cluster.kmeans import too_few_distinct
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.canonical import column_order
-from subphenotype.core.table import Table
-from subphenotype.kernels.kmeans import by_column, kmeans
+from subphenotype.data.ordering import column_order
+from subphenotype.data.table import Table
 from subphenotype.mixture.categorical import CategoricalEmission
-from subphenotype.transforms.prepare import prepared_points
-from subphenotype.transforms.regression import filled_by_regression
-from subphenotype.transforms.scaling import mean_and_sd
-from subphenotype.transforms.spectrum import spectrum
+from subphenotype.preprocessing.axes import spectrum
+from subphenotype.preprocessing.imputation.regression import filled_by_regression
+from subphenotype.preprocessing.prepare import prepared_points
+from subphenotype.preprocessing.scaling import mean_and_sd
 
 _DOUBT = 1e-3  # membership left to the other components, so that none starts collapsed
 _TOLERANCE = 0.002

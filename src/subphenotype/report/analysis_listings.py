@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
+from subphenotype.report.listings import MAX_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, p_value
 
 TESTS = {
@@ -28,7 +28,7 @@ def confounders(tests: pd.DataFrame, solution: str) -> Listing:
             p_value(row.p_value),
             p_value(row.p_adjusted),
         ]
-        for row in own.sort_values("effect_size", ascending=False).head(MOST_ROWS).itertuples()
+        for row in own.sort_values("effect_size", ascending=False).head(MAX_ROWS).itertuples()
     ]
     headings = ["Confounder", "Test", "n", "Effect size", "p", "Adjusted p"]
     return Listing(headings, rows, len(own), "tests", (0, 1))
@@ -48,7 +48,7 @@ def agreements(pairs: pd.DataFrame) -> Listing:
     """Every pair of a study's solutions."""
     rows: list[Row] = [
         [r.solution, r.other, number(r.percent_agreement, 0), number(r.ari), p_value(r.p_value)]
-        for r in pairs.head(MOST_ROWS).itertuples()
+        for r in pairs.head(MAX_ROWS).itertuples()
     ]
     headings = ["Solution", "and", "Agree (%)", "Adjusted Rand index", "p"]
     return Listing(headings, rows, len(pairs), "agreement", (0, 1))

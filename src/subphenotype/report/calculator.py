@@ -7,10 +7,10 @@ from os import PathLike
 
 import numpy as np
 
-from subphenotype.clinical.signatures.calculator import Calculator
-from subphenotype.clinical.signatures.region import MAX_ZERO_ERROR, Region
+from subphenotype.analysis.signatures.calculator import Calculator
+from subphenotype.analysis.signatures.formula import MAX_ZERO_ERROR, Region
 from subphenotype.io.atomic import atomic_write
-from subphenotype.report.gate.prose import without_small_counts
+from subphenotype.report.gate.sizes import without_small_counts
 from subphenotype.report.key import Key
 from subphenotype.report.page import template
 

@@ -7,9 +7,9 @@ import pandas as pd
 from subphenotype.core.errors import listing
 from subphenotype.report.charts.clustall import WORDS
 from subphenotype.report.gate.sizes import Sizes
-from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
+from subphenotype.report.listings import MAX_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, p_value, percent
-from subphenotype.workflows.study import Study
+from subphenotype.study.study import Study
 
 _LEADING = 3
 
@@ -28,7 +28,7 @@ def representatives(study: Study) -> Listing:
             str(row.group_size),
             percent(row.transfer_accuracy),
         ]
-        for s, row in zip(study.solutions[:MOST_ROWS], study.overview.itertuples(), strict=False)
+        for s, row in zip(study.solutions[:MAX_ROWS], study.overview.itertuples(), strict=False)
         if s.profile
     ]
     headings = ["Stratification", "Differs most in", "Verdict", "Stability", "Alike", "Transfer"]

@@ -2,19 +2,19 @@
 
 import pandas as pd
 
-from subphenotype.clinical.courses.comparison import MethodComparison
+from subphenotype.analysis.method_comparison import MethodComparison
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.key import Key
-from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
+from subphenotype.report.listings import MAX_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, p_value, percent
-from subphenotype.workflows.study import Study
+from subphenotype.study.study import Study
 
 
 def methods(study: Study, found: MethodComparison) -> Listing:
     """Each method's fit, and the number of clusters that it would have chosen."""
     solutions = {s.name: s for s in study.solutions}
     rows: list[Row] = []
-    for row in found.table.head(MOST_ROWS).itertuples():
+    for row in found.table.head(MAX_ROWS).itertuples():
         sizes = found.clusters[found.clusters["solution"] == row.solution].sort_values("matched")
         own = Sizes.of(solutions[row.solution].partition).shown
         consensus = study.consensuses.get(row.solution)
@@ -43,7 +43,7 @@ def classification(table: pd.DataFrame, key: Key) -> Listing:
             number(r.mean_posterior),
             number(r.odds_of_correct_classification, 0),
         ]
-        for r in table.head(MOST_ROWS).itertuples()
+        for r in table.head(MAX_ROWS).itertuples()
     ]
     headings = ["Cluster", "Fitted share", "Assigned share", "Mean posterior", "Odds correct"]
     return Listing(headings, rows, len(table), "classification")
@@ -58,7 +58,7 @@ def errors(found: MethodComparison) -> Listing:
             f"{number(r.difference, 3)} ({number(r.lower, 3)} to {number(r.upper, 3)})",
             p_value(r.p_adjusted),
         ]
-        for r in found.error_tests.head(MOST_ROWS).itertuples()
+        for r in found.error_tests.head(MAX_ROWS).itertuples()
     ]
     headings = ["Solution", "less", "Difference (95% CI)", "Adjusted p"]
     return Listing(headings, rows, len(found.error_tests), "squared_error_tests", (0, 1))

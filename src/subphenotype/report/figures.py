@@ -2,50 +2,57 @@
 
 from functools import singledispatch
 
-from subphenotype.clinical.confounding.confounds import Confounds
-from subphenotype.clinical.confounding.matching import Matching
-from subphenotype.clinical.courses.comparison import MethodComparison
-from subphenotype.clinical.courses.covariates import Characteristics
-from subphenotype.clinical.courses.profiles import CourseProfile
-from subphenotype.clinical.follow_up.analysis import FollowUp
-from subphenotype.clinical.outcomes.analysis import Outcomes
-from subphenotype.clinical.profiles import Profile
-from subphenotype.clinical.replication import Replication
-from subphenotype.clinical.shift import Shift
-from subphenotype.clinical.signatures.calculator import Calculator
-from subphenotype.clinical.signatures.signature import Signature
-from subphenotype.clinical.subjects import Subjects
-from subphenotype.core.assignment import Assignment
-from subphenotype.core.model import Model
-from subphenotype.core.trajectories import Trajectories
+from subphenotype.analysis.confounding.confounds import Confounds
+from subphenotype.analysis.confounding.matching import Matching
+from subphenotype.analysis.confounding.subjects import Subjects
+from subphenotype.analysis.corroboration import Corroboration
+from subphenotype.analysis.follow_up.analysis import FollowUp
+from subphenotype.analysis.method_comparison import MethodComparison
+from subphenotype.analysis.outcomes.analysis import Outcomes
+from subphenotype.analysis.profiles.characteristics import Characteristics
+from subphenotype.analysis.profiles.courses import CourseProfile
+from subphenotype.analysis.profiles.profile import Profile
+from subphenotype.analysis.replication import Replication
+from subphenotype.analysis.shift import Shift
+from subphenotype.analysis.signatures.calculator import Calculator
+from subphenotype.analysis.signatures.signature import Signature
+from subphenotype.data.trajectories import Trajectories
 from subphenotype.io.readers import Inspection
+from subphenotype.model.assignment import Assignment
+from subphenotype.model.base import Model
+from subphenotype.preprocessing.imputation.imputations import Imputations
 from subphenotype.report.canvas import Chart
 from subphenotype.report.charts import comparison, courses, patients
 from subphenotype.report.charts.candidates import candidate_charts
 from subphenotype.report.charts.clustall import search_charts
 from subphenotype.report.charts.confounds import confound_charts, matching_charts, subject_charts
 from subphenotype.report.charts.consensus import consensus_charts
-from subphenotype.report.charts.corroboration import agreement_chart, corroboration_charts
-from subphenotype.report.charts.evidence import gap_charts, null_chart
+from subphenotype.report.charts.corroboration import (
+    agreement_chart,
+    calculator_charts,
+    corroboration_charts,
+    signature_charts,
+)
+from subphenotype.report.charts.evidence import (
+    gap_charts,
+    null_chart,
+    sensitivity_charts,
+    stability_charts,
+)
 from subphenotype.report.charts.follow_up import follow_up_charts
 from subphenotype.report.charts.imputation import imputation_charts
 from subphenotype.report.charts.models import model_charts
 from subphenotype.report.charts.outcomes import outcome_charts
 from subphenotype.report.charts.profiles import profile_charts, units_chart
-from subphenotype.report.charts.refits import sensitivity_charts, stability_charts
-from subphenotype.report.charts.signatures import calculator_charts, signature_charts
 from subphenotype.report.charts.validation import replication_charts, shift_charts
 from subphenotype.report.key import Key
-from subphenotype.robustness.agreement import Agreement
-from subphenotype.robustness.clustall.selection import Stratifications
-from subphenotype.robustness.consensus_analysis import ConsensusAnalysis
-from subphenotype.robustness.corroboration import Corroboration
-from subphenotype.robustness.explore import Exploration
-from subphenotype.robustness.sensitivity import Sensitivity
-from subphenotype.robustness.stability import Stability
-from subphenotype.robustness.verdict.test import StructureTest
-from subphenotype.transforms.imputation.imputations import Imputations
-from subphenotype.workflows.shortcuts import NotMade
+from subphenotype.resampling.agreement import Agreement
+from subphenotype.resampling.clustall.selection import Stratifications
+from subphenotype.resampling.consensus.analysis import ConsensusAnalysis
+from subphenotype.resampling.explore import Exploration
+from subphenotype.resampling.stability import Sensitivity, Stability
+from subphenotype.structure.verdict import StructureTest
+from subphenotype.study.analyses import NotMade
 
 Charts = dict[str, Chart]
 

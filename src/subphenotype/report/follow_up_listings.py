@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from subphenotype.clinical.follow_up.analysis import FollowUp
-from subphenotype.clinical.follow_up.prognosis import BASELINE, LAST_VISIT, TIME_UPDATED
-from subphenotype.clinical.outcomes.phrases import interval
+from subphenotype.analysis.follow_up.analysis import FollowUp
+from subphenotype.analysis.follow_up.prognosis import BASELINE, LAST_VISIT, TIME_UPDATED
+from subphenotype.analysis.outcomes.phrases import interval
 from subphenotype.core.privacy import Withheld
-from subphenotype.report.key import MOST_CLUSTERS
-from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
+from subphenotype.report.key import MAX_CLUSTERS
+from subphenotype.report.listings import MAX_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, p_value, percent, pooled
 
 _FORMS = {
@@ -26,7 +26,7 @@ def transitions(found: FollowUp) -> Listing:
         else Cell(f"{n:,} ({percent(share)})", bar=share)
         for before, after, n, share in steps[["from", "to", "n", "share"]].itertuples(index=False)
     }
-    states = {s: t for s, t in found.states.items() if not MOST_CLUSTERS < s <= k}
+    states = {s: t for s, t in found.states.items() if not MAX_CLUSTERS < s <= k}
     ends = [state for state in states if state in set(steps["to"])]
     rows: list[Row] = [
         [Cell(title, state), *(cells.get((state, end), "0") for end in ends)]
@@ -50,7 +50,7 @@ def prognosis(models: pd.DataFrame) -> Listing:
             number(row.concordance, 3),
             Cell(number(row.likelihood_ratio, 1), note=f"{row.df} df, p {p_value(row.p_value)}"),
         ]
-        for row in models.head(MOST_ROWS).itertuples()
+        for row in models.head(MAX_ROWS).itertuples()
     ]
     headings = ["Event", "Label", "AIC ↓", "BIC ↓", "Concordance ↑", "Likelihood ratio ↑"]
     return Listing(headings, rows, len(models), "prognosis", (0, 1))
@@ -67,7 +67,7 @@ def hazard_ratios(found: FollowUp) -> Listing:
             row.note or interval(row, number),
             p_value(row.p_value),
         ]
-        for row in effects.head(MOST_ROWS).itertuples()
+        for row in effects.head(MAX_ROWS).itertuples()
     ]
     against = f"Hazard ratio against {found.states[effects['reference'].iloc[0]]} (95% CI)"
     headings = ["Event", "Label", "Cluster", against, "p"]

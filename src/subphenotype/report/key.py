@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from subphenotype.clinical.wording import cluster_title
+from subphenotype.analysis.profiles.wording import cluster_title
 from subphenotype.core.arrays import NOISE
-from subphenotype.core.partition import Partition
+from subphenotype.model.partition import Partition
 
 # Okabe and Ito's colours, less yellow, then Paul Tol's: both sets suit colour-blind readers.
 COLOURS = (
@@ -13,7 +13,7 @@ COLOURS = (
     *("#332288", "#999933", "#882255", "#44aa99", "#661100", "#aa4499"),
 )
 NOISE_COLOUR = "#a3a8ad"
-MOST_CLUSTERS = len(COLOURS)
+MAX_CLUSTERS = len(COLOURS)
 _LIGHT = frozenset({"#e69f00", "#cc79a7", "#56b4e9", "#999933", "#44aa99", NOISE_COLOUR})
 
 
@@ -52,5 +52,5 @@ def ink(cluster: int) -> str:
 def shown(clusters: Iterable[int]) -> list[int]:
     """The clusters that have a colour to themselves, which are the largest; then noise."""
     return sorted(
-        {int(c) for c in clusters if NOISE <= c <= MOST_CLUSTERS}, key=lambda c: (not c, c)
+        {int(c) for c in clusters if NOISE <= c <= MAX_CLUSTERS}, key=lambda c: (not c, c)
     )

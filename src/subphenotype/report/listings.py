@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.profiles import Profile
+from subphenotype.analysis.profiles.profile import Profile
 from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.privacy import Withheld, is_small
 from subphenotype.core.suppression import suppressed
+from subphenotype.preprocessing.imputation.imputations import Imputations
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.key import Key, shown
 from subphenotype.report.wording import (
@@ -20,14 +21,13 @@ from subphenotype.report.wording import (
     settings_text,
     stability_word,
 )
-from subphenotype.robustness.explore import Exploration
-from subphenotype.transforms.imputation.imputations import Imputations
-from subphenotype.workflows.solution import Solution
-from subphenotype.workflows.study import Study
+from subphenotype.resampling.explore import Exploration
+from subphenotype.study.solution import Solution
+from subphenotype.study.study import Study
 
-MOST_ROWS = 60
-_MOST_CANDIDATES = 100
-_MOST_METRICS = 6
+MAX_ROWS = 60
+_MAX_CANDIDATES = 100
+_MAX_METRICS = 6
 _WIDE = 64  # characters in a row, beside its name
 
 
@@ -91,7 +91,7 @@ def gaps(solution: Solution) -> Listing:
             number(pair.separation, 1),
             p_value(pair.dip.p_value),
         ]
-        for pair in pairs[:MOST_ROWS]
+        for pair in pairs[:MAX_ROWS]
     ]
     headings = ["Between", "and", "Finding", "SDs apart", "p"]
     return Listing(headings, rows, len(pairs), "gaps", (0, 1, 2))
@@ -107,7 +107,7 @@ def solutions(study: Study) -> Listing:
             Cell(number(score := s.stability.reproducibility), note=stability_word(score)),
             number(s.agreement),
         ]
-        for s in study.solutions[:MOST_ROWS]
+        for s in study.solutions[:MAX_ROWS]
         if s.stability
     ]
     headings = ["Solution", "Cluster sizes", "Verdict", "Reproducibility", "Agreement"]
@@ -126,7 +126,7 @@ def candidates(exploration: Exploration) -> Listing:
     known = {name for candidate in exploration.candidates for name in candidate.method.settings}
     settings = [name for name in table if name in known and name != "k"]
     metrics = [name for name in METRICS if name in table and table[name].notna().any()]
-    metrics = metrics[:_MOST_METRICS]
+    metrics = metrics[:_MAX_METRICS]
     rows: list[Row] = [
         [
             Cell(row["method"], note=settings_text(row[settings].dropna().to_dict())),
@@ -134,7 +134,7 @@ def candidates(exploration: Exploration) -> Listing:
             *(number(row[name], METRICS[name].places) for name in metrics),
             Cell(row["status"], note=row["reason"]),
         ]
-        for _, row in table.head(_MOST_CANDIDATES).iterrows()
+        for _, row in table.head(_MAX_CANDIDATES).iterrows()
     ]
     headings = ["Method", "k", *(" ".join(METRICS[name][:2]) for name in metrics), "Status"]
     return Listing(headings, rows, len(table), "candidates", (0, len(headings) - 1))
@@ -150,7 +150,7 @@ def features(study: Study) -> Listing:
             columns[j].kind + f", weight {columns[j].weight:g}" * (columns[j].weight != 1),
             counted(missing[j], len(cohort)),
         ]
-        for j in np.argsort(-missing, kind="stable")[:MOST_ROWS]
+        for j in np.argsort(-missing, kind="stable")[:MAX_ROWS]
     ]
     return Listing(["Feature", "Kind", "Missing"], rows, len(columns), "columns", (0, 1))
 
@@ -162,7 +162,7 @@ def counted(count: int, patients: int) -> Cell:
     return Cell(f"{count:,} ({percent(count / patients)})", bar=count / patients)
 
 
-def has_gaps(study: Study) -> bool:
+def has_missing(study: Study) -> bool:
     """Whether a value is missing; among trajectories, also a whole bin."""
     records = study.cohort.trajectories
     if records is None:
@@ -173,7 +173,7 @@ def has_gaps(study: Study) -> bool:
 
 def reasons(headings: Row, entries: dict[str, str], file: str = "") -> Listing:
     """Names, each with a reason."""
-    return Listing(headings, list(entries.items())[:MOST_ROWS], len(entries), file, (0, 1))
+    return Listing(headings, list(entries.items())[:MAX_ROWS], len(entries), file, (0, 1))
 
 
 def imputed(imputations: Imputations) -> Listing:
@@ -181,7 +181,7 @@ def imputed(imputations: Imputations) -> Listing:
     table = imputations.columns.sort_values("n_missing", ascending=False, kind="stable")
     rows: list[Row] = [
         [c.title, c.model, counted(c.n_missing, len(imputations.rows)), number(c.r_hat)]
-        for c in table[:MOST_ROWS].itertuples()
+        for c in table[:MAX_ROWS].itertuples()
     ]
     headings = ["Column", "Imputed by", "Missing", "R-hat"]
     return Listing(headings, rows, len(table), "imputation", words=(0, 1))
@@ -199,4 +199,4 @@ def unassigned(solution: Solution) -> Listing:
 
 
 def _first(table: pd.DataFrame) -> Iterable[tuple]:
-    return table.head(MOST_ROWS).itertuples(index=False, name=None)
+    return table.head(MAX_ROWS).itertuples(index=False, name=None)

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.outcomes.effects import Effect
-from subphenotype.clinical.outcomes.finding import Finding
-from subphenotype.clinical.outcomes.phrases import (
+from subphenotype.analysis.outcomes.effects import Effect
+from subphenotype.analysis.outcomes.phrases import (
     figure,
     interval,
     measure_name,
@@ -16,13 +15,14 @@ from subphenotype.clinical.outcomes.phrases import (
     period_name,
     significance,
 )
+from subphenotype.analysis.outcomes.results import OutcomeResult
 from subphenotype.core.arrays import NOISE
 from subphenotype.report.analysis_listings import TESTS
 from subphenotype.report.key import Key
-from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
+from subphenotype.report.listings import MAX_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, p_value
 
-MOST_FINDINGS = 8
+MAX_FINDINGS = 8
 
 _TESTS = TESTS | {
     "log_rank": "log-rank",
@@ -40,7 +40,7 @@ _QUESTIONS = {
 _NONE = "\N{EN DASH}"
 
 
-def summary(found: Finding, key: Key) -> Listing:
+def summary(found: OutcomeResult, key: Key) -> Listing:
     """Each cluster's rates, mean, or incidence at the horizons."""
     cells: dict[int, dict[str, str | Cell]] = {}
     for row in found.summary.to_dict("records"):
@@ -83,13 +83,13 @@ def effects(rows: Sequence[Effect], key: Key) -> Listing:
             name,
             *(own.get(k, "") for k in kinds),
         ]
-        for (cluster, arm, name), own in list(lines.items())[:MOST_ROWS]
+        for (cluster, arm, name), own in list(lines.items())[:MAX_ROWS]
     ]
     headings = ["Cluster", "Measure (95% CI)", *kinds]
     return Listing(headings, body, len(lines), "effects", tuple(range(len(headings))))
 
 
-def tests(found: Finding, table: pd.DataFrame, solution: str) -> Listing:
+def tests(found: OutcomeResult, table: pd.DataFrame, solution: str) -> Listing:
     """The finding's rows of ``tests.csv``, whose adjustment spans every solution."""
     about = {"solution": solution, "variable": found.outcome.name, "event": found.outcome.event}
     mine = (table[list(about)] == list(about.values())).all(axis=1)
@@ -107,7 +107,7 @@ def tests(found: Finding, table: pd.DataFrame, solution: str) -> Listing:
     return Listing(["Question", "Test", "n", "p", "Adjusted p"], rows, len(rows), "tests", (0, 1))
 
 
-def added_value(found: Finding) -> Listing:
+def added_value(found: OutcomeResult) -> Listing:
     """Cross-validated discrimination, without the cluster and with it."""
     rows: list[Row] = [
         [
@@ -139,6 +139,6 @@ def _by_cluster(cells: dict[int, dict[str, Any]], key: Key, file: str) -> Listin
     headings = list(dict.fromkeys(heading for own in cells.values() for heading in own))
     rows: list[Row] = [
         [Cell(key.title(cluster), cluster), *(own.get(heading, _NONE) for heading in headings)]
-        for cluster, own in list(cells.items())[:MOST_ROWS]
+        for cluster, own in list(cells.items())[:MAX_ROWS]
     ]
     return Listing(["Cluster", *headings], rows, len(cells), file)

@@ -1,20 +1,31 @@
-"""The report: one page that opens offline."""
+"""The report: one page that opens offline, made of what its sections say and cite.
 
+The sections are rendered first, so the first screen, the contents and the methods paragraph are
+made of whatever is on the page. A section's template speaks through ``parts.say``.
+"""
+
+import re
+import tomllib
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
+from importlib.resources import files
+from typing import NamedTuple
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template, pass_context
 from jinja2.runtime import Context
+from markupsafe import Markup
 
-from subphenotype.clinical import replication
-from subphenotype.clinical.confounding import reclustering
-from subphenotype.clinical.signatures import calculator, signature
+from subphenotype.analysis import corroboration, replication
+from subphenotype.analysis.confounding import reclustering
+from subphenotype.analysis.signatures import calculator, signature
 from subphenotype.core.privacy import Withheld, least_pooled, with_min_cell
-from subphenotype.core.rule import SURE_PROBABILITY
 from subphenotype.core.significance import p_text
 from subphenotype.io.results_folder import private_folder
+from subphenotype.model.clusterer import SURE_PROBABILITY
+from subphenotype.preprocessing.chain import chain_of
+from subphenotype.preprocessing.imputation import frozen as impute
 from subphenotype.report import (
     analysis_listings,
     clustall_listings,
@@ -30,27 +41,114 @@ from subphenotype.report.canvas import styled
 from subphenotype.report.export import unprintable
 from subphenotype.report.figures import Charts
 from subphenotype.report.gate.study import Gate
-from subphenotype.report.paper import MOST_ANSWERS, Paper, contents, headings
 from subphenotype.report.sections import patient_charts, sections
-from subphenotype.robustness import corroboration
-from subphenotype.robustness.verdict import gaps
-from subphenotype.transforms import impute
-from subphenotype.transforms.chain import chain_of
-from subphenotype.workflows.sample import FITTED_PATIENTS
-from subphenotype.workflows.study import Study
+from subphenotype.structure import density_gaps as gaps
+from subphenotype.study.sample import FITTED_PATIENTS
+from subphenotype.study.study import Study
+
+# Three questions of the first screen; then the parts of the methods paragraph, in order.
+PLACES = ("holds", "matters", "next", "cohort", "model", "methods")
+MAX_ANSWERS = 4  # to one question
+# Bytes. With the prose, which is short, they keep the page under 5 MB.
+ROOM = {"figures": 3_200_000, "tables": 1_000_000}
+
+# The sources of terms in sentences that the lower layers write.
+_TERMS = {
+    "Factor analysis of mixed data": "pages2004",
+    "Multiple correspondence analysis": "greenacre2017",
+    "Gower's distance": "gower1971",
+    "self-organising map": "kohonen2013",
+    "(ICL)": "biernacki2000",
+    "lowest BIC": "schwarz1978",
+}
+_HEADING = re.compile(
+    r'<p class="part">(.*?)</p>|<section id="([^"]+)"[^>]*>(?:(?!<section).)*?<h2>(.*?)</h2>', re.S
+)
 
 # The most patients that these use; the page says so where a cohort has more.
 _SAMPLES = {
-    "gaps": gaps.MOST_PATIENTS,
-    "analyses": reclustering.MOST_PATIENTS,
-    "classifier": corroboration.MOST_PATIENTS,
-    "calculator": calculator.MOST_PATIENTS,
-    "signature": signature.MOST_PATIENTS,
+    "gaps": gaps.MAX_PATIENTS,
+    "analyses": reclustering.MAX_PATIENTS,
+    "classifier": corroboration.MAX_PATIENTS,
+    "calculator": calculator.MAX_PATIENTS,
+    "signature": signature.MAX_PATIENTS,
     "neighbours": replication.NEIGHBOURING_PATIENTS,
     "fitted": FITTED_PATIENTS,
-    "steps": impute.MOST_PATIENTS,
+    "steps": impute.MAX_PATIENTS,
 }
 _LONGEST_TEXT = 1500  # characters; no one name or message may swell the page
+
+
+class Part(NamedTuple):
+    """A part of the report, with the heading of each of its sections by id."""
+
+    title: Markup
+    sections: dict[str, Markup]
+
+
+@dataclass
+class Paper:
+    """Gathers what is said and cited while one page is rendered."""
+
+    said: dict[str, list[Markup]] = field(default_factory=lambda: {p: [] for p in PLACES})
+    cited: set[str] = field(default_factory=set)
+    room: dict[str, int] = field(default_factory=ROOM.copy)
+
+    def say(self, place: str, markup: str) -> str:
+        """Keep rendered sentences for one of ``PLACES``; nothing is shown where they are said."""
+        if (text := Markup(" ".join(markup.split()))) and text not in self.said[place]:
+            self.said[place].append(text)
+        return ""
+
+    def cite(self, *keys: str) -> str:
+        """As in "(Cox, 1972; Efron, 1977)", for keys of ``references.toml``."""
+        self.cited.update(keys)
+        return f"({'; '.join(_citation(_library()[key]) for key in keys)})"
+
+    def sourced(self, sentence: str) -> str:
+        """The sentence, with a citation after each term that has a source."""
+        for term in filter(sentence.__contains__, _TERMS):
+            sentence = sentence.replace(term, f"{term} {self.cite(_TERMS[term])}", 1)
+        return sentence.replace("(ICL) (", "(ICL; ")
+
+    @property
+    def references(self) -> list[str]:
+        """The works cited so far, in alphabetical order."""
+        return sorted((_library()[key] for key in self.cited), key=str.casefold)
+
+    def fits(self, kind: str, markup: str) -> bool:
+        """Take the room for a figure or a table, if that much is left."""
+        size = len(markup.encode(errors="replace"))
+        fits = size <= self.room[kind]
+        self.room[kind] -= size * fits
+        return fits
+
+
+def contents(markup: str) -> list[Part]:
+    """The parts of rendered HTML that have a section."""
+    parts = [Part(Markup(), {})]
+    for title, id, heading in _HEADING.findall(markup):
+        if title:
+            parts.append(Part(Markup(title), {}))
+        else:
+            parts[-1].sections[id] = Markup(re.sub(r"<[^>]+>", "", heading))
+    return [part for part in parts if part.sections]
+
+
+def headings(markup: str) -> dict[str, Markup]:
+    """The heading of every section of rendered HTML, by id."""
+    return {id: heading for part in contents(markup) for id, heading in part.sections.items()}
+
+
+@cache
+def _library() -> dict[str, str]:
+    return tomllib.loads(files(__package__).joinpath("references.toml").read_text("utf-8"))
+
+
+def _citation(reference: str) -> str:
+    authors, _, rest = reference.partition(" (")
+    names = [author.rpartition(" ")[0] for author in authors.split(", ")]
+    return f"{' and '.join(names) if len(names) < 3 else f'{names[0]} et al.'}, {rest[:4]}"
 
 
 @dataclass(frozen=True)
@@ -144,7 +242,7 @@ def template(name: str) -> Template:
         "version": version("subphenotype"),
         "least_pooled": least_pooled,
         "SURE_PROBABILITY": SURE_PROBABILITY,
-        "MOST_ANSWERS": MOST_ANSWERS,
+        "MAX_ANSWERS": MAX_ANSWERS,
         "SAMPLES": _SAMPLES,
     }
     return templates.get_template(name)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from subphenotype.core.errors import require
 from subphenotype.io.atomic import atomic_write
-from subphenotype.io.csv_writer import write_csv
+from subphenotype.io.table_writers import write_csv
 from subphenotype.report.page import template
 
 

@@ -7,11 +7,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from subphenotype.clinical.signatures.calculator import Calculator
-from subphenotype.clinical.signatures.signature import Signature
+from subphenotype.analysis.signatures.calculator import Calculator
+from subphenotype.analysis.signatures.signature import Signature
 from subphenotype.core.privacy import with_min_cell
 from subphenotype.io.atomic import atomic_write
-from subphenotype.io.csv_writer import with_exact_ids, write_csv
 from subphenotype.io.results_folder import (
     CALCULATOR,
     CHECKSUM_FILES,
@@ -22,19 +21,19 @@ from subphenotype.io.results_folder import (
     Destination,
     files_in,
 )
-from subphenotype.io.workbook_writer import write_workbook
+from subphenotype.io.table_writers import with_exact_ids, write_csv, write_workbook
 from subphenotype.report.export import exported
 from subphenotype.report.figures import Charts
 from subphenotype.report.gate.tables import for_files
 from subphenotype.report.page import render
 from subphenotype.report.profile_table import write_profile_table
 from subphenotype.report.summary import summary_text
-from subphenotype.robustness.shareable import for_sharing
-from subphenotype.workflows.options import read_formats
-from subphenotype.workflows.provenance import provenance, record
-from subphenotype.workflows.saved import save_study
-from subphenotype.workflows.settings import Settings, digest
-from subphenotype.workflows.study import Study
+from subphenotype.study.config.options import read_formats
+from subphenotype.study.config.settings import Settings, digest
+from subphenotype.study.provenance import provenance, record
+from subphenotype.study.saved import save_study
+from subphenotype.study.shareable import for_sharing
+from subphenotype.study.study import Study
 
 
 def write(

@@ -1,27 +1,31 @@
-"""A study's figures, by section of its report."""
+"""A study's figures by section of its report, and the target of ``.plot()``."""
 
-from subphenotype.core.model import Model
 from subphenotype.mixture.fitted import mixture_of
+from subphenotype.model.base import Model
+from subphenotype.report.canvas import styled
 from subphenotype.report.charts import comparison, courses, patients
 from subphenotype.report.charts.candidates import candidate_charts
 from subphenotype.report.charts.clustall import choice_charts, search_charts
-from subphenotype.report.charts.consensus import consensus_charts
+from subphenotype.report.charts.consensus import consensus_charts, similarity_charts
 from subphenotype.report.charts.corroboration import agreement_chart
-from subphenotype.report.charts.evidence import gap_charts, null_chart
+from subphenotype.report.charts.evidence import (
+    gap_charts,
+    null_chart,
+    sensitivity_charts,
+    stability_charts,
+)
 from subphenotype.report.charts.flow import flow_chart
 from subphenotype.report.charts.imputation import imputation_charts
-from subphenotype.report.charts.matrices import similarity_charts
 from subphenotype.report.charts.models import model_charts
 from subphenotype.report.charts.profiles import map_charts, profile_charts
-from subphenotype.report.charts.refits import sensitivity_charts, stability_charts
 from subphenotype.report.figures import Charts, charts
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.key import Key
-from subphenotype.robustness.explore import Exploration
-from subphenotype.robustness.imputation import across_imputations
-from subphenotype.workflows.study import Study
+from subphenotype.resampling.explore import Exploration
+from subphenotype.resampling.pooling import across_imputations
+from subphenotype.study.study import Study
 
-_MOST_CROSSED = 6
+_MAX_CROSSED = 6
 
 
 def sections(study: Study) -> dict[str, Charts]:
@@ -115,7 +119,7 @@ def _agreement_charts(study: Study) -> Charts:
     return {
         f"agreement_{at}": agreement_chart(study.agreements[first.name, s.name], first.name, s.name)
         for first in study.solutions[:1]
-        for at, s in enumerate(study.solutions[1:_MOST_CROSSED], 2)
+        for at, s in enumerate(study.solutions[1:_MAX_CROSSED], 2)
         if first.k and s.k and not (study.comparison and s.name in study.comparison.models)
     }
 
@@ -137,3 +141,22 @@ def _search_sections(study: Study, key: Key) -> dict[str, Charts]:
     if mixture_of(model):
         parts["model"] |= patients.confidence_charts(first.assignment, key)
     return parts
+
+
+class Figures(Charts):
+    """Matplotlib figures by name. A notebook shows them all, with their captions."""
+
+    def _repr_html_(self) -> str:
+        return "".join(chart._repr_html_() for chart in self.values())
+
+
+def plot(result: object) -> Figures:
+    """The figures of a result or a model. None shows a single patient."""
+    with styled():
+        return Figures(charts(result))
+
+
+@charts.register
+def _study(study: Study) -> Charts:
+    parts = sections(study).values()
+    return {name: chart for part in parts for name, chart in part.items()}

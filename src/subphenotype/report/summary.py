@@ -9,8 +9,8 @@ import numpy as np
 from subphenotype import __version__
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.gate.study import Gate
-from subphenotype.workflows.solution import Solution
-from subphenotype.workflows.study import Study
+from subphenotype.study.solution import Solution
+from subphenotype.study.study import Study
 
 
 def summary_text(

@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from subphenotype.clinical.replication import Replication
-from subphenotype.clinical.shift import Shift
-from subphenotype.clinical.wording import NOT_SHOWN
+from subphenotype.analysis.profiles.wording import NOT_SHOWN
+from subphenotype.analysis.replication import Replication
+from subphenotype.analysis.shift import Shift
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.key import Key, shown
-from subphenotype.report.listings import MOST_ROWS, Cell, Listing, Row
+from subphenotype.report.listings import MAX_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, percent
 
 
@@ -23,7 +23,7 @@ def replication(found: Replication, key: Key) -> Listing:
             f"{sizes[row.cluster]:,}",
             *map(number, (row.jaccard, row.profile_correlation, row.in_group_proportion)),
         ]
-        for row in found.table.head(MOST_ROWS).itertuples()
+        for row in found.table.head(MAX_ROWS).itertuples()
     ]
     measures = ["Jaccard", "Profile correlation", "In-group proportion"]
     headings = ["Cluster", "Found again", "Replicates", "Patients", *measures]
@@ -35,7 +35,7 @@ def profiles(found: Shift, key: Key) -> Listing:
     table, clusters = found.profiles, shown(found.profiles["cluster"])
     items = table.groupby(["variable", "level"], sort=False)
     rows: list[Row] = []
-    for _, own in table[items.ngroup() < MOST_ROWS].groupby(["variable", "level"], sort=False):
+    for _, own in table[items.ngroup() < MAX_ROWS].groupby(["variable", "level"], sort=False):
         cells = list(own.set_index("cluster").loc[clusters].itertuples())
         title = " = ".join(filter(None, (cells[0].title, cells[0].level)))
         entries = (
@@ -49,7 +49,7 @@ def profiles(found: Shift, key: Key) -> Listing:
 def outcomes(found: Shift, key: Key) -> Listing:
     """Each estimate with its interval, in training and here."""
     rows: list[Row] = []
-    for row in found.outcomes.head(MOST_ROWS).itertuples():
+    for row in found.outcomes.head(MAX_ROWS).itertuples():
         terms = [f"at {row.time:g}"] * pd.notna(row.time)
         terms += [] if pd.isna(row.reference) else [f"against {key.title(row.reference)}"]
         terms += [f"adjusted for {row.adjusted_for}"] * bool(row.adjusted_for)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from subphenotype.core.privacy import Withheld, is_small
-from subphenotype.robustness import choice
+from subphenotype.study import selection as choice
 
 # Hennig's (2007, 2008) bands for the mean Jaccard index of a cluster with its resampled matches.
 HIGHLY_STABLE, STABLE, DOUBTFUL = 0.85, 0.75, 0.6

@@ -10,11 +10,11 @@ from scipy.special import softmax
 from scipy.stats import norm
 
 import subphenotype as sub
+from subphenotype._kernels.gaussian import invert
 from subphenotype.datasets import sepsis_vitals, vitals_without_subgroups
-from subphenotype.kernels.inversion import invert
 from subphenotype.metrics.agreement import adjusted_rand
 from subphenotype.mixture.fitted import mixture_of
-from subphenotype.robustness.likelihood_ratio import likelihood_ratio_test
+from subphenotype.resampling.checks import likelihood_ratio_test
 
 both = pytest.mark.parametrize("name", ["gbtm", "growth-mixture"])
 RAGGED = {"gaps": 0.1, "dropout": 0.3, "irregular": True}

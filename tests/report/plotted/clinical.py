@@ -7,7 +7,7 @@ import pytest
 from matplotlib.colors import to_hex
 from matplotlib.patches import PathPatch
 
-from subphenotype.clinical.outcomes.phrases import MEASURES
+from subphenotype.analysis.outcomes.phrases import MEASURES
 
 from . import reading as read
 from .courses import assert_training_courses

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 
-from subphenotype.clinical.patient_map import SHARES, patient_map
+from subphenotype.analysis.patient_map import SHARES, patient_map
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.gate.tables import shared_table
 from subphenotype.report.wording import METRICS

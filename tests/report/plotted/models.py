@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from matplotlib import colormaps
 
-from subphenotype.clinical import parameters
-from subphenotype.clinical.silhouettes import ordered_matrix, silhouette_bands
-from subphenotype.transforms.chain import chain_of
+from subphenotype.analysis import parameters
+from subphenotype.analysis.silhouettes import ordered_matrix, silhouette_bands
+from subphenotype.preprocessing.chain import chain_of
 
 from . import reading as read
 from .clusters import assert_binned_square, assert_outlines

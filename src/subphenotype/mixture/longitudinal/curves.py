@@ -9,10 +9,10 @@ from scipy.linalg import block_diag
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.errors import require
 from subphenotype.core.stored import Shape
-from subphenotype.mixture.emission import Components, Emission, Expectation
+from subphenotype.mixture.em import Components, Emission, Expectation
 from subphenotype.mixture.longitudinal.design import Design
 
-LEAST_VARIANCE = 1e-6  # in units of the channel's own
+MIN_VARIANCE = 1e-6  # in units of the channel's own
 RIDGE = 1e-8  # keeps a curve finite where its group has no readings
 _COARSE = 0.002  # with a finer grain than this, a group that reaches it has collapsed
 
@@ -47,7 +47,7 @@ class Curves(Components):
         return contrasts(self.coefficients)
 
     def collapsed(self) -> BoolArray:
-        floors = np.maximum(self.design.grain, LEAST_VARIANCE)
+        floors = np.maximum(self.design.grain, MIN_VARIANCE)
         fine = (floors < _COARSE) & (not self.shared)
         return np.any((self.variances <= floors) & fine, axis=1)
 
@@ -87,7 +87,7 @@ class CurveEmission(Emission):
         totals = np.stack([squares, normal[..., 0, 0]])
         if self.shared:
             totals = np.repeat(totals.reshape(2, starts, k, -1).sum(axis=2), k, axis=1)
-        floors = np.maximum(0 if self.shared else self.design.grain, LEAST_VARIANCE)
+        floors = np.maximum(0 if self.shared else self.design.grain, MIN_VARIANCE)
         variances = np.maximum(totals[0] / totals[1], floors)
         return Curves(self.columns, self.design, coefficients, variances, self.shared)
 

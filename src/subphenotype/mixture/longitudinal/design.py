@@ -8,17 +8,16 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from subphenotype.core.arrays import BoolArray, FloatArray
-from subphenotype.core.covariates import covariate_table, covariates_as
 from subphenotype.core.errors import quoted, require
-from subphenotype.core.memory import require_memory
-from subphenotype.core.privacy import LEAST_POOLED, with_min_cell
-from subphenotype.core.rare_levels import with_rare_levels_pooled
-from subphenotype.core.schema import Schema
+from subphenotype.core.limits import require_memory
+from subphenotype.core.privacy import MIN_POOLED, with_min_cell
 from subphenotype.core.stored import Shape, Stored
-from subphenotype.core.trajectories import Trajectories
-from subphenotype.mixture.form import rounding_variance
-from subphenotype.transforms.indicators import Indicators
-from subphenotype.transforms.scaling import mean_and_sd
+from subphenotype.data.covariates import covariate_table, covariates_as
+from subphenotype.data.rare_levels import with_rare_levels_pooled
+from subphenotype.data.schema import Schema
+from subphenotype.data.trajectories import Trajectories
+from subphenotype.mixture.gaussian_mixture import rounding_variance
+from subphenotype.preprocessing.scaling import Indicators, mean_and_sd
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class Covariates(Stored):
             return cls(Schema(()), np.empty(0), np.empty(0))
         require(data.patients is not None, _absent(names))
         assert data.patients is not None
-        with with_min_cell(LEAST_POOLED):  # the same on every thread and worker
+        with with_min_cell(MIN_POOLED):  # the same on every thread and worker
             table = with_rare_levels_pooled(covariate_table(data.patients, names))
         terms = _terms(table.values, table.schema)
         centre, scale = mean_and_sd(terms)

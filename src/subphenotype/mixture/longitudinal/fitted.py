@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, cluster_sizes
 from subphenotype.core.errors import InputError, listing, require
-from subphenotype.core.model import Model
-from subphenotype.core.privacy import LEAST_POOLED
+from subphenotype.core.privacy import MIN_POOLED
 from subphenotype.core.stored import Shape, Stored
-from subphenotype.core.trajectories import Trajectories
+from subphenotype.data.trajectories import Trajectories
 from subphenotype.mixture.fitted import Mixture, mixture_of
 from subphenotype.mixture.longitudinal.curves import Curves
+from subphenotype.model.base import Model
 
 _Z = 1.959964  # for 95% confidence
 _POINTS = 50
@@ -22,7 +22,7 @@ _SUREST = 1 - 1e-6  # keeps the odds finite
 
 
 @dataclass(frozen=True, eq=False)
-class Yardstick(Stored):
+class DevianceScale(Stored):
     """Puts the deviances of patients with few and with many readings on one scale.
 
     The cube root of a mean square is nearly normal, with mean ``1 - v`` and variance
@@ -34,7 +34,7 @@ class Yardstick(Stored):
     usual_readings: float
 
     @classmethod
-    def learn(cls, deviance: FloatArray, readings: FloatArray) -> "Yardstick":
+    def learn(cls, deviance: FloatArray, readings: FloatArray) -> "DevianceScale":
         """The dependence that explains the training patients' spread."""
         observed, independent = 4.5 * np.cbrt(deviance / readings).var(), np.mean(1 / readings)
         dependence = np.clip((observed - independent) / max(1 - independent, 1e-9), 0, 1)
@@ -63,7 +63,7 @@ class CurveMixture(Mixture):
 
     covariances: Annotated[FloatArray, Shape("components", "channels", "terms", "terms")]
     sureness: Annotated[FloatArray, Shape("components")]
-    yardstick: Yardstick
+    yardstick: DevianceScale
     supports: Annotated[BoolArray | None, Shape("components", "channels", "points")] = None
 
     def check(self) -> None:
@@ -155,7 +155,7 @@ def supports_of(data: Trajectories, posterior: FloatArray, span: tuple[float, fl
         for counts, edge in (first, np.diff(whose, prepend=-1)), (last, np.diff(whose, append=-1)):
             np.add.at(counts, (winners[whose[edge != 0]], at[edge != 0]), 1)
         either = np.minimum(first.cumsum(axis=1), last[:, ::-1].cumsum(axis=1)[:, ::-1])
-        supports[:, channel] = either >= np.clip(first.sum(axis=1)[:, None] / 2, 1, LEAST_POOLED)
+        supports[:, channel] = either >= np.clip(first.sum(axis=1)[:, None] / 2, 1, MIN_POOLED)
     return supports
 
 

@@ -10,13 +10,13 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from subphenotype._kernels.gaussian import invert
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import require
-from subphenotype.core.memory import require_memory
+from subphenotype.core.limits import require_memory
 from subphenotype.core.stored import Shape
-from subphenotype.kernels.inversion import invert
 from subphenotype.mixture.longitudinal.curves import (
-    LEAST_VARIANCE,
+    MIN_VARIANCE,
     RIDGE,
     CurveEmission,
     Curves,
@@ -215,5 +215,5 @@ class GrowthEmission(CurveEmission):
         )
         expansion = expansion.reshape(size, size)
         spectrum, axes = np.linalg.eigh(expansion @ second.mean(axis=2) @ expansion.T)
-        random = axes * np.maximum(spectrum, LEAST_VARIANCE) @ axes.T
-        return np.maximum(variances, LEAST_VARIANCE), random
+        random = axes * np.maximum(spectrum, MIN_VARIANCE) @ axes.T
+        return np.maximum(variances, MIN_VARIANCE), random

@@ -1,4 +1,4 @@
-"""Group-based trajectory models and growth mixtures."""
+"""Group-based trajectory models and growth mixtures, with their starts and standard errors."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -7,36 +7,102 @@ from functools import partial
 from typing import Literal, cast
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from subphenotype.core.arrays import FloatArray, sample_rows
 from subphenotype.core.errors import FitError, require
 from subphenotype.core.executor import Failure, tolerant
-from subphenotype.core.method import require_choice, require_count
-from subphenotype.core.trajectories import Trajectories
+from subphenotype.core.limits import require_memory
+from subphenotype.data.table import Table
+from subphenotype.data.trajectories import Trajectories
 from subphenotype.mixture.em import EM
 from subphenotype.mixture.fitted import Mixture
-from subphenotype.mixture.longitudinal.curves import CurveEmission, Curves
+from subphenotype.mixture.longitudinal.curves import CurveEmission, Curves, positions
 from subphenotype.mixture.longitudinal.design import Covariates, Design, covariate_names
 from subphenotype.mixture.longitudinal.fitted import (
     CurveMixture,
-    Yardstick,
+    DevianceScale,
     count_readings,
     mean_posteriors,
     supports_of,
 )
 from subphenotype.mixture.longitudinal.growth import GrowthEmission
-from subphenotype.mixture.longitudinal.starts import curve_starts
-from subphenotype.mixture.longitudinal.uncertainty import coefficient_covariances
-from subphenotype.transforms.pipeline import Clusterer
-from subphenotype.transforms.transform import Needs
+from subphenotype.mixture.starts import kmeans_starts, softened
+from subphenotype.model.base import require_choice, require_count
+from subphenotype.preprocessing.pipeline import Clusterer
+from subphenotype.preprocessing.transform import Needs
+
+_SHRINKAGE = 0.5  # in readings; pulls a patient with few towards the cohort's curve
 
 DEGREES = (1, 2, 3)  # tried when none is given
-MOST_TERMS = 16  # of one curve; beyond, polynomials and truncated powers lose their precision
-MOST_EFFECTS = 40  # random ones, over all channels; a step costs their cube
+MAX_TERMS = 16  # of one curve; beyond, polynomials and truncated powers lose their precision
+MAX_EFFECTS = 40  # random ones, over all channels; a step costs their cube
 
 _SEARCH_PATIENTS = 2000
 _FINALISTS = 3
 _TRIED_EFFECTS = 12  # a bend with more than these is too slow to try unasked
+
+
+def curve_starts(
+    emission: CurveEmission, k: int, starts: int, rng: np.random.Generator
+) -> FloatArray:
+    """(starts, k, patients) memberships, from each patient's own rough curve.
+
+    Half are k-means partitions. The rest gather patients round k of them drawn at random, which
+    gives the small groups that k-means never makes.
+    """
+    n = emission.grams.shape[3]
+    if k == 1:
+        return np.ones((1, 1, n))
+    points = _departures(emission)
+    compact = kmeans_starts(Table.from_values(points), k, -(-starts // 2), rng)
+    distinct = np.unique(points, axis=0)
+    seeds = (rng.choice(distinct, k, replace=False) for _ in range(starts - len(compact)))
+    labels = np.array([cdist(points, centres).argmin(axis=1) for centres in seeds])
+    return np.vstack([compact, softened(labels.reshape(-1, n), k)])
+
+
+def _departures(emission: CurveEmission) -> FloatArray:
+    """(patients, channels * terms) ridge regressions of residuals from the cohort's curves."""
+    grams, own, n = emission.grams, emission.design.own, emission.grams.shape[3]
+    cohort = emission.maximise(np.ones((1, 1, n)), None).contrasts[0]
+    pulls = np.einsum("cstn,ct->ncs", grams[:, :own], cohort)
+    normal = grams[:, :own, :own].transpose(3, 0, 1, 2) + _SHRINKAGE * np.eye(own)
+    return np.linalg.solve(normal, pulls[..., None]).reshape(n, -1)
+
+
+def coefficient_covariances(
+    emission: CurveEmission, curves: Curves, shares: FloatArray, posterior: FloatArray
+) -> FloatArray:
+    """(k, channels, terms, terms) covariances, by a sandwich whose units are patients.
+
+    The bread is the observed information of the coefficients and shares (Louis, 1982), so
+    uncertain membership counts. The filling keeps the result right when a patient's errors are
+    correlated, which the model may deny. The variances are taken as known.
+    """
+    k, n = posterior.shape
+    places = positions(k, curves.design)
+    logits = places.max() + 1 + np.arange(k - 1)
+    size = places.max() + k
+    require_memory(8.0 * size * (3 * n + 6 * size), "The confidence bands", "Use fewer channels.")
+    information, scores = np.zeros((size, size)), np.zeros((size, n))
+    information[logits[:, None], logits] = n * (np.diag(shares) - np.outer(shares, shares))[1:, 1:]
+    gradients, complete = emission.derivatives(curves, posterior)
+    for group, weights in enumerate(posterior):
+        at = np.r_[places[group], logits]
+        prior = np.repeat((np.eye(k)[group] - shares)[1:, None], n, axis=1)
+        own = np.vstack([gradients[group], prior])
+        information[places[group, :, None], places[group]] += complete[group]
+        information[at[:, None], at] -= own * weights @ own.T
+        scores[at] += own * weights
+    filling = scores @ scores.T
+    information += filling
+    unit = 1 / np.sqrt(np.abs(np.diag(information)) + 1e-12)
+    bread = (
+        unit[:, None] * np.linalg.pinv(unit[:, None] * information * unit, hermitian=True) * unit
+    )
+    by_channel = places.reshape(curves.coefficients.shape)
+    return (bread @ filling @ bread)[by_channel[..., None], by_channel[..., None, :]]
 
 
 @dataclass(frozen=True)
@@ -58,8 +124,8 @@ class CurveClusterer(Clusterer):
         if self.degree is not None:
             require_count("degree", self.degree, at_least=int(self.knots > 0))
         require(
-            (self.degree or DEGREES[-1]) + self.knots < MOST_TERMS,
-            f"degree and knots may add up to {MOST_TERMS - 1} at most.",
+            (self.degree or DEGREES[-1]) + self.knots < MAX_TERMS,
+            f"degree and knots may add up to {MAX_TERMS - 1} at most.",
         )
         require(self.tolerance > 0, "tolerance must be positive.")
 
@@ -103,7 +169,7 @@ class CurveClusterer(Clusterer):
             **vars(mixture),
             covariances=coefficient_covariances(emission, curves, mixture.shares, posterior),
             sureness=mean_posteriors(posterior),
-            yardstick=Yardstick.learn(own, count_readings(data)),
+            yardstick=DevianceScale.learn(own, count_readings(data)),
             supports=supports_of(data, posterior, design.span),
         )
 
@@ -182,9 +248,9 @@ class GrowthMixture(CurveClusterer):
         own = design.degree if self.random_degree is None else self.random_degree
         effects = len(design.centre) * (own + 1)
         require(
-            effects <= MOST_EFFECTS,
+            effects <= MAX_EFFECTS,
             f"{len(design.centre)} channels make {effects} random effects, and the limit is "
-            f"{MOST_EFFECTS}. Name fewer --features, lower random_degree, or use gbtm.",
+            f"{MAX_EFFECTS}. Name fewer --features, lower random_degree, or use gbtm.",
         )
         require(
             own <= design.degree,

@@ -9,13 +9,13 @@ from subphenotype.report.charts import forms
 from subphenotype.report.charts.profiles import outlines
 from subphenotype.report.key import Key
 from subphenotype.report.lettering import SMALL
-from subphenotype.robustness.clustall.selection import Stratifications
-from subphenotype.workflows.study import Study
+from subphenotype.resampling.clustall.selection import Stratifications
+from subphenotype.study.study import Study
 
-MOST_COMPARED = 9  # solutions in one figure
+MAX_COMPARED = 9  # solutions in one figure
 WORDS = {"kmeans": "k-means", "pam": "PAM", "gower": "Gower"}
-_MOST_BRANCHES = 40
-_MOST_VARIABLES = 30
+_MAX_BRANCHES = 40
+_MAX_VARIABLES = 30
 _SIDE = WIDTH - 1.2
 _MARKED = "#d55e00"
 _CROWDED = 0.12  # cuts that lie closer share a label
@@ -39,7 +39,7 @@ def choice_charts(study: Study) -> dict[str, Chart]:
 
 def _tree(found: Stratifications, places: tuple[int, ...]) -> Chart:
     tree, titles = found.ensemble.variables.tree, found.ensemble.variables.titles
-    count = min(_MOST_BRANCHES, tree.distinct)
+    count = min(_MAX_BRANCHES, tree.distinct)
     tops, leaves, sizes, parents = tree.order[:count], *tree.top(count)
     chart = Chart(
         "The tree of the variables",
@@ -53,7 +53,7 @@ def _tree(found: Stratifications, places: tuple[int, ...]) -> Chart:
     axes = forms.rows_panel(chart, labels, "1 \N{MINUS SIGN} |Spearman correlation|", step=0.15)
     for _, y, x, height in forms.joins(tree, leaves, parents):
         axes.plot([x[0], height, height, x[1]], y.repeat(2), c=MUTED, lw=0.9)
-    marked = found.table.loc[list(places[:MOST_COMPARED])]
+    marked = found.table.loc[list(places[:MAX_COMPARED])]
     depths = marked["depth"].where(marked["family"] == 0, 0).to_numpy(int)
     cuts = sorted((tree.heights[d - 2 : d].mean(), at) for at, d in enumerate(depths, 1) if d)
     heights, numbers = np.reshape(cuts, (-1, 2)).T
@@ -122,19 +122,17 @@ def _maps(study: Study) -> Chart:
         "Each stratification in its own embedding",
         "The axes are the embedding's first two principal components, and the areas hold the "
         "densest half and most of each cluster. Colours and numbers are each stratification's own."
-        + forms.selection(MOST_COMPARED, len(items), "stratifications"),
+        + forms.selection(MAX_COMPARED, len(items), "stratifications"),
     )
     height = 1.3 if len(items) > 2 else 2.0
-    for axes, (solution, view) in forms.small_panels(
-        chart, items[:MOST_COMPARED], height, ticks=""
-    ):
+    for axes, (solution, view) in forms.small_panels(chart, items[:MAX_COMPARED], height, ticks=""):
         outlines(axes, view, Key.of(solution.partition))
     return chart
 
 
 def _signatures(study: Study) -> Chart:
     columns = {}
-    for number, solution in enumerate(study.solutions[:MOST_COMPARED], 1):
+    for number, solution in enumerate(study.solutions[:MAX_COMPARED], 1):
         assert solution.profile is not None
         effects = solution.profile.variables.set_index("variable")["effect_size"]
         columns[number] = effects.reindex(
@@ -147,8 +145,8 @@ def _signatures(study: Study) -> Chart:
         "A column is a stratification, and a filled cell a variable of its minimal signature, with "
         "how strongly it alone follows the clusters (0 to 1). Stratifications that fill different "
         "rows tell different stories, or lean on variables that stand in for each other."
-        + forms.selection(_MOST_VARIABLES, len(table), "strongest variables"),
+        + forms.selection(_MAX_VARIABLES, len(table), "strongest variables"),
     )
     titles = {column.name: column.title for column in study.cohort.schema}
-    forms.heat_map(chart, table.head(_MOST_VARIABLES).rename(index=titles), 1.0, None, signed=False)
+    forms.heat_map(chart, table.head(_MAX_VARIABLES).rename(index=titles), 1.0, None, signed=False)
     return chart

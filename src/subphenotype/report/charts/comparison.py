@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from subphenotype.clinical.courses import early
-from subphenotype.clinical.courses.comparison import MethodComparison
+from subphenotype.analysis import method_comparison as early
+from subphenotype.analysis.method_comparison import MethodComparison
 from subphenotype.report.canvas import INK, LINE, MARGIN, MUTED, WIDTH, Chart
 from subphenotype.report.charts import forms
 from subphenotype.report.charts.corroboration import agreement_chart
@@ -20,7 +20,7 @@ from subphenotype.report.charts.courses import (
 from subphenotype.report.key import Key, shown
 from subphenotype.report.lettering import SMALL, fitted, inches
 
-MOST_METHODS = 4
+MAX_METHODS = 4
 
 
 def comparison_charts(found: MethodComparison) -> dict[str, Chart]:
@@ -30,7 +30,7 @@ def comparison_charts(found: MethodComparison) -> dict[str, Chart]:
 
 def course_charts(found: MethodComparison) -> dict[str, Chart]:
     """A row per channel and a column per method."""
-    channels, names = found.cohort.schema, list(found.models)[:MOST_METHODS]
+    channels, names = found.cohort.schema, list(found.models)[:MAX_METHODS]
     chart = Chart(
         "The clusters of each method",
         "Mean trajectories with their 95% confidence bands. A cluster has the colour of the one "
@@ -60,7 +60,7 @@ def course_charts(found: MethodComparison) -> dict[str, Chart]:
 
 def crossing_charts(found: MethodComparison) -> dict[str, Chart]:
     """Each pair of methods' patients, by matched cluster."""
-    drawn = set(list(found.models)[:MOST_METHODS])
+    drawn = set(list(found.models)[:MAX_METHODS])
     pairs = [(pair, each) for pair, each in found.agreements.items() if drawn >= set(pair)]
     charts = {}
     for at, (pair, each) in enumerate(pairs, 1):
@@ -95,7 +95,7 @@ def early_charts(found: MethodComparison) -> dict[str, Chart]:
         "their whole record gave. These patients trained the model, so new ones may do worse.",
     )
     chart.caption += forms.sample_note(
-        early.MOST_PATIENTS, int(np.sum(found.cohort.exclusions == ""))
+        early.MAX_PATIENTS, int(np.sum(found.cohort.exclusions == ""))
     )
     items = [("Can be assigned (%)", "assigned"), ("Get their final cluster (%)", "agreement")]
     plan = found.cohort.schema.preparation

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from subphenotype.clinical.confounding.confounds import FOLLOWS, Confounds
-from subphenotype.clinical.confounding.matching import BALANCED, Matching
-from subphenotype.clinical.subjects import Subjects
+from subphenotype.analysis.confounding.confounds import FOLLOWS, Confounds
+from subphenotype.analysis.confounding.matching import BALANCED, Matching
+from subphenotype.analysis.confounding.subjects import Subjects
 from subphenotype.report.canvas import FAINT, INK, MUTED, Chart
 from subphenotype.report.charts.forms import (
-    MOST_ROWS,
+    MAX_ROWS,
     NEUTRAL,
     bars,
     rows_panel,
@@ -19,7 +19,7 @@ from subphenotype.report.charts.forms import (
 from subphenotype.report.charts.profiles import units_chart
 from subphenotype.report.key import Key, colour, shown
 
-_MOST_PANELS = 6
+_MAX_PANELS = 6
 _ALERT = "#9a3412"
 
 
@@ -33,7 +33,7 @@ def confound_charts(found: Confounds) -> dict[str, Chart]:
         heading = "Measured confounders by cluster"
         charts["confounder_values"] = units_chart(found.measurements, key, heading)
     categorical = tests["variable"][tests["variable"].isin(found.levels["variable"])]
-    for at, name in enumerate(categorical.head(_MOST_PANELS), 1):
+    for at, name in enumerate(categorical.head(_MAX_PANELS), 1):
         own = found.levels[found.levels["variable"] == name]
         charts[f"confounder_{at}"] = _composition(name, own, key)
         refits = found.strata[found.strata["variable"] == name] if len(found.strata) else ()
@@ -43,7 +43,7 @@ def confound_charts(found: Confounds) -> dict[str, Chart]:
 
 
 def _effects(tests: pd.DataFrame) -> Chart:
-    top = tests.head(MOST_ROWS)
+    top = tests.head(MAX_ROWS)
     chart = Chart(
         "How closely the clusters follow each confounder",
         "0 means unrelated, and 1 that the confounder and the clusters are the same thing. Past "
@@ -61,7 +61,7 @@ def _composition(name: str, levels: pd.DataFrame, key: Key) -> Chart:
     levels = levels.assign(n=pd.to_numeric(levels["n"], errors="coerce"))  # some are withheld
     counts = levels.pivot(index="level", columns="cluster", values="n")
     counts = counts.loc[levels["level"].unique()]
-    top = counts[counts.sum(axis=1).rank(method="first", ascending=False) <= MOST_ROWS]
+    top = counts[counts.sum(axis=1).rank(method="first", ascending=False) <= MAX_ROWS]
     chart = Chart(
         f"The clusters within each level of {name}",
         "If this column had nothing to do with the clusters, every bar would be divided alike."
@@ -93,16 +93,16 @@ def _refits(name: str, refits: pd.DataFrame) -> Chart:
         + " A ring is the agreement among the others when that site is left out: a low one "
         "means that the solution hangs on it."
         * ("without" in table)
-        + selection(min(len(table), 2 * MOST_ROWS), len(table), "levels"),
+        + selection(min(len(table), 2 * MAX_ROWS), len(table), "levels"),
     )
-    table = table.head(2 * MOST_ROWS).reindex(columns=["within", "without"])
+    table = table.head(2 * MAX_ROWS).reindex(columns=["within", "without"])
     _dots(chart, table["within"], table["without"], "Adjusted Rand index (1 is no change)", 1)
     return chart
 
 
 def matching_charts(matching: Matching) -> dict[str, Chart]:
     """Each covariate's imbalance before and after matching."""
-    table = matching.balance.set_index("variable").replace(np.inf, np.nan).head(MOST_ROWS)
+    table = matching.balance.set_index("variable").replace(np.inf, np.nan).head(MAX_ROWS)
     if not matching.enough:
         return {}
     chart = Chart(

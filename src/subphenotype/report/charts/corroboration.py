@@ -1,26 +1,31 @@
-"""How well a classifier learns the clusters, and how far two solutions agree."""
+"""How well the clusters are predicted, from which variables, and how solutions agree."""
 
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.partition import Partition
+from subphenotype.analysis.corroboration import Corroboration
+from subphenotype.analysis.signatures.calculator import Calculator
+from subphenotype.analysis.signatures.signature import Signature
 from subphenotype.core.privacy import is_small
 from subphenotype.core.suppression import suppressed_in_table
 from subphenotype.metrics.agreement import Contingency
+from subphenotype.model.partition import Partition
 from subphenotype.report.canvas import FAINT, INK, LINE, MUTED, WIDTH, Chart
 from subphenotype.report.charts.forms import NEUTRAL, RIGHT, bars, heat_map, selection
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.key import Key, shown
 from subphenotype.report.lettering import SMALL, fitted
 from subphenotype.report.wording import pooled
-from subphenotype.robustness.agreement import Agreement
-from subphenotype.robustness.corroboration import Corroboration
+from subphenotype.resampling.agreement import Agreement
 
-_MOST_FEATURES = 15
+_MAX_FEATURES = 15
 _HEIGHT = 1.3
 _DASH = " A dash is a count that would give away a small one."
 _SHADE = 0.25  # the step to which the share of a withheld count is rounded
-_MOST_IN_FULL = 5  # columns; more have no room for counts of four digits
+_MAX_IN_FULL = 5  # columns; more have no room for counts of four digits
+
+_MAX_TERMS = 40
+_DARKEST = 2.0  # standard deviations
 
 
 def corroboration_charts(found: Corroboration) -> dict[str, Chart]:
@@ -31,7 +36,7 @@ def corroboration_charts(found: Corroboration) -> dict[str, Chart]:
         "Counts off the diagonal show which clusters are mistaken for each other." + _DASH,
     )
     _crossing(confusion, found.crossing, found.partition, found.partition, "Predicted")
-    top = found.importance.head(_MOST_FEATURES).set_index("title")["importance"]
+    top = found.importance.head(_MAX_FEATURES).set_index("title")["importance"]
     importance = Chart(
         "The features that the classifier leans on",
         "Each feature's share of the classifier's sensitivity to small changes. Features that "
@@ -62,7 +67,7 @@ def _crossing(chart: Chart, crossing: Contingency, a: Partition, b: Partition, o
     shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
     sizes = Sizes.of(a).hidden[rows].to_numpy()[:, None]
     hidden = suppressed_in_table(counts.to_numpy(), sizes & (counts.to_numpy() > 0))
-    crowded = len(columns) > _MOST_IN_FULL
+    crowded = len(columns) > _MAX_IN_FULL
     texts = counts.map(lambda n: f"{n / 1000:.0f}k" if crowded and n >= 1000 else f"{n:,}")
     texts = texts.mask(hidden, counts.map(lambda n: pooled(n) if is_small(n) else "\N{EN DASH}"))
     heat_map(
@@ -95,3 +100,33 @@ def _nulls(found: Corroboration) -> Chart:
     chart.advance(_HEIGHT)
     chart.x_label("Balanced accuracy (%)")
     return chart
+
+
+def signature_charts(found: Signature) -> dict[str, Chart]:
+    """The signature's heat map."""
+    if not found.variables:
+        return {}
+    # Two variables may have one title, so each term is also known by its order of entry.
+    means = found.means.assign(order=found.means.groupby("cluster").cumcount())
+    table = means.pivot(index=["order", "term"], columns="cluster", values="mean").droplevel(0)
+    chart = Chart(
+        "The signature of each cluster",
+        "Each cluster's mean, in standard deviations from the cohort's, with skewed variables on a "
+        "log scale. Variables are in the order that they were chosen. One that looks flat can "
+        "still matter beside the others." + selection(_MAX_TERMS, len(table), "first terms"),
+    )
+    heat_map(chart, table.head(_MAX_TERMS), _DARKEST, Key.of(found.partition))
+    return {"signature": chart}
+
+
+def calculator_charts(found: Calculator) -> dict[str, Chart]:
+    """The agreement at each size."""
+    sizes = found.sizes
+    chart = Chart(
+        "Agreement as the calculator gains variables",
+        "Each bar is a model with that variable and those above it, judged on held-out patients. "
+        f"The calculator stops at {len(found.variables)}, since more would add little.",
+    )
+    labels = sizes["size"].astype(str) + ". " + sizes["title"]
+    bars(chart, 100 * sizes["agreement"].set_axis(labels), "Agreement with the full model (%)")
+    return {"calculator_sizes": chart}

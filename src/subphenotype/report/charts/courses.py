@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from subphenotype.clinical.courses.profiles import mean_courses
-from subphenotype.clinical.parameters import model_courses
+from subphenotype.analysis.parameters import model_courses
+from subphenotype.analysis.profiles.courses import mean_courses
 from subphenotype.core.arrays import IntArray, sample_rows
-from subphenotype.core.channels import Channels
-from subphenotype.core.model import Model
-from subphenotype.core.nesting import units_of
 from subphenotype.core.privacy import least_pooled
-from subphenotype.core.trajectories import Trajectories
+from subphenotype.data.channels import Channels
+from subphenotype.data.nesting import units_of
+from subphenotype.data.trajectories import Trajectories
+from subphenotype.model.base import Model
 from subphenotype.report.canvas import INK, Chart
 from subphenotype.report.charts import forms
 from subphenotype.report.key import Key, colour, shown
 
 T = TypeVar("T")
 
-MOST_CHANNELS = 9
+MAX_CHANNELS = 9
 INSET = 0.38
 _HEIGHT = 1.35
 _LINES = 20  # per cluster
@@ -40,7 +40,7 @@ def time_label(channels: Channels) -> str:
 
 def by_channel(table: pd.DataFrame, channels: Channels) -> list[tuple[str, pd.DataFrame]]:
     """The first channels' titles, each with its rows."""
-    return [(c.title, table[table["channel"] == c.name]) for c in channels.columns[:MOST_CHANNELS]]
+    return [(c.title, table[table["channel"] == c.name]) for c in channels.columns[:MAX_CHANNELS]]
 
 
 def draw_courses(axes: Axes, rows: pd.DataFrame, band: Sequence[str], by: str = "cluster") -> None:
@@ -177,4 +177,4 @@ def patient_lines(cohort: Trajectories, labels: IntArray, key: Key, seed: int) -
 
 def some_channels(channels: Channels) -> str:
     """A caption's note that only the first channels are drawn."""
-    return forms.selection(MOST_CHANNELS, len(channels), "channels that come first")
+    return forms.selection(MAX_CHANNELS, len(channels), "channels that come first")

@@ -1,19 +1,31 @@
-"""The evidence behind the verdict."""
+"""The evidence behind the verdict, and how the clusters fare when they are found again."""
 
 import numpy as np
 
 from subphenotype.core.privacy import least_pooled
 from subphenotype.metrics.pooling import pooled_histogram
 from subphenotype.report.canvas import FAINT, INK, MUTED, Chart, badge_style
-from subphenotype.report.charts.forms import NEUTRAL, selection, small_panels
-from subphenotype.report.key import Key
+from subphenotype.report.charts.consensus import binned_square
+from subphenotype.report.charts.forms import (
+    NEUTRAL,
+    bars,
+    rows_panel,
+    selection,
+    small_panels,
+    threshold,
+)
+from subphenotype.report.key import Key, colour, shown
 from subphenotype.report.lettering import SMALL, fitted
-from subphenotype.robustness.verdict.gaps import Gaps, Pair
-from subphenotype.robustness.verdict.structure import Evidence
+from subphenotype.report.wording import STABLE
+from subphenotype.resampling.stability import Sensitivity, Stability
+from subphenotype.structure.copula_test import Evidence
+from subphenotype.structure.density_gaps import Gaps, Pair
 
-_MOST_PAIRS = 6
+_MAX_PAIRS = 6
 _EDGES = np.linspace(-1, 2, 25)
 _HEIGHT = 1.5
+
+_MAX_LEFT_OUT = 12
 
 
 def null_chart(evidence: Evidence) -> Chart:
@@ -43,7 +55,7 @@ def null_chart(evidence: Evidence) -> Chart:
 
 def gap_charts(gaps: Gaps, key: Key) -> dict[str, Chart]:
     """The patients between the centres of the closest pairs of clusters."""
-    pairs = closest_pairs(gaps, _MOST_PAIRS)
+    pairs = closest_pairs(gaps, _MAX_PAIRS)
     if not pairs:
         return {}
     chart = Chart(
@@ -77,3 +89,64 @@ def closest_pairs(gaps: Gaps, most: int) -> list[Pair]:
     sides = ([pair for pair in ordered if pair.gap == gap] for gap in (True, False))
     turns = sorted(((at, p) for side in sides for at, p in enumerate(side)), key=lambda t: t[0])
     return sorted((pair for _, pair in turns[:most]), key=lambda pair: (pair.a, pair.b))
+
+
+def stability_charts(stability: Stability, key: Key, matrix: bool = True) -> dict[str, Chart]:
+    """Recovery per cluster, and the ``matrix`` of co-assignment, if they could be measured."""
+    if stability.reason:
+        return {}
+    charts = {"stability": _recovery(stability, key)}
+    if matrix and len(stability.coassignment):
+        charts["coassignment"] = _coassignment(stability, key)
+    return charts
+
+
+def _recovery(stability: Stability, key: Key) -> Chart:
+    chart = Chart(
+        "How well each cluster comes back",
+        "A dot is the mean overlap between a cluster and its match in a refit (Jaccard index; "
+        "for the whole partition, adjusted Rand index). The line runs to the worst 5% of refits. "
+        f"A cluster counts as stable from the dashed line at {STABLE}.",
+    )
+    clusters = shown(stability.clusters["cluster"])
+    table = stability.clusters.set_index("cluster").loc[clusters]
+    labels = [*map(key.title, clusters), "Whole partition"]
+    axes = rows_panel(chart, labels, "Agreement with refits (1 is perfect)")
+    means, lows = [*table["jaccard"], stability.ari], [*table["jaccard_low"], stability.ari_low]
+    rows, colours = np.arange(len(labels)), [*map(colour, clusters), NEUTRAL]
+    threshold(axes, STABLE)
+    axes.hlines(rows, lows, means, color=colours, linewidth=2.2)
+    axes.scatter(means, rows, s=44, c=colours, edgecolors="white", zorder=3, clip_on=False)
+    axes.set_xlim(min(0, stability.ari_low), 1)
+    return chart
+
+
+def _coassignment(stability: Stability, key: Key) -> Chart:
+    chart = Chart(
+        "How often patients stay together",
+        "Patients run along both sides, by cluster and from the most to the least settled, in "
+        f"bins of at least {least_pooled()}. Dark squares on a white ground mean firm clusters; "
+        "shading outside the squares shows which clusters trade patients.",
+    )
+    table = stability.coassignment
+    binned_square(chart, table, table["probability"], key)
+    return chart
+
+
+def sensitivity_charts(sensitivity: Sensitivity) -> dict[str, Chart]:
+    """Agreement after leaving out each of the most influential variables."""
+    table = sensitivity.table.dropna(subset="ari")
+    if table.empty:
+        return {}
+    agreement = table.head(_MAX_LEFT_OUT).set_index("left_out")["ari"]
+    schema = getattr(sensitivity.reference.data, "schema", ())
+    chart = Chart(
+        "Does one variable carry the clusters?",
+        "Agreement with the solution when a variable is left out and the clusters are found "
+        "again. A short bar means that the clusters hang on that variable."
+        + selection(len(agreement), len(table), "variables that matter most"),
+    )
+    titled = agreement.rename({column.name: column.title for column in schema})
+    axes = bars(chart, titled, "Adjusted Rand index (1 is no change)")
+    axes.set_xlim(min(0, agreement.min()), 1)
+    return {"sensitivity": chart}

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.path import Path
 
-from subphenotype.clinical.follow_up.analysis import FollowUp
-from subphenotype.clinical.follow_up.histories import Courses
+from subphenotype.analysis.follow_up.analysis import FollowUp
+from subphenotype.analysis.follow_up.transitions import Courses
 from subphenotype.report.canvas import FAINT, INK, LINE, MARGIN, MUTED, WIDTH, Chart, brief
 from subphenotype.report.charts.forms import selection
 from subphenotype.report.key import Key, colour, ink, shown
@@ -15,8 +15,8 @@ from subphenotype.report.lettering import SMALL, fitted, inches
 
 _EVENT_COLOURS = ("#1f2933", "#7b6d5d", "#52606d", "#4a3b47")
 _WITHOUT_CLUSTER = {Courses.GONE: FAINT, Courses.NOT_SEEN: "#e6d8b8", Courses.COMPLETED: "#a9c4bb"}
-_MOST_LEVELS = 4
-_MOST_COLUMNS = 10
+_MAX_LEVELS = 4
+_MAX_COLUMNS = 10
 _GAP = 0.025  # between states, as a share of the patients
 _BAR = 0.4  # inches
 _RIBBON = [Path.MOVETO, *[Path.CURVE4] * 3, Path.LINETO, *[Path.CURVE4] * 3, Path.CLOSEPOLY]
@@ -33,7 +33,7 @@ def follow_up_charts(found: FollowUp) -> dict[str, Chart]:
     charts = {}
     for at, (variable, flows) in enumerate(found.flows.groupby("variable", sort=False)):
         levels = [*flows.groupby("level", sort=False)]
-        largest = sorted(levels, key=lambda group: -group[1]["n"].sum())[:_MOST_LEVELS]
+        largest = sorted(levels, key=lambda group: -group[1]["n"].sum())[:_MAX_LEVELS]
         chart = Chart(
             f"Clusters over follow-up{f', by {variable}' * bool(variable)}",
             _READING + selection(len(largest), len(levels), "largest levels"),
@@ -78,7 +78,7 @@ def _key(chart: Chart, found: FollowUp, present: set[int]) -> None:
 def _sankey(chart: Chart, found: FollowUp, flows: pd.DataFrame, height: float) -> None:
     k, width = found.partition.k, WIDTH - 2 * MARGIN
     place = {state: at for at, state in enumerate(found.states)}
-    times = np.union1d(flows["start"], flows["end"])[:_MOST_COLUMNS]
+    times = np.union1d(flows["start"], flows["end"])[:_MAX_COLUMNS]
     lefts = np.linspace(0, width - _BAR, len(times))
     steps = [flows[flows["start"] == time] for time in times[:-1]]
     sizes = [step.groupby("from")["n"].sum() for step in steps]

@@ -25,7 +25,7 @@ from subphenotype.report.lettering import SMALL, fitted, inches
 
 T = TypeVar("T")
 
-MOST_ROWS = 20
+MAX_ROWS = 20
 RIGHT = WIDTH - 0.25  # leaves room for half of the last number on an axis
 NEUTRAL = "#52606d"
 # For lines that are no clusters, since colours stand for those.
@@ -96,7 +96,7 @@ def heat_map(
     chart.advance(step * n)
 
 
-def most_varied(table: pd.DataFrame, most: int = MOST_ROWS) -> pd.DataFrame:
+def most_varied(table: pd.DataFrame, most: int = MAX_ROWS) -> pd.DataFrame:
     """The rows whose entries differ most, in their own order."""
     spread = (table.max(axis=1) - table.min(axis=1)).to_numpy()
     return table.iloc[np.sort(np.argsort(-spread, kind="stable")[:most])]

@@ -5,14 +5,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from subphenotype.core.privacy import least_pooled
-from subphenotype.core.schema import MEASURED
+from subphenotype.data.schema import MEASURED
+from subphenotype.preprocessing.imputation.imputations import QUANTILES, SETTLED, Imputations
 from subphenotype.report.canvas import INK, MUTED, Chart
 from subphenotype.report.charts import forms
-from subphenotype.transforms.imputation.diagnostics import QUANTILES, SETTLED
-from subphenotype.transforms.imputation.imputations import Imputations
 
-_MOST_PANELS = 12
-_MOST_TRACED = 6
+_MAX_PANELS = 12
+_MAX_TRACED = 6
 _SHADES = {"observed": forms.NEUTRAL, "imputed": "#b3261e"}
 _EXPECTED = (
     "They need not match: if sicker patients are measured less, their imputed values should "
@@ -40,9 +39,9 @@ def _boxes(columns: pd.DataFrame, values: pd.DataFrame) -> Chart:
     chart = Chart(
         "Observed and imputed measurements",
         f"Median, quartiles, and 10th to 90th percentile. {_EXPECTED}"
-        + forms.selection(_MOST_PANELS, len(columns), "with most gaps"),
+        + forms.selection(_MAX_PANELS, len(columns), "with most gaps"),
     )
-    panels = [*columns[["title", "variable"]][:_MOST_PANELS].itertuples(index=False, name=None)]
+    panels = [*columns[["title", "variable"]][:_MAX_PANELS].itertuples(index=False, name=None)]
     rows = [name.capitalize() for name in _SHADES]
     for axes, name in forms.small_panels(chart, panels, 0.42, left=0.85, ticks="x", rows=rows):
         own = values[values["variable"] == name].set_index("statistic")
@@ -60,9 +59,9 @@ def _shares(table: pd.DataFrame) -> Chart:
     chart = Chart(
         "Observed and imputed categories",
         f"Each level's share of the observed values (bar) and of the imputed (dot). {_EXPECTED}"
-        + forms.selection(forms.MOST_ROWS, len(table), "levels in the columns with most gaps"),
+        + forms.selection(forms.MAX_ROWS, len(table), "levels in the columns with most gaps"),
     )
-    shown = table[: forms.MOST_ROWS]
+    shown = table[: forms.MAX_ROWS]
     labels = shown["title"] + " = " + shown["statistic"]
     axes = forms.bars(chart, shown["observed"].set_axis(labels), "Share of the column", "#b8c1ca")
     axes.plot(shown["imputed"], range(len(shown)), "o", markersize=5, color=_SHADES["imputed"])
@@ -76,9 +75,9 @@ def _chains(columns: pd.DataFrame, chains: pd.DataFrame) -> Chart:
         "The mean and SD of the imputed values after each iteration, a thin line per chain and a "
         "thick one for their average. Settled chains cross each other and show no trend; R-hat is "
         f"then under about {SETTLED}."
-        + forms.selection(_MOST_TRACED, len(columns), "with the highest R-hat"),
+        + forms.selection(_MAX_TRACED, len(columns), "with the highest R-hat"),
     )
-    worst = columns.sort_values("r_hat", ascending=False, kind="stable")[:_MOST_TRACED]
+    worst = columns.sort_values("r_hat", ascending=False, kind="stable")[:_MAX_TRACED]
     panels = [
         (f"{row.title}: {title}", (row.variable, statistic))
         for row in worst.itertuples()

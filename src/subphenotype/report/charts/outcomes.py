@@ -1,19 +1,19 @@
-"""Outcomes by cluster: rates, curves, and forest plots of the effects."""
+"""Outcomes by cluster: rates, survival curves and forest plots."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, NullLocator
 
-from subphenotype.clinical.outcomes.analysis import Outcomes
-from subphenotype.clinical.outcomes.effects import Effect
-from subphenotype.clinical.outcomes.finding import Finding
-from subphenotype.clinical.outcomes.hazards import Subdistribution
-from subphenotype.clinical.outcomes.kinds import Binary, Measurement, MultiLevel
-from subphenotype.clinical.outcomes.phrases import (
+from subphenotype.analysis.outcomes.analysis import Outcomes
+from subphenotype.analysis.outcomes.effects import Effect
+from subphenotype.analysis.outcomes.hazards import Subdistribution
+from subphenotype.analysis.outcomes.kinds import Binary, Measurement, MultiLevel
+from subphenotype.analysis.outcomes.phrases import (
     interval,
     leading,
     measure_name,
@@ -21,16 +21,85 @@ from subphenotype.clinical.outcomes.phrases import (
     period_name,
     significance,
 )
-from subphenotype.report.canvas import INK, LEADING, MUTED, WIDTH, Chart, label_room, row_step
-from subphenotype.report.charts.forms import heat_map, threshold
-from subphenotype.report.charts.survival import survival_chart
+from subphenotype.analysis.outcomes.results import OutcomeResult
+from subphenotype.analysis.outcomes.survival import IncidenceCurves
+from subphenotype.core.privacy import least_pooled
+from subphenotype.report.canvas import (
+    INK,
+    LEADING,
+    LINE,
+    MARGIN,
+    MUTED,
+    WIDTH,
+    Chart,
+    label_room,
+    row_step,
+)
+from subphenotype.report.charts.forms import RIGHT, heat_map, threshold
 from subphenotype.report.key import Key, colour, shown
 from subphenotype.report.lettering import SMALL, fitted
-from subphenotype.report.outcome_listings import MOST_FINDINGS, group_title, in_order
+from subphenotype.report.outcome_listings import MAX_FINDINGS, group_title, in_order
 from subphenotype.report.wording import number
 
-_MOST_LINES = 60
+_LEFT = 0.75
+_HEIGHT = 2.2
+
+_MAX_LINES = 60
 _STEP = 0.22
+
+
+def survival_chart(curves: IncidenceCurves, key: Key) -> Chart:
+    """Kaplan-Meier curves, or with competing risks a panel of incidence per cause."""
+    table, single = curves.table, len(curves.titles) == 1
+    chart = Chart(
+        f"{'Survival' if single else 'Cumulative incidence'} by cluster: {curves.status_column}",
+        (
+            "Kaplan-Meier estimates of the share of patients still free of the event"
+            if single
+            else "Aalen-Johansen estimates of the share of patients who have had each event, "
+            "allowing for the others"
+        )
+        + ", with 95% confidence bands. Curves that cross mean that no one hazard ratio describes "
+        "the difference. Steps are drawn at regular times, not at patients' own, and a curve ends "
+        f"when fewer than {least_pooled()} are at risk.",
+    )
+    clusters = shown(table["cluster"])
+    chart.key(key, clusters)
+    height, end = _HEIGHT if single else 0.75 * _HEIGHT, max(table["time"], default=0) or 1
+    for cause, title in curves.titles.items():
+        event = f"{curves.status_column} = {title}"
+        chart.write(_LEFT, 0.05, fitted(f"Event: {event}", RIGHT - _LEFT))
+        chart.advance(LINE)
+        axes = chart.panel(_LEFT, RIGHT - _LEFT, height)
+        chart.y_label("Event-free (%)" if single else "Incidence (%)", height)
+        _draw(axes, table[table["cause"] == cause], single)
+        axes.set(xticks=curves.ticks, xlim=(0, end))
+        chart.advance(height + 0.3)
+    chart.advance(-0.3)
+    chart.x_label(fitted(f"Follow-up ({curves.time_column})", RIGHT - _LEFT), (_LEFT + RIGHT) / 2)
+
+    chart.write(MARGIN, LINE / 2, "At risk", color=MUTED)
+    chart.advance(LINE)
+    counts = table[table["time"].isin(curves.ticks)].drop_duplicates(["cluster", "time"])
+    for cluster in clusters:
+        chart.badge(MARGIN + 0.1, LINE / 2, cluster, key)
+        for row in counts[counts["cluster"] == cluster].itertuples():
+            x = _LEFT + (RIGHT - _LEFT) * row.time / end
+            chart.write(x, LINE / 2, f"{row.at_risk:,}", ha="center", size=SMALL)
+        chart.advance(LINE + 0.02)
+    return chart
+
+
+def _draw(axes: Axes, rows: pd.DataFrame, falling: bool) -> None:
+    for cluster in shown(rows["cluster"]):
+        own = rows[rows["cluster"] == cluster].dropna(subset="estimate")
+        shares = own[["estimate", "lower", "upper"]].to_numpy(dtype=float).T
+        line, low, high = 100 * (1 - shares if falling else shares)
+        axes.fill_between(
+            own["time"], low, high, step="post", color=colour(cluster), alpha=0.16, lw=0
+        )
+        axes.step(own["time"], line, where="post", color=colour(cluster))
+    axes.set_ylim(0, 102 if falling else min(axes.get_ylim()[1], 102))
 
 
 @dataclass(frozen=True)
@@ -46,7 +115,7 @@ def outcome_charts(outcomes: Outcomes) -> dict[str, Chart]:
     """Each finding's figures, whose names end in its position from 1."""
     key = Key.of(outcomes.partition)
     charts: dict[str, Chart] = {}
-    for at, found in enumerate(outcomes.findings[:MOST_FINDINGS], 1):
+    for at, found in enumerate(outcomes.findings[:MAX_FINDINGS], 1):
         own = {
             "outcome": _rates(found, key),
             "survival": survival_chart(found.curves, key) if found.curves else None,
@@ -57,7 +126,7 @@ def outcome_charts(outcomes: Outcomes) -> dict[str, Chart]:
     return charts
 
 
-def _rates(found: Finding, key: Key) -> Chart | None:
+def _rates(found: OutcomeResult, key: Key) -> Chart | None:
     outcome, rows = found.outcome, found.summary
     if rows.empty or not isinstance(outcome, Binary | MultiLevel | Measurement):
         return None
@@ -81,7 +150,7 @@ def _rates(found: Finding, key: Key) -> Chart | None:
     return chart if axes else None
 
 
-def _clusters(found: Finding, key: Key, reference: int) -> Chart | None:
+def _clusters(found: OutcomeResult, key: Key, reference: int) -> Chart | None:
     rows = leading(found.effects)
     rows += [row for row in found.effects if row.measure == Subdistribution.measure]
     if not rows:
@@ -94,7 +163,7 @@ def _clusters(found: Finding, key: Key, reference: int) -> Chart | None:
     return chart if _panels(chart, rows, key) else None
 
 
-def _treatment(found: Finding, key: Key) -> Chart | None:
+def _treatment(found: OutcomeResult, key: Key) -> Chart | None:
     if not (treated := found.treatment):
         return None
     rows = leading([*treated.overall.effects, *treated.effects])
@@ -156,7 +225,7 @@ def _forest(
     chart: Chart, lines: Sequence[_Line], label: str, written: Callable[[Any], str]
 ) -> Axes | None:
     """A dot and an interval per line, with its figures on the right; nothing if none has any."""
-    lines = [x for x in lines if x.row.cluster is None or shown([x.row.cluster])][:_MOST_LINES]
+    lines = [x for x in lines if x.row.cluster is None or shown([x.row.cluster])][:_MAX_LINES]
     known = [not np.isnan(line.row.estimate) for line in lines]
     if not any(known):
         return None

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.silhouettes import Silhouettes
-from subphenotype.core.assignment import FITS, Assignment
-from subphenotype.core.model import Model
-from subphenotype.core.placing import POOR_PERCENTILE
+from subphenotype.analysis.silhouettes import Silhouettes
 from subphenotype.core.privacy import least_pooled
-from subphenotype.core.rule import SURE_PROBABILITY
 from subphenotype.metrics.pooling import pooled_bands, pooled_histogram
+from subphenotype.model.assignment import FITS, Assignment
+from subphenotype.model.base import Model
+from subphenotype.model.clusterer import SURE_PROBABILITY
+from subphenotype.model.placing import POOR_PERCENTILE
 from subphenotype.report.canvas import FAINT, INK, LINE, MARGIN, Chart
 from subphenotype.report.charts import forms
 from subphenotype.report.gate.sizes import Sizes
@@ -140,7 +140,7 @@ def _percentile_charts(assignment: Assignment) -> dict[str, Chart]:
 def missing_chart(columns: pd.DataFrame, patients: int) -> Chart:
     """The emptiest columns of a table's summary."""
     gapped = columns[columns["missing"] > 0]
-    top = gapped.sort_values("missing", ascending=False, kind="stable").head(forms.MOST_ROWS)
+    top = gapped.sort_values("missing", ascending=False, kind="stable").head(forms.MAX_ROWS)
     chart = Chart(
         "Missing values",
         "Dark bars are features and light ones are columns left out. Equal bars often mean tests "

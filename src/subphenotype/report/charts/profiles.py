@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from subphenotype.clinical.patient_map import SHARES, Contour, PatientMap, View
-from subphenotype.clinical.profiles import Profile
+from subphenotype.analysis.patient_map import SHARES, Contour, PatientMap, View
+from subphenotype.analysis.profiles.profile import Profile
 from subphenotype.core.arrays import NOISE, FloatArray, sample_rows
 from subphenotype.core.privacy import least_pooled
 from subphenotype.report.canvas import FAINT, MUTED, Chart, badge_style, label_room
-from subphenotype.report.charts.forms import MOST_ROWS, RIGHT, heat_map, selection, small_panels
+from subphenotype.report.charts.forms import MAX_ROWS, RIGHT, heat_map, selection, small_panels
 from subphenotype.report.key import Key, colour, shown
 from subphenotype.report.lettering import SMALL, inches
 
-_MOST_PANELS = 9
-_MOST_POINTS = 3000
+_MAX_PANELS = 9
+_MAX_POINTS = 3000
 _MAP_HEIGHT = 3.1
 _LEFT = 0.6
 _LONGEST_TITLE = 1.0  # inches; longer names of clusters go in a key
@@ -41,7 +41,7 @@ def profile_charts(profile: Profile, key: Key) -> dict[str, Chart]:
 def _leading_items(profile: Profile) -> list[tuple[str, pd.DataFrame]]:
     """Per leading variable, a title and its cells by cluster; of its levels, the most telling."""
     items = []
-    leading = profile.variables["variable"].head(MOST_ROWS)
+    leading = profile.variables["variable"].head(MAX_ROWS)
     by_variable = profile.table[profile.table["variable"].isin(leading)].groupby("variable")
     for name in leading:
         cells = by_variable.get_group(name)
@@ -55,7 +55,7 @@ def _leading_items(profile: Profile) -> list[tuple[str, pd.DataFrame]]:
 
 def units_chart(profile: Profile, key: Key, heading: str) -> Chart:
     """The variables that differ most, in their own units."""
-    items, total = _leading_items(profile)[:_MOST_PANELS], len(profile.schema)
+    items, total = _leading_items(profile)[:_MAX_PANELS], len(profile.schema)
     chart = Chart(
         heading,
         "A dot is a cluster's median and its line spans the middle half of the patients; a bar is "
@@ -109,7 +109,7 @@ def map_charts(atlas: PatientMap, key: Key, patients: bool = False) -> dict[str,
         ),
     }
     draw, marks = (
-        (_points, f"A point is one of up to {_MOST_POINTS:,} patients.")
+        (_points, f"A point is one of up to {_MAX_POINTS:,} patients.")
         if patients
         else (outlines, _OUTLINES.format(least_pooled()))
     )
@@ -167,7 +167,7 @@ def _free_spot(region: Contour, taken: list[FloatArray], room: FloatArray) -> Fl
 
 
 def _points(axes: Axes, view: View, key: Key) -> None:
-    rows = sample_rows(len(view.labels), _MOST_POINTS, np.random.default_rng(0))
+    rows = sample_rows(len(view.labels), _MAX_POINTS, np.random.default_rng(0))
     points, labels = view.points[rows], view.labels[rows]
     size = 4 if len(rows) < 1000 else 2.5
     for cluster in np.unique(labels):

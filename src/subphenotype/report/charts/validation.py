@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.replication import RECOVERED, Replication
-from subphenotype.clinical.shift import Shift
-from subphenotype.clinical.wording import DISTINCTIVE
+from subphenotype.analysis.profiles.wording import DISTINCTIVE
+from subphenotype.analysis.replication import RECOVERED, Replication
+from subphenotype.analysis.shift import Shift
 from subphenotype.report.canvas import FAINT, INK, LINE, Chart, label_room
 from subphenotype.report.charts import forms
 from subphenotype.report.charts.patients import projection_charts
-from subphenotype.report.key import MOST_CLUSTERS, Key, colour, shown
+from subphenotype.report.key import MAX_CLUSTERS, Key, colour, shown
 
-_MOST_VARIABLES = 12
-_MOST_CHANNELS = 9
+_MAX_VARIABLES = 12
+_MAX_CHANNELS = 9
 
 
 def replication_charts(found: Replication) -> dict[str, Chart]:
@@ -37,7 +37,7 @@ def shift_charts(found: Shift) -> dict[str, Chart]:
     key, charts = Key.of(found.partition), {}
     profiles = found.profiles
     if len(profiles) and profiles["mean"].notna().any():
-        own = profiles[profiles["cluster"].between(1, MOST_CLUSTERS)]
+        own = profiles[profiles["cluster"].between(1, MAX_CLUSTERS)]
         charts["profiles"] = _courses(own, key) if "time" in own else _profiles(own, found, key)
         charts["drift"] = _drift(found.drift)
     charts |= projection_charts(found.assignment, key)
@@ -59,7 +59,7 @@ def _profiles(table: pd.DataFrame, found: Shift, key: Key) -> Chart:
         .loc[order]
         for name in ("training_mean", "mean")
     )
-    leading = (then.max(axis=1) - then.min(axis=1)).nlargest(_MOST_VARIABLES).index
+    leading = (then.max(axis=1) - then.min(axis=1)).nlargest(_MAX_VARIABLES).index
     labels = _labels(table.set_index(["variable", "level"], drop=False)).groupby(level=[0, 1])
     rows, titles = np.arange(len(leading)), labels.first()[leading].tolist()
     chart = Chart(
@@ -95,10 +95,10 @@ def _courses(table: pd.DataFrame, key: Key) -> Chart:
         "Dashed lines are the clusters' means in the training cohort and solid ones their means "
         "here. A frozen model sorts any cohort into look-alike clusters, so agreement here is no "
         "proof of replication; a wide gap is a warning."
-        + forms.selection(_MOST_CHANNELS, len(items), "channels that come first"),
+        + forms.selection(_MAX_CHANNELS, len(items), "channels that come first"),
     )
     chart.key(key, shown(table["cluster"]))
-    for axes, channel in forms.small_panels(chart, items[:_MOST_CHANNELS], 1.3, inset=0.36):
+    for axes, channel in forms.small_panels(chart, items[:_MAX_CHANNELS], 1.3, inset=0.36):
         for cluster, own in channel.groupby("cluster"):
             for name, dashes in zip(("mean", "training_mean"), forms.DASHES, strict=False):
                 axes.plot(own["time"], own[name], color=colour(cluster), linestyle=dashes)
@@ -108,7 +108,7 @@ def _courses(table: pd.DataFrame, key: Key) -> Chart:
 
 def _drift(drift: pd.DataFrame) -> Chart:
     each = drift[np.isfinite(drift["smd"])].drop_duplicates("variable")
-    leading = each.head(_MOST_VARIABLES)
+    leading = each.head(_MAX_VARIABLES)
     chart = Chart(
         "How this cohort differs from the training cohort",
         "Standardised differences of the whole cohorts, at each variable's level or time that "

@@ -79,7 +79,7 @@ class Sheet:
                 self.suppressed |= rows
 
 
-class Rule(ABC):
+class CountRule(ABC):
     """Declares some columns of a table, and withholds what they would give away."""
 
     @abstractmethod
@@ -87,7 +87,7 @@ class Rule(ABC):
 
 
 @dataclass(frozen=True)
-class Count(Rule):
+class Count(CountRule):
     """Patients of the row's cluster, or of the cohort; and the ``shares`` made from them."""
 
     name: str
@@ -103,7 +103,7 @@ class Count(Rule):
 
 
 @dataclass(frozen=True)
-class Cells(Rule):
+class Cells(CountRule):
     """The cells of a cross-table, in long form.
 
     Attributes
@@ -130,7 +130,7 @@ class Cells(Rule):
 
 
 @dataclass(frozen=True)
-class Shares(Rule):
+class Shares(CountRule):
     """Shares of the row's cluster, or else of the cohort; if several, they add up to 1."""
 
     names: tuple[str, ...]
@@ -148,7 +148,7 @@ class Shares(Rule):
 
 
 @dataclass(frozen=True)
-class LevelShares(Rule):
+class LevelShares(CountRule):
     """A ``mean`` that is a share of ``n`` patients where the row has a ``level``."""
 
     prefix: str = ""
@@ -164,7 +164,7 @@ class LevelShares(Rule):
 
 
 @dataclass(frozen=True)
-class Rates(Rule):
+class Rates(CountRule):
     """Estimates without their counts. An exact rate gives away the size of its cluster."""
 
     def apply(self, sheet: Sheet) -> None:
@@ -173,7 +173,7 @@ class Rates(Rule):
 
 
 @dataclass(frozen=True)
-class Smallest(Rule):
+class Smallest(CountRule):
     """The size of some solution's smallest cluster, or with ``share`` its share of the cohort."""
 
     name: str
@@ -188,7 +188,7 @@ class Smallest(Rule):
 
 
 @dataclass(frozen=True)
-class Never(Rule):
+class Never(CountRule):
     """Columns that are some patient's own values, or near them."""
 
     names: tuple[str, ...]
@@ -198,7 +198,7 @@ class Never(Rule):
 
 
 @dataclass(frozen=True)
-class Flow(Rule):
+class Flow(CountRule):
     """The patients left after each step. A few left out would follow from those either side."""
 
     def apply(self, sheet: Sheet) -> None:
@@ -212,7 +212,7 @@ class Flow(Rule):
 
 
 @dataclass(frozen=True)
-class Undeclared(Rule):
+class Undeclared(CountRule):
     """For a table that declares nothing: any column of whole numbers may count patients."""
 
     def apply(self, sheet: Sheet) -> None:

@@ -8,21 +8,24 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from subphenotype.clinical.confounding.confounds import Confounds
-from subphenotype.clinical.courses.covariates import Characteristics
-from subphenotype.clinical.follow_up.analysis import FollowUp
-from subphenotype.clinical.outcomes.analysis import Outcomes
-from subphenotype.clinical.outcomes.finding import Finding
-from subphenotype.clinical.profiles import Profile
-from subphenotype.clinical.shift import Shift
+from subphenotype.analysis.confounding.confounds import Confounds
+from subphenotype.analysis.follow_up.analysis import FollowUp
+from subphenotype.analysis.outcomes.analysis import Outcomes
+from subphenotype.analysis.outcomes.results import OutcomeResult
+from subphenotype.analysis.profiles.characteristics import Characteristics
+from subphenotype.analysis.profiles.profile import Profile
+from subphenotype.analysis.shift import Shift
 from subphenotype.core.privacy import Withheld, is_small
 from subphenotype.core.suppression import rounded
-from subphenotype.report.gate.declared import PROFILES
 from subphenotype.report.gate.profiles import shared_profile, with_entries_marked
-from subphenotype.report.gate.prose import without_small_counts
-from subphenotype.report.gate.sizes import Sizes
-from subphenotype.report.gate.tables import shared_table, shared_tables, without_training_sizes
-from subphenotype.workflows.study import Study
+from subphenotype.report.gate.sizes import Sizes, without_small_counts
+from subphenotype.report.gate.tables import (
+    PROFILES,
+    shared_table,
+    shared_tables,
+    without_training_sizes,
+)
+from subphenotype.study.study import Study
 
 T = TypeVar("T")
 
@@ -148,7 +151,7 @@ def _outcomes(found: Outcomes, sizes: Sizes) -> Outcomes:
     return _changed(found, findings=tuple(_finding(each, sizes) for each in found.findings))
 
 
-def _finding(found: Finding, sizes: Sizes) -> Finding:
+def _finding(found: OutcomeResult, sizes: Sizes) -> OutcomeResult:
     curves = found.curves and replace(
         found.curves, table=shared_table("incidence", found.curves.table, sizes)
     )

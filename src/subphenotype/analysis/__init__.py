@@ -1,0 +1,1 @@
+"""Analyses of a cohort and its labels."""

@@ -1,0 +1,212 @@
+"""The kinds of outcome. Each says how groups are summed up, tested and regressed on."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from subphenotype.analysis.confounding.associations import nested_test
+from subphenotype.analysis.outcomes.effects import Effect, Significance
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.data.nesting import renumbered
+from subphenotype.stats.group_tests import Moments, anova, independence
+from subphenotype.stats.intervals import mean_of, rate_of
+from subphenotype.stats.regression import Family, Fit, binomial, gaussian, regress
+from subphenotype.stats.survival.tests import concordance
+
+RATES = ["outcome", "cluster", "measure", "level", "n", "count", "estimate", "lower", "upper"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Outcome(ABC):
+    """One thing that becomes of patients. Methods take each row's group and, if nested, subject.
+
+    Attributes
+    ----------
+    values : NaN where the outcome is missing.
+    meaning : what counts as the event, in words.
+    """
+
+    table: ClassVar[str] = "outcome_rates"
+    analysis: ClassVar[str] = "outcome"
+
+    name: str
+    title: str
+    meaning: str
+    values: FloatArray
+    event: str = ""
+    cause: str = ""
+
+    def take(self, rows: IntArray | BoolArray) -> Self:
+        return replace(self, values=self.values[rows])
+
+    def exclusions(self) -> dict[str, BoolArray]:
+        """Who cannot be analysed, by reason."""
+        return {"outcome missing": np.isnan(self.values)}
+
+    @abstractmethod
+    def summary(self, groups: IntArray, units: IntArray | None) -> pd.DataFrame:
+        """Each group's rates, mean or incidence, with intervals."""
+
+    @abstractmethod
+    def tests(self, groups: IntArray, units: IntArray | None, seed: int) -> list[Significance]:
+        """Whether the groups differ at all."""
+
+    def test(self, test: str, **found: Any) -> Significance:
+        """A row of ``tests.csv`` about this outcome."""
+        about: dict[str, Any] = {
+            "analysis": self.analysis,
+            "n": len(self.values),
+            "test": test,
+            **found,
+        }
+        if np.isnan(found.get("p_value", 0)):
+            about["note"] = "not testable: the outcome varies too little"
+        return Significance(variable=self.name, cause=self.cause, event=self.event, **about)
+
+    def _tested(self, row: pd.Series | dict) -> list[Significance]:
+        return [self.test(**{name: row[name] for name in ("test", "statistic", "df", "p_value")})]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Response(Outcome):
+    """An outcome that has a regression model, whose contrasts are the ``measure``."""
+
+    measure: ClassVar[str]
+    ranking: ClassVar[str] = "concordance"
+
+    @abstractmethod
+    def fit(self, terms: FloatArray, units: IntArray | None = None) -> Fit:
+        """The regression on ``terms``."""
+
+    @abstractmethod
+    def discrimination(self, risk: FloatArray) -> float:
+        """How often two patients' ``risk`` puts their outcomes in the right order."""
+
+    @property
+    def predictors(self) -> FloatArray:
+        """The columns by which it helps to impute others."""
+        return self.values[:, None]
+
+    @property
+    def events(self) -> BoolArray:
+        """The rows whose number limits the size of a model."""
+        return np.ones(len(self.values), dtype=bool)
+
+    @property
+    def models(self) -> "tuple[Response, ...]":
+        """Every model by which the clusters are compared."""
+        return (self,)
+
+    def flaw(self, rows: BoolArray) -> str:
+        """What keeps a group from any finite comparison, such as ``has no events``; or ""."""
+        return ""
+
+    def checks(self, groups: IntArray, adjustment: FloatArray) -> list[Significance]:
+        """Tests of what the model assumes of the groups' effects, on independent rows."""
+        return []
+
+    def effect(self, **fields: Any) -> Effect:
+        """A row of ``effects.csv`` about this outcome, yet to be estimated."""
+        about: dict[str, Any] = {"measure": self.measure, "n": len(self.values), **fields}
+        return Effect(outcome=self.name, cause=self.cause, event=self.event, **about)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MultiLevel(Outcome):
+    """Such as a clinical course. ``values`` are positions in ``levels``."""
+
+    levels: tuple[str, ...]
+
+    def summary(self, groups: IntArray, units: IntArray | None) -> pd.DataFrame:
+        rows = [
+            (self.name, group, "rate", level, len(values), *rate_of(values == at, subjects))
+            for group, values, subjects in _by_group(self.values, groups, units)
+            for at, level in enumerate(self.levels)
+        ]
+        return pd.DataFrame(rows, columns=RATES).assign(corrected=False)
+
+    def tests(self, groups: IntArray, units: IntArray | None, seed: int) -> list[Significance]:
+        groups, levels = renumbered(groups), renumbered(self.values)
+        k, width = groups.max() + 1, levels.max() + 1
+        counts = np.bincount(groups * width + levels, minlength=k * width).reshape(k, width)
+        row = independence([counts], seed).iloc[0].to_dict()
+        if units is not None and row["df"]:
+            row |= nested_test(np.eye(width, dtype=np.float32)[levels], groups, units, seed)
+        return self._tested(row)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Generalised(Response):
+    """A response with a generalised linear model."""
+
+    family: ClassVar[Family]
+
+    def fit(self, terms: FloatArray, units: IntArray | None = None) -> Fit:
+        return regress(type(self).family, terms, self.values, units)
+
+    def discrimination(self, risk: FloatArray) -> float:
+        return concordance(-self.values, np.ones(len(risk), dtype=bool), risk)
+
+    def mean(self, predictor: FloatArray) -> FloatArray:
+        return predictor
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Binary(Generalised):
+    """``values`` are 1 for the event and 0 for its absence."""
+
+    measure, ranking, family = "odds_ratio", "auc", binomial
+
+    def summary(self, groups: IntArray, units: IntArray | None) -> pd.DataFrame:
+        return self._levels.summary(groups, units)
+
+    def tests(self, groups: IntArray, units: IntArray | None, seed: int) -> list[Significance]:
+        return self._levels.tests(groups, units, seed)
+
+    @property
+    def events(self) -> BoolArray:
+        return self.values == (self.values.mean() <= 0.5)  # the rarer level
+
+    def flaw(self, rows: BoolArray) -> str:
+        own = self.values[rows]
+        return "has only events" if own.all() else "" if own.any() else "has no events"
+
+    def mean(self, predictor: FloatArray) -> FloatArray:
+        return expit(predictor)
+
+    @property
+    def _levels(self) -> MultiLevel:
+        """The event as the first of two levels, and the only one that is summed up."""
+        return MultiLevel(**vars(replace(self, values=1 - self.values)), levels=(self.event,))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Measurement(Generalised):
+    """A continuous outcome."""
+
+    measure, family = "mean_difference", gaussian
+
+    def summary(self, groups: IntArray, units: IntArray | None) -> pd.DataFrame:
+        rows = [
+            (self.name, group, "mean", "", len(values), np.nan, *mean_of(values, subjects))
+            for group, values, subjects in _by_group(self.values, groups, units)
+        ]
+        return pd.DataFrame(rows, columns=RATES).assign(corrected=False)
+
+    def tests(self, groups: IntArray, units: IntArray | None, seed: int) -> list[Significance]:
+        parts = [values[:, None] for _, values, _ in _by_group(self.values, groups, None)]
+        return self._tested(anova(Moments.of(parts)).iloc[0])
+
+
+def _by_group(
+    values: FloatArray, groups: IntArray, units: IntArray | None
+) -> list[tuple[int, FloatArray, IntArray | None]]:
+    members = {group: groups == group for group in np.unique(groups).tolist()}
+    return [
+        (group, values[rows], None if units is None else renumbered(units[rows]))
+        for group, rows in members.items()
+    ]

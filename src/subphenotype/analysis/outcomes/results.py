@@ -1,0 +1,252 @@
+"""Everything that is found about one outcome, and what the cluster adds to its prediction."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.analysis.base import Clustering
+from subphenotype.analysis.outcomes.corrected import corrected
+from subphenotype.analysis.outcomes.design import DesignMatrix, full_rank
+from subphenotype.analysis.outcomes.effects import Effect, Significance
+from subphenotype.analysis.outcomes.hazards import Hazard
+from subphenotype.analysis.outcomes.kinds import Generalised, Outcome, Response
+from subphenotype.analysis.outcomes.periods import by_period, is_not_proportional
+from subphenotype.analysis.outcomes.sample import AnalysisSample, GroupComparison
+from subphenotype.analysis.outcomes.spec import OutcomeSpec
+from subphenotype.analysis.outcomes.survival import IncidenceCurves
+from subphenotype.analysis.outcomes.treatment import Heterogeneity, OverallEffect
+from subphenotype.core.arrays import (
+    UNASSIGNED,
+    BoolArray,
+    FloatArray,
+    IntArray,
+    rows_afforded,
+    sample_rows,
+)
+from subphenotype.data.nesting import folds_of, is_nested, renumbered, units_of
+from subphenotype.data.table import Table
+from subphenotype.preprocessing.axes import principal_axes
+from subphenotype.preprocessing.prepare import prepared_points
+
+_FOLDS = 5
+_MAX_SPLITS, _JUDGED = 10, 5000  # few patients are split again, until so many have been judged
+_MAX_PATIENTS, _FEW_PATIENTS = 20_000, 1000
+_MAX_TERMS = 50
+_EVENTS_PER_TERM = 5  # Vittinghoff and McCulloch (2007)
+
+
+@dataclass(frozen=True)
+class AddedValue:
+    """A model with and without the cluster.
+
+    Attributes
+    ----------
+    beyond : ``adjustment`` or ``features``.
+    components : how many principal components stood in for too many columns, or 0.
+    n, measure, without, with_cluster : the cross-validation, and its AUC or concordance.
+    """
+
+    beyond: str
+    components: int
+    n: int
+    measure: str
+    without: float
+    with_cluster: float
+    test: Significance
+
+    @property
+    def row(self) -> dict[str, object]:
+        """For ``added_value.csv``."""
+        own = {name: value for name, value in vars(self).items() if name != "test"}
+        return own | {"p_value": self.test.p_value}
+
+
+def added_value(sample: AnalysisSample, cohort: Table, places: IntArray) -> list[AddedValue]:
+    """Beyond any adjustment, and beyond any features of the sample's ``places`` in ``cohort``."""
+    found, own = [], np.arange(len(places))
+    for beyond, table, at in (("adjustment", sample.adjust, own), ("features", cohort, places)):
+        if not len(table.schema):
+            continue
+        rng = np.random.default_rng(sample.seed)
+        most = rows_afforded(_MAX_PATIENTS, len(table.schema), _FEW_PATIENTS)
+        rows = sample_rows(len(at), most, rng)
+        part = sample.take(rows)
+        # Gaps are filled without the outcome, which would otherwise leak into the held-out folds.
+        terms, components = _terms(table.take(at[rows]), int(part.response.events.sum()))
+        whole = table is sample.adjust
+        tested, bases = (sample, sample.terms(adjusted=True)) if whole else (part, iter([terms]))
+        row = tested.response.test(
+            "likelihood_ratio", analysis="added_value", note=f"beyond {beyond}"
+        )
+        test = tested.gain(row, tested.response, bases)
+        scores = _cross_validated(part, terms, rng)
+        found.append(
+            AddedValue(beyond, components, len(rows), part.response.ranking, *scores, test)
+        )
+    return found
+
+
+def _terms(table: Table, events: int) -> tuple[FloatArray, int]:
+    """The columns or, if the events cannot bear so many, their leading principal components."""
+    points, most = prepared_points(table), int(np.clip(events // _EVENTS_PER_TERM, 1, _MAX_TERMS))
+    points -= points.mean(axis=0)
+    squares, axes = principal_axes([points], *points.shape)
+    scores = points @ axes[:, :most] / np.sqrt(squares[:most] / len(points))
+    return scores, most if len(squares) > most else 0
+
+
+def _cross_validated(
+    sample: AnalysisSample, terms: FloatArray, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The mean over folds, without the groups and with them. Folds keep subjects whole."""
+    response = sample.response
+    units = np.arange(len(terms)) if sample.units is None else sample.units
+    count = min(-(-_JUDGED // len(terms)), _MAX_SPLITS)
+    splits = [folds_of(units, response.events.astype(int), _FOLDS, rng) for _ in range(count)]
+    models, scores = (terms, full_rank(terms, DesignMatrix.of(sample.groups).terms)), []
+    for held in (folds == fold for folds in splits for fold in np.unique(folds)):
+        learning, judging = response.take(~held), response.take(held)
+        if not response.flaw(~held) and not held.all():
+            risks = (x[held] @ learning.fit(x[~held]).coefficients for x in models)
+            scores.append([judging.discrimination(risk) for risk in risks])
+    judged = [pair for pair in scores if not np.isnan(pair).any()]
+    without, with_groups = np.mean(judged or [[np.nan, np.nan]], axis=0)
+    return without, with_groups
+
+
+@dataclass(frozen=True, eq=False)
+class OutcomeResult:
+    """Clusters go by their numbers here.
+
+    Attributes
+    ----------
+    outcome : what was analysed, without its patients.
+    left_out : how many were, by reason.
+    summary : each cluster's rates, mean or incidence.
+    imputed : the patients with a gap in a column that was adjusted for.
+    curves : of every cause, kept with the first one.
+    """
+
+    outcome: Outcome
+    n: int
+    left_out: Mapping[str, int]
+    summary: pd.DataFrame
+    tests: tuple[Significance, ...] = ()
+    effects: tuple[Effect, ...] = ()
+    imputed: int = 0
+    imputations: int = 0
+    added: tuple[AddedValue, ...] = ()
+    treatment: Heterogeneity | None = None
+    curves: IncidenceCurves | None = None
+
+
+def find(
+    clustering: Clustering,
+    spec: OutcomeSpec,
+    outcome: Outcome,
+    reference: int,
+    weights: FloatArray | None,
+) -> OutcomeResult:
+    """Compare the clusters in one outcome. ``weights`` correct for uncertain membership."""
+    kept, left_out = _eligible(
+        {"no cluster": clustering.labels == UNASSIGNED} | outcome.exclusions()
+    )
+    own, groups, units = outcome.take(kept), clustering.labels[kept], _units(clustering, kept)
+    found = OutcomeResult(outcome.take(np.arange(0)), len(groups), left_out, pd.DataFrame())
+    if len(np.unique(groups)) < 2:
+        note = "not testable: fewer than two clusters have patients with this outcome"
+        return replace(found, tests=(own.test("not_testable", note=note),))
+    found = replace(found, summary=own.summary(groups, units))
+    if not isinstance(own, Response):
+        return replace(found, tests=tuple(own.tests(groups, units, clustering.seed)))
+
+    sample = _sample(clustering, spec, outcome, kept, clustering.labels)
+    others = [cluster for cluster in clustering.partition.clusters.tolist() if cluster != reference]
+
+    def comparisons(model: Response, adjusted: bool = False) -> list[GroupComparison]:
+        row = model.effect(cluster=0, reference=reference, adjusted=adjusted)
+        return [(replace(row, cluster=cluster), cluster, reference) for cluster in others]
+
+    effects = [
+        effect
+        for model in own.models
+        for adjusted in sample.stages
+        for effect in sample.effects(model, comparisons(model, adjusted), adjusted)
+    ]
+    tests = _tests(sample)
+    if is_not_proportional(tests):
+        effects = by_period(sample, comparisons(own), effects)
+    if isinstance(own, Generalised) and weights is not None:
+        features = clustering.embedding.schema.names
+        more, rates = corrected(sample, weights, comparisons(own), found.summary, features)
+        effects += more
+        found = replace(found, summary=pd.concat([found.summary, rates]))
+    imputed = int(np.isnan(sample.adjust.values).any(axis=1).sum())
+    return replace(
+        found,
+        tests=tuple(tests),
+        effects=tuple(effects),
+        imputed=imputed,
+        imputations=len(sample.imputations) if imputed else 0,
+        added=tuple(added_value(sample, clustering.embedding, np.flatnonzero(kept))),
+        treatment=_heterogeneity(clustering, spec, outcome, kept),
+        curves=own.curves(groups, units) if isinstance(own, Hazard) and own.number == 1 else None,
+    )
+
+
+def _eligible(exclusions: Mapping[str, BoolArray]) -> tuple[BoolArray, dict[str, int]]:
+    """Who is kept, and how many are left out for each reason that is the first to apply."""
+    gone = np.logical_or.accumulate(list(exclusions.values()))
+    counts = np.diff(gone.sum(axis=1), prepend=0).tolist()
+    return ~gone[-1], {reason: n for reason, n in zip(exclusions, counts, strict=True) if n}
+
+
+def _units(clustering: Clustering, kept: BoolArray) -> IntArray | None:
+    units = renumbered(units_of(clustering.embedding)[kept])
+    return units if is_nested(units) else None
+
+
+def _sample(
+    clustering: Clustering, spec: OutcomeSpec, outcome: Outcome, kept: BoolArray, groups: IntArray
+) -> AnalysisSample:
+    assert isinstance(outcome, Response)
+    adjust = spec.adjust.take(kept)
+    adjust = adjust.select(np.flatnonzero(~np.isnan(adjust.values).all(axis=0)))
+    return AnalysisSample(
+        outcome.take(kept),
+        groups[kept],
+        _units(clustering, kept),
+        adjust,
+        clustering.seed,
+        clustering.jobs,
+    )
+
+
+def _tests(sample: AnalysisSample) -> list[Significance]:
+    """The usual tests count every row as a patient, so nested rows get a robust one instead."""
+    response, groups = sample.response, sample.groups
+    if sample.units is None:
+        tests = [test for each in response.models for test in each.tests(groups, None, sample.seed)]
+    else:
+        rows = ((each, each.test("robust_wald", note=each.measure)) for each in response.models)
+        tests = [sample.gain(row, each, sample.terms(adjusted=False)) for each, row in rows]
+    return tests + sample.checks()
+
+
+def _heterogeneity(
+    clustering: Clustering, spec: OutcomeSpec, outcome: Outcome, kept: BoolArray
+) -> Heterogeneity | None:
+    treatment = spec.treatment
+    if treatment is None or not (kept := kept & ~np.isnan(treatment.values)).any():
+        return None
+    arms = np.nan_to_num(treatment.values).astype(int)
+    spec = replace(spec, adjust=spec.adjust.without([treatment.name], "treatment"))
+    # The trial's own effect needs no cluster, so it leaves nobody out for lack of one.
+    everyone = ~np.isnan(treatment.values) & ~np.isnan(outcome.values)
+    overall = OverallEffect.of(_sample(clustering, spec, outcome, everyone, arms), treatment)
+    sample = _sample(
+        clustering, spec, outcome, kept, clustering.labels * len(treatment.arms) + arms
+    )
+    return Heterogeneity.of(sample, treatment, clustering.partition.clusters.tolist(), overall)

@@ -1,0 +1,1 @@
+"""What the patients of each cluster are like."""

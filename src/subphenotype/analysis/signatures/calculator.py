@@ -1,0 +1,239 @@
+"""The bedside calculator: a few variables that nearly give a patient's cluster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.analysis.base import Analysis, Clustering
+from subphenotype.analysis.signatures.formula import Formula, Input, Region
+from subphenotype.analysis.signatures.selection import MIN_PATIENTS, Candidates, Selection
+from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray, IntArray
+from subphenotype.core.dispatch import upward
+from subphenotype.core.errors import listing, require
+from subphenotype.core.executor import serial_blas
+from subphenotype.data.roles import as_texts
+from subphenotype.data.schema import Schema
+from subphenotype.data.table import Table
+
+MAX_INPUTS = 6
+TRUSTED = 0.8  # the agreement below which the page warns
+RECOGNISED = 0.5  # the same, for the patients of any one cluster
+
+MAX_PATIENTS = 3000
+_WORTH_ASKING = 0.01  # the agreement that more variables must add
+_CLEARLY = 3  # standard errors; two would pass noise, since the best of six sizes is taken
+_MIN_COMPLETE = 0.2  # the share of patients who must have all of a formula's inputs
+_UNLIKE = "this combination of values is unlike any training patient"
+
+
+def calculator(
+    cohort: Table | pd.DataFrame, labels: Any, *, exclude: Sequence[str] | str = (), seed: int = 0
+) -> "Calculator":
+    """Imitate ``labels`` by a multinomial logistic model on at most six variables.
+
+    Parameters
+    ----------
+    labels : a model, a label for each patient, the column that holds them, or a study's
+        solution, whose verdict the page then states.
+    exclude : names or globs of the variables that may not be chosen.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> cohort = sub.datasets.with_subgroups(n=200, p=8, k=2, separation=10)
+    >>> found = sub.calculator(cohort.frame, cohort.labels)
+    >>> found.agreement > 0.95, found.predict(cohort.frame).shape
+    (True, (200, 2))
+    """
+    verdict = getattr(labels, "verdict", None)
+    return calculator_of(Clustering.of(cohort, labels, seed=seed), as_texts(exclude), verdict)
+
+
+def calculator_of(
+    clustering: Clustering, exclude: tuple[str, ...], verdict: str | None
+) -> "Calculator":
+    """The smallest formula that does nearly as well as any. An ``InputError`` says if none does."""
+    with serial_blas():
+        pool = Candidates.of(clustering, exclude, MAX_PATIENTS)
+        path, *paths = (_path(pool, rows) for rows in pool.trainings)
+        require(path, "No variable predicts the groups.")
+        fitter = _Fitter(pool, {at for each in (path, *paths) for at in each})
+        held_out = [fitter.held_out(paths, size) for size in range(1, len(path) + 1)]
+        sizes = _sizes(pool, path, held_out)
+        size = int(sizes["size"][sizes["chosen"]].item())
+        formula = fitter.fit(path[:size], pool.trainings[0])
+        region = fitter.region(path[:size], pool.trainings[0])
+    judged = held_out[size - 1] != UNASSIGNED
+    right = pd.Series(held_out[size - 1] == pool.classes)[judged].groupby(pool.classes[judged])
+    recovery = right.agg(n="size", agreement="mean").reindex(range(pool.k), fill_value=0)
+    recovery.insert(0, "cluster", pool.clusters)
+    schema = Schema(tuple(e.column for e in formula.inputs), None, pool.table.schema.missing_codes)
+    return Calculator(clustering.partition, schema, formula, sizes, recovery, verdict, region)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calculator(Analysis):
+    """A formula for each cluster's probability. Agreement is on held-out, complete patients.
+
+    Attributes
+    ----------
+    sizes : per number of variables, the one added and the agreement with the labels.
+    recovery : per cluster, the share of its patients that the chosen size puts in it.
+    verdict : that of the groups, if it is known.
+    region : the combinations of measurements that get an answer, if it asks for any.
+    """
+
+    schema: Schema
+    formula: Formula
+    sizes: pd.DataFrame
+    recovery: pd.DataFrame
+    verdict: str | None
+    region: Region | None = None
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.schema.names
+
+    @property
+    def agreement(self) -> float:
+        return float(self.sizes["agreement"].iloc[len(self.schema) - 1])
+
+    @property
+    def clusters(self) -> IntArray:
+        return self.recovery["cluster"].to_numpy()
+
+    @property
+    def titles(self) -> list[str]:
+        """What the page and :meth:`predict` call the ``clusters``."""
+        return [self.partition.title(at) for at in self.clusters]
+
+    def predict(self, patients: pd.DataFrame | Table) -> pd.DataFrame:
+        """A column of probabilities per cluster; empty where :meth:`reasons` gives a reason."""
+        values, accepted = self._read(patients)
+        rows = self._answered(values, accepted)
+        found = np.full((len(values), len(self.clusters)), np.nan)
+        found[rows] = self.formula.probabilities(values[rows])
+        return pd.DataFrame(found, _index(patients), self.titles)
+
+    def reasons(self, patients: pd.DataFrame | Table) -> pd.Series:
+        """Per patient, why the calculator has no answer, or ""."""
+        names = np.array(self.variables, dtype=object)
+        values, accepted = self._read(patients)
+        lacking = (listing(names[~row], MAX_INPUTS) for row in accepted)
+        texts = [text and f"missing or out of range: {text}" for text in lacking]
+        reasons = pd.Series(texts, _index(patients), name="reason")
+        return reasons.mask(accepted.all(axis=1) & ~self._answered(values, accepted), _UNLIKE)
+
+    def write(self, path: str | PathLike[str]) -> None:
+        """Write the page, which works offline and holds no patient."""
+        upward("write calculator")(self, path)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            "calculator_sizes": self.sizes,
+            "calculator": self.partition.labelled(self.formula.table(self.clusters)),
+            "calculator_clusters": self.partition.labelled(self.recovery),
+        }
+
+    def headline(self) -> str:
+        inputs = listing((column.title for column in self.schema), MAX_INPUTS)
+        return (
+            f"A calculator on {inputs} gives {self.agreement:.1%} of held-out patients their group."
+        )
+
+    def cautions(self) -> list[str]:
+        """What a user must know before relying on an answer, other than the verdict."""
+        missed = np.array(self.titles, dtype=object)[self.recovery["agreement"] < RECOGNISED]
+        wrong = (
+            f"It is wrong for {1 - self.agreement:.0%} of patients, so it is only a rough guide."
+        )
+        return [wrong] * (self.agreement < TRUSTED) + [
+            f"It misses most patients of {listing(missed)}."
+        ] * bool(len(missed))
+
+    def _answered(self, values: FloatArray, accepted: BoolArray) -> BoolArray:
+        rows = np.all(accepted, axis=1)
+        if self.region:
+            rows[rows] = self.region.holds(self.formula.inputs, values[rows])
+        return rows
+
+    def _read(self, patients: pd.DataFrame | Table) -> tuple[FloatArray, BoolArray]:
+        values = Table.conform(patients, self.schema).values
+        each = zip(self.formula.inputs, values.T, strict=True)
+        return values, np.column_stack([entry.accepts(own) for entry, own in each])
+
+
+class _Fitter:
+    """Fits formulas to those patients of a pool whom the page would accept."""
+
+    def __init__(self, pool: Candidates, variables: set[int]) -> None:
+        self.pool, self.values, columns = pool, pool.table.values, pool.table.schema.columns
+        self.inputs = {
+            j: Input.of(columns[j], self.values[:, j], pool.shifts[j]) for j in variables
+        }
+        self.accepted = {j: entry.accepts(self.values[:, j]) for j, entry in self.inputs.items()}
+
+    def fit(self, variables: list[int], rows: BoolArray) -> Formula:
+        rows, inputs = rows & self._complete(variables), tuple(self.inputs[j] for j in variables)
+        return Formula.fit(
+            inputs, self.values[:, variables][rows], self.pool.classes[rows], self.pool.k
+        )
+
+    def region(self, variables: list[int], rows: BoolArray) -> Region | None:
+        rows, inputs = rows & self._complete(variables), tuple(self.inputs[j] for j in variables)
+        return Region.of(inputs, self.values[:, variables][rows], self.pool.classes[rows])
+
+    def held_out(self, paths: list[list[int]], size: int) -> IntArray:
+        """Each patient's class by the first ``size`` variables chosen without them, or -1."""
+        classes = np.full(len(self.values), UNASSIGNED)
+        for rows, path in zip(self.pool.trainings[1:], paths, strict=True):
+            variables, complete = path[:size], self._complete(path[:size])
+            if variables and (complete & rows).any():
+                values = self.values[:, variables][complete & ~rows]
+                classes[complete & ~rows] = (
+                    self.fit(variables, rows).probabilities(values).argmax(1)
+                )
+            else:
+                classes[~rows] = np.bincount(self.pool.classes[rows]).argmax()
+        return classes
+
+    def _complete(self, variables: list[int]) -> BoolArray:
+        return np.all(
+            [np.ones(len(self.values), bool), *(self.accepted[j] for j in variables)], axis=0
+        )
+
+
+def _path(pool: Candidates, rows: BoolArray) -> list[int]:
+    selection = Selection(pool, rows)
+    selection.forward(MAX_INPUTS, dropping=False)
+    return selection.variables
+
+
+def _sizes(pool: Candidates, path: list[int], held_out: list[IntArray]) -> pd.DataFrame:
+    rows = []
+    for size, (at, classes) in enumerate(zip(path, held_out, strict=True), 1):
+        column, truth = pool.table.schema.columns[at], pool.classes[classes != UNASSIGNED]
+        counts = np.array([np.sum(classes == pool.classes), np.bincount(truth, minlength=1).max()])
+        rows.append((size, column.name, column.title, len(truth), *counts / max(len(truth), 1)))
+    table = pd.DataFrame(
+        rows, columns=["size", "variable", "title", "n", "agreement", "largest_share"]
+    )
+    n, agreement = table["n"], table["agreement"]
+    enough = n >= max(_MIN_COMPLETE * len(pool.classes), MIN_PATIENTS)
+    require(enough.any(), "Too few patients have the variables that tell the groups apart.")
+    error = np.sqrt(agreement * (1 - agreement) / n)
+    useful = agreement[enough & (agreement - _CLEARLY * error > table["largest_share"])]
+    require(
+        len(useful),
+        f"No formula on up to {MAX_INPUTS} variables does clearly better, on held-out patients, "
+        "than naming the largest group.",
+    )
+    return table.assign(chosen=table.index == (useful >= useful.max() - _WORTH_ASKING).idxmax())
+
+
+def _index(patients: pd.DataFrame | Table) -> pd.Index | None:
+    return patients.index if isinstance(patients, pd.DataFrame) else None

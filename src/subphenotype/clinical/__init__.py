@@ -1,1 +1,0 @@
-"""What the subgroups look like in clinical terms."""

@@ -1,1 +1,0 @@
-"""Clusters of trajectories, described and compared."""

@@ -1,1 +1,0 @@
-"""Regression models for outcomes and for labels."""

@@ -1,1 +1,0 @@
-"""Time to an event, with censoring and competing risks."""

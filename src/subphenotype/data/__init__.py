@@ -1,0 +1,1 @@
+"""Patients: tables, trajectories and distances, their schemas, and the cohort of a study."""

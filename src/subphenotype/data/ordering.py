@@ -1,0 +1,102 @@
+"""An order of patients and of features that depends on their values alone.
+
+A seed picks positions: the rows of a sample, the first centres of k-means, the noise for a column.
+Whatever draws at random does so in this order, so that shuffling a file changes no result.
+The order rests on ranks and on the shapes of distributions, which a change of unit leaves alone.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, zero_filled
+from subphenotype.data.base import Data
+from subphenotype.data.pairwise import Pairwise, row_blocks
+from subphenotype.data.table import Table
+from subphenotype.data.trajectories import Trajectories
+
+_DECIMALS = 8  # of a kurtosis; beyond them it depends on the order of summation
+_STEPS = 2**20  # into which a patient's largest distance is cut, for sums that are exact
+
+
+def row_order(data: Data, where: BoolArray | None = None) -> IntArray:
+    """The patients' positions in canonical order: everyone's, or those ``where`` it is true.
+
+    They are sorted by their values, then by subject and id. A fixed shuffle follows, so that the
+    first rows, or every tenth, are a fair sample.
+    """
+    order = _lexicographic(_keys(data), len(data))
+    order = order if where is None else order[where[order]]
+    return order[np.random.default_rng(0).permutation(len(order))]
+
+
+def column_order(values: FloatArray, names: Sequence[str] = ()) -> IntArray:
+    """The positions of the columns of ``values``, by rising kurtosis and then by name."""
+    kurtosis = _kurtosis(values).round(_DECIMALS)
+    return np.lexsort((np.array(names), kurtosis) if names else (kurtosis,))
+
+
+def with_columns_ordered(table: Table) -> Table:
+    """The table with its features in canonical order."""
+    return table.select(column_order(table.values, table.schema.names))
+
+
+def _keys(data: Data) -> Iterator[np.ndarray]:
+    """What patients are sorted by, first to last. Each is worked out only if a tie remains."""
+    if isinstance(data, Pairwise):
+        yield from _distance_keys(data) if data.points is None else _keys(data.points)
+    elif isinstance(data, Trajectories):
+        binned = data.binned.astype(np.float32)  # a mean's last digits depend on the records' order
+        for channel in column_order(data.values, data.schema.names):
+            yield from binned[:, :, channel].T
+    elif isinstance(data, Table):
+        for column in column_order(data.values, data.schema.names):
+            yield data.values[:, column]
+    if data.groups is not None:
+        yield data.groups
+    if data.id_column is not None:
+        yield data.ids.astype(str)
+
+
+def _distance_keys(pairs: Pairwise) -> FloatArray:
+    """(3, patients): the largest of each patient's distances, their sum and sum of squares."""
+    keys, everyone = np.empty((3, len(pairs))), np.arange(len(pairs))
+    for rows in row_blocks(len(pairs), len(pairs)):
+        block = pairs.take(everyone[rows]).to(pairs.positions)
+        largest = block.max(axis=1, keepdims=True, initial=0)
+        block *= _STEPS / np.where(largest > 0, largest, 1)
+        steps = block.astype(np.int64)
+        keys[:, rows] = largest[:, 0], steps.sum(axis=1), np.einsum("ij,ij->i", steps, steps)
+    return keys
+
+
+def _lexicographic(keys: Iterable[np.ndarray], n: int) -> IntArray:
+    """As ``np.lexsort`` with the first key first, but each key sorts only the rows still tied."""
+    order, tied, runs = np.arange(n), np.arange(n), np.zeros(n, dtype=np.int64)
+    for key in keys:
+        rows = order[tied]
+        ranks = runs * n + np.unique(key[rows], return_inverse=True)[1]
+        rising = np.argsort(ranks)
+        order[tied] = rows[rising]
+        runs = np.cumsum(np.diff(ranks[rising], prepend=-1) > 0)
+        shared = np.bincount(runs)[runs] > 1
+        tied, runs = tied[shared], runs[shared]
+        if not len(tied):
+            break
+    return order
+
+
+def _kurtosis(values: FloatArray) -> FloatArray:
+    """Of each column's observed values; 0 if they do not vary."""
+    blocks = [values[rows] for rows in row_blocks(*values.shape)]
+    count, total, second, fourth = np.zeros((4, values.shape[1]))
+    least = np.fmin.reduce(values, initial=np.inf)  # taken out first, so that a constant is exact
+    for block in blocks:
+        count += len(block) - np.isnan(block).sum(axis=0)
+        total += zero_filled(block - least).sum(axis=0)
+    mean = least + total / np.maximum(count, 1)
+    for block in blocks:
+        squares = zero_filled(block - mean) ** 2
+        second += squares.sum(axis=0)
+        fourth += np.einsum("ij,ij->j", squares, squares)
+    return np.divide(count * fourth, second**2, out=np.zeros(len(count)), where=second**2 > 0)

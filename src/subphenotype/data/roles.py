@@ -1,0 +1,204 @@
+"""What the user says each column is for. ``--help`` loads this, so it imports no NumPy."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from subphenotype.core.options import (
+    FILE_OR_FRAME,
+    PAIRS,
+    READING,
+    READING_OR_ASSIGNING,
+    READING_OR_VALIDATING,
+    TEXT,
+    TEXTS,
+    Group,
+    Keywords,
+    as_texts,
+    declare,
+    documented,
+    refusal,
+)
+
+__all__ = ["Roles", "as_texts"]
+
+
+def _encoding(name: str, value: Any) -> str:
+    encoding: str = TEXT.read(name, value)
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        raise refusal(name, "a name such as cp1252, utf-16 or gbk", encoding) from None
+    return encoding
+
+
+_ENCODING = replace(TEXT, read=_encoding)
+_CODES = replace(TEXTS, in_file=list[str | float] | str | float)
+
+
+@documented
+@dataclass(frozen=True, kw_only=True)
+class Roles(Keywords):
+    """The role of each column of a table.
+
+    A list is a sequence or one comma-separated string, and column names may be globs (``Var*``).
+    From Python, ``weights`` and ``where`` may be dicts and ``codebook`` a DataFrame.
+    """
+
+    id: str | None = declare(
+        TEXT,
+        "Column that identifies each patient. Without it, rows are numbered from 1.",
+        "COL",
+        Group.COLUMNS,
+        READING_OR_ASSIGNING,
+    )
+    labels: str | None = declare(
+        TEXT,
+        "Column of the groups to evaluate, as text or numbers. A blank is a patient with no group.",
+        "COL",
+        Group.LABELS,
+        ("evaluate",),
+    )
+    features: tuple[str, ...] = declare(
+        TEXTS,
+        "Columns to find subgroups in. By default, every usable column that has no other role.",
+        "COLS",
+        Group.COLUMNS,
+        READING,
+        default=(),
+    )
+    exclude: tuple[str, ...] = declare(
+        TEXTS, "Columns that are not features.", "COLS", Group.COLUMNS, READING, default=()
+    )
+    continuous: tuple[str, ...] = declare(
+        TEXTS,
+        "Columns to treat as measurements, however few values they take.",
+        "COLS",
+        Group.COLUMNS,
+        READING_OR_VALIDATING,
+        default=(),
+    )
+    categorical: tuple[str, ...] = declare(
+        TEXTS,
+        "Columns to treat as categories with no order.",
+        "COLS",
+        Group.COLUMNS,
+        READING_OR_VALIDATING,
+        default=(),
+    )
+    ordinal: tuple[str, ...] = declare(
+        TEXTS,
+        "Columns to treat as ordered categories. COL=low<mid<high gives the order of text levels.",
+        "COLS",
+        Group.COLUMNS,
+        READING_OR_VALIDATING,
+        default=(),
+    )
+    weights: tuple[str, ...] = declare(
+        PAIRS,
+        "COL=W makes a feature count as W copies of itself would.",
+        "COL=W",
+        Group.COLUMNS,
+        READING,
+        default=(),
+    )
+    codebook: str | None = declare(
+        FILE_OR_FRAME,
+        "File of labels, types, value labels, level orders and missing codes, a row per column.",
+        "FILE",
+        Group.COLUMNS,
+        READING_OR_VALIDATING,
+    )
+    encoding: str | None = declare(
+        _ENCODING,
+        "Of every text, SPSS, Stata or SAS file, if not UTF-8 or what the file says: cp1252 for "
+        "Excel's CSV on Western Windows.",
+        "NAME",
+        Group.COLUMNS,
+        READING_OR_ASSIGNING,
+    )
+    missing_codes: tuple[str, ...] = declare(
+        _CODES,
+        'Values that mean missing, such as -1,-9999. "none" keeps such values as measurements.',
+        "CODES",
+        Group.COLUMNS,
+        READING_OR_ASSIGNING,
+        default=(),
+    )
+    where: tuple[str, ...] = declare(
+        PAIRS,
+        "Keep only the rows with COL=VALUE, or in the inclusive range COL=2014:2017.",
+        "COL=VALUE",
+        Group.COLUMNS,
+        READING_OR_ASSIGNING,
+        default=(),
+    )
+    group: str | None = declare(
+        TEXT,
+        "Column of the subject or family that each row is nested in.",
+        "COL",
+        Group.COLUMNS,
+        READING_OR_VALIDATING,
+    )
+    site: str | None = declare(
+        TEXT,
+        "Column of the centre that each patient came from. It is tested as a confounder, and "
+        "left out in turn; it is never a feature.",
+        "COL",
+        Group.CONFOUNDS,
+        READING_OR_VALIDATING,
+    )
+    outcome: tuple[str, ...] = declare(
+        TEXTS,
+        "Outcome column, as COL or COL=EVENT. It is never a feature.",
+        "COL",
+        Group.OUTCOMES,
+        READING_OR_VALIDATING,
+        default=(),
+    )
+    survival: tuple[str, ...] = declare(
+        TEXTS,
+        "Follow-up columns, as TIME:STATUS, where status 0 is censored. They are never features.",
+        "TIME:STATUS",
+        Group.OUTCOMES,
+        READING_OR_VALIDATING,
+        default=(),
+    )
+    censored: tuple[str, ...] = declare(
+        TEXTS,
+        "The status that means no event, if it is not 0: VALUE, or STATUS=VALUE for one of "
+        'several columns. "none" says that every patient had an event.',
+        "VALUE",
+        Group.OUTCOMES,
+        READING_OR_VALIDATING,
+        default=(),
+    )
+    treatment: str | None = declare(
+        TEXT,
+        "Treatment column, as COL or COL=CONTROL. It is never a feature.",
+        "COL",
+        Group.OUTCOMES,
+        READING_OR_VALIDATING,
+    )
+    adjust: tuple[str, ...] = declare(
+        TEXTS,
+        "Columns to adjust outcome models for. They do not change the subgroups. Numbers get "
+        "one slope, unless they are declared categorical or ordinal.",
+        "COLS",
+        Group.OUTCOMES,
+        READING_OR_VALIDATING,
+        default=(),
+    )
+    confounders: tuple[str, ...] = declare(
+        TEXTS,
+        "Columns that should not explain the subgroups. Each is tested; none changes the "
+        "subgroups.",
+        "COLS",
+        Group.CONFOUNDS,
+        READING_OR_VALIDATING,
+        default=(),
+    )
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The column roles alone, to pass on as ``read_table(path, **roles.keywords)``."""
+        return {field.name: getattr(self, field.name) for field in fields(Roles)}

@@ -1,0 +1,284 @@
+"""A table with one row per patient, its imputed cells and its summary."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from html import escape
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, frozen
+from subphenotype.core.errors import listing
+from subphenotype.data.base import Data
+from subphenotype.data.parsing.column_roles import ColumnRoles
+from subphenotype.data.parsing.conforming import read_by_schema
+from subphenotype.data.parsing.features import read
+from subphenotype.data.parsing.reading import Reading
+from subphenotype.data.parsing.source import Source
+from subphenotype.data.roles import Roles
+from subphenotype.data.schema import MEASURED, Column, Kind, Schema
+from subphenotype.data.source_columns import SourceColumns
+
+_LEVELS_SHOWN = 8
+
+_COLUMNS_SHOWN = 40
+
+
+@dataclass(frozen=True, eq=False)
+class ImputedCells:
+    """(imputations, gaps) ``cells``, and for each cell of the table its place among them, or -1."""
+
+    cells: FloatArray
+    places: IntArray
+
+    @classmethod
+    def of(cls, cells: FloatArray, gaps: BoolArray) -> Self:
+        """Where ``cells`` fill the ``gaps`` column by column."""
+        places = np.full(gaps.shape, -1, np.int32)
+        places.T[gaps.T] = np.arange(cells.shape[1])
+        return cls(cells, places)
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getitem__(self, part: Any) -> Self:
+        """Those of ``values[part]``."""
+        return replace(self, places=self.places[part])
+
+    def fill(self, values: FloatArray, at: int) -> FloatArray:
+        """A copy of ``values``, completed by one imputation."""
+        complete, gaps = np.array(values, dtype=float), self.places >= 0
+        complete[gaps] = self.cells[at, self.places[gaps]]
+        return complete
+
+
+def summarise(
+    schema: Schema, values: FloatArray, left_out: dict[str, str], gaps: dict[str, int]
+) -> pd.DataFrame:
+    """The features, then the other columns with their role or the reason they are left out."""
+    lows = np.fmin.reduce(values, axis=0, initial=np.nan)
+    highs = np.fmax.reduce(values, axis=0, initial=np.nan)
+    missing = np.isnan(values).sum(axis=0)
+    rows = [
+        (column.name, "feature", str(column.kind), column.label, _extent(column, low, high), n)
+        for column, low, high, n in zip(schema, lows, highs, missing.tolist(), strict=True)
+    ]
+    rows += [(name, reason, "", "", "", gaps.get(name, 0)) for name, reason in left_out.items()]
+    return pd.DataFrame(rows, columns=["column", "role", "kind", "label", "values", "missing"])
+
+
+def without_ranges(summary: pd.DataFrame) -> pd.DataFrame:
+    """A summary to share: the ends of a measurement's range are two patients' own values."""
+    return summary.assign(values=summary["values"].mask(summary["kind"].isin(MEASURED), ""))
+
+
+def make_up(schema: Schema, values: FloatArray, others: int) -> str:
+    """The size and kinds of a table that has some ``others`` beside its features, in a sentence."""
+    kinds = Counter(column.kind for column in schema)
+    text = f"{len(values):,} patients, {len(schema):,} features"
+    if kinds:
+        text += f" ({', '.join(f'{n:,} {kind}' for kind, n in kinds.most_common())})"
+        text += f", {np.isnan(values).sum() / max(values.size, 1):.1%} missing"
+    return f"{text}; {others:,} other column{'s' * (others > 1)}." if others else f"{text}."
+
+
+def decoded(schema: Schema, values: FloatArray) -> pd.DataFrame:
+    """The features in their own units and levels."""
+    return pd.DataFrame({c.name: _decoded(c, v) for c, v in zip(schema, values.T, strict=True)})
+
+
+def _decoded(column: Column, values: FloatArray) -> FloatArray | pd.Categorical:
+    if not column.levels:
+        return values
+    codes = np.nan_to_num(values, nan=-1).astype(int)
+    return pd.Categorical.from_codes(codes, list(column.levels), column.kind == Kind.ORDINAL)
+
+
+def _extent(column: Column, low: float, high: float) -> str:
+    if column.kind == Kind.ORDINAL and len(column.levels) <= _LEVELS_SHOWN:
+        return " < ".join(column.levels)
+    if column.levels:
+        return listing(column.levels, _LEVELS_SHOWN)
+    return "" if np.isnan(low) else f"{low:.6g} to {high:.6g}"
+
+
+class Table(Data):
+    """Features as numbers, with the schema that says what they mean.
+
+    Parameters
+    ----------
+    frame : a DataFrame or 2-D array with a row per patient. It is copied, never changed.
+    **roles : the fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
+
+    Attributes
+    ----------
+    values : (patients, features) read-only array; NaN is missing, categories are level positions.
+    left_out : for each column that is not a feature, the reason.
+    notes : what reading changed or noticed, in plain words.
+    warnings : what the reader of a report must be told first.
+    remarks : per patient, what could not be used (an unseen level), or "".
+    source : every column of the file that it was read from, and their roles.
+    imputed : values for its gaps, from several imputations.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"id": ["a", "b", "c"], "bili": [0.7, 1.4, None]})
+    >>> Table(frame, id="id").schema.names
+    ('bili',)
+    """
+
+    schema: Schema
+    values: FloatArray
+    left_out: dict[str, str]
+    source: SourceColumns
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    remarks: np.ndarray | None = None
+    imputed: ImputedCells | None = None
+
+    _as_read = False
+
+    def __init__(self, frame: pd.DataFrame | np.ndarray | Source, **roles: Any) -> None:
+        given = Roles.from_keywords(roles)
+        self._fill(read(Source.of(frame, index=(given.id, given.group)), given).checked())
+
+    @classmethod
+    def from_reading(cls, reading: Reading) -> Self:
+        """The table that a reading made, whatever problems it found."""
+        table = cls.__new__(cls)
+        table._fill(reading)
+        return table
+
+    def _fill(self, reading: Reading) -> None:
+        self.schema, self.left_out = reading.schema, reading.left_out
+        self.ids, self.id_column, self.groups = reading.ids, reading.id, reading.groups
+        self.notes, self.warnings = tuple(reading.notes), tuple(reading.warnings)
+        self.remarks = reading.remarks
+        columns = reading.values
+        self.values = frozen(np.stack(columns, axis=1) if columns else np.empty((len(self), 0)))
+        self.source = SourceColumns(reading.source, reading.codes, reading.cast or ColumnRoles())
+        self._as_read = True
+
+    @classmethod
+    def from_values(cls, values: FloatArray, schema: Schema | None = None) -> Self:
+        """Wrap encoded values as they are; without a schema every column is continuous."""
+        table = cls.__new__(cls)
+        table.ids = np.arange(1, len(values) + 1)
+        table.left_out, table.source = {}, SourceColumns.bare()
+        names = (f"x{j + 1}" for j in range(values.shape[1]))
+        return table.with_values(np.array(values, float), schema or Schema.continuous(names))
+
+    @classmethod
+    def conform(cls, data: "pd.DataFrame | np.ndarray | Table", schema: Schema) -> "Table":
+        """Read new patients by a training schema, learning nothing from them."""
+        if not isinstance(data, Table):
+            source = Source.of(data, index=(schema.id,))
+            return cls.from_reading(read_by_schema(source, schema).checked())
+        if data.schema == schema:
+            return data
+        source = data._cells()
+        named = data.id_column is not None or source.find(schema.id or "") is None
+        reading = read_by_schema(source, schema, data.source.codes, identify=not named)
+        if named:
+            reading.ids, reading.id = data.ids, data.id_column
+        reading.groups, reading.cast = data.groups, data.source.roles
+        return cls.from_reading(reading.checked())
+
+    def _cells(self) -> Source:
+        """These patients' cells as given, except for features that have changed since."""
+        if self.source.is_bare:
+            return Source.of(self.frame)
+        source = self.source.cells(self.source.whole.columns)
+        if self._as_read:
+            return source
+        return replace(source, columns=source.columns | Source.of(self.frame).columns)
+
+    def with_values(self, values: FloatArray, schema: Schema | None = None) -> Self:
+        """The same patients, described by other values."""
+        table = copy(self)
+        table.values = frozen(values)
+        table._as_read, table.imputed = False, None
+        if schema is not None:
+            table.schema = schema
+        return table
+
+    def with_imputed(self, imputed: ImputedCells) -> Self:
+        """The same table, gaps and all, with these imputations of them."""
+        table = copy(self)
+        table.imputed = imputed
+        return table
+
+    def completed(self, at: int) -> Self:
+        """The table as one of its imputations fills it; after the last comes the first again."""
+        assert self.imputed is not None
+        return self.with_values(self.imputed.fill(self.values, at % len(self.imputed)))
+
+    def take(self, rows: IntArray | BoolArray) -> Self:
+        table = self._identified(rows)
+        table.values = frozen(self.values[rows])
+        table.imputed = None if self.imputed is None else self.imputed[rows]
+        table.remarks = None if self.remarks is None else self.remarks[rows]
+        table.source = self.source.take(rows)
+        return table
+
+    def keeping_columns(self, names: Iterable[str]) -> Self:
+        source = self.source.keeping(names)
+        if source is self.source:
+            return self
+        table = copy(self)
+        table.source, table._as_read = source, False
+        return table
+
+    def select(self, features: IntArray | BoolArray) -> Self:
+        """The given features, by position or mask."""
+        positions = np.arange(len(self.schema))[features]
+        columns = tuple(self.schema.columns[j] for j in positions)
+        table = self.with_values(self.values[:, positions], replace(self.schema, columns=columns))
+        table.imputed = None if self.imputed is None else self.imputed[:, positions]
+        table._as_read = self._as_read
+        return table
+
+    def source_column(self, name: str) -> pd.Series:
+        """Any column of these patients, such as an outcome, with missing codes made NaN.
+
+        It is float if every value is a number, and otherwise categorical, as are labelled codes.
+        """
+        return self.source.column(name)
+
+    def without(self, names: Sequence[str], reason: str) -> Self:
+        """The table in which none of these columns is a feature, for the given ``reason``."""
+        kept = np.array([name not in names for name in self.schema.names], dtype=bool)
+        table = copy(self) if kept.all() else self.select(kept)
+        table.left_out = self.left_out | {n: reason for n in names if n in self.schema.names}
+        return table
+
+    @property
+    def extremes(self) -> tuple[FloatArray, FloatArray]:
+        """Each patient's lowest and highest value per feature, which here are the same."""
+        return self.values, self.values
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """A row per column: its role, kind, label, levels or range, and missing count."""
+        gaps = self.source.missing_counts(self.left_out)
+        return summarise(self.schema, self.values, self.left_out, gaps)
+
+    def headline(self) -> str:
+        """The table's size and make-up in plain words."""
+        return make_up(self.schema, self.values, len(self.left_out))
+
+    def __repr__(self) -> str:
+        shown = self.summary.to_string(index=False, max_rows=_COLUMNS_SHOWN, max_colwidth=40)
+        return f"Table of {self.headline()}\n\n{shown}"
+
+    def _repr_html_(self) -> str:
+        shown = self.summary.to_html(index=False, max_rows=_COLUMNS_SHOWN)
+        return f"<p>Table of {escape(self.headline())}</p>{shown}"
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The features in their own units and levels."""
+        return decoded(self.schema, self.values)

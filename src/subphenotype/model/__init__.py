@@ -1,0 +1,1 @@
+"""Methods, the models that they fit, and the assignments that those give."""

@@ -1,0 +1,408 @@
+"""A method, which is a frozen value of settings, and the model that fitting it returns."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.core.arrays import (
+    NOISE,
+    UNASSIGNED,
+    BoolArray,
+    FloatArray,
+    IntArray,
+    among,
+    cluster_sizes,
+)
+from subphenotype.core.dispatch import upward
+from subphenotype.core.errors import FitError, InputError, listing, require, suggestion
+from subphenotype.core.executor import Failure, run, serial_blas, spawn, tolerant
+from subphenotype.core.names import Naming, read_names, require_usable, titles_of
+from subphenotype.core.stored import Shape, Stored
+from subphenotype.data.base import Data
+from subphenotype.data.channels import Channels
+from subphenotype.data.eligibility import Missing, placeable
+from subphenotype.data.matrices import TrainingMatrix
+from subphenotype.data.pairwise import DistancesToTraining, Pairwise
+from subphenotype.data.schema import Schema
+from subphenotype.data.table import Table
+from subphenotype.data.trajectories import Trajectories
+from subphenotype.data.units.cohorts import checked, conformed, reasons_unlike, trusted
+from subphenotype.model.assignment import Assignment
+from subphenotype.model.clusterer import FittedClusterer, Ks, Sweep
+from subphenotype.model.placing import PERCENTILES, as_found, assign, in_blocks
+from subphenotype.model.training import Estimate, Training, TrainingSummary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Stored):
+    """Assigns patients to the clusters that a method found, numbered by falling size.
+
+    Attributes
+    ----------
+    schema : how to read new patients; ``None`` for a model of a bare distance matrix.
+    numbers : the cluster number of each of the rule's own clusters.
+    sizes : training patients per cluster.
+    distances : every fifth percentile of the training patients' distances to their clusters.
+    training : the training patients' labels. They are never saved.
+    relabelled : the labels that :meth:`assign` gives them, if others; never saved either.
+    noise : how many training patients are noise.
+    matrix : for a model of a bare matrix, how to read new patients' rows of it.
+    placed : the sizes that :meth:`assign` gives the training patients, if it relabels any.
+    names : the name given to each cluster, or ""; empty until :meth:`rename` gives one.
+    training_summary : the training cohort's means and SDs by cluster, for ``validate``.
+    outcomes : likewise, its outcomes, if the study that made the model named any.
+    verdict : on the clusters in the training cohort, if a study judged them.
+    """
+
+    method: "Method"
+    seed: int
+    schema: Schema | None
+    rule: FittedClusterer
+    numbers: Annotated[IntArray, Shape("k")]
+    sizes: Annotated[IntArray, Shape("k")]
+    distances: Annotated[FloatArray, Shape("percentiles")]
+    metrics: dict[str, float]
+    training: IntArray | None = field(default=None, metadata={"saved": False})
+    relabelled: IntArray | None = field(default=None, metadata={"saved": False})
+    names: tuple[str, ...] = ()
+    noise: int = 0
+    matrix: TrainingMatrix | None = None
+    placed: Annotated[IntArray | None, Shape("k")] = None
+    training_summary: TrainingSummary | None = None
+    outcomes: tuple[Estimate, ...] = ()
+    verdict: Literal["none", "overlapping", "distinct"] | None = None
+
+    @classmethod
+    def from_rule(
+        cls, method: "Method", rule: FittedClusterer, training: Training, seed: int
+    ) -> "Model":
+        """Number and measure the clusters that ``rule`` makes of its training patients."""
+        rows, patients = training.rows, training.patients
+        placement = rule.locate(patients)
+        found = rule.training_labels(placement.labels)
+        sizes, placed = (cluster_sizes(each, rule.k) for each in (found, placement.labels))
+        if not sizes.all():
+            raise FitError(f"Only {np.count_nonzero(sizes)} of {rule.k} clusters hold a patient.")
+        order = np.argsort(-sizes, kind="stable")
+        numbers = np.argsort(order) + 1
+        labels, relabelled = np.full((2, len(training.usable)), UNASSIGNED)
+        labels[rows], relabelled[rows] = np.r_[NOISE, numbers][np.c_[found, placement.labels].T]
+        exact = np.array_equal(labels, relabelled)
+        return cls(
+            method=method,
+            seed=int(seed),
+            schema=training.schema,
+            rule=rule.in_input_order(training.order),
+            numbers=numbers,
+            sizes=sizes[order],
+            distances=np.percentile(placement.distance, PERCENTILES),
+            metrics=rule.measure(patients, found),
+            training=labels,
+            relabelled=None if exact else relabelled,
+            noise=int(np.sum(labels == NOISE)),
+            matrix=training.matrix,
+            placed=None if exact else placed[order],
+        )
+
+    def check(self) -> None:
+        require(
+            sorted(self.numbers) == list(range(1, self.rule.k + 1)),
+            "The cluster numbers do not match the rule's clusters.",
+        )
+        require(len(self.distances) == len(PERCENTILES), "The distance percentiles are cut.")
+        require(len(self.names) in (0, self.k), "The names do not match the clusters.")
+        require_usable(self.titles)
+        require(
+            not self.training_summary
+            or (self.schema and self.training_summary.fits(self.schema, self.k)),
+            "The training cohort's profiles do not match the clusters and features.",
+        )
+        require(
+            all(0 <= at <= self.k for e in self.outcomes for at in (e.cluster, e.reference or 0)),
+            "The training cohort's outcomes do not match the clusters.",
+        )
+
+    @property
+    def k(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def name(self) -> str:
+        """The method and its number of clusters, as in ``kmeans-3``."""
+        return re.sub(r"\W+", "-", f"{self.method.title}-{self.k}")
+
+    @property
+    def titles(self) -> tuple[str, ...]:
+        """What tables and figures call clusters 1 to k: ``Inflamed``, or ``Cluster 2``."""
+        return titles_of(self.names, self.k)
+
+    @property
+    def labels(self) -> IntArray:
+        """The training patients' clusters in input order; -1 is unassigned and 0 is noise."""
+        if self.training is None:
+            raise AttributeError("A saved model holds no training labels. Use assign().")
+        return self.training
+
+    @property
+    def takes(self) -> Any:
+        """The kind of data that the model assigns: ``Table`` or ``Trajectories``."""
+        return Trajectories if isinstance(self.schema, Channels) else Table
+
+    def assign(
+        self,
+        data: pd.DataFrame | Data,
+        keep_columns: bool = False,
+        until: float | None = None,
+        convert: Mapping[str, str] | Sequence[str] | str = (),
+    ) -> Assignment:
+        """Place new patients. Nothing is learned from them, so each is placed as if alone.
+
+        With ``keep_columns``, the table also holds every column of ``data``. With ``until``,
+        trajectories are judged on that much time from their start, such as the first 4 hours.
+
+        A cohort with a column in another unit is refused, and a patient far beyond anything in
+        training gets no cluster. ``convert`` changes units, as in ``{"creatinine": "/88.4",
+        "temp": "F-to-C"}``; ``"none"`` for a column, or for all, places the values as they are.
+        """
+        cohort = self.read(data, convert)
+        if until is not None:
+            require(self.takes is Trajectories, "until needs a model of trajectories.")
+            cohort = cohort.until(until)
+        assignment = assign(self, cohort.for_assigning)
+        if not keep_columns:
+            return assignment
+        return assignment.beside(cohort if isinstance(cohort, Trajectories) else data)
+
+    def label(self, data: pd.DataFrame | Data) -> IntArray:
+        """The clusters alone, for patients of the training cohort: units are not checked."""
+        cohort = self.read(data).for_assigning
+        usable = self.method.can_place(cohort)
+        own = np.concatenate(in_blocks(self.rule.label, cohort, usable))
+        return among(np.r_[NOISE, self.numbers][own], usable, len(cohort))
+
+    def labels_of(self, data: pd.DataFrame | Data) -> IntArray:
+        """The clusters as they were found if these are the training patients, else as assigned."""
+        cohort = self.read(data)
+        assigned = self.label(cohort)
+        own = self.training if self.relabelled is None else self.relabelled
+        if own is not None and np.array_equal(assigned, own):
+            return self.labels
+        if self.schema:
+            unlike = reasons_unlike(checked(cohort, self.schema, "The cohort"), self.schema)
+            assigned[unlike != ""] = UNASSIGNED
+        return assigned
+
+    def assign_training(self, training: Data) -> Assignment:
+        """As :meth:`assign` for the cohort that was fitted, whose clusters are :attr:`labels`."""
+        assignment = self.assign(trusted(self.read(training), self.schema))
+        return assignment if self.placed is None else as_found(self, assignment)
+
+    def rename(self, names: Naming) -> "Model":
+        """A copy whose clusters are named, as in ``{1: "Inflamed"}``; the others keep theirs."""
+        given = read_names(names)
+        for number in given:
+            require(
+                number <= self.k,
+                f"There is no cluster {number} to name; this model's are 1 to {self.k}.",
+            )
+        merged = tuple(given.get(at, old) for at, old in enumerate(self.names or ("",) * self.k, 1))
+        return replace(self, names=merged if any(merged) else ())
+
+    def with_training_summary(self, training: Data) -> "Model":
+        """A copy that keeps a :class:`TrainingSummary` of the cohort that it was fitted to."""
+        if self.schema is None:
+            return self
+        return replace(
+            self, training_summary=TrainingSummary.of(self.read(training), self.labels, self.k)
+        )
+
+    def without_patients(self, training: Data) -> "Model":
+        """A model safe to share that imitates this one, with its ``agreement`` as a metric."""
+        patients = training.take(self.labels != UNASSIGNED)
+        labels = self.rule.label(patients)
+        rule = self.rule.without_patients(patients, labels)
+        placement = rule.locate(patients)
+        return replace(
+            self,
+            rule=rule,
+            distances=np.percentile(placement.distance, PERCENTILES),
+            metrics={**self.metrics, "agreement": float(np.mean(placement.labels == labels))},
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file, which :func:`subphenotype.load` reads."""
+        upward("save")(self, path)
+
+    def plot(self) -> "dict[str, Figure]":
+        """Matplotlib figures of what the model learned, by name."""
+        return upward("plot")(self)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.method.title}: {self.k} clusters of sizes {self.sizes.tolist()}>"
+
+    def read(self, data: Any, convert: object = ()) -> Any:
+        """New patients in the form, and after ``convert`` the units, of the training ones."""
+        if self.schema is None:
+            require(not convert, "A matrix has no columns to convert.")
+            if isinstance(data, Data) or self.matrix is None:
+                return data
+            return DistancesToTraining(data, self.matrix)
+        if isinstance(data, Pairwise):
+            require(data.schema, "This model assigns patients from their features.")
+            data = data.points
+        return conformed(data, self.schema, convert)
+
+
+class Method(Stored, ABC):
+    """Settings, checked on construction. Fitting returns a separate :class:`Model`."""
+
+    @abstractmethod
+    def learn(self, data: Any, seed: int) -> FittedClusterer:
+        """Learn everything from ``data``, all of whose patients can be placed."""
+
+    @property
+    def title(self) -> str:
+        """What tables and messages call the method."""
+        return type(self).__name__
+
+    @property
+    def steps(self) -> tuple[Any, ...]:
+        """Any transforms, then what finds the clusters."""
+        return (self,)
+
+    @property
+    def missing_values(self) -> Missing:
+        """Whether incomplete patients are used or dropped."""
+        return "use"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting that :meth:`with_settings` accepts, with its value."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def with_settings(self, **settings: Any) -> Self:
+        """A copy with some settings changed."""
+        self.require_settings(settings)
+        return replace(self, **settings)
+
+    @property
+    def k_setting(self) -> int | None:
+        """The number of clusters asked for, if the method takes one."""
+        return self.settings.get("k")
+
+    def at(self, k: int | None) -> Self:
+        """A copy that asks for ``k`` clusters; for ``None``, the method itself."""
+        return self if k is None else self.with_settings(k=k)
+
+    @property
+    def in_tasks(self) -> bool:
+        """Whether one fit is itself a long stage of tasks, which then get every worker."""
+        return False
+
+    @property
+    def shares_work(self) -> bool:
+        """Whether :meth:`fit_each` costs much less than a fit for each k."""
+        return False
+
+    def sweep(self, data: Any, ks: Ks, seed: int) -> Sweep:
+        """Do the part of :meth:`learn` that is the same for all of ``ks``."""
+        return Sweep.of(lambda k, seed: self.at(k).learn(data, seed), data)
+
+    @property
+    def other_columns(self) -> tuple[str, ...]:
+        """The columns that the method reads beside the features, such as covariates."""
+        return ()
+
+    def inputs(self, data: Data | pd.DataFrame) -> Data:
+        """The patients with only what the method reads of them."""
+        patients = data if isinstance(data, Data) else Table(data)
+        return patients.keeping_columns(self.other_columns)
+
+    def can_place(self, data: Data) -> BoolArray:
+        """Whether each patient has enough values."""
+        return placeable(data, self.missing_values)
+
+    def require_form(self, data: Data) -> None:
+        """Refuse trajectories if the method needs a row per patient, and the reverse."""
+
+    def require_settings(self, names: Iterable[str]) -> None:
+        """Raise for a setting that the method lacks, naming the methods that have it."""
+        for name in names:
+            if name not in self.settings:
+                owners = upward("methods with")(name)
+                raise InputError(
+                    f'{self.title} has no setting "{name}".{suggestion(name, self.settings)} '
+                    f"Its settings are {listing(self.settings, most=20)}."
+                    + f' Methods with "{name}": {listing(owners)}.'
+                    * bool(owners)
+                )
+
+    def fit(self, data: Data | pd.DataFrame, seed: int = 0) -> Model:
+        """Find clusters in ``data`` and return a model that can assign new patients."""
+        cohort = self.inputs(data)
+        with serial_blas():
+            training = Training.of(self, cohort)
+            rule = self.learn(training.patients, spawn(seed, 1)[0])
+            return Model.from_rule(self, rule, training, seed).with_training_summary(cohort)
+
+    def fit_each(self, data: Data, ks: Ks, seed: int) -> list[Model | Failure]:
+        """What :meth:`fit` gives at each of ``ks``, with their common work done once."""
+        training, own = Training.of(self, data), spawn(seed, 1)[0]
+        with serial_blas():
+            sweep = self.sweep(training.patients, ks, own)
+
+        def fit(k: int | None) -> Model:
+            return Model.from_rule(self.at(k), sweep.rule(k, own), training, seed)
+
+        return run(tolerant(fit), ks, jobs=None, title="Fitting", here=True)
+
+    def fit_labels(self, training: Data, everyone: Data, seed: int) -> IntArray:
+        """Learn from ``training`` and label ``everyone``, without the cost of a whole model."""
+        training = self.usable_part(training)
+        rule = self.only_for(training, everyone).learn(training, spawn(seed, 1)[0])
+        usable = self.can_place(everyone)
+        labels = rule.label(everyone if usable.all() else everyone.take(usable))
+        return among(labels, usable, len(everyone))
+
+    def only_for(self, *cohorts: Data) -> Self:
+        """For a fit that meets no other patients: if these are complete, it needs no imputer."""
+        complete = all(isinstance(c, Table) and not np.isnan(c.values).any() for c in cohorts)
+        return (
+            self.with_settings(missing="drop") if complete and "missing" in self.settings else self
+        )
+
+    def usable_part(self, data: Data) -> Data:
+        """The patients that can be learned from."""
+        usable = self.can_place(data)
+        if usable.sum() < 2:
+            raise FitError(
+                f"{usable.sum()} of {len(data)} patients have enough values to be used. "
+                "Leave out the emptiest features, and do not drop incomplete patients."
+            )
+        return data if usable.all() else data.take(usable)
+
+
+def require_count(name: str, value: object, at_least: int = 1) -> None:
+    """Check a setting that counts something, such as ``k`` or ``starts``."""
+    require(
+        not isinstance(value, range | list | tuple),
+        f"A method takes one {name}, not {value!r}. To compare several, use explore().",
+    )
+    require(
+        isinstance(value, int | np.integer) and not isinstance(value, bool) and value >= at_least,
+        f"{name} must be a whole number, {at_least} or more, not {value!r}.",
+    )
+
+
+def require_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    """Check a setting that takes one of a few values."""
+    require(value in choices, f"{name} must be one of {listing(choices, 20)}, not {value!r}.")

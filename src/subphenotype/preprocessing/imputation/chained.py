@@ -1,0 +1,119 @@
+"""Multiple imputation of a cohort's features."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.errors import require
+from subphenotype.data.base import Data
+from subphenotype.data.covariates import covariate_table
+from subphenotype.data.eligibility import MIN_OBSERVED, placeable
+from subphenotype.data.ordering import column_order, row_order
+from subphenotype.data.schema import Schema
+from subphenotype.data.table import ImputedCells, Table
+from subphenotype.preprocessing.imputation.equations import DONORS, ITERATIONS, run_chains
+from subphenotype.preprocessing.imputation.imputations import TOO_EMPTY, Imputations
+
+
+def impute(
+    cohort: Table | pd.DataFrame,
+    m: int = 20,
+    seed: int = 0,
+    jobs: int | None = None,
+    *,
+    iterations: int = ITERATIONS,
+    covariates: Sequence[str] = (),
+) -> Imputations:
+    """Complete a cohort's features ``m`` times by chained equations.
+
+    A column or patient too empty to impute is left out, and named in ``left_out`` or
+    ``patients_left_out``.
+
+    Parameters
+    ----------
+    iterations : passes over the incomplete columns in each imputation's chain.
+    covariates : columns, such as the site, that help to predict the features without being any.
+        No other column takes part, so outcomes do not.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"age": np.linspace(40.5, 70, 30), "bili": np.arange(30) / 7})
+    >>> frame.loc[3, "bili"] = None
+    >>> [int(table.frame["bili"].count()) for table in impute(frame, m=3)]
+    [30, 30, 30]
+    """
+    table, rows = imputable(cohort)
+    if table.imputed is not None:  # the user's own imputations, or a study's, are never redone
+        require(m <= len(table.imputed), f"This table has only {len(table.imputed):,} imputations.")
+        places, gaps = table.imputed.places, np.isnan(table.values)
+        rows = rows[(gaps == (places >= 0)).all(axis=1)[rows]]
+        return Imputations(table, rows, table.imputed.cells[:m, places[rows].T[gaps[rows].T]])
+    values, columns = table.values[rows], table.schema.columns
+    counts = np.isnan(values).sum(axis=0)
+    if covariates:
+        further = covariate_table(table.take(rows), covariates)
+        values, columns = np.hstack([values, further.values]), columns + further.schema.columns
+    order = row_order(table.take(rows))
+    cells, courses = _chains(values, Schema(columns), order, m, iterations, seed, jobs)
+    return Imputations(table, rows, cells[:, : counts.sum()], courses[:, :, : (counts > 0).sum()])
+
+
+def with_imputations(data: Data, m: int, seed: int) -> Table:
+    """The table with the imputations that it has, or else with ``m`` of every row and column."""
+    table = features_of(data)
+    if table.imputed is not None:
+        return table
+    cells, _ = _chains(table.values, table.schema, row_order(table), m, ITERATIONS, seed, None)
+    return table.with_imputed(ImputedCells.of(cells, np.isnan(table.values)))
+
+
+def _chains(
+    values: FloatArray,
+    schema: Schema,
+    rows: IntArray,
+    m: int,
+    iterations: int,
+    seed: int,
+    jobs: int | None,
+) -> tuple[FloatArray, FloatArray]:
+    """Run the chains on ``rows`` and columns in canonical order; answer in input order."""
+    columns = column_order(values, schema.names)
+    ordered, kinds = values[np.ix_(rows, columns)], [schema.columns[j].kind for j in columns]
+    cells, courses = run_chains(ordered, kinds, m, iterations, seed, jobs)
+    missing = np.isnan(ordered)
+    column, row = np.nonzero(missing.T)
+    incomplete = columns[missing.any(axis=0)]
+    return cells[:, np.lexsort((rows[row], columns[column]))], courses[:, :, np.argsort(incomplete)]
+
+
+def imputable(cohort: Data | pd.DataFrame) -> tuple[Table, IntArray]:
+    """The table without its columns that are too empty, and its rows that are not."""
+    table = features_of(cohort)
+    rows = np.arange(len(table))
+    while True:  # leaving out patients may empty a column, and the other way round
+        counts = (~np.isnan(table.values[rows])).sum(axis=0)
+        least = min(max(MIN_OBSERVED * len(rows), DONORS), len(rows))
+        by_name = dict(zip(table.schema.names, counts, strict=True))
+        for count in np.unique(counts[counts < least]):
+            names = [name for name, own in by_name.items() if own == count]
+            table = table.without(names, f"{TOO_EMPTY} ({count:,} of {len(rows):,} observed)")
+        require(len(table.schema), f"Every feature is {TOO_EMPTY}. Choose fuller ones.")
+        if (kept := placeable(table, "use")[rows]).all():
+            return table, rows
+        rows = rows[kept]
+
+
+def features_of(
+    cohort: Data | pd.DataFrame, job: str = "Imputation", remedy: str = "Leave out --imputations."
+) -> Table:
+    """The cohort as a table, unless it is of a kind that has no cells to impute."""
+    table = cohort if isinstance(cohort, Data) else Table(cohort)
+    require(
+        isinstance(table, Table),
+        f"{job} needs a table of features with a row per patient, not trajectories or a matrix "
+        f"of distances. {remedy}",
+    )
+    return cast(Table, table)

@@ -1,0 +1,158 @@
+"""What a careful analyst does before clustering: logs, bounds on outliers, one scale."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+
+from subphenotype.core.arrays import FloatArray, sample_rows, zero_filled
+from subphenotype.core.errors import listing, require
+from subphenotype.core.stored import Shape
+from subphenotype.data.schema import ANY_KIND, MEASURED, Column, Kind, Schema
+from subphenotype.data.table import Table
+from subphenotype.preprocessing.imputation.regression import filled_by_regression
+from subphenotype.preprocessing.scaling import Indicators, column_quantiles, mean_and_sd, scaled
+from subphenotype.preprocessing.transform import FittedTransform, Needs, Transform
+
+SKEWED = 1.0
+_SHIFTS = (0.001, 0.03, 0.1, 0.3, 1.0)  # tried before the log, as shares of the column's mean
+_MAX_PATIENTS = 20_000
+
+
+@dataclass(frozen=True)
+class Tame(Transform):
+    """Take logs of skewed, non-negative measurements, then bound every measurement's outliers.
+
+    Skewness is judged with the wildest values set aside, so one typing error forces no log.
+
+    Parameters
+    ----------
+    reach : how far beyond the 5th and 95th percentiles the bounds lie, as a share of the range
+        between them. Tight bounds pile a long tail into a bump that looks like a cluster.
+    """
+
+    reach: float = 1.0
+
+    needs = Needs(kinds=ANY_KIND, complete=False, weights="own")
+
+    def check(self) -> None:
+        require(self.reach > 0, f"reach must be positive, not {self.reach!r}.")
+
+    @staticmethod
+    def output(schema: Schema) -> Schema:
+        """The columns after taming: counts, which may be logged, become continuous."""
+        columns = (replace(c, kind=Kind.CONTINUOUS) if c.kind is Kind.COUNT else c for c in schema)
+        return Schema(tuple(columns))
+
+    def learn(self, data: Table, seed: int) -> "Winsorization":
+        values = data.values[sample_rows(len(data), _MAX_PATIENTS, np.random.default_rng(seed))]
+        measured = data.schema.of_kind(MEASURED)
+        least, low, high = column_quantiles(values, np.array([0.005, 0.01, 0.99]))
+        logged = measured & (least >= 0)
+        bulk = np.clip(values[:, logged], np.maximum(low, 0)[logged], high[logged])
+        logged[logged] = skewed = _skewness(bulk) > SKEWED
+        shifts = np.zeros(len(measured))
+        tried = np.outer(_SHIFTS, mean_and_sd(bulk[:, skewed])[0])
+        skewness = [np.abs(_skewness(np.log(bulk[:, skewed] + shift))) for shift in tried]
+        shifts[logged] = np.take_along_axis(tried, np.argmin(skewness, axis=0)[None], axis=0)[0]
+        low, high = _bounds(_logs(values, shifts), self.reach)
+        return Winsorization(
+            data.schema, shifts, np.where(measured, low, -np.inf), np.where(measured, high, np.inf)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Winsorization(FittedTransform):
+    """``log(value + shift)`` where the shift is positive, then clipped to ``low`` and ``high``."""
+
+    schema: Schema
+    shifts: Annotated[FloatArray, Shape("p")]
+    low: Annotated[FloatArray, Shape("p")]
+    high: Annotated[FloatArray, Shape("p")]
+
+    def apply(self, data: Table) -> Table:
+        values = _logs(data.values, self.shifts)
+        np.minimum(np.maximum(values, self.low, out=values), self.high, out=values)
+        return data.with_values(values, self.schema.derive(Tame.output))
+
+    def describe(self) -> list[str]:
+        logged = [c.title for c, shift in zip(self.schema, self.shifts, strict=True) if shift]
+        steps = [f"Skewed columns were put on a log scale: {listing(logged, 30)}."] * bool(logged)
+        if np.isfinite(self.low).any():
+            steps.append("Values far outside their variable's 5th to 95th percentiles were capped.")
+        return steps
+
+
+@dataclass(frozen=True)
+class Encode(Transform):
+    """Standardise every column; a nominal one becomes indicators that share one unit of weight."""
+
+    needs = Needs(kinds=ANY_KIND, complete=False, weights="own")
+
+    def learn(self, data: Table, seed: int) -> "Encoding":
+        layout = Indicators.of(data.schema)
+        centre, scale = mean_and_sd(layout.expand(data.values))
+        for run in layout.runs:
+            # One scale for all levels: standardising each would make rare levels outliers.
+            scale[run] = np.sqrt(centre[run] @ (1 - centre[run])) or 1.0
+        return Encoding(data.schema, centre, scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding(FittedTransform):
+    """Indicators for the nominal columns, then ``(values - centre) / scale``."""
+
+    schema: Schema
+    centre: Annotated[FloatArray, Shape("p")]
+    scale: Annotated[FloatArray, Shape("p")]
+
+    def check(self) -> None:
+        width = len(Indicators.of(self.schema).source)
+        require(len(self.centre) == width, "The encoding does not fit its columns.")
+
+    def scores(self, values: FloatArray) -> FloatArray:
+        """The encoded values alone."""
+        return scaled(Indicators.of(self.schema).expand(values), self.centre, self.scale)
+
+    def apply(self, data: Table) -> Table:
+        return data.with_values(self.scores(data.values), self.schema.derive(_encoded))
+
+    def describe(self) -> list[str]:
+        nominal = ", and each nominal one was spread over its levels"
+        return [f"Columns were standardised{nominal * (Kind.NOMINAL in self.schema.kinds)}."]
+
+
+def prepared_points(table: Table) -> FloatArray:
+    """Any table as complete, standardised points: for starts, tests and maps, not for models."""
+    return filled_by_regression(Encode().learn(table, 0).scores(table.values))
+
+
+def _encoded(schema: Schema) -> Schema:
+    columns = (
+        Column(f"{c.name}{suffix}", label=f"{c.title}{suffix}", weight=c.weight)
+        for c in schema
+        for suffix in ([f" = {x}" for x in c.levels] if c.kind is Kind.NOMINAL else [""])
+    )
+    return Schema(tuple(columns))
+
+
+def _logs(values: FloatArray, shifts: FloatArray) -> FloatArray:
+    logged = shifts > 0
+    values = values.copy()
+    values[:, logged] = np.log(np.maximum(values[:, logged], 0) + shifts[logged])
+    return values
+
+
+def _bounds(values: FloatArray, share: float) -> tuple[FloatArray, FloatArray]:
+    """A column that is constant from its 5th to its 95th percentile keeps its 1st and 99th."""
+    least, low, high, most = column_quantiles(values, np.array([0.01, 0.05, 0.95, 0.99]))
+    reach = share * (high - low)
+    return np.where(reach > 0, low - reach, least), np.where(reach > 0, high + reach, most)
+
+
+def _skewness(values: FloatArray) -> FloatArray:
+    mean, sd = mean_and_sd(values)
+    scores = zero_filled(scaled(values, mean, sd))
+    return np.einsum("ij,ij->j", scores * scores, scores) / np.maximum(
+        (~np.isnan(values)).sum(axis=0), 1
+    )

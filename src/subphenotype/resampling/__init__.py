@@ -1,0 +1,1 @@
+"""Refits, stability, candidates, consensus and the steps of ClustALL."""

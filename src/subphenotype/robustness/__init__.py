@@ -1,1 +1,0 @@
-"""Whether subgroups exist and whether they hold up."""

@@ -1,1 +1,0 @@
-"""Is there more here than one smooth population?"""

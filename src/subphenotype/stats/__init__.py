@@ -1,0 +1,1 @@
+"""Regression, survival analysis and tests between groups, on plain arrays."""

@@ -1,0 +1,1 @@
+"""The verdict: the structure test against a copula null, and the density-gap test."""

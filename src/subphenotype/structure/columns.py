@@ -1,0 +1,203 @@
+"""The columns that the structure test recodes: derived, dummy-coded and zero-inflated ones.
+
+A maximum, product or cut-off puts patients on a curved surface that no copula can follow, so it
+would pass for structure while telling nothing new. The verdict leaves such columns out.
+
+A copula puts the zeros below the smallest amounts, as a detection limit does. When zeros arise
+apart from the amount, as for a drug not given, they lie on planes that would pass for structure.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
+from subphenotype.core.errors import listing
+from subphenotype.data.schema import FEW_VALUES, MEASURED, ORDERED, Column, Kind, Schema
+from subphenotype.data.table import Table
+from subphenotype.preprocessing.imputation.regression import filled_by_regression
+from subphenotype.preprocessing.scaling import mean_and_sd
+
+MAX_COLUMNS = 200  # among more, one derived column is too little to matter
+UNEXPLAINED = 0.01  # the share of variance that rounding may leave
+AGREEING = 0.98  # the share of patients for whom a rule must hold
+_MIN_PATIENTS = 30
+_PATIENTS_PER_TERM = 5
+_MAX_TERMS = 40
+_RELATED = 0.15  # a recoding is more correlated than this with its source
+
+_EXPECTED_TOGETHER = 2.0  # by chance; with fewer, never occurring together means nothing
+_MAX_COLUMNS = 500
+
+_MIN_SHARE = 0.1
+_SPIKE = 3  # times as common as any other value
+
+
+def derived_columns(table: Table) -> dict[str, str]:
+    """For each derived column, how it follows from columns that are kept."""
+    p = len(table.schema)
+    if p > MAX_COLUMNS:
+        return {}
+    values, ordered = table.values, table.schema.of_kind(ORDERED)
+    nominal = table.schema.of_kind([Kind.NOMINAL])
+    positive = np.where(values > 0, values, np.nan)
+    mostly_positive = (values <= 0).mean(axis=0) < 1 - AGREEING
+    formulas = [
+        (_standardised(values), ordered),
+        (_standardised(np.log(positive)), ordered & mostly_positive),
+    ]
+    filled = [filled_by_regression(scores) for scores, _ in formulas]
+    orders = np.argsort(values, axis=0).T
+    products = np.abs(filled[0].T @ filled[0])
+    related = products > _RELATED * len(values)
+
+    def explain(j: int, others: BoolArray) -> tuple[str, IntArray] | None:
+        for source in np.flatnonzero(others & (related[j] | nominal | nominal[j])).tolist():
+            if _recodes(values[:, [source, j]][orders[source]], nominal[source] or nominal[j]):
+                return "a recoding of", np.array([source])
+        if nominal[j]:
+            return None
+        for sign, word in ((1, "the largest of"), (-1, "the smallest of")):
+            if len(sources := _largest_of(sign * values, j, others & ordered)):
+                return word, sources
+        for (scores, usable), complete in zip(formulas, filled, strict=True):
+            if usable[j] and len(sources := _formula(values, scores, complete, j, others & usable)):
+                return "all but determined by", sources
+        return None
+
+    names, kept, found = table.schema.names, np.ones(p, dtype=bool), {}
+    # A formula can be solved for any of its terms. Its result tends to take the most distinct
+    # values, and to be the most correlated with the rest.
+    distinct = [len(np.unique(column)) for column in values.T]
+    for j in np.lexsort((np.square(products).sum(axis=0), distinct))[::-1].tolist():
+        if kept.sum() > 2 and (how := explain(j, kept & (np.arange(p) != j))):
+            kept[j] = False
+            found[names[j]] = f"{how[0]} {listing(names[source] for source in how[1])}"
+    return found
+
+
+def _standardised(values: FloatArray) -> FloatArray:
+    mean, sd = mean_and_sd(values)
+    return (values - mean) / sd
+
+
+def _recodes(pair: FloatArray, any_order: bool) -> bool:
+    """Whether the second column is a monotone (or any) function of the first, which is sorted."""
+    source, target = pair[~np.isnan(pair).any(axis=1)].T
+    if len(source) < _MIN_PATIENTS:
+        return False
+    same, change = np.diff(source) == 0, np.diff(target)
+    if not change.any() or (same & (change != 0)).any():
+        return False
+    if any_order and (~same).sum() * _PATIENTS_PER_TERM < len(source):
+        return True
+    return bool((change >= 0).all() or (change <= 0).all())
+
+
+def _largest_of(values: FloatArray, j: int, others: BoolArray) -> IntArray:
+    """The columns of which column ``j`` is the row-wise maximum, if there are any."""
+    target = values[:, [j]]
+    sources = np.flatnonzero(
+        others & ~(values > target).any(axis=0) & (values == target).any(axis=0)
+    )
+    known = ~np.isnan(values[:, [j, *sources]]).any(axis=1)
+    if len(sources) < 2 or known.sum() < _MIN_PATIENTS:
+        return sources[:0]
+    agrees = values[known][:, sources].max(axis=1) == target[known, 0]
+    # In a sparse column nearly everyone agrees by default; the others must agree as well.
+    telling = agrees[target[known, 0] != np.median(target[known])]
+    holds = len(telling) >= _PATIENTS_PER_TERM and min(agrees.mean(), telling.mean()) >= AGREEING
+    return sources if holds else sources[:0]
+
+
+def _formula(
+    values: FloatArray, scores: FloatArray, filled: FloatArray, j: int, others: BoolArray
+) -> IntArray:
+    """The columns of which column ``j`` is a weighted sum, give or take one further term.
+
+    That term is the product of two columns, or their absolute difference.
+    """
+    sources = np.flatnonzero(others)
+    design = filled[:, sources]
+    ridged = design.T @ design + 1e-3 * len(design) * np.eye(len(sources))
+    sources = sources[np.argsort(-np.abs(np.linalg.solve(ridged, design.T @ filled[:, j])))]
+    sources = sources[:_MAX_TERMS]
+    # Take the strongest predictors, as many as leave enough patients with all of them observed.
+    complete = np.logical_and.accumulate(~np.isnan(scores[:, [j, *sources]]), axis=1)[:, 1:]
+    needed = _MIN_PATIENTS + _PATIENTS_PER_TERM * np.arange(len(sources))
+    count = int(np.sum(complete.sum(axis=0) >= needed))
+    if not count:
+        return sources[:0]
+    rows, sources = complete[:, count - 1], sources[:count]
+    x, y = scores[rows][:, sources], scores[rows, j]
+    basis = np.linalg.qr(np.column_stack([np.ones(len(x)), x]))[0]
+    residual = y - basis @ (basis.T @ y)
+    weights = np.linalg.lstsq(x - x.mean(axis=0), y - y.mean())[0]
+    main = sources[np.abs(weights) >= 0.2 * np.abs(weights).max()]
+    if _negligible(residual, y):
+        return np.sort(main)
+    a, b = np.triu_indices(min(count, _MAX_TERMS // 2))
+    raw = values[rows][:, sources]
+    products = np.hstack([x[:, a] * x[:, b], np.abs(raw[:, a] - raw[:, b])])
+    products -= basis @ (basis.T @ products)
+    fits, sizes = residual @ products, np.einsum("ij,ij->j", products, products) + 1e-9
+    best = np.argmax(fits**2 / sizes)
+    if _negligible(residual - products[:, best] * fits[best] / sizes[best], y):
+        return np.union1d(main, sources[[a[best % len(a)], b[best % len(a)]]])
+    return sources[:0]
+
+
+def _negligible(residual: FloatArray, target: FloatArray) -> bool:
+    """Judged on absolute values too, or fitting a few wild patients would be enough."""
+    spread = target - np.median(target)
+    return bool(
+        residual @ residual < UNEXPLAINED * len(target) * target.var()
+        and np.abs(residual).mean() < np.sqrt(UNEXPLAINED) * np.abs(spread).mean()
+    )
+
+
+def with_dummies_joined(table: Table) -> Table:
+    """Make one nominal column of each set of three or more that are never true together.
+
+    No correlation can keep three columns apart, so the null would lack the cohort's levels.
+    """
+    binary = np.flatnonzero(table.schema.of_kind([Kind.BINARY]))[:_MAX_COLUMNS]
+    answers = table.values[:, binary]
+    marked = np.hstack([answers == 1, answers == 0]).astype(float)
+    counts, owners = marked.sum(axis=0), np.tile(binary, 2)
+    apart = (marked.T @ marked == 0) & (owners[:, None] != owners)
+    telling = apart & (np.outer(counts, counts) >= _EXPECTED_TOGETHER * len(table))
+    values, columns = table.values.copy(), list(table.schema)
+    kept, free = np.ones(len(columns), dtype=bool), np.ones(len(columns), dtype=bool)
+    order = np.argsort(-counts, kind="stable")
+    for first in order[telling[order].any(axis=1)]:
+        members = [first]
+        for other in order[apart[first, order]]:
+            if free[owners[other]] and apart[other, members].all():
+                members.append(other)
+        host, *guests = owners[members]
+        if len(members) >= 3 and free[host]:
+            level = marked[:, members] @ np.arange(1, len(members) + 1)
+            unknown = (level == 0) & np.isnan(table.values[:, owners[members]]).any(axis=1)
+            values[:, host] = np.where(unknown, np.nan, level)
+            levels = ("none", *(table.schema.names[j] for j in owners[members]))
+            columns[host] = Column(columns[host].name, Kind.NOMINAL, levels)
+            kept[guests], free[owners[members]] = False, False
+    return table.with_values(values, replace(table.schema, columns=tuple(columns))).select(kept)
+
+
+def with_hurdles(table: Table) -> Table | None:
+    """Each mass at a column's floor as a yes/no column and a gap; ``None`` if there is none."""
+    at_floor = table.values == np.fmin.reduce(table.values)
+    massed = table.schema.of_kind(MEASURED) & (at_floor.mean(axis=0) >= _MIN_SHARE)
+    for j in np.flatnonzero(massed):
+        column = table.values[:, j]
+        counts = np.unique(column[~np.isnan(column)], return_counts=True)[1]
+        massed[j] = len(counts) > FEW_VALUES and counts[0] >= _SPIKE * counts[1:].max()
+    if not massed.any():
+        return None
+    flags = np.where(np.isnan(table.values), np.nan, at_floor)[:, massed]
+    names = np.array(table.schema.names)[massed]
+    columns = (Column(f"{name} at its floor", Kind.BINARY, ("no", "yes")) for name in names)
+    amounts = np.where(at_floor & massed, np.nan, table.values)
+    return table.with_values(np.hstack([amounts, flags]), Schema((*table.schema, *columns)))

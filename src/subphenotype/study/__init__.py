@@ -1,0 +1,1 @@
+"""Whole studies: one pipeline, four sources of labels, and one saved result."""

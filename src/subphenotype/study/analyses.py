@@ -1,0 +1,230 @@
+"""The analyses of a cohort and its labels, which every kind of study shares.
+
+A new one is a line in ``ANALYSES``. Its tables and warnings then reach the results folder, and
+its headline and tables the report; see docs/architecture.md.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.analysis.base import Analysis, Clustering
+from subphenotype.analysis.confounding.confounds import confounders_of, confounds_of
+from subphenotype.analysis.confounding.matching import matching_of
+from subphenotype.analysis.confounding.subjects import subjects_of
+from subphenotype.analysis.corroboration import can_corroborate, corroboration_of
+from subphenotype.analysis.outcomes.analysis import outcomes_of
+from subphenotype.analysis.outcomes.spec import OutcomeSpec
+from subphenotype.analysis.profiles.characteristics import characteristics_of
+from subphenotype.analysis.signatures.calculator import calculator_of
+from subphenotype.analysis.signatures.signature import signature_of
+from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.errors import InputError, require
+from subphenotype.core.privacy import is_small
+from subphenotype.data.cohort import Cohort
+from subphenotype.data.covariates import covariate_table
+from subphenotype.data.nesting import is_nested, units_of
+from subphenotype.stats.multiplicity import as_tests
+from subphenotype.study.config.options import Options
+from subphenotype.study.visits import baseline_columns, follow_up_for, read_visits
+
+NOT_MEASURED = "not measured in this cohort"
+
+Tables = dict[str, pd.DataFrame]
+Inputs = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NotMade(Analysis):
+    """Why a signature or a calculator could not be made."""
+
+    reason: str
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {}
+
+    def headline(self) -> str:
+        return self.reason
+
+    def __repr__(self) -> str:
+        return self.reason
+
+
+def signature_for(clustering: Clustering, exclude: tuple[str, ...]) -> Analysis:
+    """A solution's signature."""
+    if not _is_table(clustering):
+        return NotMade(
+            clustering.partition, "There is no signature: that needs a table of features."
+        )
+    return _attempt("signature", clustering, lambda: signature_of(clustering, exclude))
+
+
+def calculator_for(clustering: Clustering, exclude: tuple[str, ...]) -> dict[str, Analysis]:
+    """The calculator of a table, as a study's analyses hold it."""
+    if not _is_table(clustering):
+        return {}
+    clustering = _without_small_clusters(clustering)
+    make = partial(calculator_of, clustering, exclude, clustering.verdict)
+    return {"calculator": _attempt("calculator", clustering, make)}
+
+
+def _without_small_clusters(clustering: Clustering) -> Clustering:
+    """A calculator is shared, so it has no coefficients for a small cluster."""
+    small = np.flatnonzero(
+        is_small(np.bincount(clustering.labels[clustering.labels != UNASSIGNED]))
+    )
+    labels = np.where(np.isin(clustering.labels, small), UNASSIGNED, clustering.labels)
+    return (
+        replace(clustering, partition=replace(clustering.partition, labels=labels))
+        if len(small)
+        else clustering
+    )
+
+
+def _is_table(clustering: Clustering) -> bool:
+    return clustering.cohort.trajectories is None and not clustering.cohort.matrix_kind
+
+
+def _attempt(name: str, clustering: Clustering, make: Callable[[], Analysis]) -> Analysis:
+    try:
+        return make()
+    except (InputError, np.linalg.LinAlgError) as error:
+        return NotMade(clustering.partition, f"There is no {name}. {error}")
+
+
+@dataclass(frozen=True)
+class AnalysisStep:
+    """How the pipeline calls one analysis.
+
+    Attributes
+    ----------
+    read : callable
+        ``read(cohort, options)`` is called once, before any work. It reads and checks what the
+        analysis needs, and returns that as keywords for ``run``; or ``None`` if the study does not
+        ask for the analysis.
+    run : callable
+        ``run(case, **keywords)`` is called for each solution that divides the patients. It returns
+        an :class:`Analysis`, or ``None`` if it has nothing to say.
+    first_only : bool
+        Whether it is too costly for any solution but the first.
+    """
+
+    read: Callable[[Cohort, Options], dict[str, Any] | None]
+    run: Callable[..., Analysis | None]
+    first_only: bool = False
+
+
+def _read_characteristics(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    records = cohort.trajectories
+    return None if records is None or records.patients is None else {}
+
+
+def _read_outcomes(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    if cohort.roles.adjust:  # checked even if there is no outcome to adjust
+        covariate_table(cohort.embedding, cohort.roles.adjust)
+    spec = OutcomeSpec.of(cohort, options.horizons, options.landmark)
+    require(
+        spec or not options.reference,
+        "--reference needs an --outcome or --survival to compare.",
+    )
+    return {"spec": spec, "reference": options.reference} if spec else None
+
+
+def _read_confounds(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    names = confounders_of(cohort, options.residualize)
+    if not names:
+        return None
+    covariate_table(cohort.embedding, names)
+    return {"names": names, "site": cohort.roles.site, "null_draws": options.null_draws}
+
+
+def _read_matching(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    if not options.match:
+        return None
+    require(
+        cohort.trajectories is None or cohort.trajectories.patients is not None,
+        "--match needs columns with one value per patient. Give them with --patients.",
+    )
+    names = cohort.embedding.source.matching(options.match, "--match")
+    covariate_table(cohort.embedding, names)
+    return {"names": names}
+
+
+def _read_subjects(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    nested = cohort.embedding.schema.group and is_nested(units_of(cohort.embedding))
+    return {"null_draws": options.null_draws} if nested else None
+
+
+def _read_corroboration(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    return {} if "corroborate" in options.checks else None
+
+
+def _read_signature(cohort: Cohort, options: Options) -> dict[str, Any] | None:
+    return {"exclude": options.signature_exclude} if "signature" in options.checks else None
+
+
+def _match(clustering: Clustering, names: list[str]) -> Analysis | None:
+    return matching_of(clustering, names) if (clustering.partition.sizes > 0).sum() > 1 else None
+
+
+def _corroborate(clustering: Clustering) -> Analysis | None:
+    return corroboration_of(clustering) if can_corroborate(clustering) else None
+
+
+# In the order of the report.
+ANALYSES = {
+    "characteristics": AnalysisStep(_read_characteristics, characteristics_of),
+    "outcomes": AnalysisStep(_read_outcomes, outcomes_of),
+    "confounds": AnalysisStep(_read_confounds, confounds_of),
+    "matching": AnalysisStep(_read_matching, _match, first_only=True),
+    "subjects": AnalysisStep(_read_subjects, subjects_of),
+    "corroboration": AnalysisStep(_read_corroboration, _corroborate, first_only=True),
+    "follow_up": AnalysisStep(read_visits, follow_up_for, first_only=True),
+    "signature": AnalysisStep(_read_signature, signature_for, first_only=True),
+}
+
+
+def read_inputs(cohort: Cohort, options: Options, default_checks: Sequence[str] = ()) -> Inputs:
+    """By name, the keywords of each analysis that the roles and options ask for."""
+    options = replace(options, checks=(*default_checks, *options.checks))
+    inputs = {name: step.read(cohort, options) for name, step in ANALYSES.items()}
+    return {name: keywords for name, keywords in inputs.items() if keywords is not None}
+
+
+def columns_in_use(cohort: Cohort, options: Options) -> list[str]:
+    """The columns of the patients' file that have a role, or that have been read as covariates."""
+    source, group = cohort.embedding.source, cohort.embedding.schema.group
+    names = [*cohort.roles.columns, *source.parsed_names, *options.residualize, group]
+    if options.visits:  # a frozen model may read features that nobody had at baseline
+        unmeasured = [name for name, why in cohort.left_out.items() if why == NOT_MEASURED]
+        names += [*baseline_columns(cohort.embedding, options), *unmeasured]
+    return [name for name in dict.fromkeys(names) if name]
+
+
+def analyse(clustering: Clustering, inputs: Inputs) -> dict[str, Analysis]:
+    """Run the analyses that have ``inputs``, if the labels divide the patients."""
+    if len(clustering.partition.clusters) < 2:
+        return {}
+    found = {
+        name: ANALYSES[name].run(clustering, **keywords)
+        for name, keywords in inputs.items()
+        if clustering.is_first or not ANALYSES[name].first_only
+    }
+    return {name: analysis for name, analysis in found.items() if analysis is not None}
+
+
+def stacked(parts: Iterable[tuple[str, Tables]]) -> Tables:
+    """The tables of one name joined, from (solution, tables) pairs, with a ``solution`` column."""
+    each = defaultdict(list)
+    for solution, tables in parts:
+        for name, table in tables.items():
+            each[name].append(table.assign(solution=solution)[["solution", *table]])
+    joined = {name: pd.concat(tables, ignore_index=True) for name, tables in each.items()}
+    if "tests" in joined:
+        joined["tests"] = as_tests(joined["tests"])
+    return joined

@@ -1,0 +1,197 @@
+"""A first study file, drafted from how a file is read."""
+
+import re
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from subphenotype.core.errors import worded
+from subphenotype.data.parsing.screening import (
+    AGE,
+    ARM,
+    EVENT,
+    FOLLOW_UP,
+    IDENTIFIER,
+    NAMED_AS_FOLLOW_UP,
+    NAMED_AS_OUTCOME,
+    NO_FEATURE,
+    SITE,
+    called,
+)
+from subphenotype.data.table import Table
+from subphenotype.io.locations import path_from
+from subphenotype.io.readers import Inspection
+from subphenotype.study.config.settings import Settings
+from subphenotype.study.config.study_file import written
+
+_CODES = re.compile(r"suspicious code: ([^;]+)")
+_ROUNDS = 4  # one missing code can hide the next
+_SITES = 100  # with more, the column is not one of centres
+_WIDTH = 90
+
+CHECK = (
+    "Check the features yourself: names show only some outcomes.\n"
+    "Exclude every outcome, diagnosis or treatment, and all that was measured later.\n"
+    "Otherwise it forms the subgroups, which then seem to predict it."
+)
+
+_OPENING = """\
+# A draft: check each guess. Paths are relative to this file.
+# A line that starts with # is off. To turn it on, delete the # and the space after it.
+# To run it: subphenotype run THIS_FILE --out results
+"""
+_REST = """
+[methods]
+# method = ["auto"]    # or names, such as ["gmm", "gower-pam"]
+# k = "2:8"
+# seed = 0
+
+# A cohort in which to see whether the subgroups replicate. Add a table for each.
+# [validation.external]
+# data = "external.csv"
+{patients}
+# A trial, for the effect of treatment in each subgroup.
+# [trial]
+# data = "trial.csv"
+# treatment = "arm"
+{patients}# outcome = ["response"]
+"""
+_VISITS = """
+# Later visits of the training patients.
+# [visits]
+# data = "visits.csv"
+# time = "day"
+"""
+
+
+def draft_text(settings: Settings, inspect: Callable[[Settings], Inspection], folder: Path) -> str:
+    """A commented study file to keep in ``folder``: the ``settings``, and guesses at the rest."""
+    seen, reasons = inspect(settings), dict[str, str]()
+    guessed = settings
+    for guess in (_identified, _with_site, _without_outcomes):
+        guessed = guess(guessed, seen, reasons)
+    for _ in range(_ROUNDS):
+        now = inspect(guessed)
+        flagged = now.columns[now.columns["problem"] != ""]
+        if flagged.empty:
+            break
+        for name, problem in zip(flagged["column"], flagged["problem"], strict=True):
+            guessed = _mended(guessed, name, problem, reasons)
+    keys = {f.name: getattr(guessed, f.name) for f in fields(Settings)}
+    defaults = vars(Settings(data=""))
+    keys = {name: value for name, value in keys.items() if value != defaults[name]}
+    keys = written(keys, partial(path_from, folder))
+    lines = [_OPENING, _line("data", keys.pop("data")), "\n[columns]"]
+    for name, value in keys.items():
+        lines += _comment(f"A guess. {reasons[name]}") if name in reasons else []
+        lines.append(_line(name, value))
+    if not settings.features:
+        lines += _comment(
+            f"\n{CHECK}\nThese are the features now. Turn the list on to choose among them:"
+        )
+        lines += _comment(_line("features", now.table.schema.names))
+    lines += ["\n[analyses]", *_comment("\n".join(_suggestions(seen, keys)))]
+    if doubts := [*now.problems, *now.table.warnings]:
+        doubts = [worded(doubt, "command line") for doubt in doubts]
+        lines += _comment("\n".join(["\nTo look at first:", *doubts]))
+    rest = _REST.format(patients='# patients = "its_patients.csv"\n' * bool(settings.patients))
+    return "\n".join([*lines, rest + _VISITS * (not settings.time)])
+
+
+def _identified(settings: Settings, seen: Inspection, reasons: dict[str, str]) -> Settings:
+    table = seen.table
+    if settings.id or settings.group or not isinstance(table, Table):
+        return settings
+    named = [name for name, why in table.left_out.items() if why == IDENTIFIER]
+    texts = [name for name, why in table.left_out.items() if why.startswith("identifier")]
+    for name in (
+        name for name in named + texts if table.source.typed(name).nunique() == len(table)
+    ):
+        reasons["id"] = "It differs in every row."
+        return replace(settings, id=name)
+    for name in (name for name in named if table.source.typed(name).notna().all()):
+        reasons["group"] = (
+            "This id repeats. If the rows are readings over time, draft again with --id and --time,"
+            "\nand with --variable and --value if each row holds one reading."
+        )
+        return replace(settings, group=name)
+    return settings
+
+
+def _without_outcomes(settings: Settings, seen: Inspection, reasons: dict[str, str]) -> Settings:
+    features = {column.name: column.label for column in seen.table.schema}
+    later = called(features, *NO_FEATURE)
+    if settings.features or not 0 < len(later) < len(features) - 1:
+        return settings
+    reasons["exclude"] = "These sound like outcomes, diagnoses or treatments."
+    return replace(settings, exclude=(*settings.exclude, *later))
+
+
+def _with_site(settings: Settings, seen: Inspection, reasons: dict[str, str]) -> Settings:
+    table = seen.table
+    if settings.site or settings.features or not isinstance(table, Table):
+        return settings
+    unnamed = [name for name, why in table.left_out.items() if why == IDENTIFIER]
+    for name in called(dict.fromkeys([*table.schema.names, *unnamed], ""), SITE):
+        if (
+            name not in (settings.id, settings.group)
+            and 1 < table.source.typed(name).nunique() <= _SITES
+        ):
+            reasons["site"] = "The centre is no feature. The clusters are checked against it."
+            return replace(settings, site=name)
+    return settings
+
+
+def _mended(settings: Settings, column: str, problem: str, reasons: dict[str, str]) -> Settings:
+    if (codes := _CODES.fullmatch(problem)) is None:
+        reasons["exclude"] = (
+            f'{reasons.get("exclude", "")}\n"{column}" cannot be read ({problem}).'.strip()
+        )
+        return replace(settings, exclude=(*settings.exclude, column))
+    reasons["missing_codes"] = 'These values stand apart. If they are measurements, write ["none"].'
+    more = (f"{column}={code}" for code in codes[1].split(", "))
+    return replace(settings, missing_codes=(*settings.missing_codes, *more))
+
+
+def _suggestions(seen: Inspection, given: dict[str, Any]) -> list[str]:
+    table = seen.table if isinstance(seen.table, Table) else seen.table.patients
+    labels = {} if table is None else {column.name: column.label for column in table.schema}
+    reasons = {} if table is None else table.left_out
+    later = (NAMED_AS_OUTCOME, NAMED_AS_FOLLOW_UP)
+    labels = {name: "" for name, why in reasons.items() if why in later} | labels
+    event, time, arm, age = (
+        [*called(labels, x), "COLUMN"][0] for x in (EVENT, FOLLOW_UP, ARM, AGE)
+    )
+    suggested = {
+        "outcome": ([event], "or COLUMN=VALUE, to say which value is the event"),
+        "survival": ([f"{time}:{event}"], "the time, then the status, in which 0 is censored"),
+        "treatment": (arm, "or COLUMN=VALUE, to say which arm is the control"),
+        "adjust": ([age], "for the models of outcomes"),
+        "site": ("COLUMN", "the centre, to check the clusters against"),
+    }
+    return [
+        f"{_line(n, value)}  # {why}" for n, (value, why) in suggested.items() if n not in given
+    ]
+
+
+def _line(name: str, value: Any) -> str:
+    """As TOML, with a list's items side by side."""
+    first, *items = tomli_w.dumps({name: value}).strip().split("\n")
+    if not first.endswith("["):
+        return "\n".join([first, *items])
+    rows = [first]
+    for item in map(str.strip, items[:-1]):
+        if len(rows[-1]) + len(item) > _WIDTH:
+            rows.append("   ")
+        rows[-1] += item if rows[-1] == first else f" {item}"
+    return "\n".join(rows).removesuffix(",") + "]"
+
+
+def _comment(text: str) -> list[str]:
+    """TOML allows no control character in a comment."""
+    lines = (re.sub(r"[\x00-\x1f\x7f]", " ", line) for line in text.splitlines())
+    return [f"# {line}".rstrip() for line in lines]

@@ -1,0 +1,97 @@
+"""Following a cohort through its later visits, from files or DataFrames."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from subphenotype.analysis.follow_up.analysis import FollowUp, follow
+from subphenotype.analysis.follow_up.transitions import strata_of
+from subphenotype.analysis.follow_up.visits import Visits, baseline_among, with_survival
+from subphenotype.core.errors import require
+from subphenotype.data.parsing.source import Source
+from subphenotype.data.roles import Roles, as_texts
+from subphenotype.data.schema import Schema
+from subphenotype.data.table import Table
+from subphenotype.data.timing import grid_of, scale_of
+from subphenotype.io.files import read_source
+from subphenotype.io.readers import read_for
+from subphenotype.model.partition import Partition
+from subphenotype.resampling.residualised import covariates_of
+from subphenotype.study.sources.validate import as_model
+from subphenotype.study.visits import ONE_ROW, roles_of
+
+Rows: TypeAlias = pd.DataFrame | str | PathLike[str]
+
+
+def follow_up(
+    model: Any,
+    visits: Rows,
+    time: str,
+    baseline: Table | Rows | None = None,
+    *,
+    scale: float | None = None,
+    origin: str | None = None,
+    strata: Sequence[str] | str = (),
+    grid: Sequence[float] | str = (),
+    reference: int | str | None = None,
+    convert: Mapping[str, str] | Sequence[str] | str = (),
+    baseline_convert: Mapping[str, str] | Sequence[str] | str = (),
+    **roles: Any,
+) -> FollowUp:
+    """Assign every visit with a frozen model, and compare the baseline label with the latest.
+
+    Parameters
+    ----------
+    model : a model or its file; a solution; or a study or its folder, for its first solution.
+    visits : a row per visit, with the patient's id and the features that were measured again.
+    time : its column of times since baseline, or of dates.
+    baseline : a row per patient. By default, each patient's first visit.
+    scale, origin, strata, grid : as ``visit_scale`` and the rest in :class:`Visiting`.
+    reference : the cluster that hazard ratios compare with; by default the largest.
+    convert, baseline_convert : changes of unit, as in :meth:`Model.assign`, for ``visits`` and
+        for a separate ``baseline``.
+    **roles : ``id``, ``survival`` (columns of either table), ``censored``, ``missing_codes``
+        and ``encoding``.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> visits = pd.DataFrame({"id": [*"abcdabcd"], "day": [0, 0, 0, 0, 7, 7, 7, 7]})
+    >>> visits["crp"] = [1.1, 1.4, 9.2, 9.6, 1.2, 9.1, 9.3, 9.5]
+    >>> model = sub.KMeans(k=2).fit(sub.Table(visits[:4], id="id", continuous="crp"))
+    >>> sub.follow_up(model, visits, time="day").headline()
+    'At 4 later visits, 1 of 4 patients (25%) were seen in another cluster than at baseline.'
+    """
+    model = as_model(model)
+    schema = model.schema
+    require(type(schema) is Schema, ONE_ROW)
+    assert schema is not None
+    if isinstance(baseline, Table):
+        roles = roles_of(baseline) | roles
+        baseline = (known := baseline.source).cells(known.whole.columns)
+    given = Roles.from_keywords(roles)
+    id, encoding = given.id or schema.id, given.encoding
+    source = _source(visits, id, encoding, "The table of visits")
+    first = (
+        baseline_among(source, id, time) if baseline is None else _source(baseline, id, encoding)
+    )
+    first = with_survival(first, source, given, id, always=baseline is None)
+    cohort = read_for(
+        first, schema, convert=convert if baseline is None else baseline_convert, **roles
+    )
+    read = Visits.read(
+        source, cohort, time, origin, covariates_of(model.method), scale_of(scale), convert
+    )
+    divided, partition = strata_of(cohort, as_texts(strata)), Partition.of(model, cohort)
+    chosen = None if reference is None else partition.number_of(str(reference))
+    return follow(model, cohort, partition, read, divided, grid_of(grid), chosen)
+
+
+def _source(
+    rows: Rows | Source, id: str | None, encoding: str | None, name: str = "The baseline"
+) -> Source:
+    if isinstance(rows, str | PathLike):
+        return read_source(rows, encoding=encoding)
+    return Source.of(rows, [id], name)

@@ -1,0 +1,129 @@
+"""The outcomes of any groups, from Python."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from subphenotype.analysis.base import Clustering
+from subphenotype.analysis.outcomes.analysis import Outcomes, outcomes_of
+from subphenotype.analysis.outcomes.corrected import is_correctable
+from subphenotype.analysis.outcomes.spec import OutcomeSpec
+from subphenotype.core.errors import InputError, require
+from subphenotype.core.executor import serial_blas
+from subphenotype.core.significance import DRAWS
+from subphenotype.data.cohort import Cohort
+from subphenotype.data.parsing.column_roles import ColumnRoles
+from subphenotype.data.parsing.source import in_pandas
+from subphenotype.data.roles import Roles
+from subphenotype.data.table import Table
+from subphenotype.data.trajectories import Trajectories
+from subphenotype.model.base import Method
+from subphenotype.structure.embedding import as_cohort
+from subphenotype.structure.verdict import VerdictTests
+from subphenotype.study.config.options import Options
+
+Names = str | Sequence[str] | None
+
+
+def outcomes(
+    cohort: Table | Trajectories | pd.DataFrame,
+    labels: Any = None,
+    outcome: Names = None,
+    survival: Names = None,
+    treatment: str | None = None,
+    adjust: Names = None,
+    reference: int | str | None = None,
+    horizons: float | str | Sequence[float] = (),
+    *,
+    censored: Names = None,
+    landmark: float | None = None,
+    null_draws: int = DRAWS,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Outcomes:
+    """Compare the clusters' outcomes, and the effect of a treatment within each cluster.
+
+    Parameters
+    ----------
+    cohort : a DataFrame has no features but its model's. For other roles, make it a :class:`Table`.
+    labels : a model, a study's solution, a label for each patient, or the column that holds them.
+    outcome, survival, censored, treatment, adjust : as in :class:`Roles`; by default the table's.
+    reference, horizons, landmark : as in :class:`Options`.
+    null_draws : for the verdict on a bare mixture, which is corrected unless that is ``none``.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"type": [*"a" * 20, *"b" * 10], "died": [1] * 4 + [0] * 21 + [1] * 5})
+    >>> outcomes(frame, "type", outcome="died").effects[["cluster", "reference", "estimate"]]
+      cluster reference  estimate
+    0       b         a       4.0
+    """
+    options = Options(
+        reference=None if reference is None else str(reference),
+        horizons=horizons,  # type: ignore[arg-type]
+        landmark=landmark,
+        null_draws=null_draws,
+        seed=seed,
+        jobs=jobs,
+    )
+    given = {"outcome": outcome, "survival": survival, "censored": censored}
+    given |= {"treatment": treatment, "adjust": adjust}
+    roles = {name: value for name, value in given.items() if value is not None}
+    clustering = _case(cohort, labels, roles, options)
+    spec = OutcomeSpec.of(clustering.cohort, options.horizons, options.landmark)
+    if spec is None:
+        raise InputError('Name an outcome, as in outcome="died" or survival="days:status".')
+    require(
+        len(clustering.partition.clusters) > 1, "The labels make only one group. Give two or more."
+    )
+    if options.reference:
+        clustering.partition.number_of(options.reference)
+    with serial_blas():
+        if (
+            clustering.model
+            and not clustering.verdict
+            and is_correctable(clustering.model, spec.outcomes)
+        ):
+            tests = VerdictTests.of(
+                clustering.cohort,
+                clustering.covariates,
+                null_draws=options.null_draws,
+                seed=seed,
+                jobs=jobs,
+            )
+            clustering = replace(clustering, verdict=tests.verdict(clustering.labels))
+        return outcomes_of(clustering, spec, options.reference)
+
+
+def _case(cohort: Any, labels: Any, roles: dict[str, Any], options: Options) -> Clustering:
+    cohort = in_pandas(cohort)
+    if isinstance(cohort, pd.DataFrame):
+        schema = getattr(getattr(labels, "model", labels), "schema", None)
+        group = schema.group if schema and schema.group in cohort else None
+        cohort = Table(cohort, group=group, exclude="*" * (not isinstance(labels, Method)), **roles)
+    cohort = _with_roles(as_cohort(cohort, options.seed), roles)
+    labels = cohort.roles.labels if labels is None else labels
+    require(labels is not None, "Give the labels: a model, a label for each patient or a column.")
+    clustering = Clustering.of(
+        cohort, labels, seed=options.seed, jobs=options.jobs
+    ).keeping_columns()
+    return replace(clustering, verdict=getattr(labels, "verdict", None))
+
+
+def _with_roles(cohort: Cohort, roles: dict[str, Any]) -> Cohort:
+    """The cohort with these roles in place of its own. An outcome or a treatment is no feature."""
+    if not roles:
+        return cohort
+    own, source = cohort.roles, cohort.embedding.source
+    if "censored" in roles and "survival" not in roles and own.survival:
+        roles = roles | {"survival": [":".join(pair) for pair in own.survival]}
+    new = ColumnRoles.of(Roles(**roles), source.whole)
+    changed = ["outcomes" if role == "outcome" else role for role in roles]
+    cohort = cohort.without(list(new.barred), "outcome or treatment")
+    table = copy(cohort.embedding)
+    roles_now = replace(own, **{name: getattr(new, name) for name in changed})
+    table.source = replace(source, roles=roles_now, parsed={})
+    return cohort.with_embedding(table)

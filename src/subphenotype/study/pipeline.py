@@ -1,0 +1,105 @@
+"""The one procedure behind every study: prepare, test for structure, label, judge, analyse."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+from subphenotype.analysis.base import Clustering
+from subphenotype.analysis.patient_map import patient_map
+from subphenotype.analysis.profiles.profile import profile
+from subphenotype.core.executor import Failure, limited_to, serial_blas
+from subphenotype.core.privacy import with_min_cell
+from subphenotype.data.cohort import Cohort
+from subphenotype.metrics.agreement import adjusted_rand
+from subphenotype.resampling.agreement import agreement
+from subphenotype.structure.verdict import VerdictTests, verdict_of
+from subphenotype.study.analyses import Inputs, analyse, columns_in_use, read_inputs
+from subphenotype.study.config.options import Options
+from subphenotype.study.flow import private_conditions
+from subphenotype.study.solution import Solution
+from subphenotype.study.study import LabelSource, Study
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedStudy:
+    """A study whose data are all read and checked, and whose work has not begun.
+
+    Attributes
+    ----------
+    inputs : dict
+        What each analysis that was asked for has read.
+    """
+
+    source: LabelSource
+    cohort: Cohort
+    options: Options
+    inputs: Inputs
+
+
+def prepare(source: LabelSource, patients: Any, options: Options) -> PreparedStudy:
+    """Read every column that the study needs, and drop the rest of the patients' file."""
+    with with_min_cell(options.min_cell):
+        source, cohort, options = source.prepare(patients, options)
+        inputs = read_inputs(cohort, options, source.default_checks)
+        cohort = replace(cohort, private_conditions=private_conditions(cohort))
+    cohort = cohort.keeping_columns(columns_in_use(cohort, options))
+    return PreparedStudy(source, cohort, options, inputs)
+
+
+def carry_out(prepared: PreparedStudy) -> Study:
+    """Do the work of a study."""
+    source, cohort, options = prepared.source, prepared.cohort, prepared.options
+    with serial_blas(), limited_to(options.jobs), with_min_cell(options.min_cell):
+        tests = source.test_structure(cohort, options)
+        if isinstance(tests, Failure):
+            study = replace(source.label(cohort, options, None), why_no_verdict=tests.reason)
+            return describe(study, None, prepared.inputs)
+        return describe(source.label(cohort, options, tests), tests, prepared.inputs)
+
+
+def describe(study: Study, tests: VerdictTests | None, inputs: Inputs) -> Study:
+    """Judge and analyse each solution, then compare them and map the first."""
+    seed, groups = study.options.seed, study.cohort.groups
+    study = replace(study, evidence=tests.evidence if tests else None)
+    solutions = [_analysed(_judged(each, tests), study, inputs) for each in study.solutions]
+    agreements = {
+        (a.name, b.name): agreement(a, b, groups=groups, seed=seed)
+        for a, b in combinations(solutions, 2)
+    }
+    study = replace(study, solutions=tuple(solutions), agreements=agreements)
+    if tests and (first := study.first):
+        atlas = patient_map(tests.cohort, first.labels, seed)
+        study = replace(study, gaps=first.gaps, patient_map=atlas)
+    return study.with_warnings()
+
+
+def _judged(solution: Solution, tests: VerdictTests | None) -> Solution:
+    if tests is None:
+        return solution
+    gaps = tests.gaps(solution.labels)
+    return replace(solution, gaps=gaps, verdict=verdict_of(tests.evidence, gaps))
+
+
+def _analysed(solution: Solution, study: Study, inputs: Inputs) -> Solution:
+    cohort, options, first = study.cohort, study.options, study.solutions[0]
+    position = [each.name for each in study.solutions].index(solution.name) + 1
+    clustering = Clustering(
+        cohort,
+        solution.partition,
+        solution.refit_method,
+        solution.method_assumed,
+        seed=options.seed,
+        jobs=options.jobs,
+        model=solution.model,
+        verdict=solution.verdict,
+        is_first=position == 1,
+    )
+    if position > 1:
+        ari = adjusted_rand(first.labels, solution.labels)
+        solution = replace(solution, column=f"cluster_{position}", agreement=ari)
+    if clustering.has_features:
+        described = profile(cohort, solution.labels, seed=options.seed)
+        solution = replace(solution, profile=replace(described, verdict=solution.verdict))
+    wanted = {name: each for name, each in inputs.items() if name not in solution.analyses}
+    solution = replace(solution, analyses=solution.analyses | analyse(clustering, wanted))
+    return study.source.complete(solution, clustering, study)

@@ -1,0 +1,85 @@
+"""What every source of labels does to a cohort before the work begins."""
+
+from dataclasses import replace
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from subphenotype.analysis.signatures.selection import excluded
+from subphenotype.core.errors import require
+from subphenotype.data.cohort import Cohort
+from subphenotype.data.eligibility import placeable
+from subphenotype.data.rare_levels import with_rare_levels_pooled
+from subphenotype.data.table import Table
+from subphenotype.io.imputed import read_imputations, stacked
+from subphenotype.preprocessing.imputation.chained import features_of
+from subphenotype.preprocessing.imputation.imputations import Imputations
+from subphenotype.preprocessing.residualize import Residualize
+from subphenotype.resampling.residualised import covariates_of
+from subphenotype.structure.sample import views_of
+from subphenotype.study.config.options import Options
+
+
+def options_and_imputations(
+    options: Options | None, keywords: dict[str, Any]
+) -> tuple[Options, Any]:
+    """A call's options, and its ``imputations`` if they are tables and not a number of them."""
+    counted = isinstance(keywords.get("imputations"), Number | str | None)
+    imputed = None if counted else keywords.pop("imputations")
+    return Options.from_keywords({**vars(options or Options()), **keywords}), imputed
+
+
+def with_features_ready(
+    cohort: Cohort, options: Options, imputed: Any = None
+) -> tuple[Cohort, Options]:
+    """The features as methods will see them, with any imputations that were made elsewhere."""
+    cohort, options = with_columns_named(cohort, options)
+    if imputed is not None:
+        table, options = _with_imputations(features_of(cohort.features), options, imputed)
+        cohort = Cohort.of_table(table)
+    if cohort.is_table:
+        cohort = Cohort.of_table(with_rare_levels_pooled(cohort.embedding))
+    return cohort, options
+
+
+def require_searchable(cohort: Cohort, options: Options) -> None:
+    """Refuse a cohort with too few usable patients, subjects or features to hold subgroups."""
+    usable = placeable(cohort.embedding, options.missing)
+    views_of(cohort.embedding if usable.all() else cohort.embedding.take(usable))
+
+
+def with_columns_named(cohort: Cohort, options: Options) -> tuple[Cohort, Options]:
+    """Expand the options' globs, and take the columns to residualise on out of the features."""
+    require(
+        cohort.trajectories is None or not options.residualize,
+        "--residualize is for one row per patient. To adjust trajectories, use --method "
+        "growth-mixture --set covariates=age+sex, or test the clusters with --confounders.",
+    )
+    built_in = [n for m in options.method if not isinstance(m, str) for n in covariates_of(m)]
+    names = cohort.embedding.source.matching([*options.residualize, *built_in], "--residualize")
+    if names:
+        cohort = cohort.without(names, "residualised on")
+        Residualize(names).require_effective(cohort.embedding)
+    candidates = {*cohort.embedding.schema.names, *names}
+    barred = [n for n in excluded(cohort.embedding, options.signature_exclude) if n in candidates]
+    return cohort, replace(options, residualize=tuple(names), signature_exclude=tuple(barred))
+
+
+def _with_imputations(table: Table, options: Options, given: Any) -> tuple[Table, Options]:
+    """The table carrying imputations that were made elsewhere, and the options that count them."""
+    if not isinstance(given, Imputations):
+        found = read_imputations(table, given, subset=bool(table.source.criteria))
+    elif given.cohort.schema == table.schema and np.array_equal(
+        given.cohort.values, table.values, equal_nan=True
+    ):
+        found = Imputations(table, given.rows, given.cells)
+    else:  # it has fewer features, or is another cohort, which the check will say
+        found = read_imputations(table, stacked(given))
+    require(
+        (options.imputations or 0) <= len(found),
+        f"--imputations asks for {options.imputations}, but only {len(found):,} were given. "
+        "Leave it out to use them all.",
+    )
+    found = found[: options.imputations]
+    return found.attached, replace(options, imputations=len(found))

@@ -1,0 +1,63 @@
+"""What a results folder keeps so that ``run`` can make it again."""
+
+import platform
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from subphenotype.core.errors import listing
+from subphenotype.io.locations import Locations
+from subphenotype.io.results_folder import PATIENT_LEVEL, STUDY, private_folder, read_summary
+from subphenotype.study.config.settings import Settings
+from subphenotype.study.config.study_file import study_text, where_text
+from subphenotype.study.execution import PACKAGES
+from subphenotype.study.study import Study
+
+_WHERE = "where.toml"
+
+
+def record(
+    study: Study, settings: Settings | None, draft: Path, folder: Path, part: str = ""
+) -> Settings:
+    """Write the study file into ``draft``, which is to become ``folder``, and give its settings.
+
+    Without ``settings`` no file is known to hold the cohort, so the folder keeps a copy of it.
+    For a further cohort, these are its own folders, and ``part`` is their place in the study's.
+    """
+    given = settings or study.source.keep_inputs(study, draft, folder)
+    resolved = study.source.record(study, given)
+    private = {at: f"{PATIENT_LEVEL}/{at}/{_WHERE}" for at in given.cohorts}
+    private = {at: file for at, file in private.items() if (draft / file).exists()}
+    if given.where and study.cohort.private_conditions:
+        (draft / PATIENT_LEVEL / _WHERE).write_text(where_text(given), encoding="utf-8")
+        private[""] = f"{private_folder(part)}/{_WHERE}"
+    locations = Locations(folder, private_folder(part))
+    text = study_text(resolved, locations, private)
+    locations.save(draft / PATIENT_LEVEL)
+    (draft / STUDY).write_text(text, encoding="utf-8", errors="replace")
+    return resolved
+
+
+def provenance(settings: Settings, digest: Callable[[str], str | None]) -> dict[str, Any]:
+    """What was read, by its SHA-256, and the software that read it."""
+    return {
+        "inputs": {
+            option: {"file": Path(path).name, "sha256": digest(path)}
+            for option, path in settings.files.items()
+        },
+        "versions": {"python": platform.python_version(), **{n: version(n) for n in PACKAGES}},
+        "platform": f"{platform.system()} {platform.machine()}",
+        "seed": settings.seed,
+        "settings": STUDY,
+    }
+
+
+def changed_inputs(settings: Settings, file: Path) -> str:
+    """If ``file`` is a results folder's study file: which inputs have changed since, or ""."""
+    match read_summary(file.parent) if file.name == STUDY else None:
+        case {"provenance": {"inputs": dict(then)}}:
+            now = provenance(settings, settings.digests.get)["inputs"]
+            if names := [now[n]["file"] for n in now if now[n] != then.get(n, now[n])]:
+                return f"{listing(names)} changed since that folder was made, so results may too."
+    return ""

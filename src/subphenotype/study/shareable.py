@@ -1,0 +1,189 @@
+"""What a model must lose before it is shared: small clusters, small counts and extreme values."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from subphenotype.cluster.mean_trajectories import MeanTrajectories
+from subphenotype.cluster.medoids import MedoidColumns
+from subphenotype.cluster.transfer import Transfer
+from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, sample_rows
+from subphenotype.core.privacy import is_small
+from subphenotype.core.stored import Stored
+from subphenotype.core.suppression import coarsened, limits_of_extremes, rounded, suppressed_sizes
+from subphenotype.data.cohort import Cohort
+from subphenotype.data.parsing.sentinels import rounded_span
+from subphenotype.data.schema import Column
+from subphenotype.data.trajectories import Trajectories
+from subphenotype.data.units.ranges import with_usual
+from subphenotype.model.base import Model
+from subphenotype.model.placing import PERCENTILES
+from subphenotype.model.training import Estimate, TrainingSummary, items_of
+from subphenotype.preprocessing.chain import PartialChain, chain_of
+from subphenotype.preprocessing.distances import GowerDistance
+from subphenotype.preprocessing.residualize import Residualize, Residuals
+from subphenotype.preprocessing.scaling import Standardize
+from subphenotype.preprocessing.transform import FittedTransform
+
+MAX_MEMBERS = 1000  # of each cluster, from whom a rule without the small clusters is learned
+
+
+def for_sharing(model: Model, cohort: Cohort, labels: IntArray) -> Model:
+    """A model that holds no patient's row, made safe to share; itself if it already is.
+
+    ``labels`` are those of ``cohort``, which the model was fitted to.
+    """
+    shared = _without_small_clusters(model, cohort, labels)
+    return _without_extremes(_without_small_counts(shared, len(cohort)), cohort)
+
+
+def _without_small_clusters(model: Model, cohort: Cohort, labels: IntArray) -> Model:
+    """Every step is learned again: a mean that includes a patient shows them by subtraction."""
+    small = is_small(model.sizes)
+    if not small.any():
+        return model
+    large = np.flatnonzero(~small & (model.sizes > 0)) + 1
+    if not len(large):  # everyone together is all that can be described
+        large, labels = np.array([1]), np.where(labels > NOISE, 1, labels)
+    numbers = np.r_[large, np.setdiff1d(model.numbers, large)]
+    placeable = model.method.can_place(data := model.read(cohort.features)) & (labels != UNASSIGNED)
+    rng = np.random.default_rng(model.seed)
+    groups = [np.flatnonzero(placeable & (labels == cluster)) for cluster in (NOISE, *large)]
+    groups[0] = groups[0][: 0 if is_small(len(groups[0])) else None]
+    groups = [rows[sample_rows(len(rows), MAX_MEMBERS, rng)] for rows in groups]
+    rows = np.concatenate(groups)
+    own = np.arange(len(groups)).repeat([*map(len, groups)])
+    rule = _rule_of(model, data, rows, own, large)
+    judged = placeable & np.isin(labels, large)
+    placement = rule.locate(data.take(judged))
+    agreement = np.mean(np.r_[NOISE, numbers][placement.labels] == labels[judged])
+    return replace(
+        model,
+        rule=rule,
+        numbers=numbers,
+        distances=np.percentile(placement.distance, PERCENTILES),
+        metrics={"agreement": float(coarsened(agreement, judged.sum()))},
+        placed=None,
+    )
+
+
+def _rule_of(
+    model: Model, data: Any, rows: IntArray, labels: IntArray, large: IntArray
+) -> PartialChain:
+    """From the ``rows`` of the ``large`` clusters, whose ``labels`` number those from 1."""
+    chain, seed = chain_of(model), model.seed
+    if isinstance(last := chain.last, MedoidColumns):
+        columns = last.columns[np.argsort(model.numbers)[large - 1]]
+        return PartialChain((), MedoidColumns.of(data, columns, last.fitted_on), model.k)
+    members = data.take(rows)
+    if isinstance(members, Trajectories):
+        scaling = Standardize().learn(members, seed)  # type: ignore[arg-type]
+        means = MeanTrajectories.of(scaling.apply(members), labels, {})  # type: ignore[arg-type]
+        return PartialChain((scaling,), replace(means, found=None), model.k)
+    steps: list[FittedTransform] = []
+    for mapping in chain.mappings:
+        if isinstance(mapping, Residuals) and mapping.covariates.names:
+            steps.append(
+                Residualize(mapping.covariates.names).learn(members, seed).without_patients()
+            )
+            members = steps[-1].apply(members)
+    transfer = Transfer.of(members, labels, len(large), seed).without_patients(members, labels)
+    return PartialChain(tuple(steps), transfer, model.k)
+
+
+def _without_small_counts(model: Model, patients: int) -> Model:
+    """The patients of all withheld groups are counted with the largest of them."""
+    sizes = np.r_[model.noise, model.sizes]
+    hidden = suppressed_sizes(sizes, patients)
+    if hidden.any():
+        merged = np.where(hidden, 0, sizes)
+        merged[np.argmax(sizes * hidden)] = patients - merged.sum()
+        model = replace(
+            model,
+            sizes=merged[1:],
+            noise=int(merged[0]),
+            placed=None,
+            outcomes=tuple(
+                _rough(each, sizes[each.cluster]) if hidden[each.cluster] else each
+                for each in model.outcomes
+            ),
+            metrics={name: x for name, x in model.metrics.items() if name != "fitted_on"},
+        )
+    if model.training_summary and model.schema:
+        training_summary = _rounded(model.training_summary, model, sizes, hidden)
+        model = (
+            model
+            if training_summary is model.training_summary
+            else replace(model, training_summary=training_summary)
+        )
+    return model
+
+
+def _rough(found: Estimate, patients: int) -> Estimate:
+    """An exact rate gives away the size of its cluster."""
+    if found.measure != "rate":
+        return found
+    estimate, lower, upper = coarsened([found.estimate, found.lower, found.upper], patients)
+    return replace(found, estimate=float(estimate), lower=float(lower), upper=float(upper))
+
+
+def _rounded(
+    training_summary: TrainingSummary, model: Model, sizes: IntArray, hidden: np.ndarray
+) -> TrainingSummary:
+    """A variable's counts are all rounded if any of them is withheld."""
+    assert model.schema is not None
+    items = items_of(model.schema)
+    is_level = (items["level"] != "").to_numpy()
+    counts = np.where(is_level, np.rint(training_summary.n * training_summary.mean), 0)
+    cells = np.stack([counts, training_summary.n - counts, sizes[:, None] - training_summary.n])
+    telling = is_small(cells).any(axis=(0, 1))
+    telling = items["variable"].isin(items["variable"][telling]).to_numpy() | hidden.any()
+    if not telling.any():
+        return training_summary
+    n = np.where(telling, rounded(training_summary.n), training_summary.n)
+    share = np.minimum(rounded(counts) / np.maximum(n, 1), 1)
+    shares = telling & is_level
+    return TrainingSummary(
+        n.astype(np.int64),
+        np.where(shares, share, training_summary.mean),
+        np.where(
+            shares, np.sqrt(share * (1 - share) * n / np.maximum(n - 1, 1)), training_summary.sd
+        ),
+        max(int(rounded(training_summary.patients)), int(n.sum(axis=0).max())),
+    )
+
+
+def _without_extremes(model: Model, cohort: Cohort) -> Model:
+    """A range is rounded, but an extreme patient would still be known by its end."""
+    data: Any = cohort.embedding if cohort.trajectories is None else cohort.trajectories
+    spanned = {column.name for column in model.schema or () if column.span}
+    lows, highs = data.extremes
+    others = {}
+    for at, column in enumerate(data.schema):
+        if column.name in spanned:
+            low, high = limits_of_extremes(lows[:, at], highs[:, at])
+            values = data.values[:, at]
+            if (extreme := (values < low) | (values > high)).any():
+                others[column.name] = values[~extreme & ~np.isnan(values)]
+    return _described_by(model, others) if others else model
+
+
+def _described_by(value: Any, others: dict[str, FloatArray]) -> Any:
+    """A model, or any part of it, in whose schemas some columns have these values' ranges."""
+    if isinstance(value, Column):
+        if not value.span or (own := others.get(value.name)) is None:
+            return value
+        column = replace(value, span=rounded_span(np.array([own.min(), own.max()])))
+        return with_usual(column, own) if value.usual else column
+    if isinstance(value, tuple):
+        return tuple(_described_by(item, others) for item in value)
+    if not isinstance(value, Stored):
+        return value
+    parts = {
+        field.name: _described_by(getattr(value, field.name), others) for field in fields(value)
+    }
+    if isinstance(value, GowerDistance):  # capping a range would change its column's weight
+        ranges = zip(value.schema.names, value.ranges, strict=True)
+        parts["ranges"] = np.array([float(f"{r:.1g}") if n in others else r for n, r in ranges])
+    return replace(value, **parts)

@@ -1,0 +1,1 @@
+"""Where the labels come from: a search, ClustALL, the user or a frozen model."""

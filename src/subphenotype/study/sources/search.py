@@ -1,0 +1,221 @@
+"""Labels from a search: fit the candidates, choose among them, and measure their stability."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from operator import methodcaller
+from typing import Any
+
+from subphenotype.analysis.method_comparison import compare_methods
+from subphenotype.analysis.parameters import curve_tables
+from subphenotype.analysis.silhouettes import silhouettes_of
+from subphenotype.core.errors import require
+from subphenotype.core.executor import run
+from subphenotype.core.limits import require_memory
+from subphenotype.data.cohort import Cohort
+from subphenotype.data.eligibility import Missing, placeable
+from subphenotype.model.base import Model
+from subphenotype.model.partition import Partition
+from subphenotype.preprocessing.imputation.chained import imputable, impute
+from subphenotype.preprocessing.imputation.imputations import (
+    NOTHING_MISSING,
+    Imputations,
+    too_empty,
+)
+from subphenotype.resampling.checks import check_candidates
+from subphenotype.resampling.consensus.analysis import analysis_around
+from subphenotype.resampling.consensus.method import Consensus
+from subphenotype.resampling.explore import Exploration
+from subphenotype.resampling.pooling import pooled, with_certainty
+from subphenotype.resampling.stability import stability
+from subphenotype.structure.density_gaps import Gaps
+from subphenotype.structure.embedding import as_cohort
+from subphenotype.structure.verdict import VerdictTests
+from subphenotype.study.analyses import Tables
+from subphenotype.study.candidates import planned_families, repeats_for, suited
+from subphenotype.study.config.options import MAX_K, Options
+from subphenotype.study.preparation import require_searchable, with_features_ready
+from subphenotype.study.sample import FITTED_PATIENTS, SEARCH_PATIENTS, Sample
+from subphenotype.study.selection import Family, ModelSelection
+from subphenotype.study.solution import Solution
+from subphenotype.study.sources.fitted import FittingSource
+from subphenotype.study.study import Study
+from subphenotype.study.warnings import about_analyses, about_search, about_validations
+
+SOLUTIONS = 3  # or one for each method that was named, if that is more
+_COPIES = 4  # of the features, that a study holds at its peak
+_CANDIDATE_CHECKS = {"repeats": 20, "bootstraps": 99, "null_draws": 20}
+
+
+@dataclass(frozen=True, eq=False)
+class MethodSearch(FittingSource):
+    """The labels of the best candidates among methods, settings and numbers of clusters.
+
+    Attributes
+    ----------
+    imputed : optional
+        Imputations that were made elsewhere, until :meth:`prepare` gives them to the cohort.
+    families : tuple of Family
+        Once prepared, the candidates.
+    """
+
+    imputed: Any = None
+    families: tuple[Family, ...] = ()
+
+    page = "report.html"
+
+    def prepare(self, patients: Any, options: Options) -> tuple["MethodSearch", Cohort, Options]:
+        require(
+            options.reference in (None, *map(str, range(1, max(options.k, default=MAX_K) + 1))),
+            f'--reference "{options.reference}" is no cluster that the search can find. Give its '
+            "number, counting from the largest, or one of --names.",
+        )
+        cohort = as_cohort(patients, options.seed)
+        needed = _COPIES * cohort.embedding.values.nbytes
+        require_memory(needed, f"A study of {len(cohort):,} patients")
+        cohort, options = with_features_ready(cohort, suited(options, cohort), self.imputed)
+        if options.imputations:
+            cohort = Cohort.of_table(imputable(cohort.features)[0])
+        require_searchable(cohort, options)
+        return MethodSearch(families=tuple(planned_families(cohort, options))), cohort, options
+
+    def label(self, cohort: Cohort, options: Options, tests: VerdictTests | None) -> Study:
+        assert tests is not None
+        seed, jobs = options.seed, options.jobs
+        imputations = _imputations(cohort, options)
+        fitted_on, searched_on = _samples(cohort, options)
+        if searched_on is not cohort:
+            tests = VerdictTests.with_evidence(searched_on, tests.covariates, tests.evidence, seed)
+        selection = ModelSelection(self.families, searched_on.features, tests.gap_test, seed, jobs)
+        named = len(options.method)
+        chosen = selection.shortlist(max(SOLUTIONS, named), leaders=max(2, named))
+        models = [selection.model(at) for at in chosen]
+        if searched_on is not fitted_on.part:
+            fit = methodcaller("fit", fitted_on.part.features, seed)
+            models = run(fit, [m.method for m in models], jobs=jobs, title="Fitting the best")
+        if imputations:
+            cohort = cohort.with_embedding(imputations.attached)
+            fitted_on = replace(fitted_on, cohort=cohort)
+
+        solutions: list[Solution] = []
+        for at, model in zip(chosen, models, strict=True):
+            solution = _solution(pooled(model, imputations), fitted_on, options)
+            if any(earlier.name == solution.name for earlier in solutions):
+                solution = replace(solution, name=f"{solution.name}-{len(solutions) + 1}")
+            solutions.append(replace(solution, preferred_k=selection.preferred_k(at)))
+        study = Study(
+            source=self,
+            cohort=cohort,
+            options=options,
+            solutions=tuple(solutions),
+            choice=selection.reason(chosen[0]),
+            exploration=_exploration(selection, dict(zip(chosen, solutions, strict=True)), options),
+            imputations=imputations if imputations and imputations.cells.size else None,
+        )
+        return _with_diagnostics(study)
+
+    def warnings(self, study: Study) -> Iterator[str]:
+        assert study.exploration is not None
+        yield from about_validations(study)
+        if study.imputations:
+            yield from study.imputations.warnings()
+        elif study.options.imputations:
+            yield from (*too_empty(study.cohort.embedding), NOTHING_MISSING)
+        yield from about_analyses(study)
+        ks = [candidate.method.k_setting or 0 for candidate in study.exploration.candidates]
+        yield from about_search(study, ks)
+
+    def tables(self, study: Study) -> Tables:
+        assert study.exploration is not None
+        return study.exploration.tables()
+
+
+def likeliest_gaps(tests: VerdictTests, jobs: int | None, missing: Missing = "use") -> Gaps:
+    """For a verdict with no solution: the gaps in the best of ``auto``'s first family."""
+    if not tests.evidence.significant:
+        return Gaps((), ())
+    cohort, seed = tests.cohort, tests.seed
+    if cohort.trajectories is not None:  # their summaries are much quicker to cluster
+        cohort = Cohort.of_table(cohort.embedding)
+    if missing == "drop":
+        cohort = cohort.take(placeable(cohort.embedding, missing))
+    sample = Sample.of(cohort, SEARCH_PATIENTS, seed).part
+    gap_test = VerdictTests(sample, (), tests.evidence, seed).gap_test
+    selection = ModelSelection(
+        planned_families(sample, Options())[:1], sample.features, gap_test, seed, jobs
+    )
+    return selection.gaps(selection.rankings[0][0])
+
+
+def _imputations(cohort: Cohort, options: Options) -> Imputations | None:
+    if not options.imputations:
+        return None
+    m, covariates = options.imputations, options.residualize
+    return impute(cohort.embedding, m, options.seed, options.jobs, covariates=covariates)
+
+
+def _samples(cohort: Cohort, options: Options) -> tuple[Sample, Cohort]:
+    """The patients on whom the best candidates are fitted, and those on whom all compete."""
+    usable = placeable(cohort.embedding, options.missing)
+    # A consensus draws a sample of its own, and a matrix has no rule for patients outside one.
+    consensus = "consensus" in options.set or any(isinstance(m, Consensus) for m in options.method)
+    can_sample = cohort.is_table and not (consensus or options.imputations)
+    fitted_on = Sample.of(
+        cohort, FITTED_PATIENTS if can_sample else len(cohort), options.seed, usable
+    )
+    if (
+        options.method == ("auto",)
+        and cohort.trajectories is None
+        and usable.sum() > SEARCH_PATIENTS
+    ):
+        return fitted_on, Sample.of(cohort, SEARCH_PATIENTS, options.seed, usable).part
+    return fitted_on, fitted_on.part
+
+
+def _solution(model: Model, fitted_on: Sample, options: Options) -> Solution:
+    """Measure the stability of a model of the sample, then extend both to the whole cohort."""
+    cohort, repeats = fitted_on.cohort, repeats_for(fitted_on.cohort, options)
+    refits = stability(model, fitted_on.part.features, repeats, options.seed, options.jobs)
+    model, refits = fitted_on.extend(model, refits)
+    features = cohort.features
+    return Solution(
+        name=model.name,
+        partition=Partition.of(model),
+        refit_method=model.method,
+        model=model,
+        assignment=with_certainty(model.assign_training(features), model, features),
+        stability=refits,
+        model_tables=curve_tables(model),
+    )
+
+
+def _exploration(
+    selection: ModelSelection, chosen: dict[int, Solution], options: Options
+) -> Exploration:
+    candidates = list(selection.candidates)
+    for at, solution in chosen.items():
+        candidates[at] = replace(candidates[at], stability=solution.stability)
+    counts = _CANDIDATE_CHECKS if "candidates" in options.checks else {}
+    checked = check_candidates(
+        candidates, selection.cohort, **counts, seed=options.seed, jobs=options.jobs
+    )
+    return Exploration(tuple(checked))
+
+
+def _with_diagnostics(study: Study) -> Study:
+    """Add the silhouettes, the comparison of trajectory methods and any consensus diagnostics."""
+    assert study.exploration is not None
+    cohort, first = study.cohort, study.solutions[0]
+    models = {s.name: s.model for s in study.solutions if s.model and s.k == first.k}
+    comparison = None
+    if cohort.trajectories is not None and first.k > 1:
+        comparison = compare_methods(cohort.trajectories, models, study.options.seed)
+    consensuses = {
+        name: analysis_around(models[name], study.exploration.candidates, cohort.features)
+        for name in (models if comparison else [first.name])
+    }
+    return replace(
+        study,
+        comparison=comparison,
+        consensuses={name: found for name, found in consensuses.items() if found},
+        silhouettes=silhouettes_of(models[first.name], cohort),
+    )

@@ -1,0 +1,282 @@
+"""Whether a model's subgroups appear again in another cohort."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass, fields, replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.analysis.base import Clustering, kmeans_for
+from subphenotype.analysis.outcomes.analysis import estimates_of
+from subphenotype.analysis.replication import replication_of
+from subphenotype.analysis.shift import Shift
+from subphenotype.cluster.transfer import Stratified
+from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.errors import InputError, SubphenotypeError, require
+from subphenotype.core.executor import Failure, serial_blas
+from subphenotype.core.privacy import MIN_POOLED
+from subphenotype.data.base import Data
+from subphenotype.data.cohort import Cohort
+from subphenotype.data.parsing.reading import nest
+from subphenotype.data.parsing.source import is_frame
+from subphenotype.data.roles import Roles
+from subphenotype.data.table import Table
+from subphenotype.io.model_file import load
+from subphenotype.io.readers import read_new_patients
+from subphenotype.io.results_folder import model_files
+from subphenotype.model.assignment import Assignment
+from subphenotype.model.base import Model
+from subphenotype.model.partition import Partition
+from subphenotype.model.training import TrainingSummary
+from subphenotype.resampling.residualised import covariates_of
+from subphenotype.structure.embedding import as_cohort
+from subphenotype.structure.verdict import VerdictTests
+from subphenotype.study.analyses import NOT_MEASURED
+from subphenotype.study.cohort_copy import keep_validation
+from subphenotype.study.config.options import CHECKS, VALIDATE, Options
+from subphenotype.study.config.settings import FROM_THE_MODEL, Settings
+from subphenotype.study.execution import long_running
+from subphenotype.study.pipeline import carry_out, prepare
+from subphenotype.study.sample import FITTED_PATIENTS
+from subphenotype.study.solution import Solution
+from subphenotype.study.study import LabelSource, Study
+from subphenotype.study.warnings import about_analyses
+
+READING = (
+    "sheet",
+    "transpose",
+    "patients",
+    "matrix",
+    "convert",
+    *(field.name for field in fields(Roles)),
+)
+_NO_FEATURES = "A model of a matrix has only these patients' distances to its own, not each other."
+
+
+@long_running
+def validate(
+    model: Any,
+    cohort: Data | pd.DataFrame | str | PathLike[str],
+    options: Options | None = None,
+    **keywords: Any,
+) -> Study:
+    """Assign another cohort with a frozen model, and say whether each cluster replicates in it.
+
+    Parameters
+    ----------
+    model : a model or its file; a solution; or a study or its folder, for its first solution.
+    cohort : a :class:`Table` or :class:`Trajectories`; or a DataFrame or file, read by the model.
+    options, **keywords : ``null_draws``, ``seed``, ``jobs`` and the options of the analyses; with
+        a DataFrame or file, also roles such as ``outcome``, ``adjust``, ``where`` and ``patients``.
+        ``convert`` changes units, as in :meth:`Model.assign`.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> frame = sub.datasets.with_subgroups(n=400, p=4, k=2, separation=8).frame
+    >>> model = sub.method("kmeans", k=2).fit(frame[:200])
+    >>> sub.validate(model, frame[200:], null_draws=39).replication["replicates"].tolist()
+    [True, True]
+    """
+    model = as_model(model)
+    if isinstance(cohort, str | PathLike) or (model.schema and is_frame(cohort)):
+        reading = {name: keywords.pop(name) for name in READING if name in keywords}
+        for name in reading.keys() & set(FROM_THE_MODEL):
+            raise InputError(f"The model knows its columns, so leave out {name}.")
+        cohort = read_new_patients(cohort, model.schema or model.matrix, **reading)
+    convert = keywords.pop("convert", ())
+    options = Options.from_keywords({**vars(options or Options()), **keywords})
+    return carry_out(prepare(FrozenModel(model), model.read(cohort, convert), options))
+
+
+def as_model(given: Any) -> Model:
+    """The model that a path, a study or a solution stands for, if it has clusters to validate."""
+    if isinstance(given, str | PathLike):
+        given = load(model_files(fspath(given))[0])
+    first = next(iter(getattr(given, "solutions", [given])), None)
+    model = getattr(first, "model", first)
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a fitted model or its file, not {type(given).__name__}.")
+    require(model.k > 1, "This model does not divide patients, so it has no clusters to look for.")
+    return model
+
+
+def require_no_search(options: Options) -> None:
+    """Refuse the options that the model has already settled."""
+    for name, default in vars(Options()).items():
+        require(
+            name in VALIDATE or getattr(options, name) == default,
+            f"validate repeats the model's own method, so it has no use for --{name}. "
+            "Leave it out.",
+        )
+    require(
+        options.checks in ((), ("corroborate",), CHECKS),
+        "validate makes no search, so its one further check is corroborate.",
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenModel(LabelSource):
+    """The labels that a model gives to patients whom it has not seen.
+
+    Attributes
+    ----------
+    patients : Data or None
+        Once prepared, the cohort as the model read it, with the features that nobody has.
+    assignment : Assignment or None
+        Once prepared, where the model placed them.
+    """
+
+    model: Model
+    patients: Any = None
+    assignment: Assignment | None = None
+
+    page = "validation.html"
+
+    def prepare(self, patients: Any, options: Options) -> tuple["FrozenModel", Cohort, Options]:
+        model = self.model
+        require_no_search(options)
+        with serial_blas():
+            assignment = model.assign(patients)
+        require(
+            (assignment.labels != UNASSIGNED).any(),
+            "No patient could be assigned; the first has the reason "
+            f'"{assignment.table["reason"].iloc[0]}". Check the columns against the model.',
+        )
+        cohort = _cohort(patients, options.seed)
+        partition = Partition(assignment.labels, model.k, model.names)
+        if options.reference:
+            partition.number_of(options.reference)
+        checks = ("corroborate",) if options.checks else ()
+        options = replace(options, residualize=covariates_of(model.method), checks=checks)
+        options = _as_in_training(model, cohort, partition, options)
+        return FrozenModel(model, patients.keeping_columns(()), assignment), cohort, options
+
+    def test_structure(self, cohort: Cohort, options: Options) -> VerdictTests | Failure:
+        if not len(cohort.schema):
+            return Failure(_NO_FEATURES)
+        try:
+            return super().test_structure(cohort, options)
+        except SubphenotypeError as error:  # too few patients, or too few features that vary
+            return Failure(error.problem)  # its remedy is for a search
+
+    def label(self, cohort: Cohort, options: Options, tests: VerdictTests | None) -> Study:
+        assert self.assignment is not None
+        model = self.model
+        repeatable = not isinstance(model.method, Stratified)
+        solution = Solution(
+            name=model.name,
+            partition=Partition(self.assignment.labels, model.k, model.names),
+            refit_method=model.method if repeatable else kmeans_for(model.k),
+            method_assumed=not repeatable,
+            model=model,
+            assignment=self.assignment,
+        )
+        return Study(source=self, cohort=cohort, options=options, solutions=(solution,))
+
+    def complete(self, solution: Solution, clustering: Clustering, study: Study) -> Solution:
+        """Compare the cohort and its outcomes with training, and the clusters with a refit."""
+        assert self.assignment is not None
+        model, outcomes = self.model, estimates_of(solution.analyses.values())
+        training_summary = model.training_summary and TrainingSummary.of(
+            self.patients, clustering.labels, model.k
+        )
+        shift = Shift(clustering.partition, model, self.assignment, training_summary, outcomes)
+        verdict = solution.verdict or Failure(study.why_no_verdict)
+        refit = replication_of(clustering, verdict, shift.likeness, FITTED_PATIENTS, shift.near)
+        return replace(
+            solution, analyses={"replication": refit, "shift": shift, **solution.analyses}
+        )
+
+    def headline(self, study: Study) -> str:
+        return study.analyses["replication"].summary()
+
+    def warnings(self, study: Study) -> Iterator[str]:
+        yield from about_analyses(study)
+        yield from study.cohort.warnings
+        yield from _cautions(study.solutions[0], study.shift)
+
+    def keep_inputs(self, study: Study, draft: Path, folder: Path) -> Settings:
+        model = study.solutions[0].model or self.model
+        return keep_validation(model, self.patients, study.cohort, study.options, draft, folder)
+
+    def record(self, study: Study, settings: Settings) -> Settings:
+        return replace(settings, **{name: getattr(study.options, name) for name in VALIDATE})
+
+
+def _cohort(patients: Data, seed: int) -> Cohort:
+    """A table has only the features that somebody in it has."""
+    if not isinstance(patients, Table):
+        return as_cohort(patients, seed)
+    empty = np.array(patients.schema.names)[np.isnan(patients.values).all(axis=0)].tolist()
+    table = _nested(patients).without(empty, NOT_MEASURED)
+    return Cohort.of_table(table)
+
+
+def _as_in_training(
+    model: Model, cohort: Cohort, partition: Partition, options: Options
+) -> Options:
+    """With the training study's reference and horizons by default, so that estimates compare."""
+    roles, sizes = cohort.roles, partition.sizes
+    if not (roles.outcomes or roles.survival):
+        return options
+    usable = (e.reference for e in model.outcomes if e.reference and sizes[e.reference - 1])
+    reference = options.reference or next(map(str, usable), None)
+    statuses, start = {status for _, status in roles.survival}, options.landmark or 0
+    times = {e.time for e in model.outcomes if e.outcome in statuses and e.time and e.time >= start}
+    return replace(options, reference=reference, horizons=options.horizons or tuple(times))
+
+
+def _nested(patients: Table) -> Table:
+    """With the rows nested as the training rows were, or they would pass for structure."""
+    name = patients.source.roles.group or patients.schema.group
+    if name is None:
+        return patients
+    table, origin = copy(patients), patients.source
+    found = origin.whole.find(name)
+    table.schema = replace(patients.schema, group=found)
+    if found:
+        table.groups = nest(origin.cells([found]), found)
+    else:
+        table.warnings += (
+            f'The training rows were nested in "{name}", which this cohort lacks, so each row was '
+            "taken for a patient of their own. If that is wrong, name the column with --group.",
+        )
+    return table
+
+
+def _cautions(solution: Solution, shift: Shift) -> list[str]:
+    model, table = shift.model, shift.assignment.table
+    cautions = []
+    if unplaced := int(table["cluster"].isna().sum()):
+        cautions.append(
+            f"{unplaced:,} of {len(table):,} patients could not be assigned. The assignments give "
+            "each one's reason."
+        )
+    if noted := int((table["note"] != "").sum()):
+        cautions.append(f"{noted:,} assignments have a caveat; their note column says what.")
+    if 0 < np.sum(shift.partition.sizes < MIN_POOLED) < model.k - 1:
+        cautions.append(
+            f"A cluster is all but absent here, so a refit with {model.k} clusters may have to "
+            "split another, which then fails to replicate."
+        )
+    if solution.method_assumed:
+        cautions.append(
+            "The refit of a ClustALL model is k-means on the columns that the model reads. "
+            "If a cluster fails, also run ClustALL on every feature of this cohort."
+        )
+    if "agreement" in model.metrics:
+        cautions.append(
+            "This is the shareable imitation of a model. It agreed with the exact one for "
+            f"{model.metrics['agreement']:.1%} of the training patients."
+        )
+    if model.schema and not model.training_summary:
+        cautions.append(
+            "This model keeps no profile of its training cohort, so the two cohorts' profiles "
+            "were not compared. Fit it again with discover to have them."
+        )
+    return cautions

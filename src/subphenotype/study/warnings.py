@@ -1,0 +1,135 @@
+"""What the reader of a study must be told before anything else."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from subphenotype.analysis.repeated_values import repeated_value_warnings
+from subphenotype.core.arrays import NOISE, UNASSIGNED
+from subphenotype.core.errors import listing
+from subphenotype.core.significance import p_text
+from subphenotype.data.cohort import Cohort
+from subphenotype.data.schema import CATEGORICAL
+from subphenotype.data.table import Table
+from subphenotype.preprocessing.residualize import Residualize, adjustable
+from subphenotype.structure.sample import copies
+from subphenotype.study.selection import STABLE, has_small_cluster
+from subphenotype.study.solution import Solution
+from subphenotype.study.study import Study
+
+_SMALL_COHORT = 100
+_GAPS_DIFFER = 0.3  # between two clusters' shares of missing cells
+_RESTATES = 0.65  # the share of a column's variation that the clusters explain
+_IDENTICAL = 0.95
+_BORDERLINE = 0.025
+_DISAGREE = 0.5  # adjusted Rand index
+_COPIED = 0.02  # of the rows
+
+
+def about_analyses(study: Study) -> Iterator[str]:
+    """What the first solution's analyses flag, and what residualising could not do."""
+    for analysis in study.analyses.values():
+        yield from analysis.warnings()
+    table, names = study.cohort.embedding, study.options.residualize
+    if not names:
+        return
+    if kept := [column.title for column in table.select(~adjustable(table)).schema]:
+        yield (
+            f"Categories and columns with few values cannot be residualised, so {listing(kept)} "
+            f"may still reflect {listing(names)}."
+        )
+    if count := Residualize(names).unadjusted(table):
+        yield (
+            f"{count:,} patients have a missing value or a rare level of {listing(names)}, and "
+            "were not adjusted for it."
+        )
+
+
+def about_validations(study: Study) -> Iterator[str]:
+    """The further cohorts in which some cluster is in doubt, or that none could be analysed."""
+    divided = study.first and study.first.k > 1
+    if study.settings and study.settings.cohorts and not divided:
+        yield "No other cohort was analysed, since no solution divides the training patients."
+    for folder, other in study.validations.items():
+        assert other.replication is not None
+        answers = other.replication["replicates"]
+        if doubted := len(answers) - answers.sum():
+            yield f"Not shown to replicate in {folder}: {doubted} of {len(answers)} clusters."
+
+
+def about_search(study: Study, ks: list[int]) -> Iterator[str]:
+    """Warnings about the data and the first solution; ``ks`` are the numbers of clusters tried."""
+    cohort, evidence, first = study.cohort, study.evidence, study.first
+    yield from cohort.warnings
+    yield from _about_copies(cohort.embedding)
+    if not (first and first.model and first.stability and evidence):
+        return
+    model = first.model
+    if unplaced := int(np.sum(first.labels == UNASSIGNED)):
+        yield (
+            f"{unplaced:,} of {len(cohort):,} patients have no cluster because of "
+            f"{'missing values' if cohort.trajectories is None else 'too few readings'}. "
+            "The assignments give each one's reason."
+        )
+    if first.verdict != "none" and evidence.p_value > max(_BORDERLINE, 2 / evidence.draws):
+        yield f"The evidence is borderline ({p_text(evidence.p_value)}) and may vary by seed."
+    if len(cohort) < _SMALL_COHORT:
+        yield f"With {len(cohort)} patients, only well-separated groups can be found."
+    if model.k < 2:
+        noise = np.mean(first.labels == NOISE)
+        yield f"The method did not divide the patients: {model.k} clusters, {noise:.0%} noise."
+        return
+    if not first.stability.reproducibility >= STABLE:
+        yield "The first solution is unstable: subsamples of these patients give other clusters."
+    if first.stability.success_rate < 1:
+        yield f"{1 - first.stability.success_rate:.0%} of the refits on subsamples failed."
+    if has_small_cluster(model):
+        yield f"The smallest cluster has only {model.sizes.min():,} patients."
+    if first.verdict != "none":
+        yield from _about_the_choice(study.solutions, ks)
+    yield from _about_one_column(first)
+    if cohort.trajectories is None and not cohort.matrix_kind:
+        yield from repeated_value_warnings(cohort.embedding, first.labels)
+    yield from _about_missing_values(cohort, first)
+
+
+def _about_copies(cohort: Table) -> Iterator[str]:
+    if (count := int(copies(cohort).sum())) >= _COPIED * len(cohort):
+        yield (
+            f"{count:,} of {len(cohort):,} rows are exact copies of others. The verdict ignores "
+            "them, but they inflate sizes and stability. Keep one row per patient."
+        )
+
+
+def _about_the_choice(solutions: tuple[Solution, ...], ks: list[int]) -> Iterator[str]:
+    first, *others = solutions
+    if len(set(ks)) > 2 and first.k == max(ks):
+        yield f"{first.k} clusters is the most that was tried. Try more with --k."
+    if others and first.verdict == "overlapping" and all(s.agreement < _DISAGREE for s in others):
+        yield "The other solutions divide the patients differently: this is one view of several."
+
+
+def _about_one_column(solution: Solution) -> Iterator[str]:
+    """A category that the clusters follow, alone or with one twin such as its coarser form."""
+    assert solution.profile is not None
+    variables = solution.profile.variables
+    explained, first = variables["effect_size"].to_numpy() ** 2, variables.iloc[0]
+    alone = explained[0] > _RESTATES and (explained[1:] < _RESTATES / 2).all()
+    twinned = explained[0] > _IDENTICAL and len(explained) > 5 and explained[2] < _RESTATES
+    if first["kind"] in CATEGORICAL and (alone or twinned):
+        yield (
+            f'The clusters mostly restate the column "{first["title"]}". To look for groups '
+            "beyond it, exclude it."
+        )
+
+
+def _about_missing_values(cohort: Cohort, solution: Solution) -> Iterator[str]:
+    """Clusters that differ in their share of missing values."""
+    values = cohort.embedding.values if cohort.trajectories is None else cohort.trajectories.binned
+    gaps = np.isnan(values).reshape(len(cohort), -1).mean(axis=1)
+    shares = np.array([gaps[solution.labels == c + 1].mean() for c in range(solution.k)])
+    if solution.k > 1 and np.ptp(shares) > _GAPS_DIFFER:
+        names = solution.partition.names or ("",) * solution.k
+        titles = [name or f"cluster {c}" for c, name in enumerate(names, 1)]
+        each = listing(map("{:.0%} in {}".format, shares, titles), 10)
+        yield f"The clusters may reflect how much was measured. Missing values: {each}."

@@ -1,1 +1,0 @@
-"""Whole jobs, their settings, and the methods known by name."""
