@@ -63,20 +63,20 @@ from .resampling.explore import explore as explore
 from .resampling.independence import local_independence as local_independence
 from .resampling.stability import sensitivity as sensitivity
 from .resampling.stability import stability as stability
+from .study.clustall import clustall as clustall
 from .study.config.options import Options as Options
 from .study.config.study_file import study_schema as study_schema
 from .study.discover import discover as discover
 from .study.discover import structure_test as structure_test
 from .study.estimator import Estimator as Estimator
+from .study.evaluate import evaluate as evaluate
 from .study.execution import on_cluster as on_cluster
 from .study.follow_up import follow_up as follow_up
 from .study.methods import method as method
 from .study.outcomes import outcomes as outcomes
 from .study.run import run as run
 from .study.saved import load_study as load_study
-from .study.sources.clustall import clustall as clustall
-from .study.sources.evaluate import evaluate as evaluate
-from .study.sources.validate import validate as validate
 from .study.study import Study as Study
+from .study.validate import validate as validate
 
 __version__: str

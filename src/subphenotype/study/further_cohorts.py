@@ -20,8 +20,8 @@ from subphenotype.structure.embedding import as_cohort, without_embedding
 from subphenotype.study.analyses import read_inputs
 from subphenotype.study.config.settings import Settings
 from subphenotype.study.pipeline import PreparedStudy
-from subphenotype.study.sources.validate import READING, validate
 from subphenotype.study.study import Study
+from subphenotype.study.validate import READING, validate
 from subphenotype.study.visits import baseline_of
 
 

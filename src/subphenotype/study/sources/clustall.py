@@ -12,7 +12,6 @@ from subphenotype.core.errors import listing, require, suggestion
 from subphenotype.core.executor import limited_to, serial_blas
 from subphenotype.core.privacy import with_min_cell
 from subphenotype.core.significance import p_text
-from subphenotype.data.base import Data
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.eligibility import placeable
 from subphenotype.data.ordering import row_order
@@ -36,10 +35,8 @@ from subphenotype.resampling.clustall.selection import Stratifications
 from subphenotype.structure.verdict import VerdictTests
 from subphenotype.study.analyses import Tables, read_inputs
 from subphenotype.study.config.options import CHECKS, Options
-from subphenotype.study.execution import long_running
-from subphenotype.study.pipeline import carry_out, describe, prepare
+from subphenotype.study.pipeline import describe
 from subphenotype.study.preparation import (
-    options_and_imputations,
     require_searchable,
     with_features_ready,
 )
@@ -53,36 +50,6 @@ _MAX_K = 20  # as many as a signature can tell apart
 _NEEDS_REFITS = ("sensitivity", "candidates")
 _CHOICE = "Stratifications with a gap come first, and then those that most methods agree on."
 _MIN_TRANSFER = 0.8
-
-
-@long_running
-def clustall(cohort: Data | pd.DataFrame, options: Options | None = None, **keywords: Any) -> Study:
-    """Stratify a table in hundreds of ways, and keep what survives resampling and choice of method.
-
-    Each representative is a solution with its own column, model and verdict. There may be none.
-
-    Parameters
-    ----------
-    repeats : bootstraps; by default 1,000.
-    imputations : if the table has gaps: how many (by default 100), or those made elsewhere.
-    options, **keywords : the other fields of :class:`Options`, such as ``k``, ``seed`` and
-        ``jobs``, and those of :class:`Protocol` and :class:`Thresholds`, such as ``linkage``.
-
-    Examples
-    --------
-    >>> import subphenotype as sub
-    >>> cohort = sub.datasets.with_subgroups(n=150, p=6, k=2, separation=8)
-    >>> study = sub.clustall(cohort.frame, repeats=20, null_draws=39)
-    >>> study.verdict, study.solutions[0].k
-    ('distinct', 2)
-    >>> study.with_thresholds(least_group=100).solutions
-    ()
-    """
-    own = {name: keywords.pop(name) for name in SETTINGS if name in keywords}
-    options, imputed = options_and_imputations(options, keywords)
-    method = (NAME,) if options.method == ("auto",) else options.method
-    options = replace(options, method=method, set=options.set | own)
-    return carry_out(prepare(ClustAll(imputed), cohort, options))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,11 @@
 """Judging and describing groups that were made somewhere else."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from subphenotype.analysis.base import Clustering
 from subphenotype.core.arrays import UNASSIGNED
@@ -14,9 +13,7 @@ from subphenotype.core.errors import require
 from subphenotype.core.executor import Failure
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.rare_levels import without_rare_text
-from subphenotype.data.roles import Roles
 from subphenotype.data.table import Table
-from subphenotype.data.trajectories import Trajectories
 from subphenotype.model.base import Method
 from subphenotype.model.partition import Partition
 from subphenotype.resampling.residualised import residualising
@@ -26,9 +23,7 @@ from subphenotype.structure.verdict import (
 from subphenotype.study.cohort_copy import keep_cohort
 from subphenotype.study.config.options import CHECKS, EVALUATE, Options
 from subphenotype.study.config.settings import Settings
-from subphenotype.study.execution import long_running
 from subphenotype.study.methods import method
-from subphenotype.study.pipeline import carry_out, prepare
 from subphenotype.study.preparation import require_searchable, with_features_ready
 from subphenotype.study.solution import Solution
 from subphenotype.study.study import LabelSource, Study
@@ -43,41 +38,6 @@ ONE_ROW = (
     "evaluate takes one row per patient, not records over time. Give it the patients' file, "
     "without --time."
 )
-
-
-@long_running
-def evaluate(
-    cohort: Table | pd.DataFrame,
-    labels: Any = None,
-    options: Options | None = None,
-    **keywords: Any,
-) -> Study:
-    """Give groups from any source their profiles, verdict, corroboration and confound checks.
-
-    Parameters
-    ----------
-    cohort : a :class:`Table`, or a DataFrame, which has only the ``features`` that are named.
-    labels : the column that holds the groups, or a label for each patient. Blanks are unassigned.
-    options, **keywords : ``method`` (the one that made the groups, for the checks that cluster
-        again), ``repeats`` (its runs, if it is a consensus), ``residualize``, ``match``,
-        ``null_draws``, ``seed`` and ``jobs``; with a DataFrame, also the fields of :class:`Roles`.
-
-    Examples
-    --------
-    >>> import subphenotype as sub
-    >>> cohort = sub.datasets.with_subgroups(n=200, p=4, k=2, separation=8)
-    >>> frame = cohort.frame.assign(kind=np.where(cohort.labels == 1, "cold", "hot"))
-    >>> sub.evaluate(frame, "kind", features="x*", null_draws=39).verdict
-    'distinct'
-    """
-    require(not isinstance(cohort, Trajectories), ONE_ROW)
-    if not isinstance(cohort, Table):
-        roles = {f.name: keywords.pop(f.name) for f in fields(Roles) if f.name in keywords}
-        roles |= {"labels": labels} if isinstance(labels, str) else {}
-        featureless = not (roles.get("features") or roles.get("labels"))
-        cohort = Table(cohort, **roles | ({"exclude": "*"} if featureless else {}))
-    options = Options.from_keywords({**vars(options or Options()), **keywords})
-    return carry_out(prepare(UserLabels(labels), cohort, options))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from subphenotype.analysis.base import Clustering, kmeans_for
 from subphenotype.analysis.outcomes.analysis import estimates_of
@@ -22,11 +21,8 @@ from subphenotype.core.privacy import MIN_POOLED
 from subphenotype.data.base import Data
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.parsing.reading import nest
-from subphenotype.data.parsing.source import is_frame
-from subphenotype.data.roles import Roles
 from subphenotype.data.table import Table
 from subphenotype.io.model_file import load
-from subphenotype.io.readers import read_new_patients
 from subphenotype.io.results_folder import model_files
 from subphenotype.model.assignment import Assignment
 from subphenotype.model.base import Model
@@ -38,59 +34,13 @@ from subphenotype.structure.verdict import VerdictTests
 from subphenotype.study.analyses import NOT_MEASURED
 from subphenotype.study.cohort_copy import keep_validation
 from subphenotype.study.config.options import CHECKS, VALIDATE, Options
-from subphenotype.study.config.settings import FROM_THE_MODEL, Settings
-from subphenotype.study.execution import long_running
-from subphenotype.study.pipeline import carry_out, prepare
+from subphenotype.study.config.settings import Settings
 from subphenotype.study.sample import FITTED_PATIENTS
 from subphenotype.study.solution import Solution
 from subphenotype.study.study import LabelSource, Study
 from subphenotype.study.warnings import about_analyses
 
-READING = (
-    "sheet",
-    "transpose",
-    "patients",
-    "matrix",
-    "convert",
-    *(field.name for field in fields(Roles)),
-)
 _NO_FEATURES = "A model of a matrix has only these patients' distances to its own, not each other."
-
-
-@long_running
-def validate(
-    model: Any,
-    cohort: Data | pd.DataFrame | str | PathLike[str],
-    options: Options | None = None,
-    **keywords: Any,
-) -> Study:
-    """Assign another cohort with a frozen model, and say whether each cluster replicates in it.
-
-    Parameters
-    ----------
-    model : a model or its file; a solution; or a study or its folder, for its first solution.
-    cohort : a :class:`Table` or :class:`Trajectories`; or a DataFrame or file, read by the model.
-    options, **keywords : ``null_draws``, ``seed``, ``jobs`` and the options of the analyses; with
-        a DataFrame or file, also roles such as ``outcome``, ``adjust``, ``where`` and ``patients``.
-        ``convert`` changes units, as in :meth:`Model.assign`.
-
-    Examples
-    --------
-    >>> import subphenotype as sub
-    >>> frame = sub.datasets.with_subgroups(n=400, p=4, k=2, separation=8).frame
-    >>> model = sub.method("kmeans", k=2).fit(frame[:200])
-    >>> sub.validate(model, frame[200:], null_draws=39).replication["replicates"].tolist()
-    [True, True]
-    """
-    model = as_model(model)
-    if isinstance(cohort, str | PathLike) or (model.schema and is_frame(cohort)):
-        reading = {name: keywords.pop(name) for name in READING if name in keywords}
-        for name in reading.keys() & set(FROM_THE_MODEL):
-            raise InputError(f"The model knows its columns, so leave out {name}.")
-        cohort = read_new_patients(cohort, model.schema or model.matrix, **reading)
-    convert = keywords.pop("convert", ())
-    options = Options.from_keywords({**vars(options or Options()), **keywords})
-    return carry_out(prepare(FrozenModel(model), model.read(cohort, convert), options))
 
 
 def as_model(given: Any) -> Model:
