@@ -108,7 +108,7 @@ def test_no_method_shares_one_off_text_or_an_extreme_patient(method, seed, tmp_p
         assert all(max(column.span, default=0) < 1000 for column in shared.schema)
         assert not np.isin(shared.sizes, [1, 2, 3, 4]).any()
         small = np.flatnonzero(solution.model.sizes < 5) + 1
-        assert not np.isin(shared.label(study.cohort), small).any()
+        assert not np.isin(shared.label(study.cohort.features), small).any()
     tables = {name: for_files(table) for name, table in Gate(study).tables.items()}
     assert tables.keys() <= DECLARED.keys()
     for name, table in tables.items():

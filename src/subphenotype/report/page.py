@@ -40,6 +40,7 @@ from subphenotype.report import (
 from subphenotype.report.canvas import styled
 from subphenotype.report.export import unprintable
 from subphenotype.report.figures import Charts
+from subphenotype.report.gate.messages import folder_text
 from subphenotype.report.gate.study import Gate
 from subphenotype.report.sections import patient_charts, sections
 from subphenotype.structure import density_gaps as gaps
@@ -107,6 +108,7 @@ class Paper:
 
     def sourced(self, sentence: str) -> str:
         """The sentence, with a citation after each term that has a source."""
+        sentence = folder_text(sentence)
         for term in filter(sentence.__contains__, _TERMS):
             sentence = sentence.replace(term, f"{term} {self.cite(_TERMS[term])}", 1)
         return sentence.replace("(ICL) (", "(ICL; ")
@@ -217,6 +219,7 @@ def template(name: str) -> Template:
         finalize=_as_printed,
     )
     templates.filters |= {
+        "worded": folder_text,
         "number": wording.number,
         "percent": wording.percent,
         "stability_word": wording.stability_word,
@@ -251,7 +254,7 @@ def template(name: str) -> Template:
 @pass_context
 def _as_printed(context: Context, value: object) -> object:
     """Every sentence that a report prints passes the gate."""
-    if type(value) is str and (gate := context.get("gate")):
-        value = gate.text(value)
-    long = type(value) is str and len(value) > _LONGEST_TEXT
-    return f"{str(value)[:_LONGEST_TEXT]}…" if long else value
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    text = gate.text(value) if (gate := context.get("gate")) else folder_text(value)
+    return f"{text[:_LONGEST_TEXT]}…" if len(text) > _LONGEST_TEXT else text

@@ -24,6 +24,7 @@ from subphenotype.io.results_folder import (
 from subphenotype.io.table_writers import with_exact_ids, write_csv, write_workbook
 from subphenotype.report.export import exported
 from subphenotype.report.figures import Charts
+from subphenotype.report.gate.messages import with_folder_text
 from subphenotype.report.gate.tables import for_files
 from subphenotype.report.page import render
 from subphenotype.report.profile_table import write_profile_table
@@ -87,12 +88,13 @@ def _fill(study: Study, settings: Settings | None, target: _Target, part: str = 
     write_workbook(shared, draft / WORKBOOK)
     for place, tables in ((draft, shared), (draft / PATIENT_LEVEL, page.gate.full_tables)):
         for name, table in tables.items():
-            write_csv(table, place / "tables" / f"{name}.csv")
+            write_csv(with_folder_text(table), place / "tables" / f"{name}.csv")
     if "profile_table" in page.tables:
         write_profile_table(page.tables["profile_table"], draft / "profile_table.html")
-    write_csv(with_exact_ids(study.assignments), draft / PATIENT_LEVEL / "assignments.csv")
+    assignments = with_folder_text(with_exact_ids(study.assignments))
+    write_csv(assignments, draft / PATIENT_LEVEL / "assignments.csv")
     for name, table in study.patient_tables().items():
-        write_csv(table, draft / PATIENT_LEVEL / f"{name}.csv")
+        write_csv(with_folder_text(table), draft / PATIENT_LEVEL / f"{name}.csv")
     transfer = _write_shortcuts(study, draft)
     models = _write_models(study, draft) if study.source.fits_models else transfer
     for at, validation in study.validations.items():

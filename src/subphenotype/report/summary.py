@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from subphenotype import __version__
+from subphenotype.report.gate.messages import folder_text
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.gate.study import Gate
 from subphenotype.study.solution import Solution
@@ -135,6 +136,8 @@ def _strict(value: Any) -> Any:
             return [_strict(item) for item in value]
         case float():
             return value if math.isfinite(value) else None
-        case None | int() | str():
+        case str():
+            return folder_text(value)
+        case None | int():
             return value
     return repr(value)

@@ -12,6 +12,7 @@ from subphenotype.core.arrays import NOISE
 from subphenotype.core.privacy import Withheld, is_small, min_cell
 from subphenotype.core.suppression import suppressed_sizes
 from subphenotype.model.partition import Partition
+from subphenotype.report.gate.messages import folder_text
 
 _NUMBER = r"\d{1,3}(?:,\d{3})*"
 _COUNTED = r"(?:patients?|rows?|subjects?|assignments?|visits?)\b"
@@ -96,6 +97,7 @@ def without_small_counts(text: str, patients: int) -> str:
             found["rest"].replace(among, whole) if whole else found["rest"]
         )
 
+    text = folder_text(text)
     return _N.sub(lambda found: words(found[0]) or found[0], _COUNT.sub(reworded, text))
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from subphenotype.core.privacy import Withheld, is_small
 from subphenotype.core.suppression import suppressed_sizes
 from subphenotype.model.assignment import Assignment
+from subphenotype.report.gate.messages import with_folder_text
 from subphenotype.report.gate.rules import (
     Cells,
     Count,
@@ -121,7 +122,7 @@ def shared_table(name: str, table: pd.DataFrame, sizes: Sizes) -> pd.DataFrame:
     rules = DECLARED.get(name, (Undeclared(),))
     if name in _OTHER_CLUSTERS:
         sizes = Sizes(sizes.counts.iloc[:0], sizes.patients)
-    sheet = Sheet(table, sizes)
+    sheet = Sheet(with_folder_text(table), sizes)
     for rule in rules:
         rule.apply(sheet)
     of_a_small_cluster = is_small(sheet.size)
