@@ -7,9 +7,9 @@ import numpy as np
 
 from subphenotype._kernels.jit import kernel
 
-_BLOCK_DISTANCES = 512  # reference patients whose running sums stay in the first-level cache
+_GOWER_BLOCK = 512  # reference patients whose running sums stay in the first-level cache
 
-_BLOCK = 256  # reference patients that stay in the cache while every query passes them
+_NEIGHBOUR_BLOCK = 256  # reference patients that stay in the cache while every query passes them
 
 
 @kernel
@@ -46,9 +46,9 @@ def gower(
 
     A feature of range 0 is matched instead of measured. Pairs that share no feature get 1.
     """
-    totals, shared = np.empty(_BLOCK_DISTANCES), np.empty(_BLOCK_DISTANCES)
-    for at in range(0, columns.shape[1], _BLOCK_DISTANCES):
-        size = min(_BLOCK_DISTANCES, columns.shape[1] - at)
+    totals, shared = np.empty(_GOWER_BLOCK), np.empty(_GOWER_BLOCK)
+    for at in range(0, columns.shape[1], _GOWER_BLOCK):
+        size = min(_GOWER_BLOCK, columns.shape[1] - at)
         for i in range(len(new)):
             for r in range(size):
                 totals[r] = shared[r] = 0.0
@@ -57,10 +57,10 @@ def gower(
                 # An infinite slope, capped at the weight, charges any mismatch in full.
                 slope, cap = weight / ranges[j], np.inf if ranges[j] > 0 else weight
                 for r in range(size):
-                    gap = abs(value - others[r])
-                    term = gap * slope if gap * slope < cap else cap
-                    totals[r] += term if gap > 0 else 0.0
-                    shared[r] += weight if gap == gap else 0.0
+                    apart = abs(value - others[r])
+                    term = apart * slope if apart * slope < cap else cap
+                    totals[r] += term if apart > 0 else 0.0
+                    shared[r] += weight if apart == apart else 0.0
             target = out[i, at:]
             for r in range(size):
                 target[r] = totals[r] / shared[r] if shared[r] > 0 else 1.0
@@ -106,9 +106,9 @@ def _any_below(values: np.ndarray, bound: float) -> bool:
 @kernel
 def _nearest(queries: np.ndarray, columns: np.ndarray, best: np.ndarray, rows: np.ndarray) -> None:
     last = best.shape[1] - 1
-    work = np.empty(_BLOCK)
-    for at in range(0, columns.shape[1], _BLOCK):
-        squares = work[: min(_BLOCK, columns.shape[1] - at)]
+    work = np.empty(_NEIGHBOUR_BLOCK)
+    for at in range(0, columns.shape[1], _NEIGHBOUR_BLOCK):
+        squares = work[: min(_NEIGHBOUR_BLOCK, columns.shape[1] - at)]
         for q in range(len(queries)):
             _squares(columns, queries[q], at, squares)
             bound = best[q, last]
@@ -129,7 +129,7 @@ def _prim(columns: np.ndarray, core: np.ndarray, edges: np.ndarray, lengths: np.
     """Prim's algorithm. It reorders its inputs, to keep those outside the tree at the front."""
     p, n = columns.shape
     patient, link = np.arange(n), np.zeros(n, dtype=np.int64)
-    reach, point, work = np.full(n, np.inf), np.empty(p), np.empty(_BLOCK)
+    reach, point, work = np.full(n, np.inf), np.empty(p), np.empty(_NEIGHBOUR_BLOCK)
     joined = 0
     for left in range(n - 1, 0, -1):
         newest, floor = patient[joined], core[joined]
@@ -138,8 +138,8 @@ def _prim(columns: np.ndarray, core: np.ndarray, edges: np.ndarray, lengths: np.
         patient[joined], link[joined] = patient[left], link[left]
         reach[joined], core[joined] = reach[left], core[left]
         joined, least = 0, np.inf
-        for at in range(0, left, _BLOCK):
-            squares = work[: min(_BLOCK, left - at)]
+        for at in range(0, left, _NEIGHBOUR_BLOCK):
+            squares = work[: min(_NEIGHBOUR_BLOCK, left - at)]
             _squares(columns, point, at, squares)
             cores, reaches, links = core[at:], reach[at : at + len(squares)], link[at:]
             for i in range(len(squares)):

@@ -2,7 +2,7 @@
 
 With precision ``P``, missing set ``m`` and deviations ``d`` that are zero on ``m``, the missing
 cells have mean ``-inv(P[m, m]) @ (P @ d)[m]`` and covariance ``inv(P[m, m])``. Only a matrix as
-small as the gap is inverted, once for all the patients who share it.
+small as ``m`` is inverted, once for all the patients who share it.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,7 @@ _BLOCK = 128  # matrices at a time, so that they stay in the cache
 _MIN_EXPONENT: dict[int, np.number] = {8: np.float64(-100), 4: np.float32(-30)}
 
 
-class Gaps(NamedTuple):
+class MissingPatterns(NamedTuple):
     """The incomplete patients, grouped by which cells they lack.
 
     Pattern ``g`` has patients ``rows[row_starts[g]:row_starts[g + 1]]``, and likewise columns.
@@ -29,7 +29,7 @@ class Gaps(NamedTuple):
     column_starts: np.ndarray
 
 
-def find_gaps(missing: np.ndarray) -> Gaps:
+def missing_patterns(missing: np.ndarray) -> MissingPatterns:
     """Group the rows of a (patients, features) mask."""
     rows = np.flatnonzero(missing.any(axis=1))
     padded = np.zeros((len(rows), missing.shape[1] // 64 * 64 + 64), dtype=bool)
@@ -39,25 +39,28 @@ def find_gaps(missing: np.ndarray) -> Gaps:
     firsts = np.flatnonzero(np.diff(words[order], axis=0, prepend=np.uint64(0)).any(axis=1))
     pattern, columns = np.divmod(np.flatnonzero(missing[rows[order[firsts]]]), missing.shape[1])
     column_starts = pattern.searchsorted(np.arange(len(firsts) + 1))
-    return Gaps(rows[order], np.append(firsts, len(rows)), columns, column_starts)
+    return MissingPatterns(rows[order], np.append(firsts, len(rows)), columns, column_starts)
 
 
-def condition(precision: np.ndarray, gaps: Gaps) -> tuple[np.ndarray, np.ndarray]:
+def condition(precision: np.ndarray, patterns: MissingPatterns) -> tuple[np.ndarray, np.ndarray]:
     """Every pattern's conditional covariance, flattened end to end, and its log determinant."""
-    sizes = np.diff(gaps.column_starts)
+    sizes = np.diff(patterns.column_starts)
     covariances, log_determinants = np.empty(sizes @ sizes), np.empty(len(sizes))
-    _invert_blocks(np.array(precision), gaps, covariances, log_determinants)
+    _invert_by_pattern(np.array(precision), patterns, covariances, log_determinants)
     return covariances, log_determinants
 
 
 @kernel
-def _invert_blocks(
-    precision: np.ndarray, gaps: Gaps, covariances: np.ndarray, log_determinants: np.ndarray
+def _invert_by_pattern(
+    precision: np.ndarray,
+    patterns: MissingPatterns,
+    covariances: np.ndarray,
+    log_determinants: np.ndarray,
 ) -> None:
     """Invert each pattern's block by sweeping on every pivot (Goodnight, 1979)."""
     at = 0
     for g in range(len(log_determinants)):
-        columns = gaps.columns[gaps.column_starts[g] : gaps.column_starts[g + 1]]
+        columns = patterns.columns[patterns.column_starts[g] : patterns.column_starts[g + 1]]
         m = np.uint64(len(columns))  # unsigned indices spare the test for wrap-around
         block = covariances[at : at + len(columns) ** 2]
         at += len(block)
@@ -83,15 +86,15 @@ def _invert_blocks(
 
 
 @kernel
-def fill_means(
-    gaps: Gaps, covariances: np.ndarray, pull: np.ndarray, deviations: np.ndarray
+def fill_conditional_means(
+    patterns: MissingPatterns, covariances: np.ndarray, pull: np.ndarray, deviations: np.ndarray
 ) -> None:
-    """Put conditional means in the gaps of ``deviations``, given ``pull = deviations @ P``."""
+    """Put conditional means in the missing ``deviations``, given ``pull = deviations @ P``."""
     at = 0
-    for g in range(len(gaps.row_starts) - 1):
-        columns = gaps.columns[gaps.column_starts[g] : gaps.column_starts[g + 1]]
+    for g in range(len(patterns.row_starts) - 1):
+        columns = patterns.columns[patterns.column_starts[g] : patterns.column_starts[g + 1]]
         m = len(columns)
-        for row in gaps.rows[gaps.row_starts[g] : gaps.row_starts[g + 1]]:
+        for row in patterns.rows[patterns.row_starts[g] : patterns.row_starts[g + 1]]:
             for a in range(m):
                 mean = 0.0
                 for b in range(m):
@@ -101,15 +104,15 @@ def fill_means(
 
 
 @kernel
-def add_covariances(
-    gaps: Gaps, covariances: np.ndarray, weights: np.ndarray, scatter: np.ndarray
+def add_conditional_covariances(
+    patterns: MissingPatterns, covariances: np.ndarray, weights: np.ndarray, scatter: np.ndarray
 ) -> None:
     """Add each patient's conditional covariance, times their weight, to ``scatter``."""
     at = 0
-    for g in range(len(gaps.row_starts) - 1):
-        columns = gaps.columns[gaps.column_starts[g] : gaps.column_starts[g + 1]]
+    for g in range(len(patterns.row_starts) - 1):
+        columns = patterns.columns[patterns.column_starts[g] : patterns.column_starts[g + 1]]
         weight = 0.0
-        for row in gaps.rows[gaps.row_starts[g] : gaps.row_starts[g + 1]]:
+        for row in patterns.rows[patterns.row_starts[g] : patterns.row_starts[g + 1]]:
             weight += weights[row]
         for a in columns:
             for b in columns:

@@ -98,15 +98,15 @@ class Gaussians(Components):
 
 
 class Latent(NamedTuple):
-    """Per component: Student weights, and conditional moments of the gaps. Either may be None."""
+    """Per component: Student weights, and conditional moments of missing values, or None."""
 
-    trust: FloatArray | None
-    gaps: list[Any] | None
+    student: FloatArray | None
+    missing: list[Any] | None
 
     def take(self, components: IntArray) -> "Latent":
         return Latent(
-            None if self.trust is None else self.trust[components],
-            None if self.gaps is None else [self.gaps[c] for c in components],
+            None if self.student is None else self.student[components],
+            None if self.missing is None else [self.missing[c] for c in components],
         )
 
 
@@ -136,21 +136,21 @@ class GaussianEmission(Emission):
             self.constant += gammaln(nu / 2 + half) - gammaln(nu / 2) - half * np.log(nu / 2)
 
     def maximise(self, weights: FloatArray, latent: Latent | None) -> Gaussians:
-        gaps: Any  # each kind of moments gets back what its own geometry gave
-        trust, gaps = latent or (None, None)
-        trusted = weights if trust is None else weights * trust.reshape(weights.shape)
-        means, covariances = self.moments.estimate(weights, trusted, gaps, self.form.shared)
+        missing: Any  # each kind of moments gets back what its own geometry gave
+        student, missing = latent or (None, None)
+        robust = weights if student is None else weights * student.reshape(weights.shape)
+        means, covariances = self.moments.estimate(weights, robust, missing, self.form.shared)
         floor = self.form.blur + RIDGE
         covariances += floor if self.form.diagonal else np.diag(floor)
         covariances = np.repeat(covariances, len(means) // len(covariances), axis=0)
         return Gaussians(self.columns, self.form, means, covariances)
 
     def expect(self, components: Gaussians, k: int) -> Expectation:
-        distances, log_determinants, blurred, gaps = self.geometry(components, k)
+        distances, log_determinants, blurred, missing = self.geometry(components, k)
         if self.form.blur.any():
             distances += blurred.astype(distances.dtype, copy=False)
-        log_density, trust = self.log_density(distances, log_determinants)
-        return Expectation(log_density, Latent(trust, gaps))
+        log_density, student = self.log_density(distances, log_determinants)
+        return Expectation(log_density, Latent(student, missing))
 
     def geometry(self, components: Gaussians, k: int) -> tuple[Any, Any, Any, Any]:
         """Squared distances, log determinants and blur terms on each patient's observed cells."""
@@ -164,14 +164,14 @@ class GaussianEmission(Emission):
         self, distances: FloatArray, log_determinants: FloatArray
     ) -> tuple[FloatArray, FloatArray | None]:
         """The density, overwriting ``distances``, and for Student tails each patient's weight."""
-        trust, dtype = None, distances.dtype
+        student, dtype = None, distances.dtype
         if np.isfinite(nu := self.form.tails):
             degrees = (nu + self.dimensions).astype(dtype)
             distances *= 1 / nu
             distances += 1
-            trust = degrees / nu / distances
+            student = degrees / nu / distances
             np.log(distances, out=distances)
             distances *= degrees
         distances += log_determinants.astype(dtype, copy=False) - 2 * self.constant.astype(dtype)
         distances *= -0.5
-        return distances, trust
+        return distances, student

@@ -2,12 +2,12 @@
 
 Each class is the quickest way for one kind of data. All have the same two methods:
 
-``estimate(weights, trusted, gaps, shared)``
-    Means by ``trusted`` weights, and their scatter divided by the sum of ``weights``: one
+``estimate(weights, robust, missing, shared)``
+    Means by ``robust`` weights, and their scatter divided by the sum of ``weights``: one
     covariance per component, or per start if ``shared``. Both weights are (starts, k, patients).
 ``geometry(means, precisions, log_pivots, blur)``
     Squared distances, log determinants and ``trace(inv(S) diag(blur))``, each broadcastable to
-    (components, patients), and per component what ``estimate`` needs to know of the ``gaps``.
+    (components, patients), and per component what ``estimate`` needs to know of missing values.
 
 Products over patients are taken in the precision of the scores; parameters are always double.
 """
@@ -17,7 +17,12 @@ from typing import Any
 
 import numpy as np
 
-from subphenotype._kernels.gaussian import add_covariances, condition, fill_means, find_gaps
+from subphenotype._kernels.gaussian import (
+    add_conditional_covariances,
+    condition,
+    fill_conditional_means,
+    missing_patterns,
+)
 from subphenotype.core.arrays import FloatArray, IntArray, zero_filled
 from subphenotype.mixture.em import combined, weighted_sums
 
@@ -26,7 +31,7 @@ _TINY = 1e-12  # keeps an empty component's mean finite
 
 
 def moments_for(scores: FloatArray, *, diagonal: bool) -> "Diagonal | Products | Conditional":
-    """Choose by the covariance's form, the gaps and the size of standardised ``scores``."""
+    """Choose by the covariance's form, and by how large and complete the ``scores`` are."""
     if diagonal:
         return Diagonal(scores)
     n, p = scores.shape
@@ -50,7 +55,7 @@ def _pairs(p: int) -> tuple[IntArray, IntArray, IntArray]:
 
 
 class Diagonal:
-    """Independent columns: a gap simply drops out of every sum."""
+    """Independent columns: a missing value drops out of every sum."""
 
     def __init__(self, scores: FloatArray) -> None:
         missing = np.isnan(scores.T)
@@ -63,13 +68,13 @@ class Diagonal:
         self.observed[:] = 1 if self.complete else ~missing
 
     def estimate(
-        self, weights: FloatArray, trusted: FloatArray, gaps: None, shared: bool
+        self, weights: FloatArray, robust: FloatArray, missing: None, shared: bool
     ) -> tuple[FloatArray, FloatArray]:
         starts = len(weights)
         p = (len(self.statistics) - len(self.observed)) // 2
-        sums = weighted_sums(trusted, self.statistics)
+        sums = weighted_sums(robust, self.statistics)
         first, second, mass = sums[:, :p], sums[:, p : 2 * p], sums[:, 2 * p :]
-        sizes = mass if trusted is weights else weighted_sums(weights, self.observed)
+        sizes = mass if robust is weights else weighted_sums(weights, self.observed)
         means = first / (mass + _TINY)
         scatter = np.maximum(second - first * means, 0)
         variances = _pool(scatter, starts, shared) / (_pool(sizes, starts, shared) + _TINY)
@@ -103,16 +108,16 @@ class Products:
         self.totals = weighted_sums(self.linear[:1], self.products)
 
     def estimate(
-        self, weights: FloatArray, trusted: FloatArray, gaps: None, shared: bool
+        self, weights: FloatArray, robust: FloatArray, missing: None, shared: bool
     ) -> tuple[FloatArray, FloatArray]:
         starts = len(weights)
-        sums = weighted_sums(trusted, self.linear)
-        sizes = sums[:, 0] if trusted is weights else weighted_sums(weights, self.linear[:1])[:, 0]
+        sums = weighted_sums(robust, self.linear)
+        sizes = sums[:, 0] if robust is weights else weighted_sums(weights, self.linear[:1])[:, 0]
         means = sums[:, 1:] / (sums[:, :1] + _TINY)
-        if shared and trusted is weights:  # each patient's memberships add up to 1
+        if shared and robust is weights:  # each patient's memberships add up to 1
             products = self.totals.repeat(starts, axis=0)
         else:
-            products = weighted_sums(trusted.sum(axis=1) if shared else trusted, self.products)
+            products = weighted_sums(robust.sum(axis=1) if shared else robust, self.products)
         scatter = products.take(self.pair, axis=1)
         scatter -= _pool(sums[:, 1:, None] * means[:, None, :], starts, shared)
         return means, scatter / (_pool(sizes, starts, shared)[:, None, None] + _TINY)
@@ -135,34 +140,34 @@ class Products:
 
 
 class Conditional:
-    """Any data: gaps take their conditional mean and covariance under each component."""
+    """Any data: missing values take their conditional mean and covariance under each component."""
 
     def __init__(self, scores: FloatArray) -> None:
         missing = np.isnan(scores)
         self.scores = np.ascontiguousarray(zero_filled(scores), dtype=float)
         self.cells = np.flatnonzero(missing)
         self.cell_columns = self.cells % scores.shape[1]
-        self.gaps = find_gaps(missing)
+        self.patterns = missing_patterns(missing)
 
     def estimate(
-        self, weights: FloatArray, trusted: FloatArray, gaps: list[Any] | None, shared: bool
+        self, weights: FloatArray, robust: FloatArray, missing: list[Any] | None, shared: bool
     ) -> tuple[FloatArray, FloatArray]:
         starts, _, n = weights.shape
-        weights, trusted = weights.reshape(-1, n), trusted.reshape(-1, n)
+        weights, robust = weights.reshape(-1, n), robust.reshape(-1, n)
         means = np.empty((len(weights), self.scores.shape[1]))
         scatter = np.empty((*means.shape, means.shape[1]))
         filled = self.scores.copy()
         for c in range(len(weights)):
-            if gaps:
-                filled.ravel()[self.cells] = gaps[c][0]
-            rows = np.flatnonzero(trusted[c] > 1e-6 * trusted[c].max())
-            members, mass = filled[rows], trusted[c, rows]
+            if missing:
+                filled.ravel()[self.cells] = missing[c][0]
+            rows = np.flatnonzero(robust[c] > 1e-6 * robust[c].max())
+            members, mass = filled[rows], robust[c, rows]
             means[c] = mass @ members / mass.sum()
             members -= means[c]
             members *= np.sqrt(mass)[:, None]
             scatter[c] = members.T @ members
-            if gaps:
-                add_covariances(self.gaps, gaps[c][1], weights[c], scatter[c])
+            if missing:
+                add_conditional_covariances(self.patterns, missing[c][1], weights[c], scatter[c])
         sizes = _pool(weights.sum(axis=1), starts, shared)
         return means, _pool(scatter, starts, shared) / (sizes[:, None, None] + _TINY)
 
@@ -173,17 +178,18 @@ class Conditional:
         sharing = len(means) // len(precisions)
         distances = np.empty((len(means), n))
         log_determinants = np.repeat(log_pivots.sum(axis=1, keepdims=True), n, axis=1)
-        blurred, gaps = np.empty((len(means), 1)), []
+        blurred, missing = np.empty((len(means), 1)), []
         for c, mean in enumerate(means):
             if c % sharing == 0:
                 precision = precisions[c // sharing]
-                conditional, lost = condition(precision, self.gaps)
+                conditional, lost = condition(precision, self.patterns)
             deviations = self.scores - mean
             deviations.ravel()[self.cells] = 0.0
             pull = deviations @ precision
-            fill_means(self.gaps, conditional, pull, deviations)
+            fill_conditional_means(self.patterns, conditional, pull, deviations)
             distances[c] = np.einsum("ij,ij->i", deviations, pull)
-            log_determinants[c, self.gaps.rows] -= np.repeat(lost, np.diff(self.gaps.row_starts))
+            sharing_pattern = np.diff(self.patterns.row_starts)
+            log_determinants[c, self.patterns.rows] -= np.repeat(lost, sharing_pattern)
             blurred[c] = np.diagonal(precision) @ blur
-            gaps.append((deviations.ravel()[self.cells] + mean[self.cell_columns], conditional))
-        return distances, log_determinants, blurred, gaps
+            missing.append((deviations.ravel()[self.cells] + mean[self.cell_columns], conditional))
+        return distances, log_determinants, blurred, missing

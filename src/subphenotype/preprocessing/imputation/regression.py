@@ -9,7 +9,12 @@ from typing import Self
 
 import numpy as np
 
-from subphenotype._kernels.gaussian import add_covariances, condition, fill_means, find_gaps
+from subphenotype._kernels.gaussian import (
+    add_conditional_covariances,
+    condition,
+    fill_conditional_means,
+    missing_patterns,
+)
 from subphenotype.core.arrays import FloatArray, zero_filled
 
 # Columns are regressed on their neighbours in blocks, so that wide tables need no p x p matrix.
@@ -80,14 +85,14 @@ def _fit_precision(scores: FloatArray, rounds: int) -> FloatArray:
     # Dividing by each column's own count keeps the starting matrix positive definite.
     spread = observed / np.sqrt(np.maximum(n - missing.sum(axis=0), 1))
     precision = np.linalg.inv(spread.T @ spread + ridge)
-    gaps = find_gaps(missing) if rounds else None
+    patterns = missing_patterns(missing) if rounds else None
     for _ in range(rounds):
-        assert gaps is not None
-        covariances, _ = condition(precision, gaps)
+        assert patterns is not None
+        covariances, _ = condition(precision, patterns)
         filled = observed.copy()
-        fill_means(gaps, covariances, observed @ precision, filled)
+        fill_conditional_means(patterns, covariances, observed @ precision, filled)
         scatter = filled.T @ filled
-        add_covariances(gaps, covariances, np.ones(n), scatter)
+        add_conditional_covariances(patterns, covariances, np.ones(n), scatter)
         precision = np.linalg.inv(scatter / n + ridge * (1 - missing.mean(axis=0)))
     return precision
 
@@ -96,6 +101,9 @@ def _conditional_means(scores: FloatArray, precision: FloatArray) -> FloatArray:
     missing = np.isnan(scores)
     filled = np.ascontiguousarray(zero_filled(scores))
     for at in range(0, len(scores), _ROWS_AT_ONCE):
-        part, gaps = filled[at : at + _ROWS_AT_ONCE], find_gaps(missing[at : at + _ROWS_AT_ONCE])
-        fill_means(gaps, condition(precision, gaps)[0], part @ precision, part)
+        part, patterns = (
+            filled[at : at + _ROWS_AT_ONCE],
+            missing_patterns(missing[at : at + _ROWS_AT_ONCE]),
+        )
+        fill_conditional_means(patterns, condition(precision, patterns)[0], part @ precision, part)
     return filled
