@@ -6,6 +6,7 @@ import pytest
 
 import subphenotype as sub
 from subphenotype import InputError, Table
+from subphenotype.data.covariates import covariate_table
 
 EXACT = ["0.31", "1.7", "0.06", "12.5", "3.3", "0.9"]
 
@@ -29,7 +30,7 @@ def test_a_censored_value_counts_as_its_limit_in_old_and_new_patients(cell, limi
     table = read([cell] * 8 + EXACT)
     assert table.values[:, 0].tolist() == [limit[1]] * 8 + [*map(float, EXACT)]
     assert table.schema.columns[0].censoring == (limit,)
-    assert table.covariates(["x"]).values[0, 0] == limit[1]
+    assert covariate_table(table, ["x"]).values[0, 0] == limit[1]
     assert Table.conform(pd.DataFrame({"x": [cell]}), table.schema).values[0, 0] == limit[1]
 
 

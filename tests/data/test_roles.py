@@ -57,7 +57,7 @@ def test_a_glob_never_makes_an_outcome_a_feature_and_adjusting_changes_nothing()
         confounders="v7",
     )
     assert table.schema.names == ("v6", "v7")
-    assert table.cast.outcomes == (("v1", "1"),)
+    assert table.source.roles.outcomes == (("v1", "1"),)
     assert table.left_out["v3"] == "survival status"
 
 
@@ -77,8 +77,8 @@ def test_names_with_commas_colons_equals_and_glob_marks_can_be_named():
     )
     assert table.schema.names == ("Weight, kg", "Na [mmol]", "a*")
     assert table.schema.weights.tolist() == [2, 1, 1]
-    assert table.cast.survival == (("t:days", "ev:any"),)
-    assert table.cast.outcomes == (("score>=2", ""),)
+    assert table.source.roles.survival == (("t:days", "ev:any"),)
+    assert table.source.roles.outcomes == (("score>=2", ""),)
 
 
 def test_weights_take_globs_and_later_ones_win():

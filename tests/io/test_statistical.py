@@ -10,6 +10,7 @@ import pytest
 
 import subphenotype as sub
 from subphenotype import InputError, Table, read_table
+from subphenotype.data.covariates import covariate_table
 from subphenotype.io import statistical
 from subphenotype.io.readers import read_for
 
@@ -85,8 +86,8 @@ def test_other_columns_reach_the_analyses_with_their_labels(spss):
     assert spss.table.source_column("died")[:3].tolist() == ["Yes", "No", "No"]
     assert spss.table.source_column("sex").value_counts().to_dict() == {"Male": 30, "Female": 20}
     assert spss.table.source_column("pain")[:2].tolist() == [0, 3]
-    assert spss.table.typed("died")[0] == "Yes"
-    covariates = spss.table.covariates(["sex", "crp"])
+    assert spss.table.source.typed("died")[0] == "Yes"
+    covariates = covariate_table(spss.table, ["sex", "crp"])
     assert covariates.schema.columns[0].levels == ("Female", "Male")
     assert np.isnan(covariates.values).sum(axis=0).tolist() == [10, 2]
 

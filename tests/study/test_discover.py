@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import subphenotype as sub
 from subphenotype.datasets import latent_classes, with_subgroups
-from subphenotype.study import discover as workflow
+from subphenotype.study.sources import search
 
 QUICK = {"k": range(2, 5), "null_draws": 19, "repeats": 5}
 
@@ -61,7 +61,7 @@ def test_dropped_patients_keep_their_rows_and_are_counted():
 
 
 def test_a_large_cohort_is_searched_on_a_sample_and_fitted_whole(monkeypatch):
-    monkeypatch.setattr(workflow, "SEARCH_PATIENTS", 150)
+    monkeypatch.setattr(search, "SEARCH_PATIENTS", 150)
     cohort = with_subgroups(400, 4, separation=8)
     first = sub.discover(cohort.frame, **QUICK).solutions[0]
     assert first.model.sizes.sum() == 400
@@ -136,6 +136,7 @@ def test_the_warning_about_gaps_follows_the_clusters_names():
 )
 def test_a_refused_option_names_a_remedy_that_works(asked, remedy):
     frame, ((option, value),) = with_subgroups(80, 4, separation=8).frame, remedy.items()
-    with pytest.raises(sub.InputError, match=f"--{option} {value}"):
+    with pytest.raises(sub.InputError, match=f'{option}="{value}"') as refusal:
         sub.discover(frame, **QUICK | asked)
+    assert f"--{option} {value}" in refusal.value.message.worded_for("command line")
     assert sub.discover(frame, **QUICK | {"method": "kmeans"} | asked | remedy).solutions

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 import subphenotype as sub
-from subphenotype.study.discover import stand_in
-from subphenotype.study.flow import flow_table
+from subphenotype.structure.embedding import as_cohort
+from subphenotype.study.flow import flow_table, private_conditions
 
 FRAME = pd.DataFrame(
     {
@@ -20,6 +22,8 @@ def flow(cohort, unassigned=0, reason="", missing="use"):
     assignments = pd.DataFrame(
         {"cluster": np.where(left_out, np.nan, 1), "reason": np.where(left_out, reason, "")}
     )
+    cohort = as_cohort(cohort)
+    cohort = replace(cohort, private_conditions=private_conditions(cohort))
     return flow_table(cohort, assignments, missing)
 
 
@@ -59,7 +63,7 @@ def test_trajectories_count_patients_and_readings_from_the_file_on(tmp_path):
     records["ward"] = np.where(records["id"] < 50, "north", "south")
     records.assign(x=rng.normal(size=240)).to_csv(tmp_path / "long.csv", index=False)
     options = {"id": "id", "time": "hour", "window": "0:4", "where": "ward=north"}
-    cohort = stand_in(sub.read_trajectories(tmp_path / "long.csv", **options), 0)
+    cohort = as_cohort(sub.read_trajectories(tmp_path / "long.csv", **options), 0)
     table = flow(cohort, 3, "no usable reading").set_index("step")
     assert table.loc["selected"].tolist() == [200, 50, 10, "did not have ward = north"]
     assert table.loc["in the window"].tolist() == [188, 47, 3, "no reading in the window"]

@@ -7,6 +7,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import subphenotype as sub
 from subphenotype.data.ordering import row_order
+from subphenotype.structure.embedding import as_cohort
 from subphenotype.study.sample import Sample
 
 QUICK = {"repeats": 3, "null_draws": 19, "jobs": 1}
@@ -104,7 +105,7 @@ def test_trajectories():
 def test_a_large_cohort_is_searched_in_the_same_sample():
     frame = noise()
     rows, other = shuffled(frame)
-    first, second = (Sample.of(sub.Table(each), 30, seed=0).rows for each in (frame, other))
+    first, second = (Sample.of(as_cohort(each), 30, seed=0).rows for each in (frame, other))
     assert sorted(rows[second]) == sorted(first)
 
 

@@ -327,20 +327,34 @@ def test_a_client_given_as_jobs_is_told_where_to_go(frame, client):
         sub.stability(sub.method("kmeans", k=2), frame, jobs=client)
 
 
-def test_workers_get_only_the_columns_that_their_tasks_read(frame, client, monkeypatch):
-    cohort = sub.Table(frame.assign(name="Ada Lovelace", age=np.arange(600)), features="x*")
+def test_workers_get_only_the_columns_that_a_study_uses(frame, client, monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = frame.assign(name="Ada Lovelace", age=rng.normal(60, 9, 600), ward=["a", "b"] * 300)
+    cohort = sub.Table(frame, features="x*", site="ward")
     sent, send = [], remote.Cluster._send
     monkeypatch.setattr(remote.Cluster, "_send", lambda c, a: sent.append(bytes(a)) or send(c, a))
+    adjusted = sub.Pipeline([sub.Residualize("age"), sub.Standardize()], sub.KMeans(k=2))
+    quick = {"method": "kmeans", "k": 2, "repeats": 3, "null_draws": 19}
 
-    def task(at):
-        return cohort.source_column("age")[at], cohort.take(np.array([at]))
+    def jobs():
+        model = adjusted.fit(cohort)
+        return [
+            sub.discover(cohort, residualize="age", checks="corroborate", **quick).tables()[
+                "tests"
+            ],
+            sub.stability(model, cohort, repeats=3).runs,
+            sub.explore(adjusted, cohort, k=[2, 3], repeats=2).table,
+            sub.consensus(adjusted, cohort, k=2, repeats=3).table,
+            sub.confounds(cohort, model, null_draws=19).tests,
+            sub.signature(cohort, model).tables()["signature"],
+        ]
 
     with sub.on_cluster(client):
-        ages, tables = zip(*executor.run(task, [3, 4], jobs=1, title=""), strict=True)
-    assert ages == (3, 4)
-    assert tables[0].as_given["name"].tolist() == ["Ada Lovelace"]
-    assert sent
+        there = jobs()
+    assert any(b"ward" in each for each in sent)
     assert not any(b"Lovelace" in each for each in sent)
+    for ours, theirs in zip(jobs(), there, strict=True):
+        pd.testing.assert_frame_equal(ours, theirs)
 
 
 def test_the_time_left_runs_down_and_is_not_guessed_from_nothing(monkeypatch):

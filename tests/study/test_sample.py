@@ -7,7 +7,7 @@ import subphenotype as sub
 from subphenotype.metrics.agreement import adjusted_rand
 from subphenotype.model import placing
 from subphenotype.report.page import render
-from subphenotype.study import discover as workflow
+from subphenotype.study.sources import search
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def cohort():
 
 @pytest.mark.parametrize("method", ["gmm", "hierarchical", "hdbscan"])
 def test_everyone_is_placed_counted_and_numbered_by_size(cohort, method, monkeypatch, tmp_path):
-    monkeypatch.setattr(workflow, "FITTED_PATIENTS", 300)
+    monkeypatch.setattr(search, "FITTED_PATIENTS", 300)
     ks = {} if method == "hdbscan" else {"k": 3}
     study = sub.discover(cohort.frame, method=method, null_draws=19, repeats=5, **ks)
     first = study.solutions[0]
@@ -46,7 +46,7 @@ def test_patients_are_placed_alike_in_blocks(cohort, monkeypatch):
 
 
 def test_the_sample_is_drawn_from_the_patients_who_can_be_used(cohort, monkeypatch):
-    monkeypatch.setattr(workflow, "FITTED_PATIENTS", 300)
+    monkeypatch.setattr(search, "FITTED_PATIENTS", 300)
     study = sub.discover(
         cohort.frame, method="kmeans", k=3, missing="drop", null_draws=19, repeats=5
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -152,3 +152,8 @@ class Cohort:
     @property
     def _as_read(self) -> Table | Trajectories:
         return self.embedding if self.trajectories is None else self.trajectories
+
+
+def as_features(patients: Any) -> Any:
+    """A study's cohort as what its methods cluster; any other patients as they are."""
+    return patients.features if isinstance(patients, Cohort) else patients

@@ -26,6 +26,7 @@ from subphenotype.core.names import Naming, read_names, require_usable, titles_o
 from subphenotype.core.stored import Shape, Stored
 from subphenotype.data.base import Data
 from subphenotype.data.channels import Channels
+from subphenotype.data.cohort import as_features
 from subphenotype.data.eligibility import Missing, placeable
 from subphenotype.data.matrices import TrainingMatrix
 from subphenotype.data.pairwise import DistancesToTraining, Pairwise
@@ -251,6 +252,7 @@ class Model(Stored):
 
     def read(self, data: Any, convert: object = ()) -> Any:
         """New patients in the form, and after ``convert`` the units, of the training ones."""
+        data = as_features(data)
         if self.schema is None:
             require(not convert, "A matrix has no columns to convert.")
             if isinstance(data, Data) or self.matrix is None:
@@ -324,6 +326,7 @@ class Method(Stored, ABC):
 
     def inputs(self, data: Data | pd.DataFrame) -> Data:
         """The patients with only what the method reads of them."""
+        data = as_features(data)
         patients = data if isinstance(data, Data) else Table(data)
         return patients.keeping_columns(self.other_columns)
 

@@ -13,6 +13,7 @@ from subphenotype.core.errors import InputError, require
 from subphenotype.core.names import titles_of
 from subphenotype.core.result import Result
 from subphenotype.data.base import Data
+from subphenotype.data.cohort import as_features
 from subphenotype.data.pairwise import Pairwise
 from subphenotype.data.table import Table
 from subphenotype.data.trajectories import Trajectories
@@ -43,6 +44,7 @@ class Reference:
             isinstance(subject, Method | Model),
             f"Pass a method, such as method('kmeans', k=3), or a fitted model, not {subject!r}.",
         )
+        cohort = as_features(cohort)
         if isinstance(subject, Method):
             data = subject.inputs(cohort)
             model = subject.fit(data, seed)

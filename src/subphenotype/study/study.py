@@ -15,7 +15,7 @@ from subphenotype.analysis.base import Clustering
 from subphenotype.analysis.method_comparison import MethodComparison
 from subphenotype.analysis.patient_map import PatientMap, View
 from subphenotype.analysis.silhouettes import Silhouettes
-from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.arrays import UNASSIGNED, IntArray
 from subphenotype.core.dispatch import upward
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.executor import Failure
@@ -139,6 +139,16 @@ class Study(Result):
     def first(self) -> Solution | None:
         """The best solution, if there is one."""
         return self.solutions[0] if self.solutions else None
+
+    @property
+    def labels(self) -> IntArray:
+        """Each patient's cluster in the first solution; 0 is noise and -1 unassigned."""
+        return self.first.labels if self.first else np.full(len(self.cohort), UNASSIGNED)
+
+    @property
+    def k(self) -> int:
+        """The first solution's number of clusters."""
+        return self.first.k if self.first else 0
 
     @property
     def analyses(self) -> dict[str, Any]:
