@@ -2,6 +2,7 @@
 
 ``format_1`` holds models that release 0.1.0 fitted to simulated cohorts, with the places that it
 gave some new patients: one for every method, and between them every class that it could save.
+``format_2`` holds a few, with the classes that format 2 renamed and the fields that it added.
 ``studies_1`` holds study files that it wrote, with the clusters that it found.
 
 Never remake these files: add a folder for a new format.

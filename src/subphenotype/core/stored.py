@@ -1,6 +1,7 @@
 """Frozen values that a model file can hold."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,8 +20,16 @@ class Shape:
 class Stored:
     """A frozen dataclass whose fields are numbers, text, tuples, arrays or other such values.
 
-    A model file can build no other kind of class.
+    A model file can build no other kind of class. It names each by its ``file_key``, which is the
+    name that the class was first saved under. A renamed class keeps its key:
+    ``class NewName(Stored, file_key="OldName")``.
     """
+
+    file_key: ClassVar[str] = "Stored"
+
+    def __init_subclass__(cls, file_key: str | None = None) -> None:
+        super().__init_subclass__()
+        cls.file_key = file_key or cls.__name__
 
     def __post_init__(self) -> None:
         for value in vars(self).values():

@@ -47,7 +47,7 @@ def encode(value: object, arrays: list[np.ndarray]) -> Any:
         case Stored():
             cls: Any = type(value)
             saved = {name: encode(getattr(value, name), arrays) for name in _hints(cls)}
-            return {"class": _class_name(cls), "fields": saved}
+            return {"class": _file_key(cls), "fields": saved}
     raise InputError(f"A model file cannot hold this {type(value).__name__}.")
 
 
@@ -123,18 +123,19 @@ def _import_classes() -> None:
 def _concrete_classes(base: type[Stored]) -> dict[str, Any]:
     """What may stand where ``base`` is expected. No user's class displaces one of ours."""
     ours_last = sorted(_family(base), key=_is_ours)
-    return {member.__name__: member for member in ours_last if not isabstract(member)}
+    return {member.file_key: member for member in ours_last if not isabstract(member)}
 
 
 @cache
-def _class_name(cls: Any) -> str:
+def _file_key(cls: Any) -> str:
     _import_classes()
-    name = cls.__name__
+    key = cls.file_key
     require(
-        _is_ours(cls) or all(c.__name__ != name for c in filter(_is_ours, _family(Stored))),
-        f"Your class {name} would be loaded as subphenotype's own {name}. Give it another name.",
+        _is_ours(cls) or all(c.file_key != key for c in filter(_is_ours, _family(Stored))),
+        f"Your class {cls.__name__} would be loaded as subphenotype's own {key}.",
+        "Give it another name.",
     )
-    return name
+    return key
 
 
 def _is_ours(cls: type) -> bool:

@@ -20,10 +20,11 @@ from subphenotype.data.units.cohorts import trusted
 from subphenotype.data.units.ranges import MIN_VALUES, with_usual_of_moments
 from subphenotype.io.atomic import atomic_write
 from subphenotype.io.model_codec import Decoder, UnknownPartError, encode
+from subphenotype.io.model_migration import from_format_1
 from subphenotype.model.base import Model
 from subphenotype.model.training import items_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 # Once decompressed.
@@ -53,10 +54,10 @@ def pack(model: Any, arrays: Sequence[np.ndarray]) -> bytes:
 
 
 def unpack(stream: BinaryIO) -> tuple[Any, list[np.ndarray]]:
-    """What was given to :func:`pack`."""
+    """The encoded model, in the current format, and its arrays."""
     with ZipFile(stream) as archive:
         _require_limits(archive)
-        manifest = json.loads(_read_model_archive(archive, MANIFEST))
+        manifest = json.loads(_read_member(archive, MANIFEST))
         version = manifest["format_version"]
         require(type(version) is int and version >= 1, "Its format version is not valid.")
         if version > FORMAT_VERSION:
@@ -68,12 +69,13 @@ def unpack(stream: BinaryIO) -> tuple[Any, list[np.ndarray]]:
             sorted(archive.namelist()) == sorted([MANIFEST, *names]),
             "Files have been added to it or removed from it.",
         )
-        members = [_read_model_archive(archive, name) for name in names]
+        members = [_read_member(archive, name) for name in names]
     require(
         manifest["sha256"] == _checksum(manifest["model"], members),
         "It has been changed since it was saved.",
     )
-    return manifest["model"], [_array(content) for content in members]
+    model = from_format_1(manifest["model"]) if version == 1 else manifest["model"]
+    return model, [_array(content) for content in members]
 
 
 def _require_limits(archive: ZipFile) -> None:
@@ -91,7 +93,7 @@ def _require_limits(archive: ZipFile) -> None:
     )
 
 
-def _read_model_archive(archive: ZipFile, name: str) -> bytes:
+def _read_member(archive: ZipFile, name: str) -> bytes:
     with archive.open(name) as member:  # no more is decompressed than the size that was checked
         return member.read(archive.getinfo(name).file_size)
 
@@ -193,7 +195,7 @@ def _read(stream: BinaryIO) -> Model:
 
 
 def _with_usual(model: Model) -> Model:
-    """A file whose columns have no ``usual`` values gets rough ones from its training_summary."""
+    """A file whose columns have no ``usual`` values gets rough ones from its training summary."""
     schema, training_summary = model.schema, model.training_summary
     if type(schema) is not Schema or not training_summary or training_summary.patients < MIN_VALUES:
         return model
