@@ -6,7 +6,9 @@ import pytest
 from scipy.stats import norm
 
 import subphenotype as sub
+from subphenotype.structure.copula_test import Evidence
 from subphenotype.structure.density_gaps import DensityGapTest
+from subphenotype.structure.verdict import explanation
 
 
 def groups(centres, sizes, seed=0):
@@ -44,6 +46,30 @@ def test_groups_with_no_gap_between_them_are_joined():
 
 def test_a_tiny_group_does_not_bridge_a_gap():
     assert gaps(*groups([0, 9, -2], [300, 300, 4])).islands == ((1, 3), (2,))
+
+
+@pytest.mark.parametrize(
+    ("centres", "sizes", "ending"),
+    [
+        (
+            [0, 9, 70],
+            [200, 200, 1],
+            "separates cluster 1 from cluster 2. There are too few patients in cluster 3 to test",
+        ),
+        (
+            [0, 1.5, 12, -40, 60],
+            [200, 200, 200, 9, 6],
+            "separates clusters 1 and 2 (which overlap) from cluster 3. There are too few "
+            "patients in clusters 4 and 5 to test",
+        ),
+        ([0, 30], [200, 8], "separate types. There are too few patients in cluster 2 to test"),
+    ],
+)
+def test_a_far_cluster_too_small_to_test_is_not_said_to_overlap(centres, sizes, ending):
+    log_wss = np.zeros((100, 3, 7))
+    log_wss[0] = -1  # the cohort beats all 99 draws
+    text = explanation(Evidence(log_wss, sum(sizes), {}), gaps(*groups(centres, sizes)))
+    assert text.endswith(f"{ending} for a gap.")
 
 
 @pytest.mark.parametrize("draw", ["normal", "uniform", "exponential"])

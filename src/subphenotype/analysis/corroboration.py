@@ -21,7 +21,7 @@ from subphenotype.metrics.agreement import Contingency
 from subphenotype.model.base import Method, require_count
 from subphenotype.resampling.checks import null_population
 from subphenotype.resampling.refit import Subsets, refit
-from subphenotype.structure.sample import MAX_PATIENTS
+from subphenotype.structure.sample import MAX_TESTED_PATIENTS
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ def can_corroborate(clustering: Clustering) -> bool:
     """Whether there are features, and two groups that can each be split over folds."""
     if not clustering.has_features:
         return False
-    sample = clustering.sample(MAX_PATIENTS)
+    sample = clustering.sample(MAX_TESTED_PATIENTS)
     return bool(np.sum(np.bincount(sample.labels) > 1) > 1 and units_of(sample.embedding).any())
 
 
@@ -109,7 +109,7 @@ def null_scores(clustering: Clustering) -> pd.DataFrame:
     def score(seed: int) -> tuple[float, float]:
         drawn = population.table.with_values(population.draw(np.random.default_rng(seed)))
         try:
-            null = Clustering.of(drawn, clustering.method, seed=seed).sample(MAX_PATIENTS)
+            null = Clustering.of(drawn, clustering.method, seed=seed).sample(MAX_TESTED_PATIENTS)
         except (SubphenotypeError, np.linalg.LinAlgError):
             return np.nan, np.nan
         if not can_corroborate(null):
@@ -164,7 +164,7 @@ def corroborate(
 
 def corroboration_of(clustering: Clustering, permutations: int = PERMUTATIONS) -> "Corroboration":
     """Every check, on a sample of a large cohort."""
-    sample = clustering.sample(MAX_PATIENTS)
+    sample = clustering.sample(MAX_TESTED_PATIENTS)
     clusters, labels = np.unique(sample.labels, return_inverse=True)
     order, found = over_folds(sample, labels, lambda fold: fold.explain(labels))
     predicted, sensitivities = zip(*found, strict=True)

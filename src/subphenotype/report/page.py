@@ -68,7 +68,7 @@ _HEADING = re.compile(
 
 # The most patients that these use; the page says so where a cohort has more.
 _SAMPLES = {
-    "gaps": gaps.MAX_PATIENTS,
+    "gaps": gaps.MAX_GAP_TEST_PATIENTS,
     "analyses": reclustering.MAX_PATIENTS,
     "classifier": corroboration.MAX_PATIENTS,
     "calculator": calculator.MAX_PATIENTS,

@@ -18,30 +18,30 @@ from subphenotype.data.table import Table
 from subphenotype.preprocessing.imputation.regression import filled_by_regression
 from subphenotype.preprocessing.scaling import mean_and_sd
 
-MAX_COLUMNS = 200  # among more, one derived column is too little to matter
-UNEXPLAINED = 0.01  # the share of variance that rounding may leave
-AGREEING = 0.98  # the share of patients for whom a rule must hold
-_MIN_PATIENTS = 30
+_MAX_COLUMNS_FOR_DERIVED = 200  # among more, one derived column is too little to matter
+_MAX_UNEXPLAINED = 0.01  # the share of variance that rounding may leave
+_MIN_AGREEING = 0.98  # the share of patients for whom a rule must hold
+_MIN_COMPLETE_PATIENTS = 30
 _PATIENTS_PER_TERM = 5
 _MAX_TERMS = 40
 _RELATED = 0.15  # a recoding is more correlated than this with its source
 
 _EXPECTED_TOGETHER = 2.0  # by chance; with fewer, never occurring together means nothing
-_MAX_COLUMNS = 500
+_MAX_DUMMY_COLUMNS = 500
 
-_MIN_SHARE = 0.1
+_MIN_FLOOR_SHARE = 0.1
 _SPIKE = 3  # times as common as any other value
 
 
 def derived_columns(table: Table) -> dict[str, str]:
     """For each derived column, how it follows from columns that are kept."""
     p = len(table.schema)
-    if p > MAX_COLUMNS:
+    if p > _MAX_COLUMNS_FOR_DERIVED:
         return {}
     values, ordered = table.values, table.schema.of_kind(ORDERED)
     nominal = table.schema.of_kind([Kind.NOMINAL])
     positive = np.where(values > 0, values, np.nan)
-    mostly_positive = (values <= 0).mean(axis=0) < 1 - AGREEING
+    mostly_positive = (values <= 0).mean(axis=0) < 1 - _MIN_AGREEING
     formulas = [
         (_standardised(values), ordered),
         (_standardised(np.log(positive)), ordered & mostly_positive),
@@ -76,6 +76,56 @@ def derived_columns(table: Table) -> dict[str, str]:
     return found
 
 
+def with_dummies_joined(table: Table) -> Table:
+    """Make one nominal column of each set of three or more that are never true together.
+
+    No correlation can keep three columns apart, so the null would lack the cohort's levels.
+    """
+    binary = np.flatnonzero(table.schema.of_kind([Kind.BINARY]))[:_MAX_DUMMY_COLUMNS]
+    answers = table.values[:, binary]
+    marked = np.hstack([answers == 1, answers == 0]).astype(float)
+    counts, owners = marked.sum(axis=0), np.tile(binary, 2)
+    apart = (marked.T @ marked == 0) & (owners[:, None] != owners)
+    telling = apart & (np.outer(counts, counts) >= _EXPECTED_TOGETHER * len(table))
+    values, columns = table.values.copy(), list(table.schema)
+    kept, free = np.ones(len(columns), dtype=bool), np.ones(len(columns), dtype=bool)
+    order = np.argsort(-counts, kind="stable")
+    for first in order[telling[order].any(axis=1)]:
+        members = [first]
+        for other in order[apart[first, order]]:
+            if free[owners[other]] and apart[other, members].all():
+                members.append(other)
+        host, *guests = owners[members]
+        if len(members) >= 3 and free[host]:
+            level = marked[:, members] @ np.arange(1, len(members) + 1)
+            unknown = (level == 0) & np.isnan(table.values[:, owners[members]]).any(axis=1)
+            values[:, host] = np.where(unknown, np.nan, level)
+            levels = ("none", *(table.schema.names[j] for j in owners[members]))
+            columns[host] = Column(columns[host].name, Kind.NOMINAL, levels)
+            kept[guests], free[owners[members]] = False, False
+    return table.with_values(values, replace(table.schema, columns=tuple(columns))).select(kept)
+
+
+def with_hurdles(table: Table) -> Table | None:
+    """Recode each mass at a column's floor as a yes/no column and a missing amount.
+
+    Returns ``None`` if no column has such a mass.
+    """
+    at_floor = table.values == np.fmin.reduce(table.values)
+    massed = table.schema.of_kind(MEASURED) & (at_floor.mean(axis=0) >= _MIN_FLOOR_SHARE)
+    for j in np.flatnonzero(massed):
+        column = table.values[:, j]
+        counts = np.unique(column[~np.isnan(column)], return_counts=True)[1]
+        massed[j] = len(counts) > FEW_VALUES and counts[0] >= _SPIKE * counts[1:].max()
+    if not massed.any():
+        return None
+    flags = np.where(np.isnan(table.values), np.nan, at_floor)[:, massed]
+    names = np.array(table.schema.names)[massed]
+    columns = (Column(f"{name} at its floor", Kind.BINARY, ("no", "yes")) for name in names)
+    amounts = np.where(at_floor & massed, np.nan, table.values)
+    return table.with_values(np.hstack([amounts, flags]), Schema((*table.schema, *columns)))
+
+
 def _standardised(values: FloatArray) -> FloatArray:
     mean, sd = mean_and_sd(values)
     return (values - mean) / sd
@@ -84,7 +134,7 @@ def _standardised(values: FloatArray) -> FloatArray:
 def _recodes(pair: FloatArray, any_order: bool) -> bool:
     """Whether the second column is a monotone (or any) function of the first, which is sorted."""
     source, target = pair[~np.isnan(pair).any(axis=1)].T
-    if len(source) < _MIN_PATIENTS:
+    if len(source) < _MIN_COMPLETE_PATIENTS:
         return False
     same, change = np.diff(source) == 0, np.diff(target)
     if not change.any() or (same & (change != 0)).any():
@@ -101,12 +151,14 @@ def _largest_of(values: FloatArray, j: int, others: BoolArray) -> IntArray:
         others & ~(values > target).any(axis=0) & (values == target).any(axis=0)
     )
     known = ~np.isnan(values[:, [j, *sources]]).any(axis=1)
-    if len(sources) < 2 or known.sum() < _MIN_PATIENTS:
+    if len(sources) < 2 or known.sum() < _MIN_COMPLETE_PATIENTS:
         return sources[:0]
     agrees = values[known][:, sources].max(axis=1) == target[known, 0]
     # In a sparse column nearly everyone agrees by default; the others must agree as well.
     telling = agrees[target[known, 0] != np.median(target[known])]
-    holds = len(telling) >= _PATIENTS_PER_TERM and min(agrees.mean(), telling.mean()) >= AGREEING
+    holds = (
+        len(telling) >= _PATIENTS_PER_TERM and min(agrees.mean(), telling.mean()) >= _MIN_AGREEING
+    )
     return sources if holds else sources[:0]
 
 
@@ -124,7 +176,7 @@ def _formula(
     sources = sources[:_MAX_TERMS]
     # Take the strongest predictors, as many as leave enough patients with all of them observed.
     complete = np.logical_and.accumulate(~np.isnan(scores[:, [j, *sources]]), axis=1)[:, 1:]
-    needed = _MIN_PATIENTS + _PATIENTS_PER_TERM * np.arange(len(sources))
+    needed = _MIN_COMPLETE_PATIENTS + _PATIENTS_PER_TERM * np.arange(len(sources))
     count = int(np.sum(complete.sum(axis=0) >= needed))
     if not count:
         return sources[:0]
@@ -151,53 +203,6 @@ def _negligible(residual: FloatArray, target: FloatArray) -> bool:
     """Judged on absolute values too, or fitting a few wild patients would be enough."""
     spread = target - np.median(target)
     return bool(
-        residual @ residual < UNEXPLAINED * len(target) * target.var()
-        and np.abs(residual).mean() < np.sqrt(UNEXPLAINED) * np.abs(spread).mean()
+        residual @ residual < _MAX_UNEXPLAINED * len(target) * target.var()
+        and np.abs(residual).mean() < np.sqrt(_MAX_UNEXPLAINED) * np.abs(spread).mean()
     )
-
-
-def with_dummies_joined(table: Table) -> Table:
-    """Make one nominal column of each set of three or more that are never true together.
-
-    No correlation can keep three columns apart, so the null would lack the cohort's levels.
-    """
-    binary = np.flatnonzero(table.schema.of_kind([Kind.BINARY]))[:_MAX_COLUMNS]
-    answers = table.values[:, binary]
-    marked = np.hstack([answers == 1, answers == 0]).astype(float)
-    counts, owners = marked.sum(axis=0), np.tile(binary, 2)
-    apart = (marked.T @ marked == 0) & (owners[:, None] != owners)
-    telling = apart & (np.outer(counts, counts) >= _EXPECTED_TOGETHER * len(table))
-    values, columns = table.values.copy(), list(table.schema)
-    kept, free = np.ones(len(columns), dtype=bool), np.ones(len(columns), dtype=bool)
-    order = np.argsort(-counts, kind="stable")
-    for first in order[telling[order].any(axis=1)]:
-        members = [first]
-        for other in order[apart[first, order]]:
-            if free[owners[other]] and apart[other, members].all():
-                members.append(other)
-        host, *guests = owners[members]
-        if len(members) >= 3 and free[host]:
-            level = marked[:, members] @ np.arange(1, len(members) + 1)
-            unknown = (level == 0) & np.isnan(table.values[:, owners[members]]).any(axis=1)
-            values[:, host] = np.where(unknown, np.nan, level)
-            levels = ("none", *(table.schema.names[j] for j in owners[members]))
-            columns[host] = Column(columns[host].name, Kind.NOMINAL, levels)
-            kept[guests], free[owners[members]] = False, False
-    return table.with_values(values, replace(table.schema, columns=tuple(columns))).select(kept)
-
-
-def with_hurdles(table: Table) -> Table | None:
-    """Each mass at a column's floor as a yes/no column and a gap; ``None`` if there is none."""
-    at_floor = table.values == np.fmin.reduce(table.values)
-    massed = table.schema.of_kind(MEASURED) & (at_floor.mean(axis=0) >= _MIN_SHARE)
-    for j in np.flatnonzero(massed):
-        column = table.values[:, j]
-        counts = np.unique(column[~np.isnan(column)], return_counts=True)[1]
-        massed[j] = len(counts) > FEW_VALUES and counts[0] >= _SPIKE * counts[1:].max()
-    if not massed.any():
-        return None
-    flags = np.where(np.isnan(table.values), np.nan, at_floor)[:, massed]
-    names = np.array(table.schema.names)[massed]
-    columns = (Column(f"{name} at its floor", Kind.BINARY, ("no", "yes")) for name in names)
-    amounts = np.where(at_floor & massed, np.nan, table.values)
-    return table.with_values(np.hstack([amounts, flags]), Schema((*table.schema, *columns)))

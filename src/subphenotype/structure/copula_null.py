@@ -16,56 +16,29 @@ from subphenotype.preprocessing.prepare import Encode
 from subphenotype.preprocessing.scaling import Indicators
 
 _SIGNIFICANT = 2.5  # standard errors, beyond what searching so many dimensions yields by chance
-_MAX_SKEWED = 2.5
+_MAX_SKEWNESS = 2.5
 _MAX_TRAITS = 20
 _ROUNDS = 30
 
 MATCHING_ROUNDS = 12
 MATCHING_PATIENTS = 6000
-NOMINAL_CAP = 0.9  # on canonical correlations; above it the null would reproduce real classes
+MAX_CANONICAL_CORRELATION = 0.9  # of nominal columns; above it the null would have real classes
 _LEVEL_GAIN = 1.25  # an indicator follows its latent only loosely, so it needs longer steps
-FEW_GAPS = 0.05
-MOSTLY_OBSERVED = 0.75  # columns that may predict where the gaps fall
-
-
-def nearest_unimodal(ordered: FloatArray) -> FloatArray:
-    """Sorted values from the nearest unimodal distribution.
-
-    Point masses at the floor and the ceiling stay, and so does rounding.
-    """
-    values, counts = np.unique(ordered, return_counts=True)
-    first, last = counts[0] if counts[0] > 1 else 0, counts[-1] if counts[-1] > 1 else 0
-    inner = slice(int(first > 0), len(values) - int(last > 0))
-    values, counts = values[inner], counts[inner]
-    steps = np.minimum(np.diff(values, prepend=-np.inf), np.diff(values, append=np.inf))
-    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    offsets = (within + 0.5) / np.repeat(counts, counts) - 0.5
-    untied = np.repeat(values, counts) + np.repeat(steps, counts) * offsets
-    smooth = untied[0] + np.r_[0, np.cumsum(_falling_then_rising(np.diff(untied)))]
-    nearest = np.searchsorted((values[1:] + values[:-1]) / 2, smooth)
-    on_grid = np.abs(smooth - values[nearest]) <= steps[nearest]
-    result = ordered.copy()
-    result[first : len(ordered) - last] = np.where(on_grid, values[nearest], smooth)
-    return result
-
-
-def _falling_then_rising(spacings: FloatArray) -> FloatArray:
-    """A unimodal density's order statistics have spacings of this shape."""
-    _, left = _falling(spacings)
-    _, right = _falling(spacings[::-1])
-    split = int(np.argmin(np.r_[0, left] + np.r_[right[::-1], 0]))
-    return np.r_[_falling(spacings[:split])[0], _falling(spacings[split:][::-1])[0][::-1]]
-
-
-def _falling(values: FloatArray) -> tuple[FloatArray, FloatArray]:
-    fit, errors = np.empty((2, len(values)))
-    falling_fit(np.array(values), fit, errors)
-    return fit, errors
+MAX_MISSING_SHARE = 0.05  # of the values, for draws with exactly the cohort's correlations
+MOSTLY_OBSERVED = 0.75  # columns that may predict which values are missing
 
 
 @dataclass(frozen=True, eq=False)
 class Skew:
-    """Orthonormal (traits, columns) ``directions`` in whitened space, with their ``skewness``."""
+    """A cohort's skewed latent traits.
+
+    Attributes
+    ----------
+    directions : ndarray of shape (traits, columns)
+        Orthonormal directions in whitened space.
+    skewness : ndarray of shape (traits,)
+        The skewness along each.
+    """
 
     directions: FloatArray
     skewness: FloatArray
@@ -85,7 +58,7 @@ class Skew:
             directions = left @ right
         skewness = ((white @ directions.T) ** 3).mean(axis=0)
         skewed = skewness > (_SIGNIFICANT + np.sqrt(kept.sum())) * np.sqrt(6 / n)
-        return cls(directions[skewed] @ axes[:, kept].T, skewness[skewed].clip(max=_MAX_SKEWED))
+        return cls(directions[skewed] @ axes[:, kept].T, skewness[skewed].clip(max=_MAX_SKEWNESS))
 
     def __len__(self) -> int:
         return len(self.skewness)
@@ -98,7 +71,7 @@ class Skew:
 
 
 class CopulaNull:
-    """One smooth population that looks like ``table``, which is already tamed.
+    """One smooth population that looks like ``table``, which is already transformed.
 
     Every column has a latent normal variable, and a nominal one has one per level and takes the
     largest. ``loadings`` turn independent normals into those latents.
@@ -111,11 +84,13 @@ class CopulaNull:
         self._missing = np.isnan(table.values)
         self._fit_margins()
         scores = self._encoding.scores(table.values)
-        self._fit_gaps(scores)
+        self._fit_missingness(scores)
         self.wide = scores.shape[1] >= len(table)
         # Draws with exactly the cohort's correlations make a sharper test, and in wide data the
         # only useful one. Their sampling error is kept where the copula is a rougher fit.
-        self._rotated = self.wide or (not self._discrete.any() and self._missing.mean() < FEW_GAPS)
+        self._rotated = self.wide or (
+            not self._discrete.any() and self._missing.mean() < MAX_MISSING_SHARE
+        )
         if self.wide:
             self.loadings = _low_rank_loadings(scores)
             self._main_axis = np.eye(len(self.loadings))[0]
@@ -157,8 +132,8 @@ class CopulaNull:
         self._shares = np.where(self._layout.is_indicator, self._encoding.centre, 0.5)
         self._offsets = ndtri(self._shares.clip(1e-6, 1 - 1e-6))
 
-    def _fit_gaps(self, scores: FloatArray) -> None:
-        """Find the linear score that best predicts the gaps, and sort their patterns by it."""
+    def _fit_missingness(self, scores: FloatArray) -> None:
+        """Find the linear score that best predicts missing values, and sort patterns by it."""
         self._severity = np.zeros(scores.shape[1])
         self._patterns = self._missing
         usable = np.isnan(scores).mean(axis=0) <= 1 - MOSTLY_OBSERVED
@@ -168,8 +143,9 @@ class CopulaNull:
         known = filled_by_regression(scores[:, usable])
         left, singular, right = np.linalg.svd(known, full_matrices=False)
         damped = np.sqrt(singular**2 + known.shape[1])  # a ridge, for few patients per column
-        gaps = self._missing - self._missing.mean(axis=0)
-        direction = np.linalg.svd((left * singular / damped).T @ gaps, full_matrices=False)[0][:, 0]
+        centred = self._missing - self._missing.mean(axis=0)
+        covariance = (left * singular / damped).T @ centred
+        direction = np.linalg.svd(covariance, full_matrices=False)[0][:, 0]
         self._severity[usable] = right.T @ (direction / damped)
         self._patterns = self._missing[np.argsort(known @ self._severity[usable], kind="stable")]
 
@@ -207,7 +183,8 @@ class CopulaNull:
         free = self._layout.source[:, None] != self._layout.source
         target = pairwise_correlation(scores)
         correlation = np.where(free, target, np.eye(width))
-        gain = np.outer(*[np.where(self._layout.is_indicator, _LEVEL_GAIN, 1)] * 2)
+        gains = np.where(self._layout.is_indicator, _LEVEL_GAIN, 1)
+        gain = np.outer(gains, gains)
         for _ in range(MATCHING_ROUNDS):
             correlation, root = _nearest_valid(self._capped(correlation))
             latents = root @ normals.T
@@ -220,6 +197,7 @@ class CopulaNull:
         self.loadings, self._main_axis = root.T, np.linalg.eigh(correlation)[1][:, -1]
 
     def _tune_offsets(self, latents: FloatArray) -> None:
+        """Shift each level's latent towards winning as often as the level occurs."""
         for run in self._layout.runs:
             for _ in range(2):
                 winners = (latents[run] + self._offsets[run, None]).argmax(axis=0)
@@ -230,17 +208,39 @@ class CopulaNull:
                 self._offsets[run] += 0.7 * (ndtri(wanted) - ndtri(won))
 
     def _capped(self, correlation: FloatArray) -> FloatArray:
+        """Cap the canonical correlations between each two nominal columns."""
         correlation = np.nan_to_num(correlation)
         roots = [(run, np.linalg.cholesky(correlation[run, run])) for run in self._layout.runs]
         whiteners = [(run, root, np.linalg.inv(root)) for run, root in roots]
         for (a, root_a, white_a), (b, root_b, white_b) in combinations(whiteners, 2):
             block = white_a @ correlation[a, b] @ white_b.T
-            if np.linalg.norm(block) > NOMINAL_CAP:
+            if np.linalg.norm(block) > MAX_CANONICAL_CORRELATION:
                 left, canonical, right = np.linalg.svd(block, full_matrices=False)
-                block = left * np.minimum(canonical, NOMINAL_CAP) @ right
+                block = left * np.minimum(canonical, MAX_CANONICAL_CORRELATION) @ right
                 correlation[a, b] = root_a @ block @ root_b.T
                 correlation[b, a] = correlation[a, b].T
         return correlation
+
+
+def nearest_unimodal(ordered: FloatArray) -> FloatArray:
+    """Sorted values from the nearest unimodal distribution.
+
+    Point masses at the floor and the ceiling stay, and so does rounding.
+    """
+    values, counts = np.unique(ordered, return_counts=True)
+    first, last = counts[0] if counts[0] > 1 else 0, counts[-1] if counts[-1] > 1 else 0
+    inner = slice(int(first > 0), len(values) - int(last > 0))
+    values, counts = values[inner], counts[inner]
+    steps = np.minimum(np.diff(values, prepend=-np.inf), np.diff(values, append=np.inf))
+    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    offsets = (within + 0.5) / np.repeat(counts, counts) - 0.5
+    untied = np.repeat(values, counts) + np.repeat(steps, counts) * offsets
+    smooth = untied[0] + np.r_[0, np.cumsum(_falling_then_rising(np.diff(untied)))]
+    nearest = np.searchsorted((values[1:] + values[:-1]) / 2, smooth)
+    on_grid = np.abs(smooth - values[nearest]) <= steps[nearest]
+    result = ordered.copy()
+    result[first : len(ordered) - last] = np.where(on_grid, values[nearest], smooth)
+    return result
 
 
 def pairwise_correlation(scores: FloatArray) -> FloatArray:
@@ -255,6 +255,21 @@ def pairwise_correlation(scores: FloatArray) -> FloatArray:
     spread = squares - sums**2 / pairs
     spread = np.where(spread > 1e-9, spread, np.nan)
     return (x.T @ x - sums * sums.T / pairs) / np.sqrt(spread * spread.T)
+
+
+def _falling_then_rising(spacings: FloatArray) -> FloatArray:
+    """The nearest spacings that fall and then rise, as those of a unimodal density do."""
+    _, left = _falling(spacings)
+    _, right = _falling(spacings[::-1])
+    split = int(np.argmin(np.r_[0, left] + np.r_[right[::-1], 0]))
+    return np.r_[_falling(spacings[:split])[0], _falling(spacings[split:][::-1])[0][::-1]]
+
+
+def _falling(values: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The decreasing isotonic fit, and the error of that fit to each prefix."""
+    fit, errors = np.empty((2, len(values)))
+    falling_fit(np.array(values), fit, errors)
+    return fit, errors
 
 
 def _nearest_valid(correlation: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -46,7 +46,7 @@ _POWER = 0.8
 
 @dataclass(frozen=True)
 class KMeansSearch:
-    """The dimensions of each view. They are fixed from the cohort and shared by every draw.
+    """k-means in three spaces, whose dimensions the cohort fixes and every draw shares.
 
     Leading components show latent classes; whitened ones show groups that lie across a strong
     axis of severity. With more columns than patients a draw cannot keep the cohort's spectrum by
@@ -89,20 +89,29 @@ class KMeansSearch:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The cohort against the null population.
+    """The result of the structure test: the cohort against the null population.
 
     Attributes
     ----------
-    log_wss : (1 + draws, spaces, ks), the cohort first.
-    patients : how many were tested; a large cohort is sampled, and strays are left out.
-    derived : the columns left out, and how each follows from the others.
-    detectable : when nothing was found, the least separation in SDs at which two equal groups
-        along the main axis would be found 4 times in 5; infinite if 8 SDs would not do.
-    within : whether rows were tested as deviations from their subjects' means.
-    looks : 2 if the cohort was tested both between and within subjects, which doubles the p-value.
-    allowance : by how much the cohort's ``log_wss`` must beat the null's before it counts.
-    margin : a further allowance, in SDs of the null.
-    categories : whether this is a bare matrix made from categories, which the null cannot copy.
+    log_wss : ndarray of shape (1 + draws, spaces, ks)
+        Log within-cluster sums of squares, the cohort's first.
+    patients : int
+        How many were tested. A large cohort is sampled, and outliers are left out.
+    derived : dict of str to str
+        The columns left out, and how each follows from the others.
+    detectable : float or None
+        When nothing was found, the least separation in SDs at which two equal groups along the
+        main axis would be found 4 times in 5; infinite if 8 SDs would not do.
+    within : bool
+        Whether rows were tested as deviations from their subjects' means.
+    looks : int
+        2 if the cohort was tested both between and within subjects, which doubles the p-value.
+    allowance : float
+        By how much the cohort's ``log_wss`` must beat the null's before it counts.
+    margin : float
+        A further allowance, in SDs of the null.
+    categories : bool
+        Whether this is a bare matrix made from categories, which the null cannot copy.
     """
 
     log_wss: FloatArray
@@ -128,7 +137,7 @@ class Evidence:
 
     @property
     def statistics(self) -> FloatArray:
-        """The least score of the cohort and of each draw: one p-value pays for the search."""
+        """The least score of the cohort and of each draw, which corrects for the many tried."""
         return self.scores.min(axis=(1, 2))
 
     @property
@@ -186,9 +195,9 @@ def copula_test(
     draws = len(views) * (draws + 1) - 1  # so that a doubled p-value can be as small
     found = []
     for view in views:
-        evidence = _weigh(view, draws, len(views), seed, jobs, power, bare=matrix is not None)
+        evidence = _test_table(view, draws, len(views), seed, jobs, power, bare=matrix is not None)
         if evidence.significant and (split := with_hurdles(view)):
-            second = _weigh(split, draws, len(views), seed, jobs, power)
+            second = _test_table(split, draws, len(views), seed, jobs, power)
             evidence = evidence if second.significant else replace(second, derived=evidence.derived)
         found.append(replace(evidence, within=view is not cohort))
     evidence = min(found, key=lambda evidence: evidence.p_value)
@@ -197,7 +206,7 @@ def copula_test(
     return evidence
 
 
-def _weigh(
+def _test_table(
     cohort: Table,
     draws: int,
     looks: int,
@@ -206,48 +215,50 @@ def _weigh(
     power: bool,
     bare: bool = False,
 ) -> Evidence:
-    """A skewed severity is structure to a Gaussian copula, but it is no subgroup.
+    """Test one table against its copula null.
 
-    So a cohort that beats the copula and has skewed traits must also beat a population with those
-    traits; the larger p-value stands.
+    A skewed severity is structure to a Gaussian copula, but it is no subgroup. So a cohort that
+    beats the copula and has skewed traits must also beat a population with those traits; the
+    larger p-value stands.
     """
     own, planted, *seeds = spawn(seed, draws + 2)
     rng = np.random.default_rng(own)
-    cohort, allowance = (leading_coordinates(cohort), ALLOWANCE) if bare else (cohort, 0.0)
-    tamed, derived = prepare_sample(cohort, rng)
-    points = prepared_points(tamed)
+    if bare:
+        cohort = leading_coordinates(cohort)
+    transformed, derived = prepare_sample(cohort, rng)
+    points = prepared_points(transformed)
     search = KMeansSearch.of(points)
-    nominal = tamed.schema.of_kind([Kind.NOMINAL]).sum()
+    nominal = transformed.schema.of_kind([Kind.NOMINAL]).sum()
     start = Evidence(
         search.log_wss(points, rng)[None],
-        len(tamed),
+        len(transformed),
         derived,
         looks=looks,
-        allowance=allowance,
+        allowance=ALLOWANCE if bare else 0.0,
         margin=min(MARGIN + _MARGIN_PER_NOMINAL * nominal, _MAX_MARGIN),
     )
 
     # A wide draw is given the cohort's spectrum, so a sample of the columns serves as well as all.
-    columns = sample_rows(len(tamed.schema), _MAX_COLUMNS, rng)
-    null = _Null(CopulaNull(tamed.select(columns), rng), search, jobs)
-    evidence = null.weigh(start, seeds)
+    columns = sample_rows(len(transformed.schema), _MAX_COLUMNS, rng)
+    null = _NullSimulation(CopulaNull(transformed.select(columns), rng), search, jobs)
+    evidence = null.add_draws(start, seeds)
     if evidence.significant and not null.population.wide and (skew := Skew.of(points)):
-        null = _Null(CopulaNull(tamed, rng, skew), search, jobs)
-        evidence = max(null.weigh(start, seeds), evidence, key=lambda e: e.p_value)
+        null = _NullSimulation(CopulaNull(transformed, rng, skew), search, jobs)
+        evidence = max(null.add_draws(start, seeds), evidence, key=lambda e: e.p_value)
     if evidence.significant or not power:
         return evidence
     return replace(evidence, detectable=null.detectable(evidence, planted))
 
 
 @dataclass(frozen=True)
-class _Null:
-    """Searches cohorts drawn from a population."""
+class _NullSimulation:
+    """Runs the k-means search on cohorts drawn from the null population."""
 
     population: CopulaNull
     search: KMeansSearch
     jobs: int | None
 
-    def weigh(self, evidence: Evidence, seeds: list[int]) -> Evidence:
+    def add_draws(self, evidence: Evidence, seeds: list[int]) -> Evidence:
         """Add draws until significance is ruled out (Besag and Clifford, 1991) or seeds run out."""
         for at in range(0, len(seeds), _BATCH):
             rows = self._searched(seeds[at : at + _BATCH], "Testing for structure")

@@ -32,18 +32,20 @@ from subphenotype.structure.sample import copies
 FOLDS = 5
 _MIN_VARIANCE = 1e-3
 
-LEVEL = 0.01
-DEPTH = 0.65  # the valley may hold at most this share of the lower peak; 3 SDs apart gives 0.7
+GAP_ALPHA = 0.01
+MAX_VALLEY_SHARE = 0.65  # of the lower peak; groups 3 SDs apart give 0.7
 WINDOW = 0.17  # either side, as a share of the distance between the groups' centres
-MIN_GROUP = 15  # a smaller group could not show a gap, so it is tested with its nearest
+MIN_TESTED_CLUSTER = 15  # a smaller one could not show a gap
 
 _VALLEYS = np.linspace(2 * WINDOW, 1 - 2 * WINDOW, 7)
 _POINT_MASS = 0.1  # a column with this share of its values tied is treated as discrete
-MAX_PATIENTS = 5000
+MAX_GAP_TEST_PATIENTS = 5000
 _MAX_COLUMNS = 200
 # Among many clusters that mostly run together, as slices of a curve do, a bend can mimic a modest
 # dip, so only a deep one counts.
-_CHAIN, _CHAIN_DEPTH = 5, 0.3
+_MIN_CHAIN, _MAX_CHAIN_VALLEY_SHARE = 5, 0.3
+
+# The check for arms of one curve.
 _PIECES = (2, 3, 5)
 _MIN_PIECE = 25
 _SLICES = 3.7  # SDs; halves of a flat density are 3.46 apart, give or take
@@ -82,7 +84,7 @@ class Discriminant:
         for fold, axis in enumerate(axes[:, :, 0]):
             along = self.points[fold::FOLDS] @ axis - self._means[fold, 0] @ axis
             positions[fold::FOLDS] = along / max(self._steps[fold] @ axis, 1e-9)
-        return between_centres(positions, self.second)
+        return _between_centres(positions, self.second)
 
     def reliance(self, columns: IntArray) -> float:
         """How much of the squared distance between the groups is lost without ``columns``."""
@@ -95,16 +97,6 @@ class Discriminant:
         return float(1 / np.sqrt(variance + 1e-6)) if positions.any() else 0.0
 
 
-def between_centres(positions: FloatArray, second: BoolArray) -> FloatArray:
-    """Rescale so that the groups' medians are 0 and 1; all 0 if the line does not part them."""
-    start, end = np.median(positions[~second]), np.median(positions[second])
-    return (positions - start) / (end - start) if end > start + 1e-6 else 0 * positions
-
-
-def _without_each(by_fold: FloatArray) -> FloatArray:
-    return by_fold.sum(axis=0) - by_fold
-
-
 class Dip(NamedTuple):
     """Patients in the valley between two groups and at the lower of their peaks."""
 
@@ -113,14 +105,16 @@ class Dip(NamedTuple):
 
     @property
     def depth(self) -> float:
+        """The valley as a share of the peak: the smaller, the deeper."""
         return self.valley / self.peak if self.peak else np.inf
 
     @property
     def p_value(self) -> float:
         return float(bdtr(self.valley, self.valley + self.peak, 0.5))
 
-    def is_missing(self, level: float) -> bool:
-        return self.p_value <= level and self.depth <= DEPTH
+    def is_gap(self, level: float) -> bool:
+        """Whether the dip is both significant at ``level`` and deep."""
+        return self.p_value <= level and self.depth <= MAX_VALLEY_SHARE
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,10 +135,22 @@ class Pair:
 
 @dataclass(frozen=True, eq=False)
 class Gaps:
-    """Every pair of a solution's clusters, and the sets of clusters that no gap divides."""
+    """The density-gap test of one solution.
+
+    Attributes
+    ----------
+    pairs : tuple of Pair
+        Every pair of the clusters that are large enough to test.
+    islands : tuple of tuple of int
+        The sets of clusters that no gap is shown to divide.
+    untested : tuple of int
+        The clusters too small to test. Each is counted in the island of its nearest cluster,
+        however far away that is.
+    """
 
     pairs: tuple[Pair, ...]
     islands: tuple[tuple[int, ...], ...]
+    untested: tuple[int, ...] = ()
 
     @property
     def distinct(self) -> bool:
@@ -162,18 +168,27 @@ class Gaps:
 
 
 class DensityGapTest:
-    """A cohort prepared once for the gap tests of any number of solutions."""
+    """A cohort prepared once for the gap tests of any number of solutions.
+
+    Parameters
+    ----------
+    cohort : Table
+        The patients. A large cohort is sampled, and copied rows are left out.
+    seed : int
+        Seeds the sample, the folds and the jitter of discrete values.
+    without : collection of str, default ()
+        Derived columns to leave out, whose gaps would only repeat those of their sources.
+    """
 
     def __init__(self, cohort: Table, seed: int, without: Collection[str] = ()) -> None:
-        """``without`` names derived columns, whose gaps would only repeat their sources'."""
         rng = np.random.default_rng(seed)
-        rows = row_order(cohort)[sample_rows(len(cohort), MAX_PATIENTS, rng)]
+        rows = row_order(cohort)[sample_rows(len(cohort), MAX_GAP_TEST_PATIENTS, rng)]
         self.rows = rows[~copies(cohort.take(rows))]
         sample = with_columns_ordered(cohort.take(self.rows))
         sample = sample.select(np.array([name not in without for name in sample.schema.names]))
         tamed = Tame().learn(sample, seed).apply(sample)
         scores = Encode().learn(tamed, seed).scores(tamed.values)
-        steps, lumpy = np.array([_graininess(column) for column in scores.T]).T
+        steps, lumpy = np.array([_granularity(column) for column in scores.T]).T
         self.points = filled_by_regression(scores) + steps * rng.uniform(-0.5, 0.5, scores.shape)
         source = Indicators.of(tamed.schema).source
         discrete = np.unique(source[(lumpy > 0) | ~tamed.schema.of_kind(MEASURED)[source]])
@@ -189,14 +204,14 @@ class DensityGapTest:
     def gaps(self, labels: IntArray) -> Gaps:
         """Test every pair of clusters, given the whole cohort's labels."""
         own = labels[self.rows]
-        tested = self._without_small_groups(own)
+        tested = self._small_clusters_merged(own)
         large = np.unique(tested[tested > NOISE])
-        level = LEVEL / max(len(large) - 1, 1)  # a chain of clusters could break at any link
+        level = GAP_ALPHA / max(len(large) - 1, 1)  # a chain of clusters could break at any link
         pairs = tuple(self._pair(tested, int(a), int(b), level) for a, b in combinations(large, 2))
-        if len(large) >= _CHAIN and sum(not pair.gap for pair in pairs) >= len(large) / 2:
+        if len(large) >= _MIN_CHAIN and sum(not pair.gap for pair in pairs) >= len(large) / 2:
             pairs = tuple(
                 replace(pair, finding="shallow dip")
-                if pair.gap and pair.dip.depth > _CHAIN_DEPTH
+                if pair.gap and pair.dip.depth > _MAX_CHAIN_VALLEY_SHARE
                 else pair
                 for pair in pairs
             )
@@ -204,11 +219,13 @@ class DensityGapTest:
         for pair in pairs:
             joined[pair.a, pair.b] = not pair.gap
         clusters = np.unique(labels[labels > NOISE])
-        for small in np.setdiff1d(clusters, large):
+        untested = np.setdiff1d(clusters, large)
+        for small in untested:
             hosts = tested[(own == small) & (tested > NOISE)]
             joined[small, np.bincount(hosts).argmax() if len(hosts) else [*large, *clusters][0]] = 1
         island = connected_components(joined, directed=False)[1][clusters]
-        return Gaps(pairs, tuple(tuple(clusters[island == i].tolist()) for i in np.unique(island)))
+        islands = tuple(tuple(clusters[island == i].tolist()) for i in np.unique(island))
+        return Gaps(pairs, islands, tuple(untested.tolist()))
 
     def overlap(self, labels: IntArray) -> float:
         """Bhattacharyya's bound on the share of patients that could be in another cluster.
@@ -227,29 +244,30 @@ class DensityGapTest:
             total += np.sqrt(sizes[a] * sizes[b]) * np.exp(-(separation**2) / 8)
         return float(total / max(sizes.sum(), 1))
 
-    def _without_small_groups(self, labels: IntArray) -> IntArray:
+    def _small_clusters_merged(self, labels: IntArray) -> IntArray:
+        """Move each patient of a cluster too small to test to the nearest large cluster."""
         clusters, sizes = np.unique(labels[labels > NOISE], return_counts=True)
-        large = clusters[sizes >= MIN_GROUP]
-        outliers = (labels > NOISE) & ~np.isin(labels, large)
+        large = clusters[sizes >= MIN_TESTED_CLUSTER]
+        in_small = (labels > NOISE) & ~np.isin(labels, large)
         if not len(large):
             return np.full_like(labels, NOISE)
         centres = [self.points[labels == cluster].mean(axis=0) for cluster in large]
         tested = labels.copy()
-        tested[outliers] = large[cdist(self.points[outliers], centres).argmin(axis=1)]
+        tested[in_small] = large[cdist(self.points[in_small], centres).argmin(axis=1)]
         return tested
 
     def _pair(self, labels: IntArray, a: int, b: int, level: float) -> Pair:
         discriminant = self._discriminant(labels, a, b)
         positions, folds = discriminant.positions(), discriminant.folds
         dip = _dip(positions, folds)
-        finding = "gap" if dip.is_missing(level) else "no gap"
+        finding = "gap" if dip.is_gap(level) else "no gap"
         if finding != "gap" and dip.p_value <= level:
             finding = "shallow dip"
-        if dip.is_missing(level) and _touching(discriminant, positions, self._smooth):
+        if dip.is_gap(level) and _touching(discriminant, positions, self._smooth):
             finding = "joined round a bend"
-        elif dip.is_missing(level):
+        elif dip.is_gap(level):
             without = (_dip(discriminant.positions(drop), folds) for drop in self.discrete)
-            if not all(dip.is_missing(level) for dip in without):
+            if not all(dip.is_gap(level) for dip in without):
                 finding = "gap rests on one discrete column"
         return Pair(a, b, dip, discriminant.separation(positions), positions, finding)
 
@@ -257,6 +275,17 @@ class DensityGapTest:
         rows = np.flatnonzero((labels == a) | (labels == b))
         rows = rows[np.lexsort((self.shuffle[rows], labels[rows]))]
         return Discriminant(self.points[rows], labels[rows] == b)
+
+
+def _between_centres(positions: FloatArray, second: BoolArray) -> FloatArray:
+    """Rescale so that the groups' medians are 0 and 1; all 0 if the line does not part them."""
+    start, end = np.median(positions[~second]), np.median(positions[second])
+    return (positions - start) / (end - start) if end > start + 1e-6 else 0 * positions
+
+
+def _without_each(by_fold: FloatArray) -> FloatArray:
+    """For each fold, the total over the other folds."""
+    return by_fold.sum(axis=0) - by_fold
 
 
 def _dip(positions: FloatArray, folds: IntArray) -> Dip:
@@ -281,7 +310,7 @@ def _touching(pair: Discriminant, positions: FloatArray, columns: IntArray | sli
         a, b = np.unravel_index(cdist(*centres).argmin(), (len(sides[0]), len(sides[1])))
         rows = np.r_[sides[0][a], sides[1][b]]
         local = Discriminant(points[rows], pair.second[rows])
-        apart = local.separation(between_centres(positions[rows], local.second))
+        apart = local.separation(_between_centres(positions[rows], local.second))
         if apart < _SLICES and _dip(local.positions(), local.folds).depth > _FLAT:
             return True
     return False
@@ -296,10 +325,10 @@ def _pieces(points: FloatArray, rows: IntArray, most: int) -> list[IntArray]:
     if wss.min() > _ELONGATED * len(rows) * points[rows].var(axis=0).sum():
         return [rows]
     pieces = [rows[labels[wss.argmin()] == c] for c in range(count)]
-    return [piece for piece in pieces if len(piece) >= MIN_GROUP] or [rows]
+    return [piece for piece in pieces if len(piece) >= MIN_TESTED_CLUSTER] or [rows]
 
 
-def _graininess(scores: FloatArray) -> tuple[float, bool]:
+def _granularity(scores: FloatArray) -> tuple[float, bool]:
     """A column's step, and whether it has few values or a point mass."""
     values, counts = np.unique(scores[~np.isnan(scores)], return_counts=True)
     if len(values) < 2:

@@ -18,7 +18,7 @@ from subphenotype.data.table import Table
 
 ALLOWANCE = 0.15  # added to the cohort's log sums of squares: it must beat the null by 14%
 
-_MAX_PATIENTS = 600
+_MAX_SCALED_PATIENTS = 600
 _AXES, _LEADING = 30, 10
 _STARTS, _STEPS = 50, 10
 _MIN_SIDE = 15
@@ -30,7 +30,7 @@ _EUCLIDEAN = 1e-4  # of the largest eigenvalue: a negative one that rounding cou
 
 
 def leading_coordinates(cohort: Table) -> Table:
-    """The first two, turned by 45 degrees so that standardising them keeps their plane's shape."""
+    """The first two coordinates, turned by 45 degrees so that standardising keeps their shape."""
     plane = cohort.select(np.arange(2))
     return plane.with_values(plane.values @ np.array([[1, 1], [1, -1]]))
 
@@ -42,7 +42,7 @@ def shows_categories(pairs: Pairwise) -> bool:
     varies within them. Groups that differ in measurements lie apart along those axes too.
     """
     rng = np.random.default_rng(0)
-    sample = pairs.take(row_order(pairs)[sample_rows(len(pairs), _MAX_PATIENTS, rng)])
+    sample = pairs.take(row_order(pairs)[sample_rows(len(pairs), _MAX_SCALED_PATIENTS, rng)])
     variances, axes = _classical_scaling(sample)
     kept = min(_AXES, np.sum(variances > 1e-9 * variances[0]), len(sample) // 4)
     if kept < 2:
@@ -85,7 +85,10 @@ def _cuts(axes: FloatArray, rng: np.random.Generator) -> list[BoolArray]:
 
 
 def _is_category(points: FloatArray, side: BoolArray, noise: float) -> bool:
-    """The sides of an exact cut must overlap; of one that missing values blur, coincide."""
+    """Whether a cut is sharp while its sides are alike in all else.
+
+    The sides of an exact cut must overlap; those of one that missing values blur must coincide.
+    """
     one, other = points[side].mean(axis=0), points[~side].mean(axis=0)
     within = points - np.where(side[:, None], one, other)
     _, lengths, axes = np.linalg.svd(within, full_matrices=False)

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import chdtri
 
 from subphenotype.core.arrays import BoolArray, IntArray, rows_afforded, sample_rows
-from subphenotype.core.errors import require
+from subphenotype.core.errors import command, option, require
 from subphenotype.data.eligibility import placeable
 from subphenotype.data.nesting import renumbered, units_of
 from subphenotype.data.ordering import row_order, with_columns_ordered
@@ -21,21 +21,21 @@ from subphenotype.structure.columns import derived_columns, with_dummies_joined
 _BY_CHANCE = 0.05  # patients expected to share all of a row's measurements
 
 _TAIL = 0.001
-_NEIGHBOUR = 4  # five patients close together are a small group, not strays
+_NEIGHBOUR = 4  # five patients close together are a small group, not outliers
 _ISOLATED = 1.5  # times the usual distance to that neighbour
 _ALONE = 0.65  # times the distance to the centre; a small, far group is nearer to itself
-_MAX_SHARE = 0.05
+_MAX_OUTLIER_SHARE = 0.05
 _RIDGE = 0.05
 
-MIN_ROWS = 10  # with fewer, a subject's deviations from their own mean mirror each other
-MAX_SUBJECTS = 200  # with more, one row from each is a large enough sample
+MIN_ROWS_PER_SUBJECT = 10  # with fewer, deviations from the subject's mean mirror each other
+MAX_SUBJECTS_TESTED_WITHIN = 200  # with more, one row from each is a large enough sample
 
 MIN_PATIENTS = 20
-MAX_PATIENTS = 2000
+MAX_TESTED_PATIENTS = 2000
 
 _REACH = 0.35  # tight bounds on outliers; the null shares the pile that they make
-_MAX_CELLS = 600_000  # wide tables are tested on fewer patients, but never under _FEW_PATIENTS
-_FEW_PATIENTS = 300
+_MAX_CELLS = 600_000  # wide tables are tested on fewer patients, down to the next limit
+_MIN_WIDE_SAMPLE = 300
 
 
 def copies(table: Table, order: IntArray | slice = slice(None)) -> BoolArray:
@@ -55,15 +55,15 @@ def copies(table: Table, order: IntArray | slice = slice(None)) -> BoolArray:
     return repeated
 
 
-def outliers(tamed: Table) -> BoolArray:
-    """Who is both far from the centre and far from their neighbours, in the measurements."""
-    found = np.zeros(len(tamed), dtype=bool)
-    measured = tamed.schema.of_kind(MEASURED)
+def outliers(transformed: Table) -> BoolArray:
+    """Which patients are far from both the centre and their neighbours, in the measurements."""
+    found = np.zeros(len(transformed), dtype=bool)
+    measured = transformed.schema.of_kind(MEASURED)
     if not measured.any():
         return found
-    scores, variances = spectrum(prepared_points(tamed.select(measured)))
+    scores, variances = spectrum(prepared_points(transformed.select(measured)))
     # With few patients per column whitening would put everyone at one distance, so it is damped.
-    damped = variances + (_RIDGE + 5 * measured.sum() / len(tamed)) * variances.mean()
+    damped = variances + (_RIDGE + 5 * measured.sum() / len(transformed)) * variances.mean()
     white = scores / np.sqrt(damped)
     radii = np.einsum("ij,ij->i", white, white)
     freedom = np.sum(variances / damped) ** 2 / np.sum((variances / damped) ** 2)
@@ -71,8 +71,10 @@ def outliers(tamed: Table) -> BoolArray:
     usual = np.arange(0, len(white), -(-len(white) // 200))
     reach = np.partition(cdist(white[np.r_[far, usual]], white), _NEIGHBOUR)[:, _NEIGHBOUR]
     bar = np.maximum(_ISOLATED * np.median(reach[len(far) :]), _ALONE * np.sqrt(radii[far]))
-    lonely = far[reach[: len(far)] > bar]
-    found[lonely[np.argsort(-radii[lonely])][: int(_MAX_SHARE * len(tamed))]] = True
+    isolated = far[reach[: len(far)] > bar]
+    found[isolated[np.argsort(-radii[isolated])][: int(_MAX_OUTLIER_SHARE * len(transformed))]] = (
+        True
+    )
     return found
 
 
@@ -82,11 +84,11 @@ def within_subjects(cohort: Table) -> Table | None:
     It is ``None`` where that does not apply, or leaves fewer than two measurements.
     """
     units = units_of(cohort)
-    if cohort.groups is None or units.max() >= MAX_SUBJECTS:
+    if cohort.groups is None or units.max() >= MAX_SUBJECTS_TESTED_WITHIN:
         return None
     usable = placeable(cohort, "use")
-    rows = usable & (np.bincount(units, usable)[units] >= MIN_ROWS)
-    if rows.sum() < max(usable.sum() / 2, 2 * MIN_ROWS):
+    rows = usable & (np.bincount(units, usable)[units] >= MIN_ROWS_PER_SUBJECT)
+    if rows.sum() < max(usable.sum() / 2, 2 * MIN_ROWS_PER_SUBJECT):
         return None
     centred = without_subject_means(cohort.take(rows))
     centred.groups = None
@@ -105,27 +107,29 @@ def without_subject_means(cohort: Table) -> Table:
 
 
 def prepare_sample(cohort: Table, rng: np.random.Generator) -> tuple[Table, dict[str, str]]:
-    """A tamed sample without stray patients, and the derived columns that were left out of it."""
+    """The sample to test, transformed and without outliers, and the derived columns left out."""
     sample = with_dummies_joined(_sample(cohort, rng))
     derived = derived_columns(sample)
     sample = sample.select(np.array([name not in derived for name in sample.schema.names]))
-    tamed = Tame(_REACH).learn(sample, 0).apply(sample)
-    return _varying(tamed.take(~outliers(tamed))), derived
+    transformed = Tame(_REACH).learn(sample, 0).apply(sample)
+    return _varying(transformed.take(~outliers(transformed))), derived
 
 
 def views_of(cohort: Table) -> list[Table]:
-    """What can be tested: the cohort, a row per subject, and its rows within their subjects."""
+    """The tables to test: the cohort, and its rows less their subjects' means, as each applies."""
     require_testable(cohort)
     if cohort.groups is None:
         return [cohort]
     subjects = len(np.unique(cohort.groups[placeable(cohort, "use")]))
     within = within_subjects(cohort)
-    views = [cohort] * (subjects >= MIN_PATIENTS) + ([] if within is None else [within])
+    views = [cohort] if subjects >= MIN_PATIENTS else []
+    if within is not None:
+        views.append(within)
     require(
         views,
-        f"The rows come from {subjects} subjects (--group). A search for subgroups needs "
-        f"{MIN_PATIENTS}, or else {MIN_ROWS} rows from each and two measurements that vary "
-        "within subjects.",
+        f"The rows come from {subjects} subjects ({option('group')}). A search for subgroups "
+        f"needs {MIN_PATIENTS}, or else {MIN_ROWS_PER_SUBJECT} rows from each and two "
+        "measurements that vary within subjects.",
         "Add subjects or rows.",
     )
     return views
@@ -138,13 +142,14 @@ def require_testable(cohort: Table) -> None:
         len(cohort.schema) >= 2,
         f"Subgroups need at least 2 usable features, and there are {len(cohort.schema)}"
         f"{''.join(f' ({name})' for name in cohort.schema.names)}.",
-        "Name more with --features; `subphenotype inspect` shows why columns were left out.",
+        f"Name more with {option('features')}; `{command('inspect')}` shows why columns were "
+        "left out.",
     )
     require(
         usable >= MIN_PATIENTS,
         f"There are {usable} patients with enough values, and a search for subgroups needs at "
         f"least {MIN_PATIENTS}.",
-        "Add patients, or widen --where.",
+        f"Add patients, or widen {option('where')}.",
     )
 
 
@@ -152,7 +157,7 @@ def _sample(cohort: Table, rng: np.random.Generator) -> Table:
     """The patients tested, with the features that vary among them, in canonical order."""
     require_testable(cohort)
     width = len(Indicators.of(cohort.schema).source)
-    most = rows_afforded(MAX_PATIENTS, width, _FEW_PATIENTS, _MAX_CELLS)
+    most = rows_afforded(MAX_TESTED_PATIENTS, width, _MIN_WIDE_SAMPLE, _MAX_CELLS)
     rows = row_order(cohort, placeable(cohort, "use"))
     rows = rows[~copies(cohort, rows)]
     if cohort.groups is not None:  # rows of one subject are alike, which would pass for structure
@@ -170,6 +175,7 @@ def _sample(cohort: Table, rng: np.random.Generator) -> Table:
 
 
 def _varying(table: Table) -> Table:
+    """The table without its constant columns."""
     varies = np.fmax.reduce(table.values) > np.fmin.reduce(table.values)
     require(varies.any(), "Nearly all patients have the same values.", "Name features that vary.")
     return table.select(varies)
