@@ -70,7 +70,7 @@ _HEADING = re.compile(
 _SAMPLES = {
     "gaps": gaps.MAX_GAP_TEST_PATIENTS,
     "analyses": reclustering.MAX_PATIENTS,
-    "classifier": corroboration.MAX_PATIENTS,
+    "classifier": corroboration.MAX_TESTED_PATIENTS,
     "calculator": calculator.MAX_PATIENTS,
     "signature": signature.MAX_PATIENTS,
     "neighbours": replication.NEIGHBOURING_PATIENTS,
