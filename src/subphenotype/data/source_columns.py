@@ -37,9 +37,7 @@ class SourceColumns:
     roles: ColumnRoles = field(default_factory=ColumnRoles)
     positions: IntArray | None = None
     missing: dict[str, int] = field(default_factory=dict)
-    parsed: dict[tuple[tuple[str, ...], Any], Any] = field(
-        default_factory=dict, metadata={"cache": True}
-    )
+    parsed: dict[tuple[tuple[str, ...], Any], Any] = field(default_factory=dict)
 
     @classmethod
     def bare(cls) -> Self:

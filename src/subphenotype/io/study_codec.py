@@ -25,6 +25,7 @@ from subphenotype.data.base import Data
 from subphenotype.io.model_codec import UnknownPartError
 
 _PACKAGES_WITHOUT_RESULTS = ("cli", "report", "_kernels", "datasets")
+_CACHES = ("memo", "parsed")  # attributes that are saved empty: a DTW matrix, parsed covariates
 _COLLECTIONS = {"tuple": tuple, "list": list, "set": set, "frozenset": frozenset}
 
 
@@ -76,7 +77,7 @@ class Encoder:
         if type(value).__module__.startswith("pandas"):
             return self._pandas(value)
         saved = {name: self.encode(item) for name, item in _attributes(value).items()}
-        return {"class": type(value).__name__, "fields": saved}
+        return {"class": _key(type(value)), "fields": saved}
 
     def _array(self, array: np.ndarray) -> dict[str, Any]:
         if array.dtype.kind in "biuf":
@@ -137,7 +138,8 @@ class _Decoder:
         """A plain value, or an object that is already built."""
         match node:
             case {"object": int(at)}:
-                return self.built[at]
+                found = self.built[at]  # equal ones were written once, but may be changed apart
+                return found.copy() if type(found) in (dict, list, set) else found
             case {"float": str(text)}:
                 return float(text)
             case {"missing": True}:
@@ -208,11 +210,10 @@ def _attributes(value: Any) -> dict[str, Any]:
         raise InputError(f"A saved study cannot hold this {cls.__name__}. Make it a dataclass.")
     if isinstance(value, tuple):
         return value._asdict()  # type: ignore[attr-defined]
-    caches = {f.name for f in fields(cls) if f.metadata.get("cache")} if is_dataclass(cls) else ()
     return {
-        name: item
+        name: {} if name in _CACHES else item
         for name, item in sorted(vars(value).items())
-        if name not in caches and not isinstance(getattr(cls, name, None), cached_property)
+        if not isinstance(getattr(cls, name, None), cached_property)
     }
 
 
@@ -220,14 +221,21 @@ def _instance(cls: Any, saved: dict[str, Any]) -> Any:
     """As in a model file, a field that the file lacks takes its default."""
     if issubclass(cls, tuple):
         return cls(**saved)
-    for field in fields(cls) if is_dataclass(cls) else ():
-        if field.name not in saved and field.default_factory is not MISSING:
-            saved[field.name] = field.default_factory()
-        elif field.name not in saved and field.default is MISSING:
-            raise InputError(f'{cls.__name__} lacks its field "{field.name}".')
     instance = object.__new__(cls)
+    for field in fields(cls) if is_dataclass(cls) else ():
+        if field.name in saved:
+            vars(instance)[field.name] = saved[field.name]
+        elif field.default_factory is not MISSING:
+            vars(instance)[field.name] = field.default_factory()
+        elif field.default is MISSING:
+            raise InputError(f'{cls.__name__} lacks its field "{field.name}".')
     vars(instance).update(saved)
     return instance
+
+
+def _key(cls: type) -> str:
+    """What a file calls a class. One that is renamed keeps its old name as its ``file_key``."""
+    return vars(cls).get("file_key", cls.__name__)
 
 
 def _can_be_saved(cls: type) -> bool:
@@ -242,7 +250,7 @@ def _class(name: str) -> Any:
         return found[0]
     for base in (Stored, Result):
         for cls in _subclasses(base):
-            if cls.__name__ == name:
+            if _key(cls) == name:
                 return cls
     raise UnknownPartError(f'It holds a "{name}", which is not known.')
 
@@ -256,10 +264,10 @@ def own_classes() -> dict[str, list[type]]:
     for found in walk_packages(subphenotype.__path__, "subphenotype."):
         if found.name.split(".")[1] in (*_PACKAGES_WITHOUT_RESULTS, "__main__"):
             continue
-        for name, cls in vars(import_module(found.name)).items():
+        for cls in vars(import_module(found.name)).values():
             defined_here = isinstance(cls, type) and cls.__module__ == found.name
             if defined_here and _can_be_saved(cls):
-                classes.setdefault(name, []).append(cls)
+                classes.setdefault(_key(cls), []).append(cls)
     return classes
 
 

@@ -24,7 +24,7 @@ from subphenotype.analysis.profiles.characteristics import characteristics_of
 from subphenotype.analysis.signatures.calculator import calculator_of
 from subphenotype.analysis.signatures.signature import signature_of
 from subphenotype.core.arrays import UNASSIGNED
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, option, require
 from subphenotype.core.privacy import is_small
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.covariates import covariate_table
@@ -130,7 +130,7 @@ def _read_outcomes(cohort: Cohort, options: Options) -> dict[str, Any] | None:
     spec = OutcomeSpec.of(cohort, options.horizons, options.landmark)
     require(
         spec or not options.reference,
-        "--reference needs an --outcome or --survival to compare.",
+        f"{option('reference')} needs an {option('outcome')} or {option('survival')} to compare.",
     )
     return {"spec": spec, "reference": options.reference} if spec else None
 
@@ -148,9 +148,10 @@ def _read_matching(cohort: Cohort, options: Options) -> dict[str, Any] | None:
         return None
     require(
         cohort.trajectories is None or cohort.trajectories.patients is not None,
-        "--match needs columns with one value per patient. Give them with --patients.",
+        f"{option('match')} needs columns with one value per patient.",
+        f"Give them with {option('patients')}.",
     )
-    names = cohort.embedding.source.matching(options.match, "--match")
+    names = cohort.embedding.source.matching(options.match, option("match"))
     covariate_table(cohort.embedding, names)
     return {"names": names}
 

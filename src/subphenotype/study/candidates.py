@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from operator import methodcaller
 
-from subphenotype.core.errors import InputError, listing, require
+from subphenotype.core.errors import InputError, listing, option, require
 from subphenotype.data.base import Data
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.pairwise import Pairwise
@@ -22,7 +22,6 @@ from subphenotype.preprocessing.transform import Transform
 from subphenotype.resampling.candidates import grid
 from subphenotype.resampling.consensus.method import OWN_SETTINGS, Consensus
 from subphenotype.resampling.residualised import residualising
-from subphenotype.study import candidates as auto
 from subphenotype.study.config.options import CHECKS, DEFAULT_KS, Options
 from subphenotype.study.methods import configured, method, methods_with, pipeline
 from subphenotype.study.selection import Family
@@ -43,13 +42,15 @@ _REPEATS = {3000: 50, 50_000: 20}  # by the most patients; 10 beyond
 _USUAL_WIDTH = 500  # columns; a wider table counts as more patients
 
 
-def families(table: Table, ks: Sequence[int]) -> list[Family]:
+def auto_families(table: Table, ks: Sequence[int]) -> list[Family]:
     """The families of candidates, the most trusted first."""
     width = len(Indicators.of(table.schema).source)
     wide = width > min(len(table) / _PATIENTS_PER_COLUMN, _MAX_COLUMNS)
     fewest, most = _COMPONENTS
     kept = min(max(len(table) // 10, fewest), most, width, len(table) // 3)
-    steps = [Tame(), Encode(), *[PCA(components=kept, rotation="none")] * wide]
+    steps: list[Transform] = [Tame(), Encode()]
+    if wide:
+        steps.append(PCA(components=kept, rotation="none"))
     gaussian = _prepared("pca-gmm" if wide else "gmm", steps).with_settings(**_MIXTURE)
     mixed = _prepared("mixed-mixture", [Tame()]).with_settings(**_MIXTURE)
     measured = len(MixedMixture(rounding=True).gaussian_columns(Tame.output(table.schema)))
@@ -144,17 +145,17 @@ def named_families(options: Options, usual_ks: Sequence[int] = DEFAULT_KS) -> li
 
 
 def _unnamed(setting: str) -> InputError:
-    owners = [f"--method {name}" for name in methods_with(setting)]
-    remedy = f", or add one of {listing(owners, 20)}" if owners else ""
+    owners = [option("method", name) for name in methods_with(setting)]
+    remedy = f"Leave it out, or add one of {listing(owners, 20)}." if owners else "Leave it out."
     if setting in OWN_SETTINGS:
         remedy = (
-            ", or name any method: --method gower-pam takes any table or matrix, and "
-            "--method dtw-pam takes trajectories"
-        ) + ". Also give --set consensus=tree" * (setting != "consensus")
-    return InputError(
-        f"--set {setting} needs a method by name, since auto chooses its own settings. "
-        f"Leave it out{remedy}."
-    )
+            f"Leave it out, or name any method: {option('method', 'gower-pam')} takes any table or "
+            f"matrix, and {option('method', 'dtw-pam')} takes trajectories."
+        )
+        if setting != "consensus":
+            remedy += f" Also give {option('set', 'consensus=tree')}."
+    problem = "needs a method by name, since auto chooses its own settings."
+    return InputError(f"{option('set', setting)} {problem}", remedy)
 
 
 def _in_form(families: list[Family], data: Data) -> list[Family]:
@@ -166,7 +167,7 @@ def _in_form(families: list[Family], data: Data) -> list[Family]:
 
 def _on_features(families: list[Family], table: Table, options: Options) -> list[Family]:
     if "auto" in options.method:
-        families = auto.families(table, options.k or DEFAULT_KS) + families
+        families = auto_families(table, options.k or DEFAULT_KS) + families
     if options.missing == "drop":
         families = [f.each(methodcaller("with_settings", missing="drop")) for f in families]
     return [f.each(partial(residualising, names=options.residualize)) for f in families]
@@ -174,10 +175,14 @@ def _on_features(families: list[Family], table: Table, options: Options) -> list
 
 def _on_trajectories(cohort: Trajectories, options: Options) -> list[Family]:
     """Mixtures go by separation: a patient's readings are so alike that BIC falls with any k."""
-    require(options.missing == "use", "For trajectories, use --min-complete, not --missing.")
+    require(
+        options.missing == "use",
+        f"For trajectories, use {option('min_complete')}, not {option('missing')}.",
+    )
     families = named_families(options, _TRAJECTORY_KS)
     if "auto" in options.method:
-        names = _BY_LIKELIHOOD * bool((cohort.schema.weights == 1).all()) + _BY_WARPING
+        weighted = (cohort.schema.weights != 1).any()  # a likelihood cannot honour weights
+        names = _BY_WARPING if weighted else _BY_LIKELIHOOD + _BY_WARPING
         rest = tuple(name for name in names if name not in options.method)
         usual = replace(options, method=rest, set={}) if rest else None
         families = (named_families(usual, _TRAJECTORY_KS) if usual else []) + families
@@ -187,16 +192,19 @@ def _on_trajectories(cohort: Trajectories, options: Options) -> list[Family]:
 def _on_distances(named: list[Family], pairs: Pairwise, options: Options) -> list[Family]:
     """The clusterers alone, since the user has done the comparing."""
     for name in options.set.keys() & {"distance", "scaling"}:
-        raise InputError(f"These patients are already compared, so leave out --set {name}.")
+        raise InputError(
+            f"These patients are already compared, so leave out {option('set', name)}."
+        )
     require(
         not ("sensitivity" in options.checks or options.residualize or options.missing == "drop"),
-        "The sensitivity check, --residualize and --missing drop need features, not distances.",
+        f"The sensitivity check, {option('residualize')} and {option('missing', 'drop')} "
+        "need features, not distances.",
     )
     families = named
     if "auto" in options.method:
         usual = named_families(replace(options, method=_FOR_DISTANCES, set={}))
-        network = named_families(replace(options, method=("louvain",), set={}, k=()))
-        usual += network * (pairs.ceiling is not None and not options.k)
+        if pairs.ceiling is not None and not options.k:  # similarities make a network
+            usual += named_families(replace(options, method=("louvain",), set={}))
         # All see the same distances, so they compete as one family.
         families = [Family(tuple(each for family in usual for each in family.methods)), *named]
     return [family.each(_bare) for family in families]
@@ -209,7 +217,7 @@ def _bare(base: Method) -> Method:
         return base
     require(
         base.clusterer.needs.distances,
-        f"{base.title} needs features. For a matrix, use gower-pam (which is then plain PAM), "
-        "hierarchical, louvain or spectral.",
+        f"{base.title} needs features.",
+        "For a matrix, use gower-pam (which is then plain PAM), hierarchical, louvain or spectral.",
     )
     return replace(base, transforms=(), name=base.name.removeprefix("gower-"))

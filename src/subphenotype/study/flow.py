@@ -98,4 +98,5 @@ def _commonest(reasons: pd.Series) -> str:
     counts = reasons.value_counts()
     kinds = counts.groupby([str(reason).partition(":")[0] for reason in counts.index]).sum()
     kinds = kinds[kinds > 0].sort_values(ascending=False, kind="stable")
-    return "; ".join([*kinds.index[:_MAX_REASONS], *["other"] * (len(kinds) > _MAX_REASONS)])
+    shown = "; ".join(kinds.index[:_MAX_REASONS])
+    return f"{shown}; other" if len(kinds) > _MAX_REASONS else shown

@@ -83,6 +83,7 @@ def _require_apart(training: Data, other: Data) -> None:
     shared = len(np.intersect1d(rows[0], rows[1]))
     require(
         not shared,
-        f"{shared:,} of its patients are in the training cohort too. Give it its own data, or "
-        "give the two cohorts conditions (where) that no patient meets both of.",
+        f"{shared:,} of its patients are in the training cohort too.",
+        "Give it its own data, or give the two cohorts conditions (where) that no "
+        "patient meets both of.",
     )

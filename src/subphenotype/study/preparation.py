@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from subphenotype.analysis.signatures.selection import excluded
-from subphenotype.core.errors import require
+from subphenotype.core.errors import option, require
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.eligibility import placeable
 from subphenotype.data.rare_levels import with_rare_levels_pooled
@@ -53,11 +53,15 @@ def with_columns_named(cohort: Cohort, options: Options) -> tuple[Cohort, Option
     """Expand the options' globs, and take the columns to residualise on out of the features."""
     require(
         cohort.trajectories is None or not options.residualize,
-        "--residualize is for one row per patient. To adjust trajectories, use --method "
-        "growth-mixture --set covariates=age+sex, or test the clusters with --confounders.",
+        f"{option('residualize')} is for one row per patient.",
+        f"To adjust trajectories, use {option('method', 'growth-mixture')} "
+        f"{option('set', 'covariates=age+sex')}, or test the clusters with "
+        f"{option('confounders')}.",
     )
     built_in = [n for m in options.method if not isinstance(m, str) for n in covariates_of(m)]
-    names = cohort.embedding.source.matching([*options.residualize, *built_in], "--residualize")
+    names = cohort.embedding.source.matching(
+        [*options.residualize, *built_in], option("residualize")
+    )
     if names:
         cohort = cohort.without(names, "residualised on")
         Residualize(names).require_effective(cohort.embedding)
@@ -78,7 +82,8 @@ def _with_imputations(table: Table, options: Options, given: Any) -> tuple[Table
         found = read_imputations(table, stacked(given))
     require(
         (options.imputations or 0) <= len(found),
-        f"--imputations asks for {options.imputations}, but only {len(found):,} were given. "
+        f"{option('imputations')} asks for {options.imputations}, but only "
+        f"{len(found):,} were given.",
         "Leave it out to use them all.",
     )
     found = found[: options.imputations]

@@ -9,7 +9,7 @@ from subphenotype.analysis.base import Clustering
 from subphenotype.analysis.follow_up.analysis import FollowUp, follow
 from subphenotype.analysis.follow_up.transitions import Strata, strata_of
 from subphenotype.analysis.follow_up.visits import Visits, with_survival
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, Message, option, require
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.parsing.column_roles import settings
 from subphenotype.data.parsing.source import Source
@@ -18,7 +18,9 @@ from subphenotype.io.files import read_source
 from subphenotype.study.config.options import Options
 from subphenotype.study.config.settings import Settings
 
-ONE_ROW = "--visits needs a model of features, with one row per patient at baseline."
+ONE_ROW = Message(
+    f"{option('visits')} needs a model of features, with one row per patient at baseline."
+)
 
 
 def baseline_of(study: Settings, id: str | None) -> Source:
@@ -89,7 +91,7 @@ def roles_of(cohort: Table) -> dict[str, Any]:
 def baseline_columns(cohort: Table, options: Options) -> list[str]:
     """The columns that follow-up reads beside the features."""
     source = cohort.source.whole
-    names = [name for name, _ in settings(source, options.visit_strata, "--visit-strata")]
+    names = [name for name, _ in settings(source, options.visit_strata, option("visit_strata"))]
     names += [name for pair in cohort.source.roles.survival for name in pair]
     clock = source.find(options.visit_origin or str(options.visit_time))
     return list(dict.fromkeys(filter(None, [*names, clock])))

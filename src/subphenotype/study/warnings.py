@@ -6,7 +6,7 @@ import numpy as np
 
 from subphenotype.analysis.repeated_values import repeated_value_warnings
 from subphenotype.core.arrays import NOISE, UNASSIGNED
-from subphenotype.core.errors import listing
+from subphenotype.core.errors import Message, listing, option
 from subphenotype.core.significance import p_text
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.schema import CATEGORICAL
@@ -18,7 +18,7 @@ from subphenotype.study.solution import Solution
 from subphenotype.study.study import Study
 
 _SMALL_COHORT = 100
-_GAPS_DIFFER = 0.3  # between two clusters' shares of missing cells
+_MISSING_DIFFERS = 0.3  # between two clusters' shares of missing cells
 _RESTATES = 0.65  # the share of a column's variation that the clusters explain
 _IDENTICAL = 0.95
 _BORDERLINE = 0.025
@@ -104,7 +104,9 @@ def _about_copies(cohort: Table) -> Iterator[str]:
 def _about_the_choice(solutions: tuple[Solution, ...], ks: list[int]) -> Iterator[str]:
     first, *others = solutions
     if len(set(ks)) > 2 and first.k == max(ks):
-        yield f"{first.k} clusters is the most that was tried. Try more with --k."
+        yield Message(
+            f"{first.k} clusters is the most that was tried.", f"Try more with {option('k')}."
+        )
     if others and first.verdict == "overlapping" and all(s.agreement < _DISAGREE for s in others):
         yield "The other solutions divide the patients differently: this is one view of several."
 
@@ -126,9 +128,9 @@ def _about_one_column(solution: Solution) -> Iterator[str]:
 def _about_missing_values(cohort: Cohort, solution: Solution) -> Iterator[str]:
     """Clusters that differ in their share of missing values."""
     values = cohort.embedding.values if cohort.trajectories is None else cohort.trajectories.binned
-    gaps = np.isnan(values).reshape(len(cohort), -1).mean(axis=1)
-    shares = np.array([gaps[solution.labels == c + 1].mean() for c in range(solution.k)])
-    if solution.k > 1 and np.ptp(shares) > _GAPS_DIFFER:
+    missing = np.isnan(values).reshape(len(cohort), -1).mean(axis=1)
+    shares = np.array([missing[solution.labels == c + 1].mean() for c in range(solution.k)])
+    if solution.k > 1 and np.ptp(shares) > _MISSING_DIFFERS:
         names = solution.partition.names or ("",) * solution.k
         titles = [name or f"cluster {c}" for c, name in enumerate(names, 1)]
         each = listing(map("{:.0%} in {}".format, shares, titles), 10)

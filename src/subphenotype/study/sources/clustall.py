@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import IntArray, rows_afforded, sample_rows
-from subphenotype.core.errors import listing, require, suggestion
+from subphenotype.core.errors import listing, option, require, suggestion
 from subphenotype.core.executor import limited_to, serial_blas
 from subphenotype.core.privacy import with_min_cell
 from subphenotype.core.significance import p_text
@@ -84,7 +84,8 @@ class ClustAll(FittingSource):
         cohort = Cohort.of_table(_without_emptiest(cohort.embedding, protocol.most_missing))
         require(
             set(cohort.schema.names) - set(options.signature_exclude),
-            "--signature-exclude bars every feature, so no model could place patients. Leave some.",
+            f"{option('signature_exclude')} bars every feature, so no model could place patients.",
+            "Leave some.",
         )
         require_searchable(cohort, options)
         return replace(self, imputed=None, protocol=protocol), cohort, options
@@ -212,13 +213,19 @@ def settings_of(options: Options) -> tuple[Protocol, Thresholds]:
     """ClustALL's settings among the options, which are refused now if it cannot follow them."""
     require(
         options.method == (NAME,),
-        "clustall compares its own methods, so it runs alone. Give --method no other name.",
+        "clustall compares its own methods, so it runs alone.",
+        f"Give {option('method')} no other name.",
     )
-    require(max(options.k, default=0) <= _MAX_K, f"clustall takes --k up to {_MAX_K}. Try fewer.")
+    require(
+        max(options.k, default=0) <= _MAX_K,
+        f"clustall takes {option('k')} up to {_MAX_K}.",
+        "Try fewer.",
+    )
     for check in _NEEDS_REFITS:
         require(
             check not in options.checks or options.checks == CHECKS,
-            f"The check {check} refits one method, and clustall is many. Leave it out.",
+            f"The check {check} refits one method, and clustall is many.",
+            "Leave it out.",
         )
     for name, values in options.set.items():
         require(
@@ -239,7 +246,8 @@ def _without_emptiest(table: Table, most: float) -> Table:
     names = [name for name, share in zip(table.schema.names, shares, strict=True) if share > most]
     require(
         len(names) < len(table.schema),
-        f"Every feature is more than {most:.0%} missing. Raise that with --set most_missing=0.5.",
+        f"Every feature is more than {most:.0%} missing.",
+        f"Raise that with {option('set', 'most_missing=0.5')}.",
     )
     return imputable(table.without(names, f"{TOO_EMPTY} (over {most:.0%} missing)"))[0]
 

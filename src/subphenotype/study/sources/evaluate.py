@@ -9,7 +9,7 @@ import numpy as np
 
 from subphenotype.analysis.base import Clustering
 from subphenotype.core.arrays import UNASSIGNED
-from subphenotype.core.errors import require
+from subphenotype.core.errors import Message, option, require
 from subphenotype.core.executor import Failure
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.rare_levels import without_rare_text
@@ -29,14 +29,15 @@ from subphenotype.study.solution import Solution
 from subphenotype.study.study import LabelSource, Study
 from subphenotype.study.warnings import about_analyses
 
-NO_FEATURES = (
-    "No verdict. Whether these groups are real depends on the features that they were made from, "
-    "and none was named. Name them with --features for the verdict, profiles and classifier."
+NO_FEATURES = Message(
+    "No verdict. Whether these groups are real depends on the features that they were "
+    "made from, and none was named.",
+    f"Name them with {option('features')} for the verdict, profiles and classifier.",
 )
 
-ONE_ROW = (
-    "evaluate takes one row per patient, not records over time. Give it the patients' file, "
-    "without --time."
+ONE_ROW = Message(
+    "evaluate takes one row per patient, not records over time.",
+    f"Give it the patients' file, without {option('time')}.",
 )
 
 
@@ -61,7 +62,9 @@ class UserLabels(LabelSource):
     def prepare(self, patients: Any, options: Options) -> tuple["UserLabels", Cohort, Options]:
         require(isinstance(patients, Table), ONE_ROW)
         labels = patients.source.roles.labels if self.labels is None else self.labels
-        require(labels is not None, "Name the column that holds the groups, with --labels.")
+        require(
+            labels is not None, f"Name the column that holds the groups, with {option('labels')}."
+        )
         _require_no_search(options)
         clustering = Clustering.of(patients, labels)
         _require_groups(clustering, options)
@@ -74,7 +77,7 @@ class UserLabels(LabelSource):
             )
         named = isinstance(labels, str)
         solution = Solution(
-            name=patients.source.matching([labels], "--labels")[0] if named else "groups",
+            name=patients.source.matching([labels], option("labels"))[0] if named else "groups",
             partition=_without_rare_text(clustering.partition),
             refit_method=residualising(clustering.method, options.residualize),
             method_assumed=clustering.method_assumed,
@@ -100,8 +103,11 @@ class UserLabels(LabelSource):
             yield f"{blank:,} of {len(partition.labels):,} patients have no label."
         if "-1" in partition.own:
             yield (
-                "The label -1 was kept as a group. If it means no group, pass "
-                "--missing-codes=COL=-1, where COL holds the labels."
+                Message(
+                    "The label -1 was kept as a group.",
+                    f"If it means no group, pass {option('missing_codes', 'COL=-1')}, where "
+                    "COL holds the labels.",
+                )
             )
 
     def keep_inputs(self, study: Study, draft: Path, folder: Path) -> Settings:
@@ -113,38 +119,46 @@ def _require_no_search(options: Options) -> None:
     for name, default in vars(Options()).items():
         require(
             name in EVALUATE or getattr(options, name) == default,
-            f"evaluate makes no search, so it has no use for --{name}. Leave it out.",
+            f"evaluate makes no search, so it has no use for {option(name)}.",
+            "Leave it out.",
         )
     require(
         options.checks == CHECKS or {*options.checks} <= {"corroborate", "signature"},
-        "evaluate makes no search, so its further checks are corroborate and signature. "
-        "Use --checks all.",
+        "evaluate makes no search, so its further checks are corroborate and signature.",
+        f"Use {option('checks', 'all')}.",
     )
     require(
         "signature" in options.checks or not options.signature_exclude,
-        "--signature-exclude needs --checks signature. Add that, or leave it out.",
+        f"{option('signature_exclude')} needs {option('checks', 'signature')}.",
+        "Add that, or leave it out.",
     )
-    require(len(options.method) == 1, "evaluate takes one --method: the one that made the groups.")
+    require(
+        len(options.method) == 1,
+        f"evaluate takes one {option('method')}: the one that made the groups.",
+    )
 
 
 def _require_groups(clustering: Clustering, options: Options) -> None:
     sizes = clustering.partition.sizes
     require(
         np.count_nonzero(sizes) > 1,
-        "The labels make only one group. Choose the column of the groups, or widen --where.",
+        "The labels make only one group.",
+        f"Choose the column of the groups, or widen {option('where')}.",
     )
     require(
         np.sum(sizes == 1) <= sizes.sum() / 2,
-        "Most patients have a label of their own, like an identifier. Choose the column that "
-        "holds the groups.",
+        "Most patients have a label of their own, like an identifier.",
+        "Choose the column that holds the groups.",
     )
     require(
         clustering.has_features or "signature" not in options.checks or options.checks == CHECKS,
-        "A signature is chosen among the features. Name them with --features.",
+        "A signature is chosen among the features.",
+        f"Name them with {option('features')}.",
     )
     require(
         clustering.has_features or not options.residualize,
-        "--residualize needs features. Name them with --features.",
+        f"{option('residualize')} needs features.",
+        f"Name them with {option('features')}.",
     )
     if options.reference:
         clustering.partition.number_of(options.reference)

@@ -8,7 +8,7 @@ from typing import Any
 from subphenotype.analysis.method_comparison import compare_methods
 from subphenotype.analysis.parameters import curve_tables
 from subphenotype.analysis.silhouettes import silhouettes_of
-from subphenotype.core.errors import require
+from subphenotype.core.errors import option, require
 from subphenotype.core.executor import run
 from subphenotype.core.limits import require_memory
 from subphenotype.data.cohort import Cohort
@@ -56,18 +56,21 @@ class MethodSearch(FittingSource):
         Imputations that were made elsewhere, until :meth:`prepare` gives them to the cohort.
     families : tuple of Family
         Once prepared, the candidates.
+    doubts : tuple of str
+        Once labelled, the warning that another number of clusters would do nearly as well, if any.
     """
 
     imputed: Any = None
     families: tuple[Family, ...] = ()
+    doubts: tuple[str, ...] = ()
 
     page = "report.html"
 
     def prepare(self, patients: Any, options: Options) -> tuple["MethodSearch", Cohort, Options]:
         require(
             options.reference in (None, *map(str, range(1, max(options.k, default=MAX_K) + 1))),
-            f'--reference "{options.reference}" is no cluster that the search can find. Give its '
-            "number, counting from the largest, or one of --names.",
+            f'{option("reference")} "{options.reference}" is no cluster that the search can find.',
+            f"Give its number, counting from the largest, or one of {option('names')}.",
         )
         cohort = as_cohort(patients, options.seed)
         needed = _COPIES * cohort.embedding.values.nbytes
@@ -103,7 +106,7 @@ class MethodSearch(FittingSource):
                 solution = replace(solution, name=f"{solution.name}-{len(solutions) + 1}")
             solutions.append(replace(solution, preferred_k=selection.preferred_k(at)))
         study = Study(
-            source=self,
+            source=MethodSearch(doubts=tuple(selection.close_choice(chosen[0]))),
             cohort=cohort,
             options=options,
             solutions=tuple(solutions),
@@ -123,6 +126,8 @@ class MethodSearch(FittingSource):
         yield from about_analyses(study)
         ks = [candidate.method.k_setting or 0 for candidate in study.exploration.candidates]
         yield from about_search(study, ks)
+        if study.verdict != "none":
+            yield from self.doubts
 
     def tables(self, study: Study) -> Tables:
         assert study.exploration is not None

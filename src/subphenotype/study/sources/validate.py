@@ -15,7 +15,7 @@ from subphenotype.analysis.replication import replication_of
 from subphenotype.analysis.shift import Shift
 from subphenotype.cluster.transfer import Stratified
 from subphenotype.core.arrays import UNASSIGNED
-from subphenotype.core.errors import InputError, SubphenotypeError, require
+from subphenotype.core.errors import InputError, Message, SubphenotypeError, option, require
 from subphenotype.core.executor import Failure, serial_blas
 from subphenotype.core.privacy import MIN_POOLED
 from subphenotype.data.base import Data
@@ -60,7 +60,7 @@ def require_no_search(options: Options) -> None:
     for name, default in vars(Options()).items():
         require(
             name in VALIDATE or getattr(options, name) == default,
-            f"validate repeats the model's own method, so it has no use for --{name}. "
+            f"validate repeats the model's own method, so it has no use for {option(name)}.",
             "Leave it out.",
         )
     require(
@@ -95,7 +95,8 @@ class FrozenModel(LabelSource):
         require(
             (assignment.labels != UNASSIGNED).any(),
             "No patient could be assigned; the first has the reason "
-            f'"{assignment.table["reason"].iloc[0]}". Check the columns against the model.',
+            f'"{assignment.table["reason"].iloc[0]}".',
+            "Check the columns against the model.",
         )
         cohort = _cohort(patients, options.seed)
         partition = Partition(assignment.labels, model.k, model.names)
@@ -193,8 +194,11 @@ def _nested(patients: Table) -> Table:
         table.groups = nest(origin.cells([found]), found)
     else:
         table.warnings += (
-            f'The training rows were nested in "{name}", which this cohort lacks, so each row was '
-            "taken for a patient of their own. If that is wrong, name the column with --group.",
+            Message(
+                f'The training rows were nested in "{name}", which this cohort lacks, so each row '
+                "was taken for a patient of their own.",
+                f"If that is wrong, name the column with {option('group')}.",
+            ),
         )
     return table
 
