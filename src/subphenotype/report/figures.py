@@ -2,6 +2,7 @@
 
 from functools import singledispatch
 
+from subphenotype.analysis.base import Analysis
 from subphenotype.analysis.confounding.confounds import Confounds
 from subphenotype.analysis.confounding.matching import Matching
 from subphenotype.analysis.confounding.subjects import Subjects
@@ -52,7 +53,6 @@ from subphenotype.resampling.consensus.analysis import ConsensusAnalysis
 from subphenotype.resampling.explore import Exploration
 from subphenotype.resampling.stability import Sensitivity, Stability
 from subphenotype.structure.verdict import StructureTest
-from subphenotype.study.analyses import NotMade
 
 Charts = dict[str, Chart]
 
@@ -111,6 +111,7 @@ def _agreement(agreement: Agreement) -> Charts:
     return {"agreement": agreement_chart(agreement)}
 
 
+charts.register(Analysis, lambda _: {})  # unless it registers its own
 charts.register(Trajectories, courses.cohort_charts)
 charts.register(MethodComparison, comparison.comparison_charts)
 charts.register(Outcomes, outcome_charts)
@@ -124,7 +125,6 @@ charts.register(Corroboration, corroboration_charts)
 charts.register(ConsensusAnalysis, consensus_charts)
 charts.register(Signature, signature_charts)
 charts.register(Calculator, calculator_charts)
-charts.register(NotMade, lambda _: {})
 charts.register(Imputations, imputation_charts)
 charts.register(Sensitivity, sensitivity_charts)
 charts.register(Stratifications, search_charts)

@@ -171,6 +171,21 @@ def has_missing(study: Study) -> bool:
     return bool(short or np.isnan(records.values).any())
 
 
+def plain(table: pd.DataFrame, solution: str, file: str) -> Listing:
+    """One solution's rows of any table that has passed the gate, under its own headings."""
+    own = table[table["solution"] == solution].drop(
+        columns=["solution", "suppressed"], errors="ignore"
+    )
+
+    def text(value: object) -> str:
+        if isinstance(value, float):
+            return number(value, 0 if value.is_integer() else 2)
+        return "" if value is None or value is pd.NA else str(value)
+
+    rows: list[Row] = [[text(value) for value in row] for row in _first(own)]
+    return Listing([str(name).replace("_", " ") for name in own], rows, len(own), file)
+
+
 def reasons(headings: Row, entries: dict[str, str], file: str = "") -> Listing:
     """Names, each with a reason."""
     return Listing(headings, list(entries.items())[:MAX_ROWS], len(entries), file, (0, 1))
