@@ -296,6 +296,11 @@ def quoted(names: Iterable[object], most: int = 6) -> str:
     return listing((f'"{name}"' for name in names), most)
 
 
+def plural(count: int, noun: str) -> str:
+    """A count and its regular noun: ``1 column``, ``1,200 columns``."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """`` Did you mean "x"?`` when a known name is close, else nothing."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
