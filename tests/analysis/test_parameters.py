@@ -5,7 +5,8 @@ from sklearn.metrics import silhouette_samples
 
 import subphenotype as sub
 from subphenotype.analysis import parameters
-from subphenotype.analysis.silhouettes import silhouette_bands
+from subphenotype.analysis.silhouettes import silhouettes_of
+from subphenotype.data.cohort import Cohort
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,7 @@ def test_the_nodes_of_a_cluster_hold_its_patients(frame):
 
 def test_silhouette_bands_average_to_scikit_learns_widths(frame):
     model = sub.method("kmeans", k=3).fit(frame)
-    bands = silhouette_bands(model, sub.Table(frame))
+    bands = silhouettes_of(model, Cohort.of_table(sub.Table(frame))).bands
     widths = silhouette_samples(z_scores(frame), model.labels)
     for cluster, own in bands.groupby("cluster"):
         expected = widths[model.labels == cluster].mean()

@@ -6,6 +6,7 @@ from sklearn.decomposition import PCA
 
 import subphenotype as sub
 from subphenotype.analysis.patient_map import View, patient_map
+from subphenotype.data.cohort import Cohort
 
 
 def two_groups(shift, n=400, severity=0.0):
@@ -13,12 +14,13 @@ def two_groups(shift, n=400, severity=0.0):
     labels = np.arange(n) % 2 + 1
     traits = np.repeat(rng.uniform(-1, 1, (n, 2)), 4, axis=1)
     values = rng.uniform(-1, 1, (n, 8)) + severity * traits + np.outer(labels, shift)
-    return sub.Table.from_values(values), labels
+    return Cohort.of_table(sub.Table.from_values(values)), labels
 
 
 def test_the_axes_are_principal_components_whatever_the_labels():
     cohort, labels = two_groups(np.full(8, 3.0))
-    scores = (cohort.values - cohort.values.mean(axis=0)) / cohort.values.std(axis=0, ddof=1)
+    values = cohort.embedding.values
+    scores = (values - values.mean(axis=0)) / values.std(axis=0, ddof=1)
     atlas = patient_map(cohort, labels)
     assert np.abs(atlas.principal.points) == pytest.approx(np.abs(PCA(2).fit_transform(scores)))
     assert atlas.discriminant is None
@@ -34,7 +36,7 @@ def test_groups_across_the_main_axes_get_a_discriminant_view():
 
 def test_a_discriminant_cannot_part_random_labels_in_a_wide_table():
     cohort = sub.Table.from_values(np.random.default_rng(0).normal(size=(100, 300)))
-    atlas = patient_map(cohort, np.arange(100) % 2 + 1)
+    atlas = patient_map(Cohort.of_table(cohort), np.arange(100) % 2 + 1)
     assert (atlas.discriminant or atlas.principal).legibility < 0.8
 
 

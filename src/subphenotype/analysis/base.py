@@ -1,4 +1,4 @@
-"""What an analysis of a cohort and its labels is given, and what it gives back."""
+"""The input of every analysis, :class:`Clustering`, and the base of their results."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -34,11 +34,11 @@ from subphenotype.preprocessing.residualize import residualised
 from subphenotype.resampling.residualised import covariates_of, residualising
 from subphenotype.structure.embedding import as_cohort
 
-_MIN_SAMPLED = 10  # of each cluster, so that a sample loses none
+_MIN_SAMPLED_PER_CLUSTER = 10  # so that a sample loses no cluster
 
 
 def kmeans_for(k: int) -> Method:
-    """What replaces a method that is unknown, or cannot be run again."""
+    """k-means with the default preparation, for a method that is unknown or cannot be rerun."""
     return Pipeline([Tame(), Encode()], KMeans(k=max(k, 1)), name="kmeans")
 
 
@@ -48,10 +48,14 @@ class Clustering:
 
     Attributes
     ----------
-    method_assumed : whether the groups came with no method, so that k-means takes its place.
-    model : the one that gave the labels, if they are a model's.
-    verdict : on these clusters, if it is known.
-    is_first : whether it is a study's first solution, which alone gets the costly checks.
+    method_assumed : bool
+        Whether the groups came with no method, so that k-means takes its place.
+    model : Model or None
+        The model that gave the labels, if they are a model's.
+    verdict : str or None
+        The verdict on these clusters, if it is known.
+    is_first : bool
+        Whether it is a study's first solution, which alone gets the costly checks.
     """
 
     cohort: Cohort
@@ -106,6 +110,7 @@ class Clustering:
 
     @property
     def labels(self) -> IntArray:
+        """Each patient's cluster."""
         return self.partition.labels
 
     @property
@@ -115,27 +120,30 @@ class Clustering:
 
     @property
     def has_features(self) -> bool:
+        """Whether there are features, and not only labels and outcomes."""
         return len(self.embedding.schema) > 0
 
     @cached_property
-    def seen(self) -> Table:
-        """The cohort as the method sees it: residualised, if it does that."""
+    def residualised_embedding(self) -> Table:
+        """The embedding, with the method's ``covariates`` regressed out if it has any."""
         return residualised(self.embedding, self.covariates, self.seed)
 
     def residualising(self, names: tuple[str, ...]) -> Self:
-        """The case whose method also takes out these columns, which are then no features."""
+        """A copy whose method also regresses out these columns, which are then no features."""
         cohort = self.cohort.without(names, "residualised on")
         return replace(self, cohort=cohort, method=residualising(self.method, names))
 
     def keeping_columns(self, names: Iterable[str] = ()) -> Self:
-        """The case without the file's other columns, but for these and those that it reads."""
+        """A copy that keeps, of the file's other columns, only these and those that it reads."""
         kept = (*names, *self.cohort.roles.columns, *self.method.other_columns)
         return replace(self, cohort=self.cohort.keeping_columns(kept))
 
     def rng(self) -> np.random.Generator:
+        """A fresh generator from the seed, so that no analysis depends on another's draws."""
         return np.random.default_rng(spawn(self.seed, 1)[0])
 
     def take(self, rows: IntArray | BoolArray) -> Self:
+        """The clustering of some of the patients."""
         partition = replace(self.partition, labels=self.labels[rows])
         return replace(self, cohort=self.cohort.take(rows), partition=partition)
 
@@ -152,22 +160,9 @@ class Clustering:
         drawn = np.zeros(len(rows), dtype=bool)
         drawn[sample_rows(len(rows), most, rng)] = True
         labels = self.labels[rows]
-        scarce = np.bincount(labels, drawn)[labels] < _MIN_SAMPLED
-        drawn[scarce] = places_within(labels[scarce], rng) < _MIN_SAMPLED
+        scarce = np.bincount(labels, drawn)[labels] < _MIN_SAMPLED_PER_CLUSTER
+        drawn[scarce] = places_within(labels[scarce], rng) < _MIN_SAMPLED_PER_CLUSTER
         return self.take(rows[drawn])
-
-
-def _read_by(model: Model, patients: Cohort | Data | pd.DataFrame) -> Cohort | Data:
-    """A table as the model reads it; trajectories as they are."""
-    features = patients.features if isinstance(patients, Cohort) else patients
-    if isinstance(features, Trajectories):
-        return patients
-    require(model.schema, "This needs a model of features. Pass the model's labels instead.")
-    assert model.schema is not None
-    if not isinstance(features, Data):
-        group = model.schema.group if model.schema.group in features else None
-        features = Table(features, group=group, exclude="*")
-    return Table.conform(as_cohort(features).embedding, model.schema)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -187,3 +182,16 @@ class Analysis(Result):
     def patient_tables(self) -> dict[str, pd.DataFrame]:
         """The tables that may not be shared."""
         return {}
+
+
+def _read_by(model: Model, patients: Cohort | Data | pd.DataFrame) -> Cohort | Data:
+    """A table as the model reads it; trajectories as they are."""
+    features = patients.features if isinstance(patients, Cohort) else patients
+    if isinstance(features, Trajectories):
+        return patients
+    require(model.schema, "This needs a model of features.", "Pass the model's labels instead.")
+    assert model.schema is not None
+    if not isinstance(features, Data):
+        group = model.schema.group if model.schema.group in features else None
+        features = Table(features, group=group, exclude="*")
+    return Table.conform(as_cohort(features).embedding, model.schema)

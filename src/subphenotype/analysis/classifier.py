@@ -32,7 +32,10 @@ class Fold:
     def of(cls, table: Table, held: BoolArray, covariates: tuple[str, ...] = ()) -> Self:
         source = Indicators.of(table.schema).source
         steps: list[Transform] = [Residualize(covariates)] if covariates else []
-        steps += [Tame(), *[Impute()] * bool(np.isnan(table.values).any()), Encode()]
+        steps.append(Tame())
+        if np.isnan(table.values).any():
+            steps.append(Impute())
+        steps.append(Encode())
         for step in steps:
             table = cast(Table, step.learn(table.take(~held), 0).apply(table))
         points = table.values * np.sqrt(table.schema.weights)

@@ -33,47 +33,25 @@ MAX_PATIENTS = 20_000
 _MAX_TIMES = 100
 
 
-def early_agreement(model: Model, cohort: Trajectories, labels: IntArray) -> pd.DataFrame:
-    """Assign the labelled patients from only the time ``seen`` so far, as ``until`` does.
-
-    ``assigned`` is the share who have enough readings by then, and ``agreement`` the share of
-    those who get their final label.
-    """
-    rows = np.flatnonzero(labels > NOISE)
-    rows = rows[sample_rows(len(rows), MAX_PATIENTS, np.random.default_rng(model.seed))]
-    sample, final, found = cohort.take(rows), labels[rows], []
-    for span in _spans(sample):
-        early = model.assign(sample, until=span).labels
-        placed = early != UNASSIGNED
-        agreement = np.mean(early[placed] == final[placed]) if placed.any() else np.nan
-        found.append((span, placed.sum(), placed.mean(), agreement))
-    return pd.DataFrame(found, columns=["seen", "n", "assigned", "agreement"])
-
-
-def evenly(count: int, most: int) -> IntArray:
-    """At most ``most`` equally spaced positions among ``count``, ending with the last."""
-    return np.arange(count - 1, -1, -math.ceil(count / most))[::-1]
-
-
-def _spans(cohort: Trajectories) -> FloatArray:
-    """The ends of the bins; or else equal parts of the window, or of the longest record."""
-    plan, steps = cohort.schema.preparation, cohort.step_times
-    if plan.bin:
-        return np.round(steps - steps[0] + plan.bin, 9)[evenly(len(steps), MAX_SPANS)]
-    if plan.window:
-        return np.linspace(0, np.ptp(plan.window), MAX_SPANS + 1)[1:]
-    longest = np.max(cohort.times[cohort.offsets[1:] - 1] - cohort.times[cohort.offsets[:-1]])
-    width = longest / (MAX_SPANS - 1) or 1.0
-    # A round width, which also keeps one patient's length of follow-up out of the table.
-    unit = 10 ** np.floor(np.log10(width))
-    width = np.ceil(width / unit) * unit
-    return np.round(width * np.arange(1, longest // width + 2), 9)
-
-
 def compare_methods(
     cohort: Trajectories, models: Iterable[Model] | Mapping[str, Model], seed: int = 0
 ) -> "MethodComparison":
     """Compare models of the same trajectories, which should have the same number of clusters.
+
+    Parameters
+    ----------
+    cohort : Trajectories
+        The patients whom the models place.
+    models : iterable of Model, or dict of str to Model
+        Fitted models of trajectories. The others' clusters are matched to those of the first.
+    seed : int, default 0
+        Seeds the permutation tests of agreement.
+
+    Returns
+    -------
+    MethodComparison
+        With the ``agreements`` of each pair, a ``table`` of errors, their ``error_tests``,
+        ``davies_bouldin`` over time, and how ``early`` each method knows a patient's cluster.
 
     Examples
     --------
@@ -91,7 +69,9 @@ def compare_methods(
         "Pass a list of models of trajectories, such as method('gbtm', k=4).fit(cohort).",
     )
     names = list(models) if isinstance(models, Mapping) else [m.name for m in given]
-    require(len(set(names)) == len(names), "Two models have one name. Pass a dict that names them.")
+    require(
+        len(set(names)) == len(names), "Two models have one name.", "Pass a dict that names them."
+    )
     labels = [Partition.of(model, cohort).labels for model in given]
     placed = np.min(labels, axis=0) > NOISE
     require(placed.sum() > 1, "These models place fewer than two patients in common.")
@@ -115,6 +95,7 @@ class MethodComparison(Result):
 
     @property
     def first(self) -> str:
+        """The name of the solution that the others are matched to."""
         return next(iter(self.models))
 
     @cached_property
@@ -191,7 +172,7 @@ class MethodComparison(Result):
         # At exact times, only those who came to a visit count in it.
         present = ~np.isnan(values if scaled.schema.is_binned else scaled.binned).all(axis=2)
         measured = np.unique(scaled.schema.step_of(scaled.times))
-        steps = measured[evenly(len(measured), _MAX_TIMES)]
+        steps = measured[_evenly(len(measured), _MAX_TIMES)]
 
         def at(step: int, labels: IntArray) -> float:
             own = np.where(present[:, step], labels, UNASSIGNED)
@@ -239,8 +220,8 @@ class MethodComparison(Result):
             )
         return (
             f"The {len(self.models)} methods, in pairs, put "
-            f"{_span([each.percent for each in pairs], 0)}% of the patients in matching clusters "
-            f"(adjusted Rand index {_span([each.ari for each in pairs], 2)})."
+            f"{_range_text([each.percent for each in pairs], 0)}% of the patients in matching "
+            f"clusters (adjusted Rand index {_range_text([each.ari for each in pairs], 2)})."
         )
 
     @cached_property
@@ -276,6 +257,43 @@ class MethodComparison(Result):
         return joined.reset_index("solution").reset_index(drop=True)
 
 
+def early_agreement(model: Model, cohort: Trajectories, labels: IntArray) -> pd.DataFrame:
+    """Assign the labelled patients from only the time ``seen`` so far, as ``until`` does.
+
+    ``assigned`` is the share who have enough readings by then, and ``agreement`` the share of
+    those who get their final label.
+    """
+    rows = np.flatnonzero(labels > NOISE)
+    rows = rows[sample_rows(len(rows), MAX_PATIENTS, np.random.default_rng(model.seed))]
+    sample, final, found = cohort.take(rows), labels[rows], []
+    for span in _spans(sample):
+        early = model.assign(sample, until=span).labels
+        placed = early != UNASSIGNED
+        agreement = np.mean(early[placed] == final[placed]) if placed.any() else np.nan
+        found.append((span, placed.sum(), placed.mean(), agreement))
+    return pd.DataFrame(found, columns=["seen", "n", "assigned", "agreement"])
+
+
+def _evenly(count: int, most: int) -> IntArray:
+    """At most ``most`` equally spaced positions among ``count``, ending with the last."""
+    return np.arange(count - 1, -1, -math.ceil(count / most))[::-1]
+
+
+def _spans(cohort: Trajectories) -> FloatArray:
+    """The ends of the bins; or else equal parts of the window, or of the longest record."""
+    plan, steps = cohort.schema.preparation, cohort.step_times
+    if plan.bin:
+        return np.round(steps - steps[0] + plan.bin, 9)[_evenly(len(steps), MAX_SPANS)]
+    if plan.window:
+        return np.linspace(0, np.ptp(plan.window), MAX_SPANS + 1)[1:]
+    longest = np.max(cohort.times[cohort.offsets[1:] - 1] - cohort.times[cohort.offsets[:-1]])
+    width = longest / (MAX_SPANS - 1) or 1.0
+    # A round width, which also keeps one patient's length of follow-up out of the table.
+    unit = 10 ** np.floor(np.log10(width))
+    width = np.ceil(width / unit) * unit
+    return np.round(width * np.arange(1, longest // width + 2), 9)
+
+
 def _of_pairs(tables: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
     if not tables:
         return pd.DataFrame()
@@ -297,5 +315,5 @@ def _paired_test(differences: FloatArray) -> dict[str, float]:
     }
 
 
-def _span(values: list[float], places: int) -> str:
+def _range_text(values: list[float], places: int) -> str:
     return " to ".join(dict.fromkeys(f"{end:z.{places}f}" for end in (min(values), max(values))))

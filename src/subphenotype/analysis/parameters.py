@@ -30,13 +30,15 @@ from subphenotype.preprocessing.som import NodeMap
 
 def centres(model: Model) -> pd.DataFrame:
     """Each cluster's centre per measurement; a mixture's are in SDs from the cohort's mean."""
-    rule, tables = chain_of(model).last, []
-    if isinstance(rule, Centres):
-        tables.append(_by_cluster(model, rule.centres, [c.title for c in _inputs(model)]))
-    elif isinstance(rule, Mixture):
-        for part in rule.parts:
+    clusterer, tables = chain_of(model).last, []
+    if isinstance(clusterer, Centres):
+        tables.append(_by_cluster(model, clusterer.centres, [c.title for c in _inputs(model)]))
+    elif isinstance(clusterer, Mixture):
+        for part in clusterer.parts:
             if isinstance(part, Gaussians | Counts):
-                means = part.means if isinstance(part, Gaussians) else _in_sds(part, rule.shares)
+                means = (
+                    part.means if isinstance(part, Gaussians) else _in_sds(part, clusterer.shares)
+                )
                 inputs = _inputs(model)
                 names = [inputs[j].title for j in part.columns]
                 tables.append(_by_cluster(model, means, names))
@@ -74,8 +76,8 @@ def curve_tables(model: Model) -> dict[str, pd.DataFrame]:
 
 def item_probabilities(model: Model) -> pd.DataFrame:
     """The probability of each answer in each cluster, indexed by item position, item and level."""
-    rule = chain_of(model).last
-    for part in rule.parts if isinstance(rule, Mixture) else ():
+    clusterer = chain_of(model).last
+    for part in clusterer.parts if isinstance(clusterer, Mixture) else ():
         if isinstance(part, Categories):
             inputs = _inputs(model)
             answers = [(j, inputs[j].title, a) for j in part.columns for a in inputs[j].levels]

@@ -22,11 +22,11 @@ from subphenotype.preprocessing.prepare import Tame, prepared_points
 from subphenotype.preprocessing.scaling import Indicators
 
 SHARES = (0.85, 0.5)  # of a cluster, inside its outer and its inner outline
-BETTER = 0.1  # a discriminant view is added if it places this many more of each cluster rightly
+_MIN_GAIN = 0.1  # in the share of each cluster placed rightly, for a discriminant view
 
-_MAX_PATIENTS = 10_000
+_MAX_MAPPED_PATIENTS = 10_000
 _MAX_CELLS = 1_000_000
-_FEW_PATIENTS = 500
+_MIN_WIDE_SAMPLE = 500
 _MAX_COMPONENTS = 50
 _PATIENTS_PER_COMPONENT = 10  # with fewer, a discriminant would pull any labels apart
 _GRID = 72
@@ -91,7 +91,8 @@ class PatientMap:
 
     Attributes
     ----------
-    drivers : per component, the features most correlated with it, in words.
+    drivers : tuple[tuple of str, ...]
+        Per component, the features most correlated with it, in words.
     """
 
     principal: View
@@ -105,7 +106,9 @@ def patient_map(cohort: Cohort, labels: IntArray, seed: int = 0) -> PatientMap:
     if cohort.groups is not None:  # one row per subject and cluster, so that outlines pool people
         pairs = cohort.groups[rows] * (labels.max() + 1) + labels[rows]
         rows = np.sort(rows[np.unique(pairs, return_index=True)[1]])
-    most = rows_afforded(_MAX_PATIENTS, len(cohort.embedding.schema), _FEW_PATIENTS, _MAX_CELLS)
+    most = rows_afforded(
+        _MAX_MAPPED_PATIENTS, len(cohort.embedding.schema), _MIN_WIDE_SAMPLE, _MAX_CELLS
+    )
     rows = rows[sample_rows(len(rows), most, np.random.default_rng(seed))]
     sample, labels = cohort.embedding.take(rows), labels[rows]
     if cohort.matrix_kind:  # its columns are principal axes already, and not to be rescaled
@@ -113,14 +116,14 @@ def patient_map(cohort: Cohort, labels: IntArray, seed: int = 0) -> PatientMap:
             ("Principal coordinate 1", "Principal coordinate 2"), sample.values[:, :2], labels
         )
         return PatientMap(view, (), _discriminant(sample.values, view))
-    tamed = Tame().learn(sample, seed).apply(sample)
-    points = prepared_points(tamed)
+    transformed = Tame().learn(sample, seed).apply(sample)
+    points = prepared_points(transformed)
     scores, variances = spectrum(np.pad(points, ((0, 0), (0, points.shape[1] < 2))))
 
     pulls = scores[:, :2].T @ points
     strongest = np.argsort(-np.abs(pulls), axis=1, kind="stable")[:, :_DRIVERS]
     signs = np.where(pulls[[0, 1], strongest[:, 0]] < 0, -1, 1)
-    layout, columns = Indicators.of(tamed.schema), tamed.schema.columns
+    layout, columns = Indicators.of(transformed.schema), transformed.schema.columns
     drivers = tuple(
         tuple(_trend(columns[layout.source[j]], layout.level[j], pull[j]) for j in top)
         for pull, top in zip(pulls * signs[:, None], strongest, strict=True)
@@ -157,4 +160,4 @@ def _discriminant(scores: FloatArray, principal: View) -> View | None:
         main = spectrum(rest)[0][:, 0]
         points[:, 1], second = main / (main.std() or 1), "Main remaining axis"
     view = View(("Discriminant 1", second), points, labels)
-    return view if view.legibility >= principal.legibility + BETTER else None
+    return view if view.legibility >= principal.legibility + _MIN_GAIN else None

@@ -10,8 +10,8 @@ from subphenotype.data.table import Table
 
 MIN_SHARE = 0.5  # of a cluster's measured patients, who must have the value
 MIN_EXCESS = 0.4  # by which that share must exceed the other clusters'
-MIN_PATIENTS = 10  # who have the value; fewer could tie by chance, or be recognised by it
-_MAX_PATIENTS = 50_000
+_MIN_TIED_PATIENTS = 10  # who have the value; fewer could tie by chance, or be recognised by it
+_MAX_EXAMINED_PATIENTS = 50_000
 
 
 def repeated_value_warnings(cohort: Table, labels: IntArray) -> list[str]:
@@ -20,9 +20,9 @@ def repeated_value_warnings(cohort: Table, labels: IntArray) -> list[str]:
     Categories, counts and short scales repeat by nature, and are not examined.
     """
     rows: IntArray = np.flatnonzero(labels > NOISE)
-    if len(rows) > _MAX_PATIENTS:
+    if len(rows) > _MAX_EXAMINED_PATIENTS:
         rows = row_order(cohort, labels > NOISE)
-        rows = rows[sample_rows(len(rows), _MAX_PATIENTS, np.random.default_rng(0))]
+        rows = rows[sample_rows(len(rows), _MAX_EXAMINED_PATIENTS, np.random.default_rng(0))]
     found: dict[int, list[str]] = {}
     for at in np.flatnonzero(cohort.schema.of_kind([Kind.CONTINUOUS])):
         for cluster, value, share in _piles(cohort.values[rows, at], labels[rows]):
@@ -40,7 +40,7 @@ def _piles(column: FloatArray, labels: IntArray) -> list[tuple[int, float, float
     """Each cluster that most shares a value which the others do not: the value, and its share."""
     observed = ~np.isnan(column)
     values, codes, counts = np.unique(column[observed], return_inverse=True, return_counts=True)
-    if len(values) <= FEW_VALUES or counts.max() < MIN_PATIENTS:
+    if len(values) <= FEW_VALUES or counts.max() < _MIN_TIED_PATIENTS:
         return []
     labels, piles = labels[observed], []
     for cluster in np.unique(labels).tolist():
@@ -48,6 +48,6 @@ def _piles(column: FloatArray, labels: IntArray) -> list[tuple[int, float, float
         commonest, size = own.argmax(), own.sum()
         share = own[commonest] / size
         elsewhere = (counts[commonest] - own[commonest]) / max(len(labels) - size, 1)
-        if own[commonest] >= MIN_PATIENTS and share >= max(MIN_SHARE, elsewhere + MIN_EXCESS):
+        if own[commonest] >= _MIN_TIED_PATIENTS and share >= max(MIN_SHARE, elsewhere + MIN_EXCESS):
             piles.append((cluster, float(values[commonest]), float(share)))
     return piles

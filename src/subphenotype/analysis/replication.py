@@ -33,14 +33,18 @@ NEIGHBOURING_PATIENTS = 2000
 def replication_of(
     clustering: Clustering, verdict: Verdict | Failure, likeness: FloatArray, most: int, near: float
 ) -> "Replication":
-    """Refit the method to the cohort of ``case``, whose labels are the transferred ones.
+    """Refit the method to the cohort of ``clustering``, whose labels are the transferred ones.
 
     Parameters
     ----------
-    verdict : the cohort's own, or why it has none.
-    likeness : each cluster's profile correlation with training; NaN if it is unknown.
-    most : patients to refit on; the others are then assigned.
-    near : the share of patients who are not far from their transferred cluster.
+    verdict : Verdict or Failure
+        The cohort's own verdict, or why it has none.
+    likeness : ndarray
+        Each cluster's profile correlation with training; NaN if it is unknown.
+    most : int
+        The most patients to refit on; the others are then assigned.
+    near : float
+        The share of patients who are not far from their transferred cluster.
     """
     refit = verdict if isinstance(verdict, Failure) else _refit(clustering, most)
     in_group = np.nan if isinstance(verdict, Failure) else in_group_proportions(clustering)
@@ -56,42 +60,20 @@ def replication_of(
     )
 
 
-def _refit(clustering: Clustering, most: int) -> IntArray | Failure:
-    try:
-        if len(clustering.cohort) <= most:
-            return clustering.method.fit(clustering.features, clustering.seed).labels
-        return clustering.method.fit(clustering.sample(most).features, clustering.seed).label(
-            clustering.features
-        )
-    except (SubphenotypeError, np.linalg.LinAlgError) as error:
-        return Failure(str(error))
-
-
-def in_group_proportions(clustering: Clustering) -> FloatArray:
-    """Each cluster's share whose nearest neighbour is in it too (Kapp and Tibshirani, 2007)."""
-    sample = clustering.sample(NEIGHBOURING_PATIENTS)
-    points = prepared_points(Tame().learn(sample.seen, clustering.seed).apply(sample.seen))
-    distances = cdist(points, points, "sqeuclidean")
-    np.fill_diagonal(distances, np.inf)
-    together = pd.Series(sample.labels[distances.argmin(axis=1)] == sample.labels)
-    return (
-        together.groupby(sample.labels)
-        .mean()
-        .reindex(range(1, clustering.partition.k + 1))
-        .to_numpy()
-    )
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Replication(Analysis):
     """The transferred clusters against a refit.
 
     Attributes
     ----------
-    verdict, training_verdict : this cohort's, and the training cohort's; ``None`` if unknown.
-    crossing : patients by transferred and by refitted cluster; ``None`` without a refit.
-    reason : why no refit was possible, or "".
-    near : the share of patients who are not far from their transferred cluster.
+    verdict, training_verdict : Verdict or None
+        This cohort's, and the training cohort's; ``None`` if unknown.
+    crossing : Contingency or None
+        Patients by transferred and by refitted cluster; ``None`` without a refit.
+    reason : str
+        Why no refit was possible, or "".
+    near : float
+        The share of patients who are not far from their transferred cluster.
     """
 
     verdict: Verdict | None
@@ -108,8 +90,10 @@ class Replication(Analysis):
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row per cluster: whether it is ``found_again``; whether, given the two verdicts, it
-        ``replicates``; the evidence; and all that in words."""
+        """A row per cluster, with the evidence and a ``statement`` in words.
+
+        A cluster that is ``found_again`` also ``replicates`` if both verdicts allow it.
+        """
         jaccard = pd.Series(self.crossing.jaccard if self.crossing else [], dtype=float)
         verdicts = {"verdict": self.verdict, "training_verdict": self.training_verdict}
         table = pd.DataFrame(
@@ -120,7 +104,8 @@ class Replication(Analysis):
         again = pd.array([not each if self.crossing else None for each in objections], "boolean")
         table.insert(1, "replicates", again & (not self._doubt) if self.crossing else again)
         table.insert(2, "found_again", again)
-        table["reason"] = [self.reason or objection or self._doubt for objection in objections]
+        reasons = [self.reason or objection or self._doubt for objection in objections]
+        table["reason"] = pd.Series(reasons, dtype=object)  # a Message stays one
         table["statement"] = list(map(self._statement, rows, objections))
         return table
 
@@ -133,7 +118,7 @@ class Replication(Analysis):
     def summary(self) -> str:
         """Both answers, for all the clusters together."""
         if not self.crossing:
-            return f"Replication could not be judged. No refit was possible: {self.reason}"
+            return "Replication could not be judged. No refit was possible: " + self.reason
         k, count = self.partition.k, int(self.table["found_again"].sum())
         agreement = f"adjusted Rand index {self.ari:z.2f}"
         if count == k:
@@ -190,6 +175,33 @@ class Replication(Analysis):
         if self._doubt:
             return f"{title} is found again (Jaccard {row.jaccard:.2f}), but {self._doubt}."
         return f"{title} replicates: a fit from scratch finds it (Jaccard {row.jaccard:.2f})."
+
+
+def in_group_proportions(clustering: Clustering) -> FloatArray:
+    """Each cluster's share whose nearest neighbour is in it too (Kapp and Tibshirani, 2007)."""
+    sample = clustering.sample(NEIGHBOURING_PATIENTS)
+    table = sample.residualised_embedding
+    points = prepared_points(Tame().learn(table, clustering.seed).apply(table))
+    distances = cdist(points, points, "sqeuclidean")
+    np.fill_diagonal(distances, np.inf)
+    together = pd.Series(sample.labels[distances.argmin(axis=1)] == sample.labels)
+    return (
+        together.groupby(sample.labels)
+        .mean()
+        .reindex(range(1, clustering.partition.k + 1))
+        .to_numpy()
+    )
+
+
+def _refit(clustering: Clustering, most: int) -> IntArray | Failure:
+    try:
+        if len(clustering.cohort) <= most:
+            return clustering.method.fit(clustering.features, clustering.seed).labels
+        return clustering.method.fit(clustering.sample(most).features, clustering.seed).label(
+            clustering.features
+        )
+    except (SubphenotypeError, np.linalg.LinAlgError) as error:
+        return Failure(error.message if isinstance(error, SubphenotypeError) else str(error))
 
 
 def _objection(row: Any) -> str:

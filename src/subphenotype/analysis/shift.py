@@ -18,18 +18,20 @@ from subphenotype.model.training import Estimate, TrainingSummary, items_of
 from subphenotype.stats.group_tests import ratio, standardised_difference
 
 _FIGURES = ("estimate", "lower", "upper")
-_MISFIT = 0.15  # three times the training cohort's share of poor and novel patients
+_MAX_MISFIT = 0.15  # three times the training cohort's share of poor and novel patients
 _MIN_ERRORS = 4  # standard errors, for a shift to stand out among many variables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Shift(Analysis):
-    """Fit, drift, shares, profiles and outcomes.
+    """How a new cohort differs from the training cohort: fit, drift, shares, profiles, outcomes.
 
     Attributes
     ----------
-    training_summary : the new cohort's, if the model has one of its training cohort.
-    estimates : those of the new cohort's outcomes.
+    training_summary : TrainingSummary or None
+        The new cohort's summary, if the model has one of its training cohort.
+    estimates : tuple of Estimate
+        The estimates of the new cohort's outcomes.
     """
 
     model: Model
@@ -116,7 +118,7 @@ class Shift(Analysis):
         )
 
     def warnings(self) -> list[str]:
-        warnings = [self.headline()] * (self.misfit > _MISFIT)
+        warnings = [self.headline()] if self.misfit > _MAX_MISFIT else []
         if self.drift.empty:
             return warnings
         size, error = self.drift["smd"].abs(), np.sqrt(1 / self.drift[["n", "training_n"]])

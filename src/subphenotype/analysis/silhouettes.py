@@ -20,9 +20,9 @@ from subphenotype.preprocessing.chain import chain_of
 from subphenotype.preprocessing.distances import pairwise
 from subphenotype.resampling.coassignment import binned_means
 
-MAX_PATIENTS = 1500
+_MAX_SAMPLED_PATIENTS = 1500
 _MAX_CELLS = 600_000
-_FEW_PATIENTS = 300
+_MIN_WIDE_SAMPLE = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +31,11 @@ class Silhouettes:
 
     Attributes
     ----------
-    bands : pooled silhouette widths.
-    matrix : the mean ``distance`` or ``similarity`` of bins of patients, by cluster and silhouette.
-        It is empty unless the method clustered those.
+    bands : DataFrame
+        Pooled silhouette widths.
+    matrix : DataFrame
+        The mean ``distance`` or ``similarity`` of bins of patients, by cluster and silhouette. It
+        is empty unless the method clustered those.
     """
 
     bands: pd.DataFrame
@@ -42,11 +44,13 @@ class Silhouettes:
 
 
 def silhouettes_of(model: Model, cohort: Cohort) -> Silhouettes | None:
-    """Those of the training cohort, if the model goes by distance."""
+    """The training cohort's silhouettes; ``None`` unless the model assigns by distance."""
     last = chain_of(model).last
     if not isinstance(last, Centres | NearestExemplar | Members):
         return None
-    most = rows_afforded(MAX_PATIENTS, len(cohort.embedding.schema), _FEW_PATIENTS, _MAX_CELLS)
+    most = rows_afforded(
+        _MAX_SAMPLED_PATIENTS, len(cohort.embedding.schema), _MIN_WIDE_SAMPLE, _MAX_CELLS
+    )
     pairs, labels = _sample(model, cohort.features, most)
     square = pairs.square
     widths, matrix = silhouette_widths(square, labels), pd.DataFrame()

@@ -17,7 +17,8 @@ _HOURS = {
 _RATIOS = 4 * 2.0 ** np.arange(10)  # of one unit to another, from weeks in a month upwards
 _TOGETHER = 0.05
 _BRIEF = 0.01  # of the median follow-up
-_MIN_WITNESSES, _NEARLY_ALL = 10, 0.9
+_MIN_EARLY_LEAVERS = 10
+_NEARLY_ALL = 0.9
 
 
 def conversion(ours: str, theirs: str) -> float | None:
@@ -50,7 +51,7 @@ def counts_finer(follow_up: FloatArray, last: FloatArray) -> bool:
     follow_up, last = follow_up[known], last[known]
     for end in (follow_up / ratio for ratio in _RATIOS):
         stopped = (last <= end)[end < np.median(last)]
-        if len(stopped) >= _MIN_WITNESSES and stopped.mean() >= _NEARLY_ALL:
+        if len(stopped) >= _MIN_EARLY_LEAVERS and stopped.mean() >= _NEARLY_ALL:
             return True
     return bool(last.max() < _BRIEF * np.median(follow_up))
 
@@ -71,5 +72,6 @@ def ends_together(follow_up: FloatArray, last: FloatArray, ours: str, theirs: st
 
 
 def _hours(name: str) -> float | None:
+    """The hours in the one unit of time that a column's name gives."""
     units = {word.removesuffix("s") for word in name_words(name).split()} & _HOURS.keys()
     return _HOURS[units.pop()] if len(units) == 1 else None

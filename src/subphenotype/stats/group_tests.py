@@ -15,7 +15,8 @@ from scipy.special import chdtrc, fdtrc, gammaln, softmax
 from subphenotype.core.arrays import FloatArray, IntArray
 
 _TIE = 1e-7  # tables whose log probabilities are this close count as equally likely
-_FEWEST_DRAWS, _MAX_DRAWS = 199, 19_999
+_MIN_DRAWS = 199
+_MAX_DRAWS = 19_999
 
 # Cochran (1954): chi-square needs every expected count to reach 1, and 80% of them to reach 5.
 MIN_EXPECTED, AMPLE_EXPECTED, AMPLE_SHARE = 1, 5, 0.8
@@ -83,17 +84,6 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray) -> FloatArray:
     return numerator / np.where(denominator == 0, np.nan, denominator)
 
 
-def _moments(values: FloatArray) -> tuple[IntArray, FloatArray, FloatArray]:
-    gaps = np.isnan(values)
-    n = len(values) - gaps.sum(axis=0)
-    lowest = np.nan_to_num(np.fmin.reduce(values, axis=0))  # so that a constant has no variance
-    centred = np.where(gaps, 0.0, values - lowest)
-    mean = centred.sum(axis=0) / np.maximum(n, 1)
-    centred -= mean
-    centred[gaps] = 0.0
-    return n, lowest + mean, np.einsum("ij,ij->j", centred, centred)
-
-
 def fisher_test(counts: IntArray, effort: int, seed: int) -> tuple[float, bool]:
     """The two-sided p-value of a table with no empty margin, and whether it is exact.
 
@@ -107,41 +97,14 @@ def fisher_test(counts: IntArray, effort: int, seed: int) -> tuple[float, bool]:
         return min(float(softmax(-rarities)[rarities >= observed].sum()), 1.0), True
     from scipy.stats import random_table
 
-    draws = int(np.clip(effort // counts.size, _FEWEST_DRAWS, _MAX_DRAWS))
+    draws = int(np.clip(effort // counts.size, _MIN_DRAWS, _MAX_DRAWS))
     tables = random_table.rvs(rows, columns, size=draws, random_state=np.random.default_rng(seed))
     as_rare = np.count_nonzero(_rarity(tables).sum(axis=(1, 2)) >= observed)
     return float(as_rare + 1) / (draws + 1), False
 
 
-def _rarity(cells: IntArray) -> FloatArray:
-    """Given the margins, a table's log probability is a constant less the sum of these."""
-    return gammaln(cells + 1)
-
-
-def _every_table(rows: IntArray, columns: IntArray, most: int) -> FloatArray | None:
-    """The rarity of each table with these margins, or ``None`` if there are over ``most``.
-
-    All tables grow together, a cell at a time; the last column is whatever the rows have left.
-    """
-    left, rarity = rows[None], np.zeros(1)
-    for total in columns[:-1]:
-        to_place = np.full(len(left), total)
-        for row in range(len(rows)):
-            least = np.maximum(to_place - left[:, row + 1 :].sum(axis=1), 0)
-            choices = np.minimum(to_place, left[:, row]) - least + 1
-            ends = choices.cumsum()
-            if ends[-1] > most:
-                return None
-            parent = np.arange(len(left)).repeat(choices)
-            cell = np.arange(ends[-1]) + (least + choices - ends)[parent]
-            left, to_place = left[parent], to_place[parent] - cell
-            left[:, row] -= cell
-            rarity = rarity[parent] + _rarity(cell)
-    return rarity + _rarity(left).sum(axis=1)
-
-
 def kruskal_wallis(ranks: Moments) -> pd.DataFrame:
-    """From the moments of mid-ranks, whose variance already holds the correction for ties."""
+    """The Kruskal-Wallis test, from the moments of mid-ranks, which already allow for ties."""
     df = np.count_nonzero(ranks.n, axis=0) - 1
     statistic = (ranks.n.sum(axis=0) - 1) * ranks.explained
     p_value = chdtrc(df, statistic)
@@ -170,8 +133,46 @@ def independence(tables: Sequence[IntArray], seed: int) -> pd.DataFrame:
 
 
 def cramers_v(counts: IntArray) -> float:
-    """The effect size alone, of a table that has no empty row or column."""
+    """Cramer's V of a table that has no empty row or column."""
     return float(np.sqrt(_pearson(counts)[2]))
+
+
+def _moments(values: FloatArray) -> tuple[IntArray, FloatArray, FloatArray]:
+    missing = np.isnan(values)
+    n = len(values) - missing.sum(axis=0)
+    lowest = np.nan_to_num(np.fmin.reduce(values, axis=0))  # so that a constant has no variance
+    centred = np.where(missing, 0.0, values - lowest)
+    mean = centred.sum(axis=0) / np.maximum(n, 1)
+    centred -= mean
+    centred[missing] = 0.0
+    return n, lowest + mean, np.einsum("ij,ij->j", centred, centred)
+
+
+def _rarity(cells: IntArray) -> FloatArray:
+    """Given the margins, a table's log probability is a constant less the sum of these."""
+    return gammaln(cells + 1)
+
+
+def _every_table(rows: IntArray, columns: IntArray, most: int) -> FloatArray | None:
+    """The rarity of each table with these margins, or ``None`` if there are over ``most``.
+
+    All tables grow together, a cell at a time; the last column is whatever the rows have left.
+    """
+    left, rarity = rows[None], np.zeros(1)
+    for total in columns[:-1]:
+        to_place = np.full(len(left), total)
+        for row in range(len(rows)):
+            least = np.maximum(to_place - left[:, row + 1 :].sum(axis=1), 0)
+            choices = np.minimum(to_place, left[:, row]) - least + 1
+            ends = choices.cumsum()
+            if ends[-1] > most:
+                return None
+            parent = np.arange(len(left)).repeat(choices)
+            cell = np.arange(ends[-1]) + (least + choices - ends)[parent]
+            left, to_place = left[parent], to_place[parent] - cell
+            left[:, row] -= cell
+            rarity = rarity[parent] + _rarity(cell)
+    return rarity + _rarity(left).sum(axis=1)
 
 
 def _pearson(counts: IntArray) -> tuple[float, int, float, bool]:

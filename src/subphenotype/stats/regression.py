@@ -73,9 +73,12 @@ class Fit:
 
     Attributes
     ----------
-    covariance : robust, if the rows are nested in subjects.
-    inverse : of the information, which shows divergence where a robust covariance hides it.
-    df : of its t and F tests. Where it is infinite, likelihood ratios are tests too.
+    covariance : ndarray
+        Robust, if the rows are nested in subjects.
+    inverse : ndarray
+        Of the information, which shows divergence where a robust covariance hides it.
+    df : float
+        Of its t and F tests. Where it is infinite, likelihood ratios are tests too.
     """
 
     coefficients: FloatArray
@@ -98,7 +101,7 @@ class Fit:
         return replace(self, covariance=influence @ influence.T).by_subject(units)
 
     def by_subject(self, units: IntArray) -> Self:
-        """A robust covariance is too small when subjects are few (MacKinnon and White, 1985)."""
+        """With the robust covariance corrected for few subjects (MacKinnon and White, 1985)."""
         subjects = int(np.count_nonzero(np.bincount(units)))
         df = subjects - len(self.coefficients)
         return replace(self, covariance=self.covariance * (subjects / df if df > 0 else nan), df=df)
@@ -129,11 +132,13 @@ class Fit:
 
 
 def binomial(predictor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The logistic family: its cumulant, mean and variance."""
     mean = expit(predictor)
     return np.logaddexp(0, predictor), mean, mean * (1 - mean)
 
 
 def gaussian(predictor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The linear family: its cumulant, mean and variance."""
     return predictor**2 / 2, predictor, np.ones_like(predictor)
 
 
@@ -190,21 +195,18 @@ def regress_on_membership(
     return Fit.of(maximum).sandwich(evaluate(maximum.coefficients)[1], units)
 
 
-def _maximum(family: Family, objective: Objective, size: int) -> Maximum:
-    """Least squares needs one step, though rounding in huge units may keep the search going."""
-    maximum = maximise(objective, np.zeros(size))
-    return replace(maximum, converged=True) if family is gaussian else maximum
-
-
 @dataclass(frozen=True, eq=False)
 class Multinomial:
     """The log-odds of each class against class 0, as linear functions of some terms.
 
     Attributes
     ----------
-    design : (1 + terms, patients); its first row is the intercept's.
-    coefficients : (classes, 1 + terms); those of class 0 are zero.
-    log_likelihood, information : with the penalty.
+    design : ndarray of shape (1 + terms, patients)
+        Its first row is the intercept's.
+    coefficients : ndarray of shape (classes, 1 + terms)
+        Those of class 0 are zero.
+    log_likelihood, information : float, ndarray
+        With the penalty.
     """
 
     design: FloatArray
@@ -286,6 +288,12 @@ class Multinomial:
         residuals = (self.classes == np.arange(1, len(fitted) + 1)[:, None]) - fitted
         weights = (fitted[:, None] * (np.eye(len(fitted))[:, :, None] - fitted)).reshape(-1, n)
         return residuals, weights, (weights[:, None] * self.design).reshape(-1, n)
+
+
+def _maximum(family: Family, objective: Objective, size: int) -> Maximum:
+    """Maximise from 0. Least squares has converged even if rounding keeps the search going."""
+    maximum = maximise(objective, np.zeros(size))
+    return replace(maximum, converged=True) if family is gaussian else maximum
 
 
 def _centring(k: int) -> FloatArray:

@@ -23,6 +23,58 @@ _DRAWS = 999
 _MAX_SUBJECTS = 3000
 
 
+def read_confounders(cohort: Table, names: list[str]) -> Table:
+    """The columns, with the levels that few patients have pooled, since those could name them."""
+    read = covariate_table(cohort, names)
+    columns, values = [], read.values.copy()
+    for column, codes in zip(read.schema, values.T, strict=True):
+        known = ~np.isnan(codes)
+        if column.levels:
+            counts = np.bincount(codes[known].astype(int), minlength=len(column.levels))
+            largest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
+            kept = np.sort(largest[counts[largest] >= least_pooled()])
+            places = np.full(len(counts), len(kept))
+            places[kept] = np.arange(len(kept))
+            codes[known] = places[codes[known].astype(int)]
+            levels = [column.levels[at] for at in kept]
+            if len(kept) < len(counts):
+                levels.append(RARE)
+            column = replace(column, levels=tuple(_unnamed(levels, codes, cohort)))
+        columns.append(column)
+    return cohort.with_values(values, Schema(tuple(columns)))
+
+
+def association(confounders: Table, labels: IntArray, seed: int) -> pd.DataFrame:
+    """A row of ``tests.csv`` per confounder. Every patient has a label."""
+    units, rows = units_of(confounders), []
+    for column, values in zip(confounders.schema, confounders.values.T, strict=True):
+        known = ~np.isnan(values)
+        own, subjects = renumbered(labels[known]), renumbered(units[known])
+        row = _independent_test(column, values[known], own, seed)
+        if is_nested(subjects) and row["df"]:
+            row |= nested_test(_terms_of(column, values[known]), own, subjects, seed)
+        rows.append({"analysis": "confounds", "variable": column.name, **row})
+    return pd.DataFrame(rows)
+
+
+def composition(confounders: Table, labels: IntArray) -> pd.DataFrame:
+    """Per level of each categorical confounder and per cluster: patients, and the level's share."""
+    tables = []
+    for column, values in zip(confounders.schema, confounders.values.T, strict=True):
+        counts = pd.crosstab(values, labels) if column.levels else pd.DataFrame()
+        if not counts.empty:
+            counts.index = pd.Index([column.levels[int(at)] for at in counts.index], name="level")
+            shares = counts.div(counts.sum(axis=1), axis=0)
+            table = pd.DataFrame({"n": counts.stack(), "share": shares.stack()})
+            tables.append(
+                table.reset_index(names=["level", "cluster"]).assign(variable=column.name)
+            )
+    columns = ["variable", "level", "cluster", "n", "share"]
+    return (
+        pd.concat(tables, ignore_index=True)[columns] if tables else pd.DataFrame(columns=columns)
+    )
+
+
 def nested_test(terms: FloatArray, labels: IntArray, units: IntArray, seed: int) -> dict:
     """The fields of a test that change once subjects, not rows, are what is independent.
 
@@ -56,6 +108,26 @@ def nested_test(terms: FloatArray, labels: IntArray, units: IntArray, seed: int)
     return row | {"statistic": len(x) * observed, "p_value": float(p_value)}
 
 
+def _independent_test(column: Column, values: FloatArray, labels: IntArray, seed: int) -> dict:
+    k = int(labels.max(initial=0)) + 1
+    if column.levels:
+        width = len(column.levels)
+        counts = np.bincount(labels * width + values.astype(int), minlength=k * width)
+        test = independence([counts.reshape(k, width)], seed)
+    else:
+        ranks = _terms_of(column, values) if len(values) else np.full((1, 1), np.nan)
+        parts = [ranks[labels == at] for at in range(k)] if len(values) else [ranks]
+        test = kruskal_wallis(Moments.of(parts))
+    return {**test.iloc[0].to_dict(), "n": len(values)}
+
+
+def _terms_of(column: Column, values: FloatArray) -> FloatArray:
+    """A measurement's ranks, or an indicator per level."""
+    if column.levels:
+        return (values[:, None] == np.unique(values)).astype(np.float32)
+    return pd.DataFrame(values).rank().to_numpy(copy=True)
+
+
 def _whitened(columns: FloatArray) -> FloatArray:
     """An orthonormal basis of the centred columns."""
     centred = columns - columns.mean(axis=0, dtype=float)
@@ -64,78 +136,8 @@ def _whitened(columns: FloatArray) -> FloatArray:
     return centred @ (axes[:, kept] / np.sqrt(variances[kept]))
 
 
-def read_confounders(cohort: Table, names: list[str]) -> Table:
-    """The columns, with the levels that few patients have pooled, since those could name them."""
-    read = covariate_table(cohort, names)
-    columns, values = [], read.values.copy()
-    for column, codes in zip(read.schema, values.T, strict=True):
-        known = ~np.isnan(codes)
-        if column.levels:
-            counts = np.bincount(codes[known].astype(int), minlength=len(column.levels))
-            largest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
-            kept = np.sort(largest[counts[largest] >= least_pooled()])
-            places = np.full(len(counts), len(kept))
-            places[kept] = np.arange(len(kept))
-            codes[known] = places[codes[known].astype(int)]
-            levels = [column.levels[at] for at in kept] + [RARE] * (len(kept) < len(counts))
-            column = replace(column, levels=tuple(_unnamed(levels, codes, cohort)))
-        columns.append(column)
-    return cohort.with_values(values, Schema(tuple(columns)))
-
-
-def association(confounders: Table, labels: IntArray, seed: int) -> pd.DataFrame:
-    """A row of ``tests.csv`` per confounder. Every patient has a label."""
-    units, rows = units_of(confounders), []
-    for column, values in zip(confounders.schema, confounders.values.T, strict=True):
-        known = ~np.isnan(values)
-        own, subjects = renumbered(labels[known]), renumbered(units[known])
-        row = _independent_test(column, values[known], own, seed)
-        if is_nested(subjects) and row["df"]:
-            row |= nested_test(terms_of(column, values[known]), own, subjects, seed)
-        rows.append({"analysis": "confounds", "variable": column.name, **row})
-    return pd.DataFrame(rows)
-
-
-def terms_of(column: Column, values: FloatArray) -> FloatArray:
-    """A measurement's ranks, or an indicator per level."""
-    if column.levels:
-        return (values[:, None] == np.unique(values)).astype(np.float32)
-    return pd.DataFrame(values).rank().to_numpy(copy=True)
-
-
-def composition(confounders: Table, labels: IntArray) -> pd.DataFrame:
-    """Per level of each categorical confounder and per cluster: patients, and the level's share."""
-    tables = []
-    for column, values in zip(confounders.schema, confounders.values.T, strict=True):
-        counts = pd.crosstab(values, labels) if column.levels else pd.DataFrame()
-        if not counts.empty:
-            counts.index = pd.Index([column.levels[int(at)] for at in counts.index], name="level")
-            shares = counts.div(counts.sum(axis=1), axis=0)
-            table = pd.DataFrame({"n": counts.stack(), "share": shares.stack()})
-            tables.append(
-                table.reset_index(names=["level", "cluster"]).assign(variable=column.name)
-            )
-    columns = ["variable", "level", "cluster", "n", "share"]
-    return (
-        pd.concat(tables, ignore_index=True)[columns] if tables else pd.DataFrame(columns=columns)
-    )
-
-
-def _independent_test(column: Column, values: FloatArray, labels: IntArray, seed: int) -> dict:
-    k = int(labels.max(initial=0)) + 1
-    if column.levels:
-        width = len(column.levels)
-        counts = np.bincount(labels * width + values.astype(int), minlength=k * width)
-        test = independence([counts.reshape(k, width)], seed)
-    else:
-        ranks = terms_of(column, values) if len(values) else np.full((1, 1), np.nan)
-        parts = [ranks[labels == at] for at in range(k)] if len(values) else [ranks]
-        test = kruskal_wallis(Moments.of(parts))
-    return {**test.iloc[0].to_dict(), "n": len(values)}
-
-
 def _unnamed(levels: list[str], codes: FloatArray, cohort: Table) -> list[str]:
-    """A level that one subject has alone may be their name, however many rows they have."""
+    """The levels, with a number for any that one subject has alone, as it may be their name."""
     subjects = pd.Series(units_of(cohort)).groupby(codes).nunique()
     alone = set(subjects.index[subjects == 1])
     return [f"(level {at + 1})" if at in alone else level for at, level in enumerate(levels)]

@@ -46,10 +46,29 @@ def confounds(
 
     Parameters
     ----------
-    labels : a model, a study's solution, a label for each patient, or the column that holds them.
-    confounders, site : columns of the cohort; by default, those that the table was read with.
-    method : what finds the clusters again. By default the model's own method, and for bare labels
-        k-means with as many clusters.
+    cohort : Table or DataFrame
+        The patients.
+    labels : Model, Solution, array-like of shape (patients,) or str
+        A fitted model, a study's solution, a label for each patient, or the column that holds them.
+    confounders : str or sequence of str, optional
+        Columns of the cohort. By default those that the table was read with.
+    site : str, optional
+        The column of centres. Each is also left out in turn.
+    method : Method, optional
+        What finds the clusters again. By default the model's own method, and for
+        bare labels k-means with as many clusters.
+    null_draws : int, default 199
+        Draws for the structure test of what remains after residualising.
+    seed : int, default 0
+        Seeds every random step.
+    jobs : int, optional
+        How many tasks run at once. By default one for each core.
+
+    Returns
+    -------
+    Confounds
+        With the ``tests``, the ``flagged`` confounders, the refits in ``strata``, and the
+        ``remainder`` after residualising.
 
     Examples
     --------
@@ -115,12 +134,18 @@ class Confounds(Analysis):
 
     Attributes
     ----------
-    tests : per confounder, its test, effect size and ``finding``: follows, restates or nothing.
-    levels : how the patients of each level of a categorical confounder fall into clusters.
-    measurements : the other confounders, by cluster.
-    prediction : how well the confounders together predict the cluster.
-    strata : agreement with the solution of refits within each level, and without each site.
-    remainder : what is left after residualising on the confounders that have a finding.
+    tests : DataFrame
+        Per confounder, its test, effect size and ``finding``: follows, restates or nothing.
+    levels : DataFrame
+        How the patients of each level of a categorical confounder fall into clusters.
+    measurements : Profile or None
+        The other confounders, by cluster.
+    prediction : DataFrame
+        How well the confounders together predict the cluster.
+    strata : DataFrame
+        Agreement with the solution of refits within each level, and without each site.
+    remainder : Remainder or None
+        What is left after residualising on the confounders that have a finding.
     """
 
     tests: pd.DataFrame
@@ -162,11 +187,14 @@ class Confounds(Analysis):
         each = (f"{row.variable} (effect size {row.effect_size:.2f})" for row in found.itertuples())
         verb = "restate" if (found["finding"] == "restates").all() else "substantially follow"
         text = f"Confounding: the clusters {verb} {listing(each)}."
-        return [f"{text} {self.remainder.sentence()}" if self.remainder else text]
+        return [f"{text} " + self.remainder.sentence() if self.remainder else text]
 
 
 def _findings(tests: pd.DataFrame) -> np.ndarray:
-    """A statistic exceeds its degrees of freedom by what is more than chance."""
+    """Per test: ``restates``, ``follows`` or "", by its effect size net of chance.
+
+    Chance alone gives a statistic about as large as its degrees of freedom.
+    """
     excess = (1 - tests["df"] / tests["statistic"].where(tests["statistic"] > 0)).clip(lower=0)
     net = np.where(tests["p_adjusted"] <= ALPHA, tests["effect_size"] * np.sqrt(excess), 0)
     return np.select([net >= RESTATES, net >= FOLLOWS], ["restates", "follows"], "")

@@ -65,24 +65,10 @@ def matched_rows(covariates: Table, labels: IntArray, rng: np.random.Generator) 
         chosen = [anchor]
         for logit, caliper, rows in rivals:
             distances = np.where(taken[rows], np.inf, np.abs(logit[rows] - logit[anchor]))
-            chosen += [rows[distances.argmin()]] * bool(distances.min() <= caliper)
+            if distances.min() <= caliper:
+                chosen.append(rows[distances.argmin()])
         taken[chosen] = len(chosen) == len(clusters)
     return np.flatnonzero(taken)
-
-
-def _terms(covariates: Table, training: Table) -> FloatArray:
-    """Scaled values, squares of measurements (a cluster may be the middle-aged), and gaps."""
-    taming = Tame().learn(training, 0)
-    scores = Encode().learn(taming.apply(training), 0).scores(taming.apply(covariates).values)
-    scores = np.nan_to_num(scores)
-    measured = np.concatenate([[not c.levels] * max(len(c.levels), 1) for c in covariates.schema])
-    return np.hstack([scores, scores[:, measured] ** 2, np.isnan(covariates.values)])
-
-
-def _logistic(terms: FloatArray, labels: np.ndarray) -> Any:
-    from sklearn.linear_model import LogisticRegression
-
-    return LogisticRegression(class_weight="balanced", max_iter=2000).fit(terms, labels)
 
 
 def matching_of(clustering: Clustering, names: list[str]) -> "Matching":
@@ -112,7 +98,9 @@ def matching_of(clustering: Clustering, names: list[str]) -> "Matching":
             .iloc[0][["ari", "percent_agreement"]]
             .to_dict()
         )
-        row["explained_before"], row["explained_after"] = _explained(clustering.seen, labels, rows)
+        row["explained_before"], row["explained_after"] = _explained(
+            clustering.residualised_embedding, labels, rows
+        )
     balance = balance.groupby("variable", sort=False).max().reset_index()
     return Matching(clustering.partition, pd.DataFrame([row]), balance, enough)
 
@@ -123,9 +111,11 @@ class Matching(Analysis):
 
     Attributes
     ----------
-    summary : patients matched; the features' variance between clusters, before and after; and
-        the agreement of the matched patients, clustered afresh, with their own labels.
-    balance : per covariate, the largest standardised difference between two clusters.
+    summary : DataFrame
+        Patients matched; the features' variance between clusters, before and after; and the
+        agreement of the matched patients, clustered afresh, with their own labels.
+    balance : DataFrame
+        Per covariate, the largest standardised difference between two clusters.
     """
 
     summary: pd.DataFrame
@@ -156,7 +146,22 @@ class Matching(Analysis):
         return text
 
     def warnings(self) -> list[str]:
-        return [self.headline()] * bool(not self.enough or self.summary["ari"][0] < SURVIVES)
+        return [self.headline()] if not self.enough or self.summary["ari"][0] < SURVIVES else []
+
+
+def _terms(covariates: Table, training: Table) -> FloatArray:
+    """Scaled values, squares (a cluster may be the middle-aged), and flags of missing values."""
+    transform = Tame().learn(training, 0)
+    scores = Encode().learn(transform.apply(training), 0).scores(transform.apply(covariates).values)
+    scores = np.nan_to_num(scores)
+    measured = np.concatenate([[not c.levels] * max(len(c.levels), 1) for c in covariates.schema])
+    return np.hstack([scores, scores[:, measured] ** 2, np.isnan(covariates.values)])
+
+
+def _logistic(terms: FloatArray, labels: np.ndarray) -> Any:
+    from sklearn.linear_model import LogisticRegression
+
+    return LogisticRegression(class_weight="balanced", max_iter=2000).fit(terms, labels)
 
 
 def _moments(values: FloatArray, labels: IntArray) -> Moments:
@@ -171,7 +176,10 @@ def _imbalance(terms: FloatArray, labels: IntArray, rows: IntArray) -> FloatArra
 
 
 def _explained(cohort: Table, labels: IntArray, rows: IntArray) -> list[float]:
-    """Clusters count equally both times, or matching's equal sizes would pass for a change."""
+    """The share of variance between clusters, among everyone and among the matched ``rows``.
+
+    Clusters count equally both times, or matching's equal sizes would pass for a change.
+    """
     points, shares = prepared_points(Tame().learn(cohort, 0).apply(cohort)), []
     for kept in (np.arange(len(labels)), rows):
         moments = _moments(points[kept], labels[kept])

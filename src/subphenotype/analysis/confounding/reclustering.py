@@ -99,7 +99,8 @@ class Remainder:
                 rest = residual_trajectories(clustering.cohort, names, clustering.seed)
                 labels = method.fit_labels(rest, rest, clustering.seed)
         except (SubphenotypeError, np.linalg.LinAlgError) as error:
-            return cls(names, reason=str(error))
+            reason = error.message if isinstance(error, SubphenotypeError) else str(error)
+            return cls(names, reason=reason)
         crossing = Contingency.of(clustering.labels, labels)
         verdict = tests.verdict(labels)
         share = 100 * crossing.matched_share
@@ -110,11 +111,13 @@ class Remainder:
     @property
     def table(self) -> pd.DataFrame:
         row = {name: value for name, value in vars(self).items() if name != "names"}
-        return pd.DataFrame([{"residualized": ", ".join(self.names), **row}])
+        table = pd.DataFrame([{"residualized": ", ".join(self.names), **row}])
+        return table.assign(reason=pd.Series([self.reason], dtype=object))  # a Message stays one
 
     def sentence(self) -> str:
+        """The finding in words."""
         if self.reason:
-            return f"What remains without {listing(self.names)} could not be tested. {self.reason}"
+            return f"What remains without {listing(self.names)} could not be tested. " + self.reason
         left = "there is no evidence of subgroups"
         if self.verdict != "none":
             left = f"{self.verdict} subgroups remain"

@@ -10,6 +10,7 @@ from subphenotype.analysis.base import Analysis, Clustering
 from subphenotype.analysis.confounding.confounds import FOLLOWS
 from subphenotype.analysis.confounding.reclustering import Remainder
 from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.errors import Message, marked, option
 from subphenotype.core.privacy import least_pooled
 from subphenotype.model.assignment import with_ids
 from subphenotype.stats.group_tests import cramers_v
@@ -82,8 +83,11 @@ class Subjects(Analysis):
     def warnings(self) -> list[str]:
         if not self.remainder:
             return []
+        advice = option("residualize", self.remainder.names[0])
         return [
-            f"The clusters mostly tell subjects apart (effect size {self.effect_size:.2f}). "
-            f"{self.remainder.sentence()} To look for kinds of row within subjects, use "
-            f"--residualize {self.remainder.names[0]}."
+            Message(
+                f"The clusters mostly tell subjects apart (effect size {self.effect_size:.2f}). "
+                f"{marked(self.remainder.sentence())}",
+                f"To look for kinds of row within subjects, use {advice}.",
+            )
         ]

@@ -19,7 +19,7 @@ from subphenotype.analysis.follow_up.visits import Visits
 from subphenotype.analysis.outcomes.effects import labelled_effects
 from subphenotype.analysis.outcomes.survival import survivals_of
 from subphenotype.core.arrays import NOISE, UNASSIGNED, BoolArray, IntArray
-from subphenotype.core.errors import listing, require
+from subphenotype.core.errors import listing, option, require
 from subphenotype.data.table import Table
 from subphenotype.data.units.cohorts import UNLIKE
 from subphenotype.model.assignment import Assignment, with_ids
@@ -39,12 +39,17 @@ class FollowUp(Analysis):
 
     Attributes
     ----------
-    assignment : of every row of the visits, with its ``time`` and its ``use``.
-    steps, flows : moves from visit to visit, and from time to time, with states as
-        :class:`Courses` numbers them.
-    counts : the visits by their use, and the patients who were followed or why not.
-    events : the states that nobody leaves.
-    changed : how many patients were ever seen in another cluster.
+    assignment : Assignment
+        The assignment of every row of the visits, with its ``time`` and its ``use``.
+    steps, flows : DataFrame
+        Moves from visit to visit, and from time to time, with states as :class:`Courses` numbers
+        them.
+    counts : DataFrame
+        The visits by their use, and the patients who were followed or why not.
+    events : tuple of str
+        The states that nobody leaves.
+    changed : int
+        How many patients were ever seen in another cluster.
     """
 
     assignment: Assignment
@@ -75,6 +80,7 @@ class FollowUp(Analysis):
         return self.assignment.named(self.partition.names).table
 
     def count(self, unit: str, use: str = USED) -> int:
+        """How many "patients" or "visits" have this use."""
         return int(self.counts.query("unit == @unit and use == @use")["n"].sum())
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -144,8 +150,9 @@ def follow(
         use[(use == USED) & (visits.time > survival.time[visits.owners])] = _AFTER_THE_END
     require(
         USED in use,
-        f"No visit can be used: they are {listing(_tally(use).index)}. Check that --visit-time "
-        "counts from baseline, in the unit of --survival.",
+        f"No visit can be used: they are {listing(_tally(use).index)}.",
+        f"Check that {option('visit_time')} counts from baseline, in the unit of "
+        f"{option('survival')}.",
     )
 
     columns = np.union1d([0], times) if len(times) else courses.landmarks()
@@ -171,7 +178,7 @@ def follow(
 
 
 def _assigned(model: Model, visits: Visits) -> Assignment:
-    """Carried values alone would place a visit at which next to nothing was measured."""
+    """Assign the visits, but not those that only values carried from baseline would place."""
     table, known = visits.table, visits.owners >= 0
     values = np.where((known & visits.measured)[:, None], table.values, np.nan)
     assignment = model.assign(table.with_values(values))
@@ -181,8 +188,11 @@ def _assigned(model: Model, visits: Visits) -> Assignment:
 
 
 def _patient_uses(labels: IntArray, visits: Visits) -> np.ndarray:
-    """Where the file holds only later visits, to leave out the patients who have none would
-    lose the earliest events. Where it holds the baseline too, they were never followed."""
+    """Per patient: ``used``, or why they are not followed.
+
+    Where the file holds only later visits, to leave out the patients who have none would lose the
+    earliest events. Where it holds the baseline too, they were never followed.
+    """
     listed, entered = (
         np.isin(np.arange(len(labels)), visits.owners[rows]) for rows in (..., visits.time <= 0)
     )
@@ -194,10 +204,13 @@ def _patient_uses(labels: IntArray, visits: Visits) -> np.ndarray:
 
 
 def _visit_uses(visits: Visits, assignment: Assignment, followed: BoolArray) -> np.ndarray:
-    """Of several rows at one time the fullest counts, and then the one that fits best."""
-    unassigned, gaps = assignment.labels == UNASSIGNED, np.isnan(visits.table.values).sum(axis=1)
+    """Per visit: ``used``, or why it is not.
+
+    Of several rows at one time the fullest counts, and then the one that fits best.
+    """
+    unassigned, missing = assignment.labels == UNASSIGNED, np.isnan(visits.table.values).sum(axis=1)
     distance = assignment.table["distance"].to_numpy(dtype=float)
-    order = np.lexsort((distance, gaps, unassigned, visits.time, visits.owners))
+    order = np.lexsort((distance, missing, unassigned, visits.time, visits.owners))
     repeated = np.zeros(len(order), bool)
     repeated[order[1:]] = (np.diff(visits.owners[order]) == 0) & (np.diff(visits.time[order]) == 0)
     return _first_reason(
@@ -237,7 +250,7 @@ def _cautions(visits: Visits, counts: pd.Series) -> list[str]:
     lost = [
         f"{n:,} {unit} {use}" for (unit, use), n in counts.items() if use not in (USED, AT_BASELINE)
     ]
-    cautions = [f"Follow-up leaves out {'; '.join(lost)}."] * bool(lost)
+    cautions = [f"Follow-up leaves out {'; '.join(lost)}."] if lost else []
     if visits.carried:
         cautions.append(
             f"The visits have no later value of {listing(visits.carried)}, so each patient's "

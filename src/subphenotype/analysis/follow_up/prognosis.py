@@ -24,9 +24,12 @@ class Prognosis:
 
     Attributes
     ----------
-    models : a row per outcome, cause and ``form``. BIC counts events, not patients.
-    effects : each form's hazard ratios.
-    tests : whether the updated label adds to the baseline's, by likelihood ratio.
+    models : DataFrame
+        A row per outcome, cause and ``form``. BIC counts events, not patients.
+    effects : DataFrame
+        Each form's hazard ratios.
+    tests : DataFrame
+        Whether the updated label adds to the baseline's, by likelihood ratio.
     """
 
     models: pd.DataFrame
@@ -35,7 +38,7 @@ class Prognosis:
 
     @classmethod
     def of(cls, histories: Histories, outcomes: dict[str, Survival], reference: int) -> "Prognosis":
-        """A cause that nobody here had gets no rows."""
+        """Fit the models of each outcome and cause. A cause that nobody here had gets no rows."""
         parts = []
         for outcome, survival in outcomes.items():
             spells = _Spells.of(histories, survival)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from subphenotype.analysis.outcomes.survival import CENSORED, Survival, round_times
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, option, require
 from subphenotype.core.privacy import MIN_POOLED, least_pooled
 from subphenotype.data.covariates import covariate_table
 from subphenotype.data.parsing.column_roles import settings
@@ -70,7 +70,7 @@ class Courses:
 
     @classmethod
     def of(cls, histories: Histories, k: int, survival: Survival | None) -> "Courses":
-        """A patient whose follow-up is unknown is followed until their last visit."""
+        """End each history with its follow-up or, if that is unknown, at its last visit."""
         patients, end = histories.patient[histories.last], histories.time[histories.last]
         cause = np.full(len(end), CENSORED)
         if survival is not None:
@@ -126,10 +126,13 @@ def end_of_study(ends: FloatArray) -> float:
 
 
 def strata_of(cohort: Table, items: Sequence[str]) -> Strata:
-    """Everyone, then each level of each ``COL``. A measurement is cut at ``COL=VALUE``, or else
-    at its median. A level of few patients would point to them, and is left out."""
+    """Everyone, then each level of each ``COL``.
+
+    A measurement is cut at ``COL=VALUE``, or else at its median. A level of few patients would
+    point to them, and is left out.
+    """
     strata: Strata = {("", ""): np.ones(len(cohort), bool)}
-    for name, cut in settings(cohort.source.whole, items, "--visit-strata"):
+    for name, cut in settings(cohort.source.whole, items, option("visit_strata")):
         levels = dict(_levels(cohort, name, cut))
         strata |= {
             (name, level): own for level, own in levels.items() if own.sum() >= least_pooled()
@@ -145,10 +148,8 @@ def between_visits(courses: Courses, strata: Strata) -> pd.DataFrame:
 
 def between_times(courses: Courses, strata: Strata, times: FloatArray) -> pd.DataFrame:
     """Every patient's step from each of ``times`` to the next: the ribbons of a Sankey diagram."""
-    patient, states = (
-        np.arange(len(courses.end)),
-        map(courses.states, np.r_[-np.inf, times[:-1]], times),
-    )
+    patient = np.arange(len(courses.end))
+    states = map(courses.states, np.r_[-np.inf, times[:-1]], times)
     parts = [
         _by_stratum(strata, patient, before, after).assign(start=start, end=end)
         for (start, end), (before, after) in zip(pairwise(times), pairwise(states), strict=True)
@@ -175,7 +176,9 @@ def _levels(cohort: Table, name: str, cut: str) -> Iterator[tuple[str, BoolArray
     if levels and not cut:
         require(
             len(levels) <= _MAX_LEVELS,
-            f'--visit-strata: "{name}" has {len(levels):,} levels; the limit is {_MAX_LEVELS}.',
+            f'{option("visit_strata")}: "{name}" has {len(levels):,} levels; the limit is '
+            f"{_MAX_LEVELS}.",
+            column=name,
         )
         yield from ((level, values == at) for at, level in enumerate(levels))
         return
@@ -185,7 +188,11 @@ def _levels(cohort: Table, name: str, cut: str) -> Iterator[tuple[str, BoolArray
     known = values[~np.isnan(values)]
     at = to_number(cut or f"{np.median(known):.3g}") if len(known) else None
     if at is None:
-        raise InputError(f'--visit-strata cannot cut "{name}" at "{cut}". Both must be numbers.')
+        raise InputError(
+            f'{option("visit_strata")} cannot cut "{name}" at "{cut}".',
+            "Both must be numbers.",
+            column=name,
+        )
     if at <= known.min():  # as when most values are 0
         yield from ((f"at most {at:g}", values <= at), (f"above {at:g}", values > at))
     else:

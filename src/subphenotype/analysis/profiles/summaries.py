@@ -43,7 +43,8 @@ def subject_means(table: Table, labels: IntArray) -> tuple[Table, IntArray]:
             columns.append(column)
             parts.append(values)
             continue
-        for code, level in list(enumerate(column.levels))[column.kind is Kind.BINARY :]:
+        first_code = 1 if column.kind is Kind.BINARY else 0
+        for code, level in enumerate(column.levels[first_code:], first_code):
             title = f"{column.title} = {level} (% of rows)"
             columns.append(Column(f"{column.name} = {level}", label=title))
             parts.append(np.where(np.isnan(values), np.nan, 100.0 * (values == code)))

@@ -37,9 +37,26 @@ def calculator(
 
     Parameters
     ----------
-    labels : a model, a label for each patient, the column that holds them, or a study's
-        solution, whose verdict the page then states.
-    exclude : names or globs of the variables that may not be chosen.
+    cohort : Table or DataFrame
+        The patients.
+    labels : Model, Solution, array-like of shape (patients,) or str
+        A fitted model, a study's solution, a label for each patient, or the column that holds them.
+        With a solution, the page also states its verdict.
+    exclude : str or sequence of str, optional
+        Names or globs of the variables that may not be chosen.
+    seed : int, default 0
+        Seeds every random step.
+
+    Returns
+    -------
+    Calculator
+        With the ``variables``, their held-out ``agreement`` with the labels, ``predict`` for new
+        patients, and ``write`` for a page that works offline.
+
+    Raises
+    ------
+    InputError
+        If no formula does clearly better than naming the largest group.
 
     Examples
     --------
@@ -81,10 +98,14 @@ class Calculator(Analysis):
 
     Attributes
     ----------
-    sizes : per number of variables, the one added and the agreement with the labels.
-    recovery : per cluster, the share of its patients that the chosen size puts in it.
-    verdict : that of the groups, if it is known.
-    region : the combinations of measurements that get an answer, if it asks for any.
+    sizes : DataFrame
+        Per number of variables, the one added and the agreement with the labels.
+    recovery : DataFrame
+        Per cluster, the share of its patients that the chosen size puts in it.
+    verdict : str or None
+        The verdict on the groups, if it is known.
+    region : Region or None
+        The combinations of measurements that get an answer, if it asks for any.
     """
 
     schema: Schema
@@ -96,14 +117,17 @@ class Calculator(Analysis):
 
     @property
     def variables(self) -> tuple[str, ...]:
+        """The variables that the formula asks for."""
         return self.schema.names
 
     @property
     def agreement(self) -> float:
+        """The share of held-out patients who are given their own cluster."""
         return float(self.sizes["agreement"].iloc[len(self.schema) - 1])
 
     @property
     def clusters(self) -> IntArray:
+        """The numbers of the clusters that it tells apart."""
         return self.recovery["cluster"].to_numpy()
 
     @property
@@ -112,7 +136,18 @@ class Calculator(Analysis):
         return [self.partition.title(at) for at in self.clusters]
 
     def predict(self, patients: pd.DataFrame | Table) -> pd.DataFrame:
-        """A column of probabilities per cluster; empty where :meth:`reasons` gives a reason."""
+        """Each patient's probability of each cluster.
+
+        Parameters
+        ----------
+        patients : DataFrame or Table
+            Any patients, with the calculator's ``variables``.
+
+        Returns
+        -------
+        DataFrame of shape (patients, clusters)
+            A row is empty where :meth:`reasons` gives a reason.
+        """
         values, accepted = self._read(patients)
         rows = self._answered(values, accepted)
         found = np.full((len(values), len(self.clusters)), np.nan)
@@ -120,7 +155,18 @@ class Calculator(Analysis):
         return pd.DataFrame(found, _index(patients), self.titles)
 
     def reasons(self, patients: pd.DataFrame | Table) -> pd.Series:
-        """Per patient, why the calculator has no answer, or ""."""
+        """Why the calculator has no answer for some patients.
+
+        Parameters
+        ----------
+        patients : DataFrame or Table
+            Any patients, with the calculator's ``variables``.
+
+        Returns
+        -------
+        Series of str
+            Per patient, the reason, or "" if there is an answer.
+        """
         names = np.array(self.variables, dtype=object)
         values, accepted = self._read(patients)
         lacking = (listing(names[~row], MAX_INPUTS) for row in accepted)
@@ -129,7 +175,13 @@ class Calculator(Analysis):
         return reasons.mask(accepted.all(axis=1) & ~self._answered(values, accepted), _UNLIKE)
 
     def write(self, path: str | PathLike[str]) -> None:
-        """Write the page, which works offline and holds no patient."""
+        """Write the page, which works offline and holds no patient.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The HTML file.
+        """
         upward("write calculator")(self, path)
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -148,12 +200,15 @@ class Calculator(Analysis):
     def cautions(self) -> list[str]:
         """What a user must know before relying on an answer, other than the verdict."""
         missed = np.array(self.titles, dtype=object)[self.recovery["agreement"] < RECOGNISED]
-        wrong = (
-            f"It is wrong for {1 - self.agreement:.0%} of patients, so it is only a rough guide."
-        )
-        return [wrong] * (self.agreement < TRUSTED) + [
-            f"It misses most patients of {listing(missed)}."
-        ] * bool(len(missed))
+        cautions = []
+        if self.agreement < TRUSTED:
+            wrong = 1 - self.agreement
+            cautions.append(
+                f"It is wrong for {wrong:.0%} of patients, so it is only a rough guide."
+            )
+        if len(missed):
+            cautions.append(f"It misses most patients of {listing(missed)}.")
+        return cautions
 
     def _answered(self, values: FloatArray, accepted: BoolArray) -> BoolArray:
         rows = np.all(accepted, axis=1)
@@ -208,12 +263,14 @@ class _Fitter:
 
 
 def _path(pool: Candidates, rows: BoolArray) -> list[int]:
+    """The variables that forward selection on ``rows`` adds, in order."""
     selection = Selection(pool, rows)
     selection.forward(MAX_INPUTS, dropping=False)
     return selection.variables
 
 
 def _sizes(pool: Candidates, path: list[int], held_out: list[IntArray]) -> pd.DataFrame:
+    """Per number of variables, the held-out agreement, and whether that size is chosen."""
     rows = []
     for size, (at, classes) in enumerate(zip(path, held_out, strict=True), 1):
         column, truth = pool.table.schema.columns[at], pool.classes[classes != UNASSIGNED]

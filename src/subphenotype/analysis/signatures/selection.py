@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 
 from subphenotype.analysis.base import Clustering
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, rows_afforded
-from subphenotype.core.errors import require
+from subphenotype.core.errors import option, require
 from subphenotype.core.significance import ALPHA
 from subphenotype.data.covariates import covariates_as
 from subphenotype.data.nesting import folds_of, is_nested, units_of
@@ -41,14 +41,21 @@ class Candidates:
 
     Attributes
     ----------
-    table : the candidate variables in their own units.
-    terms : (terms, patients): tamed and standardised, with a term for each nominal level. A gap
-        is the mean. Were it imputed, a variable could win on what other variables measured.
-    source : each term's variable.
-    shifts : per variable, what is added before its log is taken; 0 if none is.
-    clusters, classes : the labels in use, and each patient's place among them.
-    adjusters : the variables that the labels' method residualised on.
-    design_effect : how many rows tell as much as one independent patient.
+    table : Table
+        The candidate variables in their own units.
+    terms : ndarray of shape (terms, patients)
+        Transformed and standardised, with a term for each nominal level. A missing value is the
+        mean. Were it imputed, a variable could win on what other variables measured.
+    source : ndarray
+        Each term's variable.
+    shifts : ndarray
+        Per variable, what is added before its log is taken; 0 if none is.
+    clusters, classes : ndarray
+        The labels in use, and each patient's place among them.
+    adjusters : ndarray
+        The variables that the labels' method residualised on.
+    design_effect : float
+        How many rows tell as much as one independent patient.
     """
 
     table: Table
@@ -64,7 +71,11 @@ class Candidates:
     @classmethod
     def of(cls, clustering: Clustering, exclude: tuple[str, ...], most: int) -> Self:
         """From about ``most`` patients. An ``InputError`` says why there is nothing to learn."""
-        require(clustering.has_features, "There are no features. Name them with --features.")
+        require(
+            clustering.has_features,
+            "There are no features.",
+            f"Name them with {option('features')}.",
+        )
         cohort, left_out = clustering.embedding, excluded(clustering.embedding, exclude)
         sample = clustering.sample(rows_afforded(most, len(cohort.schema)))
         clusters, classes = np.unique(sample.labels, return_inverse=True)
@@ -72,24 +83,26 @@ class Candidates:
         require(
             len(classes) >= MIN_PATIENTS and units.max() + 1 >= FOLDS,
             f"Cross-validation needs {MIN_PATIENTS} labelled rows with values, from at least "
-            f"{FOLDS} patients. Use a larger cohort.",
+            f"{FOLDS} patients.",
+            "Use a larger cohort.",
         )
         require(
             2 <= len(clusters) <= MAX_GROUPS,
-            f"This needs 2 to {MAX_GROUPS} groups, not {len(clusters)}. Use other labels.",
+            f"This needs 2 to {MAX_GROUPS} groups, not {len(clusters)}.",
+            "Use other labels.",
         )
         table = _with_adjusters(sample).without(left_out, "not a candidate")
-        require(len(table.schema), "Every feature is excluded. Leave some to choose from.")
-        taming = Tame().learn(table, clustering.seed)
-        tamed = taming.apply(table)
+        require(len(table.schema), "Every feature is excluded.", "Leave some to choose from.")
+        transform = Tame().learn(table, clustering.seed)
+        transformed = transform.apply(table)
         terms = np.nan_to_num(
-            Encode().learn(tamed, clustering.seed).scores(tamed.values), copy=False
+            Encode().learn(transformed, clustering.seed).scores(transformed.values), copy=False
         )
         return cls(
             table,
             np.ascontiguousarray(terms.T),
             Indicators.of(table.schema).source,
-            taming.shifts,
+            transform.shifts,
             clusters,
             classes,
             folds_of(units, classes, FOLDS, clustering.rng()),
@@ -117,33 +130,8 @@ def excluded(cohort: Table, patterns: tuple[str, ...]) -> list[str]:
     others = [pattern for pattern in patterns if pattern not in cohort.schema.names]
     return [
         *(p for p in patterns if p not in others),
-        *cohort.source.matching(others, "--signature-exclude"),
+        *cohort.source.matching(others, option("signature_exclude")),
     ]
-
-
-def _with_adjusters(clustering: Clustering) -> Table:
-    """Residualised clusters depend on the covariates too, so those are candidates."""
-    cohort = clustering.embedding
-    if not clustering.covariates:
-        return cohort
-    extra = (
-        Residualize(clustering.covariates)
-        .learn(cohort, clustering.seed)
-        .without_patients()
-        .covariates
-    )
-    schema = replace(cohort.schema, columns=(*cohort.schema, *extra))
-    return cohort.with_values(np.c_[cohort.values, covariates_as(cohort, extra)], schema)
-
-
-def _design_effect(classes: IntArray, units: IntArray) -> float:
-    """Kish's, with the kappa between a subject's rows as their correlation."""
-    if not is_nested(units):
-        return 1.0
-    cells, sizes = np.bincount(units * (classes.max() + 1) + classes), np.bincount(units)
-    alike = (cells @ (cells - 1)) / (sizes @ (sizes - 1))
-    chance = np.sum((np.bincount(classes) / len(classes)) ** 2)
-    return float(1 + (sizes @ sizes / len(units) - 1) * max((alike - chance) / (1 - chance), 0))
 
 
 @dataclass(frozen=True)
@@ -250,7 +238,7 @@ class Selection:
 
 
 def fbed(pool: Candidates, rows: BoolArray) -> Selection:
-    """One forward run with early dropping, then the backward one."""
+    """Forward-backward selection with early dropping: one forward run, then the backward one."""
     selection = Selection(pool, rows)
     selection.forward(MAX_VARIABLES, dropping=True)
     selection.backward()
@@ -263,7 +251,32 @@ def widened(pool: Candidates, rows: BoolArray) -> list[int]:
     return (panel or [*range(len(pool.table.schema))])[:MAX_VARIABLES]
 
 
+def _with_adjusters(clustering: Clustering) -> Table:
+    """The features with the covariates, on which residualised clusters depend too."""
+    cohort = clustering.embedding
+    if not clustering.covariates:
+        return cohort
+    extra = (
+        Residualize(clustering.covariates)
+        .learn(cohort, clustering.seed)
+        .without_patients()
+        .covariates
+    )
+    schema = replace(cohort.schema, columns=(*cohort.schema, *extra))
+    return cohort.with_values(np.c_[cohort.values, covariates_as(cohort, extra)], schema)
+
+
+def _design_effect(classes: IntArray, units: IntArray) -> float:
+    """Kish's design effect, with the kappa between a subject's rows as their correlation."""
+    if not is_nested(units):
+        return 1.0
+    cells, sizes = np.bincount(units * (classes.max() + 1) + classes), np.bincount(units)
+    alike = (cells @ (cells - 1)) / (sizes @ (sizes - 1))
+    chance = np.sum((np.bincount(classes) / len(classes)) ** 2)
+    return float(1 + (sizes @ sizes / len(units) - 1) * max((alike - chance) / (1 - chance), 0))
+
+
 def _normal_scores(chi_squares: FloatArray, df: IntArray) -> FloatArray:
-    """Wilson and Hilferty's. They rank tests whose p-values would all round to 0."""
+    """Wilson and Hilferty's normal scores, which rank tests whose p-values all round to 0."""
     variance = 2 / (9 * df)
     return (np.cbrt(chi_squares / df) - 1 + variance) / np.sqrt(variance)

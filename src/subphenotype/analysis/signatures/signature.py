@@ -32,13 +32,84 @@ MAX_PATIENTS = 5000
 _MAX_RELABELLED = 20_000
 
 
-def transfer_of(
-    pool: Candidates, rows: BoolArray, variables: list[int], k: int, seed: int
-) -> Transfer:
-    """The rule whose members are those of ``rows`` that have enough of the ``variables``."""
-    table = pool.table.select(np.array(variables))
-    rows = rows & placeable(table, "use")
-    return Transfer.of(table.take(rows), pool.clusters[pool.classes[rows]], k, seed)
+def signature(
+    cohort: Table | pd.DataFrame,
+    labels: Any,
+    *,
+    exclude: Sequence[str] | str = (),
+    seed: int = 0,
+    jobs: int | None = None,
+) -> "Signature":
+    """Find the few variables that predict ``labels``, and a model that gives new patients theirs.
+
+    Parameters
+    ----------
+    cohort : Table or DataFrame
+        The patients.
+    labels : Model, Solution, array-like of shape (patients,) or str
+        A fitted model, a study's solution, a label for each patient, or the column that holds them.
+    exclude : str or sequence of str, optional
+        Names or globs of the variables that may not be chosen, such as costly ones.
+    seed : int, default 0
+        Seeds every random step.
+    jobs : int, optional
+        How many tasks run at once. By default one for each core.
+
+    Returns
+    -------
+    Signature
+        With the ``variables``, their held-out ``accuracy``, a ``model`` that assigns new patients,
+        and its ``shareable`` surrogate, which holds no patient's row.
+
+    References
+    ----------
+    Borboudakis G, Tsamardinos I (2019). Forward-backward selection with early dropping. Journal
+    of Machine Learning Research 20(8), 1-39.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> frame = sub.datasets.without_subgroups("skewed", n=200, p=5).frame
+    >>> found = sub.signature(frame, np.where(frame["x2"] > frame["x2"].median(), 1, 2))
+    >>> found.variables
+    ('x2',)
+    >>> found.model.assign(frame[["x2"]].quantile([0.1, 0.9])).labels.tolist()
+    [2, 1]
+    """
+    clustering, barred = Clustering.of(cohort, labels, seed=seed, jobs=jobs), as_texts(exclude)
+    return signature_of(clustering.keeping_columns(barred), barred)
+
+
+def signature_of(clustering: Clustering, exclude: tuple[str, ...] = ()) -> "Signature":
+    """The signature, from a sample of a large cohort."""
+    with serial_blas():
+        pool = Candidates.of(clustering, exclude, MAX_PATIENTS)
+        folds, votes = _validated(clustering, pool, lambda pool, rows: fbed(pool, rows).variables)
+        selection = fbed(pool, pool.trainings[0])
+        variables = selection.variables
+        model, shareable = (
+            _models(clustering, pool, variables, votes) if variables else (None, None)
+        )
+        table = _tested(selection, folds)
+    means = _means(pool, variables)
+    return Signature(
+        clustering.partition, table, means, votes, len(pool.table.schema), model, shareable
+    )
+
+
+def sturdiest_models(
+    clustering: Clustering, exclude: tuple[str, ...], minimal: "Signature"
+) -> tuple[Model, Model]:
+    """A model and its surrogate on the :func:`widened` signature, unless that is clearly worse.
+
+    Well-parted groups have a signature of one or two variables, which a new patient may lack.
+    """
+    pool = Candidates.of(clustering, exclude, MAX_PATIENTS)
+    _, votes = _validated(clustering, pool, widened)
+    own, rival = (len(pool.classes) - each.right.sum() for each in (votes, minimal.votes))
+    if minimal.variables and own - rival > np.sqrt(own + rival):  # a standard error
+        return minimal.model, minimal.shareable
+    return _models(clustering, pool, widened(pool, pool.trainings[0]), votes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +118,12 @@ class HeldOutVotes:
 
     Attributes
     ----------
-    shares : (``NEIGHBOURS``, patients, noise and clusters).
-    known : the label of a member identical to the patient, or -1.
-    complete : whether the patient has every variable of the signature.
+    shares : ndarray of shape (``NEIGHBOURS``, patients, noise and clusters)
+        .
+    known : ndarray
+        The label of a member identical to the patient, or -1.
+    complete : ndarray
+        Whether the patient has every variable of the signature.
     """
 
     labels: IntArray
@@ -66,7 +140,7 @@ class HeldOutVotes:
         table, labels = pool.table.select(np.array(variables, int)), pool.clusters[pool.classes]
         held = ~rows & placeable(table, "use")
         if variables:
-            rule = transfer_of(pool, rows, variables, k, seed)
+            rule = _transfer_of(pool, rows, variables, k, seed)
             shares, known, _ = rule.poll(table.take(held), NEIGHBOURS)
         else:
             sizes = np.bincount(labels[rows], minlength=k + 1) / rows.sum()
@@ -82,7 +156,7 @@ class HeldOutVotes:
 
     @cached_property
     def best(self) -> tuple[int, bool]:
-        """The rule's ``neighbours`` and ``recognises``."""
+        """The classifier's best ``neighbours`` and ``recognises``."""
         plain, at = divmod(self._best_among(np.ones(len(self.labels), bool)), len(NEIGHBOURS))
         return NEIGHBOURS[at], not plain
 
@@ -133,77 +207,19 @@ class HeldOutVotes:
         return int(np.lexsort((np.tile(brier, 2), np.repeat([0, 1], len(brier)), errors))[0])
 
 
-def signature(
-    cohort: Table | pd.DataFrame,
-    labels: Any,
-    *,
-    exclude: Sequence[str] | str = (),
-    seed: int = 0,
-    jobs: int | None = None,
-) -> "Signature":
-    """Find the few variables that predict ``labels``, and a model that gives new patients theirs.
-
-    Parameters
-    ----------
-    labels : a model, a study's solution, a label for each patient, or the column that holds them.
-    exclude : names or globs of the variables that may not be chosen, such as costly ones.
-
-    Examples
-    --------
-    >>> import subphenotype as sub
-    >>> frame = sub.datasets.without_subgroups("skewed", n=200, p=5).frame
-    >>> found = sub.signature(frame, np.where(frame["x2"] > frame["x2"].median(), 1, 2))
-    >>> found.variables
-    ('x2',)
-    >>> found.model.assign(frame[["x2"]].quantile([0.1, 0.9])).labels.tolist()
-    [2, 1]
-    """
-    clustering, barred = Clustering.of(cohort, labels, seed=seed, jobs=jobs), as_texts(exclude)
-    return signature_of(clustering.keeping_columns(barred), barred)
-
-
-def signature_of(clustering: Clustering, exclude: tuple[str, ...] = ()) -> "Signature":
-    """The signature, from a sample of a large cohort."""
-    with serial_blas():
-        pool = Candidates.of(clustering, exclude, MAX_PATIENTS)
-        folds, votes = _validated(clustering, pool, lambda pool, rows: fbed(pool, rows).variables)
-        selection = fbed(pool, pool.trainings[0])
-        variables = selection.variables
-        model, shareable = (
-            _models(clustering, pool, variables, votes) if variables else (None, None)
-        )
-        table = _tested(selection, folds)
-    means = _means(pool, variables)
-    return Signature(
-        clustering.partition, table, means, votes, len(pool.table.schema), model, shareable
-    )
-
-
-def sturdiest_models(
-    clustering: Clustering, exclude: tuple[str, ...], minimal: "Signature"
-) -> tuple[Model, Model]:
-    """A model and its surrogate on the :func:`widened` signature, unless that is clearly worse.
-
-    Well-parted groups have a signature of one or two variables, which a new patient may lack.
-    """
-    pool = Candidates.of(clustering, exclude, MAX_PATIENTS)
-    _, votes = _validated(clustering, pool, widened)
-    own, rival = (len(pool.classes) - each.right.sum() for each in (votes, minimal.votes))
-    if minimal.variables and own - rival > np.sqrt(own + rival):  # a standard error
-        return minimal.model, minimal.shareable
-    return _models(clustering, pool, widened(pool, pool.trainings[0]), votes)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Signature(Analysis):
     """The variables that predict the labels. Every accuracy is on held-out patients.
 
     Attributes
     ----------
-    table : a row per variable, in order of entry: its likelihood-ratio test given the others,
-        and the share of folds that chose it too.
-    means : per cluster and term, the mean in standard deviations from the cohort's.
-    transfer, surrogate : what ``model`` and ``shareable`` give, before any renaming.
+    table : DataFrame
+        A row per variable, in order of entry: its likelihood-ratio test given the others, and the
+        share of folds that chose it too.
+    means : DataFrame
+        Per cluster and term, the mean in standard deviations from the cohort's.
+    transfer, surrogate : Model or None
+        What ``model`` and ``shareable`` give, before any renaming.
     """
 
     table: pd.DataFrame
@@ -215,6 +231,7 @@ class Signature(Analysis):
 
     @property
     def variables(self) -> tuple[str, ...]:
+        """The chosen variables, in order of entry."""
         return tuple(self.table["variable"])
 
     @property
@@ -229,7 +246,7 @@ class Signature(Analysis):
 
     @property
     def accuracy(self) -> float:
-        """With the variables and the number of neighbours chosen without the patient."""
+        """The held-out accuracy. Variables and neighbours were chosen without the patient."""
         return float(self.votes.right.mean())
 
     @property
@@ -275,6 +292,15 @@ class Signature(Analysis):
         )
 
 
+def _transfer_of(
+    pool: Candidates, rows: BoolArray, variables: list[int], k: int, seed: int
+) -> Transfer:
+    """A nearest-neighbour classifier, from the ``rows`` that have enough of the ``variables``."""
+    table = pool.table.select(np.array(variables))
+    rows = rows & placeable(table, "use")
+    return Transfer.of(table.take(rows), pool.clusters[pool.classes[rows]], k, seed)
+
+
 def _validated(
     clustering: Clustering, pool: Candidates, choose: Callable[[Candidates, BoolArray], list[int]]
 ) -> tuple[list[list[int]], HeldOutVotes]:
@@ -299,7 +325,7 @@ def _tested(selection: Selection, folds: list[list[int]]) -> pd.DataFrame:
 
 
 def _means(pool: Candidates, variables: list[int]) -> pd.DataFrame:
-    """A mean of too few patients is left empty."""
+    """Each cluster's standardised mean of each term; empty where it has too few patients."""
     table, terms = pool.table.select(np.array(variables, int)), pool.terms_of(variables)
     values = np.where(
         np.isnan(pool.table.values[:, pool.source[terms]]), np.nan, pool.terms[terms].T
@@ -316,7 +342,7 @@ def _models(
 ) -> tuple[Model, Model]:
     """The exact model, whose ``labels`` are the given ones, and its surrogate."""
     k, labels, (neighbours, recognises) = clustering.partition.k, clustering.labels, votes.best
-    rule = transfer_of(pool, pool.trainings[0], variables, k, clustering.seed)
+    rule = _transfer_of(pool, pool.trainings[0], variables, k, clustering.seed)
     rule = replace(rule, neighbours=neighbours, recognises=recognises)
     sample = pool.table.select(np.array(variables))
     training = Training.of(GivenLabels(), sample)
@@ -342,7 +368,7 @@ def _models(
 
 
 def _named(model: Model | None, partition: Partition) -> Model:
-    """Labels other than 1 to k become the clusters' names, so that ``assign`` writes them."""
+    """The model with labels other than 1 to k as its names, so that ``assign`` writes them."""
     if model is None:
         raise InputError("No variable predicts these groups, so there is no model to transfer.")
     own = tuple(map(str, partition.own))

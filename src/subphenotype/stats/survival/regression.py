@@ -27,8 +27,9 @@ _LOADING = 1e-4
 
 
 class PartialLikelihood:
-    """Columns are centred and divided by their range, so that one tolerance suits any units.
+    """Cox's partial likelihood, as an objective to maximise.
 
+    Columns are centred and divided by their range, so that one tolerance suits any units.
     With ``efron``, the l-th of d tied events sees l / d of each of them gone (Efron, 1977);
     otherwise all see the whole risk set (Breslow, 1974).
     """
@@ -45,7 +46,7 @@ class PartialLikelihood:
         )
         self.by_time = membership(self.at, len(first))
         rank = np.arange(len(self.at)) - first[self.at]
-        self.gone = (efron * rank / self.ties[self.at])[:, None]
+        self.gone = (rank / self.ties[self.at] if efron else np.zeros(len(rank)))[:, None]
 
     def __call__(self, coefficients: FloatArray) -> tuple[float, FloatArray, FloatArray]:
         # A step too far overflows to NaN, which the solver takes for a descent.
@@ -76,8 +77,11 @@ class PartialLikelihood:
 
 
 class State:
-    """At given coefficients: each row's ``risk``, and each event's risk set's ``total`` risk and
-    ``mean`` covariates."""
+    """The partial likelihood's sums at given coefficients.
+
+    They are each row's ``risk``, and the ``total`` risk and ``mean`` covariates of each event's
+    risk set.
+    """
 
     def __init__(self, likelihood: PartialLikelihood, coefficients: FloatArray) -> None:
         self.likelihood = of = likelihood
@@ -114,10 +118,13 @@ class HazardFit:
 
     Attributes
     ----------
-    coefficients : finite, and fit for ranking patients even where they are not ``estimable``.
-    estimable : false for a column that others determine, or whose coefficient is infinite, as
-        for a group with no events. Report those as "not estimable".
-    df : the number of columns that vary independently, for likelihood-ratio tests.
+    coefficients : ndarray
+        Finite, and fit for ranking patients even where they are not ``estimable``.
+    estimable : ndarray
+        False for a column that others determine, or whose coefficient is infinite, as for a group
+        with no events. Report those as "not estimable".
+    df : int
+        The number of columns that vary independently, for likelihood-ratio tests.
     """
 
     coefficients: FloatArray
@@ -152,12 +159,14 @@ def cox(
     start: FloatArray | None = None,
     groups: IntArray | None = None,
 ) -> HazardFit:
-    """Regress the hazard on the columns of ``x``, which has no intercept and no gaps.
+    """Regress the hazard on the columns of ``x``, which is complete and has no intercept.
 
     Parameters
     ----------
-    start : each row is at risk in (start, time], so a patient's covariates can change.
-    groups : codes from 0 for rows that are not independent; the covariance is then robust.
+    start : ndarray or None
+        Each row is at risk in (start, time], so a patient's covariates can change.
+    groups : ndarray or None
+        Codes from 0 for rows that are not independent; the covariance is then robust.
     """
     times = np.unique(time[event])
     sets: RiskSets = FromEntry(times, time) if start is None else Intervals.of(times, start, time)
@@ -168,7 +177,7 @@ def cox(
 def fine_gray(
     time: FloatArray, cause: IntArray, of: int, x: FloatArray, *, groups: IntArray | None = None
 ) -> HazardFit:
-    """Regress the incidence of cause ``of`` on ``x``, which has no intercept and no gaps.
+    """Regress the incidence of cause ``of`` on ``x``, which is complete and has no intercept.
 
     Ties are Breslow's, as in the paper. The covariance is the sandwich that allows for the weights
     being estimated, summed within any ``groups`` (codes from 0; Zhou and others, 2012).
@@ -180,6 +189,8 @@ def fine_gray(
 
 
 class _Subdistribution(FromEntry):
+    """Fine and Gray's risk sets, in which a patient with a competing event stays, fading."""
+
     def __init__(self, time: FloatArray, cause: IntArray, of: int) -> None:
         self.time, self.censored, self.times = time, cause == 0, np.unique(time[cause == of])
         super().__init__(self.times, time)

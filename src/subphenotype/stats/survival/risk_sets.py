@@ -42,11 +42,6 @@ def tied_to(times: FloatArray, marks: Sequence[float] | FloatArray) -> FloatArra
     return times
 
 
-def _scale(times: FloatArray) -> float:
-    finite = times[np.isfinite(times)]
-    return float(np.abs(finite).mean()) if len(finite) else 0.0
-
-
 @dataclass(frozen=True, eq=False)
 class EventCounts:
     """Counts at each of ``times``: the ``events`` of one cause, and ``exits`` by any cause."""
@@ -182,6 +177,11 @@ def sums_before(values: FloatArray) -> FloatArray:
 def sums_from(values: FloatArray) -> FloatArray:
     """Entry j sums the rows from j on, for j up to and including the number of rows."""
     return sums_before(values[::-1])[::-1]
+
+
+def _scale(times: FloatArray) -> float:
+    finite = times[np.isfinite(times)]
+    return float(np.abs(finite).mean()) if len(finite) else 0.0
 
 
 def _ones(rows: IntArray, columns: IntArray, shape: tuple[int, int]) -> csr_array:

@@ -43,29 +43,6 @@ def gray_test(time: FloatArray, cause: IntArray, of: int, groups: IntArray) -> C
     return ChiSquare.of_score(score[:-1], variance[:-1, :-1])
 
 
-def _variance(r: int, own: EventCounts, followed: FloatArray, events: FloatArray) -> FloatArray:
-    """What the events in group ``r`` add to the covariance of the scores: equation 2.10."""
-    total = followed.sum(axis=0)
-    jump = events / total  # of the incidence that the groups share under the null
-    spared = 1 - np.cumsum(jump)
-    direct = followed[r] * ((np.arange(len(followed)) == r)[:, None] - followed / total)
-    accrued = np.cumsum(direct * ratio_or_0(jump, before(spared, 1)), axis=1)
-    later = accrued[:, -1:] - accrued
-    odds, free = ratio_or_0(spared, own.survival), before(own.survival, 1)
-
-    by_event = direct + (1 - odds) * later
-    event_weight = ratio_or_0(jump, followed[r]) * _for_ties(events, total * free)
-    others = own.exits - own.events
-    by_other = odds * later
-    other_weight = ratio_or_0(others, followed[r] ** 2) * _for_ties(others, own.at_risk)
-    return (by_event * event_weight) @ by_event.T + (by_other * other_weight) @ by_other.T
-
-
-def _for_ties(events: FloatArray, among: FloatArray) -> FloatArray:
-    """The hypergeometric correction, (n - d) / (n - 1)."""
-    return 1 - ratio_or_0(np.maximum(events - 1, 0), among - 1)
-
-
 def proportional_hazards(fit: HazardFit, columns: Sequence[int] | IntArray) -> ChiSquare:
     """Whether the effects of these columns of a Cox model drift with time.
 
@@ -103,6 +80,29 @@ def concordance(
         counts -= _against_later(entry, ranks, place[event], ranks[event])
     lower, equal, pairs = counts
     return float((lower + equal / 2) / pairs) if pairs else np.nan
+
+
+def _variance(r: int, own: EventCounts, followed: FloatArray, events: FloatArray) -> FloatArray:
+    """What the events in group ``r`` add to the covariance of the scores: equation 2.10."""
+    total = followed.sum(axis=0)
+    jump = events / total  # of the incidence that the groups share under the null
+    spared = 1 - np.cumsum(jump)
+    direct = followed[r] * ((np.arange(len(followed)) == r)[:, None] - followed / total)
+    accrued = np.cumsum(direct * ratio_or_0(jump, before(spared, 1)), axis=1)
+    later = accrued[:, -1:] - accrued
+    odds, free = ratio_or_0(spared, own.survival), before(own.survival, 1)
+
+    by_event = direct + (1 - odds) * later
+    event_weight = ratio_or_0(jump, followed[r]) * _for_ties(events, total * free)
+    others = own.exits - own.events
+    by_other = odds * later
+    other_weight = ratio_or_0(others, followed[r] ** 2) * _for_ties(others, own.at_risk)
+    return (by_event * event_weight) @ by_event.T + (by_other * other_weight) @ by_other.T
+
+
+def _for_ties(events: FloatArray, among: FloatArray) -> FloatArray:
+    """The hypergeometric correction, (n - d) / (n - 1)."""
+    return 1 - ratio_or_0(np.maximum(events - 1, 0), among - 1)
 
 
 def _against_later(place: IntArray, ranks: IntArray, events: IntArray, own: IntArray) -> IntArray:
