@@ -28,4 +28,7 @@ def three_groups(apart):
 )
 def test_a_close_choice_of_k_is_said_to_be_close(method, apart, close):
     study = sub.discover(three_groups(apart), method=method, k=(2, 3), **QUICK)
-    assert ("clusters is close" in study.choice) == close
+    found = [w for w in study.warnings if getattr(w, "code", None) == "close_choice"]
+    assert len(found) == close
+    assert all(w.worded_for("command line").endswith("Compare them with --k.") for w in found)
+    assert "is close" not in study.choice

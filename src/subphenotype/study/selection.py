@@ -9,7 +9,7 @@ from functools import cache, partial
 
 from scipy.special import entr
 
-from subphenotype.core.errors import FitError
+from subphenotype.core.errors import FitError, Message, marked, option
 from subphenotype.core.executor import run
 from subphenotype.data.base import Data
 from subphenotype.data.trajectories import Trajectories
@@ -74,7 +74,7 @@ class ModelSelection:
         self.candidates = self._fitted(families)
         fitted = [at for at, candidate in enumerate(self.candidates) if candidate.model]
         if not fitted:
-            raise FitError(f"No candidate could be fitted. {self.candidates[0].reason}")
+            raise FitError(f"No candidate could be fitted. {marked(self.candidates[0].reason)}")
         scored = run(self._scored, fitted, jobs=jobs, title="Comparing candidates", here=True)
         groups: dict[object, list[int]] = {}
         for at, candidate in zip(fitted, scored, strict=True):
@@ -163,7 +163,7 @@ class ModelSelection:
         self.candidates[at] = replace(self.candidates[at], stability=screened)
         return screened.reproducibility * screened.success_rate
 
-    def close_choice(self, at: int) -> list[str]:
+    def close_choice(self, at: int) -> list[Message]:
         """A warning, if another number of clusters nearly came before this leader."""
         k = self.model(at).k
         rivals = [other for other in self._runners_up(at) if self._fits_as_well(other, at)]
@@ -178,10 +178,11 @@ class ModelSelection:
         others = sorted({self.model(other).k for other in rivals} - {k})
         if not others:
             return []
-        return [
+        problem = (
             f"The choice of {k} clusters is close: {' or '.join(map(str, others))} would do nearly "
-            "as well, and another seed or sample could prefer that. Compare them with --k."
-        ]
+            "as well, and another seed or sample could prefer that."
+        )
+        return [Message(problem, f"Compare them with {option('k')}.", code="close_choice")]
 
     def _is_ahead(self, other: int, at: int) -> bool:
         """Whether ``other`` is of a more trusted family than ``at``, or ranks higher in its own."""
@@ -201,10 +202,7 @@ class ModelSelection:
         return own.get("silhouette", 1) - theirs.get("silhouette", 0) < _CLOSE_SILHOUETTE
 
     def reason(self, at: int) -> str:
-        """Why a family's leader leads, in plain words, and whether its k was a close choice."""
-        return " ".join([self._merit(at), *self.close_choice(at)])
-
-    def _merit(self, at: int) -> str:
+        """Why a family's leader leads, in plain words."""
         if len(self.candidates) == 1:
             return "It is the only candidate that was asked for."
         if "score" in self.candidates[at].checks:
