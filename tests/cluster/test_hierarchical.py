@@ -100,3 +100,12 @@ def test_a_shared_model_holds_nothing_per_patient(bare, tmp_path):
         arrays = [np.load(archive.open(n)) for n in archive.namelist() if n.endswith(".npy")]
     assert arrays
     assert all(len(POINTS) not in array.shape for array in arrays)
+
+
+def test_clusters_of_equal_size_are_numbered_alike_in_any_order_of_the_rows():
+    points = np.r_[POINTS[:10], POINTS[10:20] + 5]
+    method = sub.Hierarchical(k=2)
+    labels = method.fit(sub.Pairwise(pdist(points))).labels
+    assert np.bincount(labels).tolist() == [0, 10, 10]
+    for order in (np.arange(20)[::-1], np.roll(np.arange(20), 7)):
+        assert (method.fit(sub.Pairwise(pdist(points[order]))).labels == labels[order]).all()

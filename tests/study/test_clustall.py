@@ -67,8 +67,8 @@ def test_unrelated_groupings_are_each_found_in_their_own_family_of_variables(ks)
 def test_a_family_that_is_a_continuum_is_not_sliced():
     frame, rng = blocks((6,))[0], np.random.default_rng(1)
     frame[[*"abcde"]] = np.exp(0.7 * rng.normal(size=(200, 1)) + 0.3 * rng.normal(size=(200, 5)))
-    (family,) = sub.clustall(frame, **QUICK).stratifying.search.variables.families
-    assert family.titles == tuple(frame.columns[:6])
+    families = sub.clustall(frame, **QUICK).tables()["variable_groups"].query("family > 0")
+    assert set(families["variable"]) == set(frame.columns[:6])
 
 
 def test_a_patient_who_lacks_the_signature_is_placed_by_the_other_variables():
