@@ -37,7 +37,7 @@ class ByDistance(Clusterer):
     """Takes ``Pairwise`` distances, or a table under its ``distance``.
 
     Past ``most_patients`` it divides a seeded sample of that size, which the metric ``fitted_on``
-    records. The others, and new patients, are placed by the rule of :class:`Members`.
+    records. The others, and new patients, are placed by their nearest :class:`Members`.
     """
 
     distance: DistanceName | None

@@ -1,4 +1,4 @@
-"""Rules that place a patient in a dense region, or call them noise."""
+"""Fitted clusterers that place a patient in a dense region, or call them noise."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -110,8 +110,8 @@ class DenseRegions(FittedClusterer):
             for patch in patches(own, max(MIN_POOLED, len(own) // _BALLS_PER_CLUSTER)):
                 pool = patch
                 if len(patch) < MIN_POOLED:  # a tiny cluster borrows the nearest outsiders
-                    gaps = cdist(self.points, patch).min(axis=1)
-                    pool = self.points[np.argsort(gaps, kind="stable")[:MIN_POOLED]]
+                    distances = cdist(self.points, patch).min(axis=1)
+                    pool = self.points[np.argsort(distances, kind="stable")[:MIN_POOLED]]
                 centres.append(pooled_mean(pool, cohort_mean))
                 spread = np.linalg.norm(patch - centres[-1], axis=1).max()
                 radii.append(np.hypot(spread, self.support[cluster]))

@@ -30,15 +30,9 @@ _ROWS_AT_ONCE = 512
 
 @dataclass(frozen=True)
 class ByWarping(Clusterer):
-    """Divides a matrix of DTW distances. New patients join the nearest mean trajectory.
+    """The base of the clusterers of DTW distances. New patients join the nearest mean.
 
-    Parameters
-    ----------
-    step, band : those of :class:`Warping`.
-    compare : the DTW ``"distances"``, as the paper says, or 1 minus the ``"correlation"``
-        between two patients' rows of them, as its authors' code does.
-    most_patients : past this, or fewer if the series are long, a seeded sample is divided, and
-        the metric ``fitted_on`` records its size.
+    The settings are described under :class:`WarpedHierarchical`.
     """
 
     k: int = 2
@@ -107,7 +101,37 @@ class ByWarping(Clusterer):
 
 @dataclass(frozen=True)
 class WarpedHierarchical(ByWarping):
-    """A tree of the DTW distances. Other linkages than Ward's mostly split off outliers."""
+    """Hierarchical clustering of trajectories under dynamic time warping (DTW).
+
+    A new patient joins the cluster with the nearest mean trajectory.
+
+    Parameters
+    ----------
+    k : int, default 2
+        The number of clusters.
+    step : {"symmetric2", "symmetric1", "squared"}, default "symmetric2"
+        The step pattern of the warping. ``"symmetric2"`` counts a diagonal move twice and
+        ``"symmetric1"`` once; ``"squared"`` is the root of the least sum of squared costs.
+    band : int, optional
+        How many steps apart two matched readings may be, beyond the series' difference in length.
+        By default there is no limit.
+    compare : {"distances", "correlation"}, default "distances"
+        Whether to cluster the DTW distances, as the paper says, or 1 minus the correlation between
+        two patients' rows of them, as its authors' code does.
+    most_patients : int, default 13000
+        Past this many patients, or fewer if the series are long, a seeded sample is clustered. The
+        metric ``fitted_on`` records its size.
+    linkage : {"ward", "average", "complete", "single", "divisive"}, default "ward"
+        How the tree is built. Other linkages than Ward's mostly split off outliers.
+
+    References
+    ----------
+    .. [1] Bhavani, S. V. and others (2023). Comparison of time series clustering methods for
+       identifying novel subphenotypes of patients with infection. Journal of the American Medical
+       Informatics Association 30, 1158-1166.
+    .. [2] Sakoe, H. and Chiba, S. (1978). Dynamic programming algorithm optimization for spoken
+       word recognition. IEEE Transactions on Acoustics, Speech, and Signal Processing 26, 43-49.
+    """
 
     linkage: Linkage = "ward"
 
@@ -118,7 +142,40 @@ class WarpedHierarchical(ByWarping):
 
 @dataclass(frozen=True)
 class WarpedPAM(ByWarping):
-    """Medoids under the DTW distances. One start is enough for each of a consensus's runs."""
+    """Partitioning of trajectories around medoids, under dynamic time warping (DTW).
+
+    A new patient joins the cluster with the nearest mean trajectory.
+
+    Parameters
+    ----------
+    k : int, default 2
+        The number of clusters.
+    step : {"symmetric2", "symmetric1", "squared"}, default "symmetric2"
+        The step pattern of the warping. ``"symmetric2"`` counts a diagonal move twice and
+        ``"symmetric1"`` once; ``"squared"`` is the root of the least sum of squared costs.
+    band : int, optional
+        How many steps apart two matched readings may be, beyond the series' difference in length.
+        By default there is no limit.
+    compare : {"distances", "correlation"}, default "distances"
+        Whether to cluster the DTW distances, as the paper says, or 1 minus the correlation between
+        two patients' rows of them, as its authors' code does.
+    most_patients : int, default 13000
+        Past this many patients, or fewer if the series are long, a seeded sample is clustered. The
+        metric ``fitted_on`` records its size.
+    starts : int, default 1
+        The number of random starts. One is enough for each run of a consensus.
+
+    References
+    ----------
+    .. [1] Bhavani, S. V. and others (2023). Comparison of time series clustering methods for
+       identifying novel subphenotypes of patients with infection. Journal of the American Medical
+       Informatics Association 30, 1158-1166.
+    .. [2] Sakoe, H. and Chiba, S. (1978). Dynamic programming algorithm optimization for spoken
+       word recognition. IEEE Transactions on Acoustics, Speech, and Signal Processing 26, 43-49.
+    .. [3] Schubert, E. and Rousseeuw, P. J. (2021). Fast and eager k-medoids clustering: O(k)
+       runtime improvement of the PAM, CLARA, and CLARANS algorithms. Information Systems 101,
+       101804.
+    """
 
     starts: int = 1
 

@@ -17,7 +17,7 @@ from subphenotype.preprocessing.pipeline import Clusterer
 # Edges this close in length are tied, and are cut together whatever the order of the rows.
 TIE = 1e-9
 
-_MAX_POINTS = 2000
+_MAX_MIN_POINTS = 2000
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,10 @@ class DensityTree:
 
     Attributes
     ----------
-    parent, birth : per cluster, the one that it splits from and the distance at which it does.
-    home, leaves : per patient, the last cluster they are in and the distance at which they leave.
+    parent, birth
+        Per cluster, the one that it splits from and the distance at which it does.
+    home, leaves
+        Per patient, the last cluster they are in and the distance at which they leave.
     """
 
     parent: IntArray
@@ -92,11 +94,24 @@ class HDBSCAN(Clusterer):
 
     Parameters
     ----------
-    min_points : the smallest cluster, and the neighbours (counting the patient) that set a core
-        distance, as ``minPts`` in R's dbscan. After a SOM it counts nodes: try 2 or 3.
-    epsilon : clusters that split apart within this distance stay together.
-    most_patients : a larger cohort is fitted on a seeded sample of this size, which the metric
-        ``fitted_on`` records; the others are placed as new patients are.
+    min_points : int, default 10
+        The size of the smallest cluster, and the number of neighbours (counting the patient) that
+        set a core distance, as ``minPts`` in R's dbscan. After a :class:`SOM` it counts nodes: try
+        2 or 3.
+    epsilon : float, default 0.0
+        Clusters that split apart within this distance stay together.
+    most_patients : int, default 20000
+        A larger cohort is fitted on a seeded sample of this size, which the metric ``fitted_on``
+        records. The others are placed as new patients are.
+
+    References
+    ----------
+    .. [1] Campello, R. J. G. B., Moulavi, D., Zimek, A. and Sander, J. (2015). Hierarchical density
+       estimates for data clustering, visualization, and outlier detection. ACM Transactions on
+       Knowledge Discovery from Data 10, article 5.
+    .. [2] Malzer, C. and Baum, M. (2020). A hybrid approach to hierarchical density-based cluster
+       selection. IEEE International Conference on Multisensor Fusion and Integration for
+       Intelligent Systems.
     """
 
     min_points: int = 10
@@ -106,7 +121,9 @@ class HDBSCAN(Clusterer):
     def check(self) -> None:
         require_count("min_points", self.min_points, at_least=2)
         require_count("most_patients", self.most_patients, at_least=self.min_points)
-        require(self.min_points <= _MAX_POINTS, f"min_points can be at most {_MAX_POINTS:,}.")
+        require(
+            self.min_points <= _MAX_MIN_POINTS, f"min_points can be at most {_MAX_MIN_POINTS:,}."
+        )
         require(
             isinstance(self.epsilon, Real) and self.epsilon >= 0,
             f"epsilon must be a distance, 0 or more, not {self.epsilon!r}.",

@@ -18,15 +18,38 @@ _DIVISIONS = 16  # at least, so that there is a dendrogram to draw
 
 @dataclass(frozen=True)
 class Hierarchical(ByDistance):
-    """A tree of clusters, cut where it has ``k`` branches. One tree serves every k.
+    """Hierarchical clustering: a tree of the patients, cut where it has ``k`` branches.
 
-    ``"ward"`` is R's ``ward.D2``, and ``"divisive"`` is DIANA (Kaufman and Rousseeuw, 1990).
+    One tree serves every k. A new patient joins the cluster whose nearest members are closest on
+    average.
+
+    Parameters
+    ----------
+    k : int, default 2
+        The number of clusters.
+    linkage : {"ward", "average", "complete", "single", "divisive"}, default "ward"
+        How the tree is built. ``"ward"`` is R's ``ward.D2``, and ``"divisive"`` is DIANA.
+    distance : {"euclidean", "manhattan", "cosine", "correlation", "gower"}, default "euclidean"
+        How the rows of a table are compared. It is not used with :class:`Pairwise` distances.
+    most_patients : int, default 10000
+        A larger cohort is fitted on a seeded sample of this size, which the metric ``fitted_on``
+        records. The others are placed as new patients are.
+
+    References
+    ----------
+    .. [1] Murtagh, F. and Legendre, P. (2014). Ward's hierarchical agglomerative clustering method:
+       which algorithms implement Ward's criterion? Journal of Classification 31, 274-295.
+    .. [2] Kaufman, L. and Rousseeuw, P. J. (1990). Finding Groups in Data. Wiley.
 
     Examples
     --------
+    Clusters are numbered by falling size.
+
     >>> import subphenotype as sub
-    >>> sub.Hierarchical(k=2, linkage="average").fit(sub.Pairwise([1, 9, 9, 8, 8, 2])).labels
-    array([1, 1, 2, 2])
+    >>> from scipy.spatial.distance import pdist
+    >>> distances = sub.Pairwise(pdist([[0], [1], [8], [9], [11]]))
+    >>> sub.Hierarchical(k=2, linkage="average").fit(distances).labels
+    array([2, 2, 1, 1, 1])
     """
 
     k: int = 2

@@ -23,11 +23,33 @@ _MEDIAN_ROUNDS = 100
 
 @dataclass(frozen=True)
 class KMeans(Clusterer):
-    """Lloyd's algorithm from greedy k-means++ starts; the best start is kept.
+    """k-means, by Lloyd's algorithm from greedy k-means++ starts.
 
     In a large cohort the starts compete on a sample, and the best is finished on everyone.
-    Under ``"manhattan"`` distance centres are medians. Under ``"cosine"`` and
-    ``"correlation"`` each patient's row is first scaled to unit length (and centred).
+
+    Parameters
+    ----------
+    k : int, default 2
+        The number of clusters.
+    starts : int, default 10
+        The number of random starts, of which the best is kept.
+    distance : {"euclidean", "manhattan", "cosine", "correlation"}, default "euclidean"
+        Under ``"manhattan"`` the centres are medians. Under ``"cosine"`` each patient's row is
+        first scaled to unit length, and under ``"correlation"`` it is centred too.
+
+    References
+    ----------
+    .. [1] Lloyd, S. P. (1982). Least squares quantization in PCM. IEEE Transactions on Information
+       Theory 28, 129-137.
+    .. [2] Arthur, D. and Vassilvitskii, S. (2007). k-means++: the advantages of careful seeding.
+       Proceedings of the 18th ACM-SIAM Symposium on Discrete Algorithms, 1027-1035.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> cohort = sub.datasets.with_subgroups(n=100, k=2, separation=12, shares=[7, 3])
+    >>> sub.Pipeline([sub.Standardize()], sub.KMeans(k=2)).fit(cohort.frame).sizes
+    array([70, 30])
     """
 
     k: int = 2
@@ -79,7 +101,7 @@ class Centres(FittedClusterer):
 
 def too_few_distinct(k: int) -> FitError:
     """The error for a cohort that cannot fill ``k`` clusters."""
-    return FitError(f"There are fewer than {k} distinct patients. Choose a smaller k.")
+    return FitError(f"There are fewer than {k} distinct patients.", "Choose a smaller k.")
 
 
 def _points(data: Table, distance: Distance) -> FloatArray:

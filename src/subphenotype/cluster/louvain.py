@@ -20,9 +20,9 @@ from subphenotype.model.clusterer import Ks
 from subphenotype.preprocessing.distances import pairwise
 
 _MAX_SWEEPS = 200
-_FEW = 256  # communities, whose pooled rows are worth keeping
+_MAX_POOLED = 256  # communities, whose pooled rows are worth keeping
 _ROUNDING = 1e-6  # of the mean weight of an edge
-_ROWS = 32  # at a time, to stay in the cache
+_ROWS_AT_ONCE = 32  # at a time, to stay in the cache
 
 MAX_IN_FULL = 5000  # patients in a graph with every edge
 MAX_BY_NEIGHBOURS = 30_000
@@ -43,7 +43,9 @@ class FullGraph:
         Negative weights count as positive ones do, each sign against its own null model (Gomez,
         Jensen and Arenas, 2009): ``negative_sym`` in the Brain Connectivity Toolbox.
         """
-        blocks = [slice(first, first + _ROWS) for first in range(0, len(weights), _ROWS)]
+        blocks = [
+            slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(weights), _ROWS_AT_ONCE)
+        ]
         net = weights.sum(axis=1).astype(float)
         gross = np.concatenate([np.abs(weights[rows]).sum(axis=1) for rows in blocks])
         strengths = np.array([gross + net, gross - net]) / 2
@@ -100,55 +102,33 @@ class NeighbourGraph:
         return FullGraph.of(weights, self.gamma)
 
 
-def _moved(gains: FloatArray, labels: IntArray, rng: np.random.Generator, least: float) -> IntArray:
-    """``labels``, from 0, once no node gains by moving."""
-    n = len(gains)
-    for _ in range(_MAX_SWEEPS):
-        if labels.max() < _FEW:
-            pulls = np.zeros((labels.max() + 2, n))  # the last is empty, for a node to leave to
-            pool(gains, labels, pulls)
-            _until_still(lambda: settle(gains, labels, rng.permutation(n), least, pulls))  # noqa: B023
-            break
-        if not sweep(gains, labels, rng.permutation(n), least):
-            break
-        labels = _renumbered(labels)
-    return _renumbered(labels)
-
-
-def _between(gains: FloatArray, labels: IntArray) -> FloatArray:
-    """The gains summed over each pair of communities."""
-    count = int(labels.max()) + 1
-    require_memory(16 * count * len(gains), f"Merging {count:,} communities", "Lower gamma.")
-    rows, cells = np.zeros((count, len(gains))), np.zeros((count, count))
-    pool(gains, labels, rows)
-    pool(np.ascontiguousarray(rows.T, dtype=np.float32), labels, cells)
-    return cells.astype(np.float32)
-
-
-def _until_still(move: Callable[[], int]) -> None:
-    for _ in range(_MAX_SWEEPS):
-        if not move():
-            return
-
-
-def _renumbered(labels: IntArray) -> IntArray:
-    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
-
-
 @dataclass(frozen=True)
 class Louvain(ByDistance):
-    """Maximises modularity (Blondel and others, 2008), and so finds k itself.
+    """Louvain communities in the network of patients' similarities. It finds k itself.
 
-    Edges weigh the correlation between two patients' rows, or a matrix's own similarities. Any
-    other distance is subtracted from its mean. Negative weights count as positive ones do.
+    It maximises modularity. Edges weigh the correlation between two patients' rows, or a matrix's
+    own similarities. Any other distance is subtracted from its mean. Negative weights count as
+    positive ones do.
 
     Parameters
     ----------
-    gamma : the resolution; a higher one gives more and smaller clusters.
-    distance : by default ``"correlation"``, or ``"euclidean"`` with fewer than three features.
-    neighbours : join each patient to only this many nearest, by edges of equal weight. That graph
-        holds far more patients, but cuts a large group into several unless ``gamma`` is low.
-    most_patients : by default 5,000, or 30,000 with ``neighbours``.
+    gamma : float, default 1.0
+        The resolution. A higher one gives more and smaller clusters.
+    distance : {"euclidean", "manhattan", "cosine", "correlation", "gower"}, optional
+        By default ``"correlation"``, or ``"euclidean"`` with fewer than three features.
+    neighbours : int, optional
+        Join each patient to only this many nearest, by edges of equal weight. That graph holds far
+        more patients, but cuts a large group into several unless ``gamma`` is low.
+    most_patients : int, optional
+        A larger cohort is fitted on a seeded sample of this size: by default 5,000, or 30,000 with
+        ``neighbours``.
+
+    References
+    ----------
+    .. [1] Blondel, V. D., Guillaume, J.-L., Lambiotte, R. and Lefebvre, E. (2008). Fast unfolding
+       of communities in large networks. Journal of Statistical Mechanics, P10008.
+    .. [2] Gomez, S., Jensen, P. and Arenas, A. (2009). Analysis of community structure in networks
+       of correlated data. Physical Review E 80, 016114.
 
     Examples
     --------
@@ -204,12 +184,47 @@ class Louvain(ByDistance):
             ceiling = weights.sum(dtype=float) / max(n * (n - 1), 1)
         if not (ceiling or weights.any()):
             raise FitError(
-                "Every value in the matrix is 0, so no patient differs from another. Check the "
-                "matrix, or choose features that vary."
+                "Every value in the matrix is 0, so no patient differs from another.",
+                "Check the matrix, or choose features that vary.",
             )
         np.subtract(np.float32(ceiling), weights, out=weights)
         np.fill_diagonal(weights, 0)
         return FullGraph.of(weights, self.gamma)
+
+
+def _moved(gains: FloatArray, labels: IntArray, rng: np.random.Generator, least: float) -> IntArray:
+    """``labels``, from 0, once no node gains by moving."""
+    n = len(gains)
+    for _ in range(_MAX_SWEEPS):
+        if labels.max() < _MAX_POOLED:
+            pulls = np.zeros((labels.max() + 2, n))  # the last is empty, for a node to leave to
+            pool(gains, labels, pulls)
+            _until_still(lambda: settle(gains, labels, rng.permutation(n), least, pulls))  # noqa: B023
+            break
+        if not sweep(gains, labels, rng.permutation(n), least):
+            break
+        labels = _renumbered(labels)
+    return _renumbered(labels)
+
+
+def _between(gains: FloatArray, labels: IntArray) -> FloatArray:
+    """The gains summed over each pair of communities."""
+    count = int(labels.max()) + 1
+    require_memory(16 * count * len(gains), f"Merging {count:,} communities", "Lower gamma.")
+    rows, cells = np.zeros((count, len(gains))), np.zeros((count, count))
+    pool(gains, labels, rows)
+    pool(np.ascontiguousarray(rows.T, dtype=np.float32), labels, cells)
+    return cells.astype(np.float32)
+
+
+def _until_still(move: Callable[[], int]) -> None:
+    for _ in range(_MAX_SWEEPS):
+        if not move():
+            return
+
+
+def _renumbered(labels: IntArray) -> IntArray:
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
 
 
 def _nearest(sample: Pairwise, count: int) -> csr_array:

@@ -1,4 +1,4 @@
-"""The rule that sends a patient to the nearest mean trajectory (Bhavani and others, 2023)."""
+"""Placing a patient by the nearest mean trajectory (Bhavani and others, 2023)."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Self
@@ -24,8 +24,9 @@ class MeanTrajectories(FittedClusterer):
 
     Attributes
     ----------
-    found : the training patients' clusters as they were found, which this rule only imitates;
-        -1 for those left to it. They are never saved.
+    found
+        The training patients' clusters as they were found, which this rule only imitates; -1 for
+        those left to it. They are never saved.
     """
 
     times: Annotated[FloatArray, Shape("steps")]

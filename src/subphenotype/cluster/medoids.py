@@ -129,9 +129,9 @@ class AveragePatients(NearestExemplar):
         values = Indicators.of(distance.schema).expand(_values(data))
         cohort_mean = mean_and_sd(values)[0]
         means = []
-        for cluster, gaps in enumerate(MedoidRows(0, distance, exemplars).distances(data).T, 1):
+        for cluster, apart in enumerate(MedoidRows(0, distance, exemplars).distances(data).T, 1):
             members = labels == cluster
-            pool = np.lexsort((gaps, ~members))[: max(members.sum(), MIN_POOLED)]
+            pool = np.lexsort((apart, ~members))[: max(members.sum(), MIN_POOLED)]
             means.append(pooled_mean(values[pool], cohort_mean))
         return cls(fitted_on, distance, np.array(means))
 
@@ -152,9 +152,12 @@ class MedoidColumns(NearestExemplar):
 
     Attributes
     ----------
-    columns : their places among the ``n_training`` patients.
-    positions : their places in the whole cohort, of which those patients may be a subset.
-    checksum : of the medoids' rows there, so that no other matrix is mistaken for it.
+    columns
+        Their places among the ``n_training`` patients.
+    positions
+        Their places in the whole cohort, of which those patients may be a subset.
+    checksum
+        Of the medoids' rows there, so that no other matrix is mistaken for it.
     """
 
     n_training: int
@@ -203,13 +206,13 @@ class MedoidColumns(NearestExemplar):
         )
 
 
-def _values(data: Table | Pairwise) -> FloatArray:
-    table = data.points if isinstance(data, Pairwise) else data
-    require(isinstance(table, Table), "This model assigns patients from their features.")
-    return table.values
-
-
 def value_blocks(data: Table | Pairwise, others: int = 0) -> list[FloatArray]:
     """The patients' values, in blocks small enough to compare with so many ``others``."""
     values = _values(data)
     return [values[rows] for rows in row_blocks(len(values), max(values.shape[1], others))]
+
+
+def _values(data: Table | Pairwise) -> FloatArray:
+    table = data.points if isinstance(data, Pairwise) else data
+    require(isinstance(table, Table), "This model assigns patients from their features.")
+    return table.values

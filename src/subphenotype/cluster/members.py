@@ -1,4 +1,4 @@
-"""The rule for new patients where a method only divides the patients that it was given."""
+"""Placing new patients by their nearest members, for methods with no model of their own."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from subphenotype.preprocessing.distances import TableDistance
 from subphenotype.preprocessing.transform import require_width
 
 _NEIGHBOURS = (50, 10, 3, 1)  # tried after whole clusters; the first of the best is kept
-_TRIED_ON = 500  # patients, to choose among those; also the most that compete to be a medoid
+_MAX_TRIED = 500  # patients, to choose among those; also the most that compete to be a medoid
 _SAME = 2e-6  # of a patient's largest distance: what single precision leaves of none
 _MAX_PAIRS = 5e8  # a cohort that would need more comparisons is placed by fewer members
 _MIN_KEPT = 100  # of each cluster
@@ -36,10 +36,13 @@ class Members(FittedClusterer):
 
     Attributes
     ----------
-    sizes : the members of noise, then of each cluster. Members are kept in that order.
-    metrics : ``fitted_on``, ``rule_agreement`` (the share of members that the rule would give
-        their own label if they were new) and the method's own.
-    tree : the hierarchy that was cut, if any, over the patients in the order of fitting.
+    sizes
+        The members of noise, then of each cluster. Members are kept in that order.
+    metrics
+        ``fitted_on``, ``rule_agreement`` (the share of members that the rule would give their own
+        label if they were new) and the method's own.
+    tree
+        The hierarchy that was cut, if any, over the patients in the order of fitting.
     """
 
     sizes: Annotated[IntArray, Shape("groups")]
@@ -66,11 +69,13 @@ class Members(FittedClusterer):
         return True
 
     def place(self, data: Any) -> Placement:
-        blocks = [_reach(block, self.sizes, self.neighbours) for block in self.to_members(data)]
-        reach, own = map(np.concatenate, zip(*blocks, strict=True))
-        as_new = Placement.nearest(reach)
+        blocks = [
+            _mean_distances(block, self.sizes, self.neighbours) for block in self.to_members(data)
+        ]
+        means, own = map(np.concatenate, zip(*blocks, strict=True))
+        as_new = Placement.nearest(means)
         labels = np.where(own == UNASSIGNED, as_new.labels - 1, own)
-        distance = np.nan_to_num(reach[np.arange(len(labels)), labels], posinf=0)  # a singleton
+        distance = np.nan_to_num(means[np.arange(len(labels)), labels], posinf=0)  # a singleton
         uncertain = as_new.uncertain | (labels != as_new.labels - 1) | (labels == NOISE)
         return Placement(labels, distance, uncertain)
 
@@ -88,11 +93,11 @@ class MemberRows(Members):
         require(len(self.rows) == self.sizes.sum(), "The model's members do not fit its clusters.")
 
     def to_members(self, data: Table | Pairwise) -> Iterator[FloatArray]:
-        gaps = np.isnan(self.rows).sum(axis=1)
+        n_missing = np.isnan(self.rows).sum(axis=1)
         for values in value_blocks(data, len(self.rows)):
             block = self.distance.compare(values, self.rows)
-            if gaps.any():  # Gower's distance is also 0 to a patient who differs only by a gap
-                block += 1e-12 * (np.isnan(values).sum(axis=1)[:, None] != gaps)
+            if n_missing.any():  # Gower's distance is 0 between rows that differ only in these
+                block += 1e-12 * (np.isnan(values).sum(axis=1)[:, None] != n_missing)
             yield block
 
     def thinned(self) -> "MemberRows":
@@ -116,8 +121,10 @@ class MemberColumns(Members):
 
     Attributes
     ----------
-    medoids : each cluster's; they recognise the matrix, and are the rule that can be shared.
-    columns, positions : the members' places among the training patients and in the whole cohort.
+    medoids
+        Each cluster's; they recognise the matrix, and are the rule that can be shared.
+    columns, positions
+        The members' places among the training patients and in the whole cohort.
     """
 
     medoids: MedoidColumns
@@ -162,10 +169,12 @@ def members_rule(
     groups = [g[sample_rows(len(g), max(int(share * len(g)), _MIN_KEPT), rng)] for g in groups]
     rows, sizes = np.concatenate(groups), np.array([len(group) for group in groups])
 
-    tried = rows[sample_rows(len(rows), _TRIED_ON, rng)]
+    tried = rows[sample_rows(len(rows), _MAX_TRIED, rng)]
     block = pairs.take(tried).to(pairs.positions[rows])
     agreement = {
-        count: float(np.mean(_reach(block, sizes, count)[0].argmin(axis=1) == labels[tried]))
+        count: float(
+            np.mean(_mean_distances(block, sizes, count)[0].argmin(axis=1) == labels[tried])
+        )
         for count in (len(rows), *_NEIGHBOURS)
     }
     best = max(agreement, key=agreement.__getitem__)
@@ -179,23 +188,25 @@ def members_rule(
 
 
 def _medoid(pairs: Pairwise, group: IntArray, rng: np.random.Generator) -> int:
-    rivals = group[sample_rows(len(group), _TRIED_ON, rng)]
-    return int(rivals[pairs.take(rivals).to(pairs.positions[group]).sum(axis=1).argmin()])
+    candidates = group[sample_rows(len(group), _MAX_TRIED, rng)]
+    return int(candidates[pairs.take(candidates).to(pairs.positions[group]).sum(axis=1).argmin()])
 
 
-def _reach(block: FloatArray, sizes: IntArray, neighbours: int) -> tuple[FloatArray, IntArray]:
+def _mean_distances(
+    block: FloatArray, sizes: IntArray, neighbours: int
+) -> tuple[FloatArray, IntArray]:
     """Mean distances to each group's nearest others, and the group of a patient who is a member."""
     ends = np.r_[0, np.cumsum(sizes)]
     own = ends.searchsorted(block.argmin(axis=1), side="right") - 1
     own[block.min(axis=1) > _SAME * block.max(axis=1)] = UNASSIGNED
-    reach = np.full((len(block), len(sizes)), np.inf)
+    means = np.full((len(block), len(sizes)), np.inf)
     for group, (start, end) in enumerate(pairwise(ends)):
         part, is_member = block[:, start:end], own == group
         if end - start > neighbours:
             part = np.partition(part, neighbours, axis=1)
             total = part[:, :neighbours].sum(axis=1) + is_member * part[:, neighbours]
-            reach[:, group] = total / neighbours
+            means[:, group] = total / neighbours
         else:
             others = end - start - is_member
-            np.divide(part.sum(axis=1), others, out=reach[:, group], where=others > 0)
-    return reach, own
+            np.divide(part.sum(axis=1), others, out=means[:, group], where=others > 0)
+    return means, own

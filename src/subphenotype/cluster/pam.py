@@ -18,17 +18,32 @@ from subphenotype.preprocessing.transform import Needs
 
 _NEIGHBOURS = 48  # of a sample's medoid, who are tried in its place
 _ROUNDS = 4
-_JUDGES = 10  # times the sample
+_REFINING_SAMPLES = 10  # times the sample: the patients on whom those swaps are judged
 
 
 @dataclass(frozen=True)
 class PAM(Clusterer):
     """Partitioning around medoids, by eager swaps (Schubert and Rousseeuw, 2021).
 
-    It takes ``Pairwise`` distances, or a numeric table under Euclidean distance. Past
-    ``most_patients``, the medoids are found in a seeded sample of that size, which the metric
-    ``fitted_on`` records. Each then gives way to any of its neighbours that serves the cohort (up
-    to ten times the sample) better, and everyone is assigned.
+    It takes :class:`Pairwise` distances, or a numeric table under Euclidean distance.
+
+    Parameters
+    ----------
+    k : int, default 2
+        The number of clusters.
+    starts : int, default 5
+        The number of random starts, of which the best is kept.
+    most_patients : int, default 3000
+        In a larger cohort the medoids are found in a seeded sample of this size, which the metric
+        ``fitted_on`` records. Each is then swapped for any of its neighbours that lowers the cost
+        in the cohort (up to ten times the sample), and everyone is assigned.
+
+    References
+    ----------
+    .. [1] Kaufman, L. and Rousseeuw, P. J. (1990). Finding Groups in Data. Wiley.
+    .. [2] Schubert, E. and Rousseeuw, P. J. (2021). Fast and eager k-medoids clustering: O(k)
+       runtime improvement of the PAM, CLARA, and CLARANS algorithms. Information Systems 101,
+       101804.
 
     Examples
     --------
@@ -65,8 +80,10 @@ class PAM(Clusterer):
                 raise too_few_distinct(k)
             if len(rows) == len(pairs):
                 return found
-            judges = np.union1d(rows[found], sample_rows(len(pairs), _JUDGES * len(rows), rng))
-            return judges[_refined(pairs.take(judges), judges.searchsorted(rows[found]))]
+            larger = np.union1d(
+                rows[found], sample_rows(len(pairs), _REFINING_SAMPLES * len(rows), rng)
+            )
+            return larger[_refined(pairs.take(larger), larger.searchsorted(rows[found]))]
 
         def rule(k: int | None, seed: int) -> FittedClusterer:
             found = medoids(k, seed)

@@ -21,10 +21,29 @@ _COPIES = 6  # of the matrix that the eigensolver may hold
 
 @dataclass(frozen=True)
 class Spectral(ByDistance):
-    """k-means on the leading eigenvectors of the affinities (Ng, Jordan and Weiss, 2002).
+    """Spectral clustering: k-means on the leading eigenvectors of the patients' affinities.
 
-    It can follow rings and crescents. Each patient's affinity falls off on the scale of their
-    distance to their ``neighbours``-th nearest (Zelnik-Manor and Perona, 2004).
+    It can follow shapes that k-means cannot, such as rings and crescents.
+
+    Parameters
+    ----------
+    k : int, default 2
+        The number of clusters.
+    neighbours : int, default 7
+        Each patient's affinity to others falls off on the scale of their distance to this nearest
+        neighbour.
+    distance : {"euclidean", "manhattan", "cosine", "correlation", "gower"}, default "euclidean"
+        How the rows of a table are compared. It is not used with :class:`Pairwise` distances.
+    most_patients : int, default 2000
+        A larger cohort is fitted on a seeded sample of this size, which the metric ``fitted_on``
+        records. The others are placed as new patients are.
+
+    References
+    ----------
+    .. [1] Ng, A. Y., Jordan, M. I. and Weiss, Y. (2002). On spectral clustering: analysis and an
+       algorithm. Advances in Neural Information Processing Systems 14.
+    .. [2] Zelnik-Manor, L. and Perona, P. (2004). Self-tuning spectral clustering. Advances in
+       Neural Information Processing Systems 17.
     """
 
     k: int = 2

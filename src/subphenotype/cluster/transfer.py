@@ -27,7 +27,7 @@ _AVERAGED = 2 * MIN_POOLED  # patients, at least, behind each point of a shareab
 
 @dataclass(frozen=True)
 class GivenLabels(Method):
-    """Stands in a model for whatever made its labels, which cannot be run again."""
+    """The method of a model whose labels were made elsewhere. It cannot be refitted."""
 
     @property
     def title(self) -> str:
@@ -35,14 +35,14 @@ class GivenLabels(Method):
 
     def learn(self, data: Any, seed: int) -> FittedClusterer:
         raise FitError(
-            "This model transfers labels that were made elsewhere, so it cannot be refitted. "
-            "Use the method that made them."
+            "This model transfers labels that were made elsewhere, so it cannot be refitted.",
+            "Use the method that made them.",
         )
 
 
 @dataclass(frozen=True)
 class Stratified(GivenLabels):
-    """Stands in a ClustALL model for the depth and the way that made it."""
+    """The method of a ClustALL model: the depth, distance and clusterer that made it."""
 
     depth: int
     distance: str
@@ -56,15 +56,19 @@ class Stratified(GivenLabels):
 
 @dataclass(frozen=True, eq=False)
 class Transfer(FittedClusterer):
-    """The nearest ``neighbours`` members vote, once for each imputation of a patient with gaps.
+    """The nearest ``neighbours`` members vote, once for each imputation of an incomplete row.
 
     Attributes
     ----------
-    points, counts : the distinct members, and how many at each are noise or in each cluster.
-        Identical members vote together, so no order of the rows breaks their tie.
-    centres : of noise and of each cluster. A patient's ``distance`` is to their cluster's.
-    recognises : whether a patient identical to a member takes that label, whatever the vote.
-    averaged : whether the points are averages, and so no patient's own.
+    points, counts
+        The distinct members, and how many at each are noise or in each cluster. Identical members
+        vote together, so no order of the rows breaks their tie.
+    centres
+        Of noise and of each cluster. A patient's ``distance`` is to their cluster's.
+    recognises
+        Whether a patient identical to a member takes that label, whatever the vote.
+    averaged
+        Whether the points are averages, and so no patient's own.
     """
 
     taming: Winsorization
@@ -83,9 +87,9 @@ class Transfer(FittedClusterer):
     def of(cls, members: Table, labels: IntArray, k: int, seed: int) -> Self:
         """From patients who are noise or in clusters 1 to ``k``."""
         taming = Tame().learn(members, seed)
-        tamed = taming.apply(members)
-        imputer, encoding = Impute().learn(tamed, seed), Encode().learn(tamed, seed)
-        values = encoding.scores(imputer.apply(tamed).values)
+        winsorised = taming.apply(members)
+        imputer, encoding = Impute().learn(winsorised, seed), Encode().learn(winsorised, seed)
+        values = encoding.scores(imputer.apply(winsorised).values)
         points, places = np.unique(values, axis=0, return_inverse=True)
         counts = np.bincount(places.ravel() * (k + 1) + labels, minlength=len(points) * (k + 1))
         centres = [pooled_mean(values[labels == at], values.mean(axis=0)) for at in range(k + 1)]
@@ -118,15 +122,16 @@ class Transfer(FittedClusterer):
 
         The vote is (sizes, patients, groups) shares, for neighbourhoods of each of ``sizes``.
         """
-        tamed = self.taming.apply(data)
-        points = self.encoding.scores(self.imputer.apply(tamed).values)
+        winsorised = self.taming.apply(data)
+        points = self.encoding.scores(self.imputer.apply(winsorised).values)
         distances, rows = nearest(points, self.points, min(max(sizes), len(self.points)))
         shares = self._shares(rows, sizes)
-        gapped = np.flatnonzero(np.isnan(tamed.values).any(axis=1))
-        if len(gapped):
-            drawn = (self.encoding.scores(d.values) for d in self.imputer.draws(tamed.take(gapped)))
+        incomplete = np.flatnonzero(np.isnan(winsorised.values).any(axis=1))
+        if len(incomplete):
+            imputed = self.imputer.draws(winsorised.take(incomplete))
+            drawn = (self.encoding.scores(table.values) for table in imputed)
             near = (nearest(each, self.points, rows.shape[1])[1] for each in drawn)
-            shares[:, gapped] = np.mean([self._shares(each, sizes) for each in near], axis=0)
+            shares[:, incomplete] = np.mean([self._shares(each, sizes) for each in near], axis=0)
         known = self.counts[rows[:, 0]].argmax(axis=1)
         return shares, np.where(distances[:, 0] < _SAME, known, UNASSIGNED), points
 

@@ -25,9 +25,12 @@ class Tree:
 
     Attributes
     ----------
-    parents : per patient, the patient whose branch theirs leaves.
-    order : the patients whose branches are known, from the root down.
-    heights : where each of those but the root leaves.
+    parents
+        Per patient, the patient whose branch theirs leaves.
+    order
+        The patients whose branches are known, from the root down.
+    heights
+        Where each of those but the root leaves.
     """
 
     parents: IntArray

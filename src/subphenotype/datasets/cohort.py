@@ -22,13 +22,15 @@ LEVELS = np.array(list("ABCDEFGHIJKLMNOPQRSTUVWXYZ"), dtype=object)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cohort:
-    """Features as a user would have them, and each patient's true group.
+    """A simulated or public cohort: its features, and each patient's true group.
 
     Attributes
     ----------
-    frame : the features alone, with text levels, rounded values and NaN for gaps.
-        Trajectories have a row per patient and time, with columns for both.
-    labels : groups 1 to k; all 1 where there are no subgroups.
+    frame : DataFrame
+        The features alone, as a user would have them: text levels, rounded values and NaN for
+        missing ones. Trajectories have a row per patient and time, with columns for both.
+    labels : ndarray of int
+        Each patient's group, 1 to k; all 1 where there are no subgroups.
     """
 
     frame: pd.DataFrame
@@ -36,13 +38,39 @@ class Cohort:
 
     @classmethod
     def from_columns(cls, columns: Iterable[np.ndarray], labels: IntArray | None = None) -> Self:
-        """Name the columns x1, x2, ...; without ``labels`` the patients are one group."""
+        """Make a cohort whose columns are named x1, x2 and so on.
+
+        Parameters
+        ----------
+        columns
+            Iterable of ndarray The features.
+        labels
+            Ndarray of int, optional The true groups, from 1. By default the patients are one group.
+
+        Returns
+        -------
+        Cohort
+            The features and their labels.
+        """
         frame = pd.DataFrame({f"x{j + 1}": column for j, column in enumerate(columns)})
         return cls(frame, np.ones(len(frame), dtype=np.int64) if labels is None else labels)
 
     @classmethod
     def from_classes(cls, frame: pd.DataFrame, classes: ArrayLike) -> Self:
-        """Number named classes from 1, by falling size."""
+        """Make a cohort from named classes, which are numbered from 1 by falling size.
+
+        Parameters
+        ----------
+        frame
+            DataFrame The features.
+        classes
+            Array-like Each patient's class.
+
+        Returns
+        -------
+        Cohort
+            The features and their labels.
+        """
         codes = np.unique(classes, return_inverse=True)[1]
         return cls(frame.reset_index(drop=True), by_falling_size(codes + 1))
 
@@ -68,6 +96,16 @@ def breast_cancer() -> Cohort:
     """30 measurements of cell nuclei in 569 breast masses: 1 is benign, 2 malignant.
 
     The Wisconsin diagnostic data of Wolberg, Street and Mangasarian, as scikit-learn ships it.
+
+    Returns
+    -------
+    Cohort
+        The measurements and the diagnoses.
+
+    References
+    ----------
+    .. [1] Street, W. N., Wolberg, W. H. and Mangasarian, O. L. (1993). Nuclear feature extraction
+       for breast tumor diagnosis. Proceedings of SPIE 1905, 861-870.
     """
     from sklearn.datasets import load_breast_cancer
 
@@ -136,14 +174,16 @@ def record(traits: FloatArray, margins: Sequence[Margin], rng: Generator) -> lis
     return [margin(trait, rng) for trait, margin in zip(traits.T, cycle(margins))]
 
 
-def blank(column: np.ndarray, gaps: BoolArray) -> np.ndarray:
-    """The column with NaN in its gaps."""
-    return np.where(gaps, np.nan, column) if gaps.any() else column
+def blank(column: np.ndarray, missing: BoolArray) -> np.ndarray:
+    """The column with NaN where it is ``missing``."""
+    return np.where(missing, np.nan, column) if missing.any() else column
 
 
-def with_wild_rows(traits: FloatArray, share: float, rng: Generator) -> FloatArray:
+def with_outliers(traits: FloatArray, share: float, rng: Generator) -> FloatArray:
     """Scatter a share of the patients 3 to 6 SD in every trait, each in their own direction."""
     rows = rng.choice(len(traits), int(np.ceil(share * len(traits))), replace=False)
-    wild = traits.copy()
-    wild[rows] += rng.uniform(3, 6, (len(rows), 1)) * rng.standard_normal(wild[rows].shape)
-    return wild
+    scattered = traits.copy()
+    scattered[rows] += rng.uniform(3, 6, (len(rows), 1)) * rng.standard_normal(
+        scattered[rows].shape
+    )
+    return scattered

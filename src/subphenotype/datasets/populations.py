@@ -23,7 +23,7 @@ from subphenotype.datasets.cohort import (
     record,
     rounded,
     sign,
-    with_wild_rows,
+    with_outliers,
 )
 from subphenotype.model.base import require_choice, require_count
 
@@ -43,10 +43,24 @@ SHAPES = tuple(_CURVES)
 
 
 def without_subgroups(family: str, n: int = 500, p: int = 10, seed: int = 0) -> Cohort:
-    """One population of ``n`` patients and ``p`` columns, of a family in ``FAMILIES``.
+    """Simulate one population, with no subgroups.
 
-    The population's parameters vary with the seed. The ``wide`` family takes half as many
-    columns again as it has patients, unless ``p`` already exceeds ``n``.
+    Parameters
+    ----------
+    family : str
+        The kind of population: one of ``FAMILIES``, such as ``"skewed"`` or ``"likert"``.
+    n : int, default 500
+        The number of patients.
+    p : int, default 10
+        The number of columns. The ``"wide"`` family takes half as many columns again as it has
+        patients, unless ``p`` already exceeds ``n``.
+    seed : int, default 0
+        Seeds the population's parameters as well as its patients.
+
+    Returns
+    -------
+    Cohort
+        The features, with every label 1.
 
     Examples
     --------
@@ -118,7 +132,7 @@ def _nominal(n: int, p: int, rng: Generator) -> Columns:
 
 def _outliers(n: int, p: int, rng: Generator) -> Columns:
     """A few patients unlike anyone, and a few cells with a slipped decimal point."""
-    traits = with_wild_rows(_traits(n, p, rng)[0], rng.uniform(0.005, 0.03), rng)
+    traits = with_outliers(_traits(n, p, rng)[0], rng.uniform(0.005, 0.03), rng)
     values = np.column_stack(record(traits, [measurement], rng))
     slipped = rng.random(values.shape) < rng.uniform(0.001, 0.01)
     values[slipped] = np.round(values[slipped] * rng.choice([0.1, 10], slipped.sum()), 3)
@@ -151,7 +165,7 @@ def _compute(formula: str, parts: FloatArray, rng: Generator) -> np.ndarray:
 
 
 def _missing_at_random(n: int, p: int, rng: Generator) -> Columns:
-    """Gaps fall by chance, or by the value of the first column, which is always known."""
+    """Values are missing by chance, or by the first column, which is always known."""
     traits = _traits(n, p, rng)[0]
     known, *others = record(traits, _LABORATORY, rng)
     return [known] + [
@@ -169,9 +183,9 @@ def _missing_by_severity(n: int, p: int, rng: Generator) -> Columns:
 
     routine = max(2, round(0.4 * p))
     panels = [skipped() for _ in range(1 + p // 15)]
-    gaps = [rng.random(n) < rng.uniform(0, 0.05) for _ in range(routine)]
-    gaps += [skipped() if j % 3 == 2 else panels[j % len(panels)] for j in range(p - routine)]
-    return list(map(blank, record(traits, _LABORATORY, rng), gaps))
+    missing = [rng.random(n) < rng.uniform(0, 0.05) for _ in range(routine)]
+    missing += [skipped() if j % 3 == 2 else panels[j % len(panels)] for j in range(p - routine)]
+    return list(map(blank, record(traits, _LABORATORY, rng), missing))
 
 
 def _wide(n: int, p: int, rng: Generator) -> Columns:
@@ -202,10 +216,27 @@ FAMILIES = tuple(_BUILDERS)
 def continuum(
     shape: str, n: int = 500, p: int = 10, binary_columns: int = 0, seed: int = 0
 ) -> Cohort:
-    """A noisy curve, one of ``SHAPES``, in a random plane of ``p`` columns.
+    """Simulate patients along a noisy curve, in a random plane of ``p`` columns.
 
     Patients lie evenly along the curve or thin out towards its ends, so its density has no gap.
-    ``binary_columns`` more columns are unrelated to anything.
+
+    Parameters
+    ----------
+    shape : {"arc", "parabola", "s-curve", "horseshoe"}
+        The curve; ``SHAPES`` lists them.
+    n : int, default 500
+        The number of patients.
+    p : int, default 10
+        The number of continuous columns.
+    binary_columns : int, default 0
+        Further columns, which are binary and unrelated to anything.
+    seed : int, default 0
+        Seeds every random draw.
+
+    Returns
+    -------
+    Cohort
+        The features, with every label 1.
     """
     require_choice("shape", shape, SHAPES)
     require_count("binary_columns", binary_columns, at_least=0)

@@ -19,7 +19,7 @@ from subphenotype.datasets.cohort import (
     rating,
     record,
     sign,
-    with_wild_rows,
+    with_outliers,
 )
 from subphenotype.model.base import require_count
 
@@ -43,23 +43,47 @@ def with_subgroups(
     missing: float = 0.0,
     seed: int = 0,
 ) -> Cohort:
-    """Gaussian groups in random directions, the nearest two ``separation`` SDs apart.
+    """Simulate Gaussian groups in random directions, the nearest two ``separation`` SDs apart.
 
-    The separation is a Mahalanobis distance within groups, before outliers, skew, categories and
-    gaps blur it. The options combine freely.
+    The options combine freely.
 
     Parameters
     ----------
-    shares : the groups' relative sizes; equal by default.
-    elongation : the ratio of a group's longest axis to its shortest.
-    severity : the SD of an axis that raises every column and runs across the groups, as a
-        multiple of a column's own SD.
-    spread_ratio : the SD of the widest group over that of the tightest.
-    noise_columns : columns unrelated to the groups, after the ``p`` informative ones.
-    outliers : the share of patients scattered far from their group, whose label they keep.
-    skewed : whether the continuous columns are log-normal.
-    mixed : whether every second column is binary, ordinal or nominal.
-    missing : the share of cells that are blank, completely at random.
+    n : int, default 500
+        The number of patients.
+    p : int, default 10
+        The number of informative columns.
+    k : int, default 3
+        The number of groups.
+    separation : float, default 4.0
+        The Mahalanobis distance between the nearest two groups, before outliers, skew, categories
+        and missing values blur it.
+    shares : sequence of float, optional
+        The groups' relative sizes; equal by default.
+    elongation : float, default 1.0
+        The ratio of a group's longest axis to its shortest.
+    severity : float, default 0.0
+        The SD of an axis that raises every column and runs across the groups, as a multiple of a
+        column's own SD.
+    spread_ratio : float, default 1.0
+        The SD of the widest group over that of the tightest.
+    noise_columns : int, default 0
+        Columns unrelated to the groups, after the ``p`` informative ones.
+    outliers : float, default 0.0
+        The share of patients scattered far from their group, whose label they keep.
+    skewed : bool, default False
+        Whether the continuous columns are log-normal.
+    mixed : bool, default False
+        Whether every second column is binary, ordinal or nominal.
+    missing : float, default 0.0
+        The share of cells that are missing, completely at random.
+    seed : int, default 0
+        Seeds every random draw.
+
+    Returns
+    -------
+    Cohort
+        The features and the true groups.
 
     Examples
     --------
@@ -87,7 +111,7 @@ def with_subgroups(
     traits = np.hstack([traits, rng.standard_normal((n, noise_columns))])
     numeric = concentration if skewed else measurement
     margins = [numeric, sign, numeric, rating, numeric, category] if mixed else [numeric]
-    columns = record(with_wild_rows(traits, outliers, rng), margins, rng)
+    columns = record(with_outliers(traits, outliers, rng), margins, rng)
     return Cohort.from_columns((blank(c, rng.random(n) < missing) for c in columns), labels)
 
 
@@ -102,11 +126,32 @@ def latent_classes(
     missing: float = 0.0,
     seed: int = 0,
 ) -> Cohort:
-    """Categorical items that are independent within each of ``k`` classes.
+    """Simulate categorical items that are independent within each of ``k`` classes.
 
-    Each class has a typical answer to each item, which its patients give with probability
-    ``fidelity``; otherwise they give any other of the ``levels``. ``shares`` and ``missing`` are
-    as in :func:`with_subgroups`.
+    Parameters
+    ----------
+    n : int, default 500
+        The number of patients.
+    p : int, default 10
+        The number of items.
+    k : int, default 3
+        The number of classes.
+    levels : int, default 2
+        The number of answers to each item.
+    fidelity : float, default 0.85
+        The probability that a patient gives their class's typical answer to an item, and not any
+        other.
+    shares : sequence of float, optional
+        The groups' relative sizes; equal by default.
+    missing : float, default 0.0
+        The share of cells that are missing, completely at random.
+    seed : int, default 0
+        Seeds every random draw.
+
+    Returns
+    -------
+    Cohort
+        The features and the true groups.
     """
     rng = generator(seed, n, p)
     require_count("levels", levels, at_least=2)
@@ -129,7 +174,7 @@ def _labels(n: int, k: int, shares: Sequence[float] | None, rng: Generator) -> I
         f"shares must be {k} positive numbers, one for each of the k groups, not {shares!r}.",
     )
     sizes = np.diff(np.round(n * np.r_[0, weights.cumsum()] / weights.sum())).astype(int)
-    require(sizes.all(), f"{n} patients leave a group empty. Raise n or the smallest share.")
+    require(sizes.all(), f"{n} patients leave a group empty.", "Raise n or the smallest share.")
     return rng.permutation(np.repeat(np.arange(1, k + 1), sizes))
 
 
@@ -157,7 +202,7 @@ def _typical_answers(k: int, p: int, levels: int, rng: Generator) -> IntArray:
     tables = (tables + rng.integers(levels, size=(20, 1, p))) % levels
     a, b = np.triu_indices(k, 1)
     fewest_differences = (tables[:, a] != tables[:, b]).sum(axis=2).min(axis=1)
-    require(fewest_differences.any(), f"{p} items cannot tell {k} classes apart. Raise p.")
+    require(fewest_differences.any(), f"{p} items cannot tell {k} classes apart.", "Raise p.")
     return tables[fewest_differences.argmax()]
 
 

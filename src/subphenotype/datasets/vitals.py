@@ -30,7 +30,7 @@ _SEVERITY = np.array([0.4, 0.6, 0.5, -0.4, -0.4])  # loadings of the trait that 
 _PRESSURE = np.array([0.0, 0.0, 0.0, 0.6, 0.6])
 _SLOPE_SD, _NOISE_SD, _AUTOCORRELATION = 0.8, 0.7, 0.6
 _SKEW = 0.3  # the SD of a skewed channel's logarithm
-_TEMPERATURE_GAPS = 4  # it is blank as often as if it had this many chances to be
+_TEMPERATURE_CHANCES = 4  # it is blank as often as if it had this many chances to be
 _MIN_STAY = 2  # hours
 
 
@@ -44,20 +44,41 @@ def sepsis_vitals(
     irregular: bool = False,
     seed: int = 0,
 ) -> Cohort:
-    """Four groups shaped like those of Bhavani et al. (2023), labelled 1 to 4 for A to D.
+    """Simulate vital signs in the four groups of Bhavani and others (2023).
 
-    A is hot, with a fast heart and breathing and low pressure; B is milder, with high pressure;
-    C is cool and normal; D is cool, with the lowest pressure. Each patient has a level and a slope
-    of their own, and autocorrelated noise. The columns are ``patient`` (from 1, in the order of
-    the labels), ``hour`` (from 0) and five vital signs.
+    A is hot, with a fast heart and breathing and low pressure; B is milder, with high pressure; C
+    is cool and normal; D is cool, with the lowest pressure. Each patient has a level and a slope of
+    their own, and autocorrelated noise.
 
     Parameters
     ----------
-    separation : multiplies the differences between groups; at 1 the nearest are 4 to 5 SDs apart.
-    gaps : the share of readings that are blank. Temperature is blank more often: two thirds of
-        the time at 0.24.
-    dropout : the share of patients whose record ends early; the sicker, the sooner.
-    irregular : whether each patient has their own number of rows, at times of their own.
+    n : int, default 500
+        The number of patients.
+    hours : int, default 8
+        The length of the record, with a row every hour.
+    separation : float, default 1.0
+        Multiplies the differences between groups; at 1 the nearest are 4 to 5 SDs apart.
+    gaps : float, default 0.0
+        The share of readings that are missing. Temperature is missing more often: two thirds of the
+        time at 0.24.
+    dropout : float, default 0.0
+        The share of patients whose record ends early; the sicker, the sooner.
+    irregular : bool, default False
+        Whether each patient has their own number of rows, at times of their own.
+    seed : int, default 0
+        Seeds every random draw.
+
+    Returns
+    -------
+    Cohort
+        The columns are ``patient`` (from 1, in the order of the labels), ``hour`` (from 0) and five
+        vital signs. The labels are 1 to 4 for A to D.
+
+    References
+    ----------
+    .. [1] Bhavani, S. V. and others (2023). Comparison of time series clustering methods for
+       identifying novel subphenotypes of patients with infection. Journal of the American Medical
+       Informatics Association 30, 1158-1166.
 
     Examples
     --------
@@ -83,9 +104,30 @@ def vitals_without_subgroups(
     irregular: bool = False,
     seed: int = 0,
 ) -> Cohort:
-    """One population of patients with random levels and slopes, and autocorrelated noise.
+    """Simulate the vital signs of one population: random levels and slopes, and noise.
 
-    ``skewed`` makes every channel log-normal. The rest is as in :func:`sepsis_vitals`.
+    Parameters
+    ----------
+    n : int, default 500
+        The number of patients.
+    hours : int, default 8
+        The length of the record, with a row every hour.
+    skewed : bool, default False
+        Whether every channel is log-normal.
+    gaps : float, default 0.0
+        The share of readings that are missing. Temperature is missing more often: two thirds of the
+        time at 0.24.
+    dropout : float, default 0.0
+        The share of patients whose record ends early; the sicker, the sooner.
+    irregular : bool, default False
+        Whether each patient has their own number of rows, at times of their own.
+    seed : int, default 0
+        Seeds every random draw.
+
+    Returns
+    -------
+    Cohort
+        The columns of :func:`sepsis_vitals`, with every label 1.
     """
     rng = generator(seed, n, len(_CHANNELS))
     times = _times(n, hours, irregular, rng)
@@ -136,7 +178,7 @@ def _recorded(
     require(0 <= gaps < 1 and 0 <= dropout <= 1, "gaps and dropout are shares, from 0 to 1.")
     n, rows = times.shape
     values = _USUAL + _SPREAD * scores
-    chances = np.r_[_TEMPERATURE_GAPS, np.ones(len(_CHANNELS) - 1)]
+    chances = np.r_[_TEMPERATURE_CHANCES, np.ones(len(_CHANNELS) - 1)]
     values[rng.random(values.shape) > (1 - gaps) ** chances] = np.nan
     rank = np.argsort(np.argsort(-severity - rng.standard_normal(n))) / n
     leaves = _MIN_STAY + (np.nanmax(times) - _MIN_STAY) * rank / max(dropout, 1e-12)

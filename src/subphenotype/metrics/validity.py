@@ -98,6 +98,28 @@ def silhouette_widths(square: FloatArray, labels: IntArray) -> FloatArray:
     return widths
 
 
+def information_criteria(
+    log_likelihood: float, parameters: int, n: int, entropy: float
+) -> dict[str, float]:
+    """AIC, BIC and their relatives; lower is better.
+
+    ``entropy`` is ``-sum(posterior * log(posterior))`` over patients and classes.
+    """
+    deviance = -2 * log_likelihood
+    bic = deviance + parameters * log(n)
+    clc = deviance + 2 * entropy
+    return {
+        "aic": deviance + 2 * parameters,
+        "bic": bic,
+        "caic": bic + parameters,
+        "sabic": deviance + parameters * log((n + 2) / 24),
+        "kic": deviance + 3 * (parameters + 1),
+        "clc": clc,
+        "icl": bic + 2 * entropy,
+        "awe": clc + 2 * parameters * (1.5 + log(n)),
+    }
+
+
 def _members(labels: IntArray) -> list[IntArray]:
     order = np.flatnonzero(labels > NOISE)
     order = order[np.argsort(labels[order], kind="stable")]
@@ -140,22 +162,3 @@ def _compare_pairs(rows: DistanceRows, sizes: IntArray) -> tuple[FloatArray, flo
                 other = np.delete(totals / sizes, cluster, axis=1).min(axis=1)
                 widths[part] = (other - own) / np.maximum(np.maximum(own, other), 1e-300)
     return widths, separation, diameter
-
-
-def information_criteria(
-    log_likelihood: float, parameters: int, n: int, entropy: float
-) -> dict[str, float]:
-    """``entropy`` is ``-sum(posterior * log(posterior))`` over patients and classes."""
-    deviance = -2 * log_likelihood
-    bic = deviance + parameters * log(n)
-    clc = deviance + 2 * entropy
-    return {
-        "aic": deviance + 2 * parameters,
-        "bic": bic,
-        "caic": bic + parameters,
-        "sabic": deviance + parameters * log((n + 2) / 24),
-        "kic": deviance + 3 * (parameters + 1),
-        "clc": clc,
-        "icl": bic + 2 * entropy,
-        "awe": clc + 2 * parameters * (1.5 + log(n)),
-    }

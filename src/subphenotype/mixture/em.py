@@ -171,8 +171,8 @@ class EM:
                 state, longest = state.take(going), longest[going]
         if not finished:
             raise FitError(
-                "In every start a component collapsed onto too few distinct patients. "
-                "Choose a smaller k or a simpler covariance, or set rounding=True for tied values."
+                "In every start a component collapsed onto too few distinct patients.",
+                "Choose a smaller k or a simpler covariance, or set rounding=True for tied values.",
             )
         maxima = np.array([state.log_likelihood[0] for state in finished])
         return finished[maxima.argmax()], int(np.sum(maxima > best - _SAME_MAXIMUM))

@@ -1,4 +1,4 @@
-"""A fitted mixture, as a rule for placing patients."""
+"""A fitted mixture, which places patients by their posterior probabilities."""
 
 from dataclasses import dataclass
 from math import prod
@@ -28,10 +28,14 @@ class Mixture(FittedClusterer):
 
     Attributes
     ----------
-    shares : each component's prior probability.
-    parts : the distributions, which are independent within a component.
-    log_likelihood : the maximum on the training patients.
-    recurrences : how many starts reached it.
+    shares
+        Each component's prior probability.
+    parts
+        The distributions, which are independent within a component.
+    log_likelihood
+        The maximum on the training patients.
+    recurrences
+        How many starts reached it.
     """
 
     shares: Annotated[FloatArray, Shape("components")]
@@ -73,7 +77,7 @@ class Mixture(FittedClusterer):
         return self.evaluate(values)[0].T
 
     def simulate(self, like: Any, rng: np.random.Generator) -> Any:
-        """A cohort drawn from the mixture, with the size and the gaps of ``like``."""
+        """A cohort drawn from the mixture, with the size and the missing values of ``like``."""
         components = rng.choice(len(self.shares), len(like), p=self.shares)
         values = like.values.copy()
         for part in self.parts:

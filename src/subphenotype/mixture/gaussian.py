@@ -28,9 +28,12 @@ class GaussianDesign(Stored):
 
     Attributes
     ----------
-    blur : the variance by which each column's values are uncertain, as from rounding.
-    tails : the degrees of freedom of Student components; infinite for Gaussian ones.
-    flat : the directions in which the whole cohort is constant, which are no collapse.
+    blur
+        The variance by which each column's values are uncertain, as from rounding.
+    tails
+        The degrees of freedom of Student components; infinite for Gaussian ones.
+    flat
+        The directions in which the whole cohort is constant, which are no collapse.
     """
 
     covariance: Covariance

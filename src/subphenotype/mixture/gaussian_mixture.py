@@ -22,7 +22,7 @@ from subphenotype.preprocessing.scaling import mean_and_sd, scaled
 from subphenotype.preprocessing.transform import Needs
 
 _MIN_BLUR = 0.004
-_MAX_PATIENTS = 20_000  # enough to see how a column was rounded
+_MAX_ROUNDING_PATIENTS = 20_000  # enough to see how a column was rounded
 _PEAK_DENSITY = 0.4  # of a standard normal
 MAX_CORRELATED = 500  # columns; a full covariance costs their cube
 
@@ -43,19 +43,19 @@ def choose_form(
     diagonal = covariance[2] == "I"
     if not diagonal and p >= min(n, MAX_CORRELATED):
         raise FitError(
-            f"{p:,} columns are too many for a full covariance with {n:,} patients. "
-            "Use covariance VVI or EEI, or the method pca-gmm."
+            f"{p:,} columns are too many for a full covariance with {n:,} patients.",
+            "Use covariance VVI or EEI, or the method pca-gmm.",
         )
     centre, scale = mean_and_sd(table.values)
     scores = scaled(table.values, centre, scale)
     blur = np.zeros(p)
     if rounding:
-        sample = scores[sample_rows(n, _MAX_PATIENTS, np.random.default_rng(0))]
+        sample = scores[sample_rows(n, _MAX_ROUNDING_PATIENTS, np.random.default_rng(0))]
         blur = np.array([rounding_variance(column) for column in sample.T]) + _MIN_BLUR
     missing, observed = np.isnan(scores), zero_filled(scores)
     variances = np.einsum("ij,ij->j", observed, observed) / n
     if not diagonal:
-        # EM carries a gap's blur forward, so only the observed share of it is added each step.
+        # EM carries a missing value's blur forward, so each step adds only the observed share.
         blur *= 1 - missing.mean(axis=0)
         if 0 < p < len(complete := scores[~missing.any(axis=1)]):
             variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(complete.T)))
@@ -84,12 +84,29 @@ class GaussianMixture(Clusterer):
 
     Parameters
     ----------
-    covariance : ``"EEI"`` (shared diagonal), ``"VVI"`` (diagonal), ``"EEE"`` (shared) or
-        ``"VVV"`` (free), as in mclust. Unset, the best by BIC of those with fewer parameters
-        than there are patients.
-    rounding : allow for the rounding of values, so that no component can settle on tied ones.
-    tails : degrees of freedom, for Student components that outliers do not distort.
-    tolerance : EM stops when a cycle gains less log-likelihood than this per patient.
+    k : int, default 2
+        The number of clusters.
+    covariance : {"EEI", "VVI", "EEE", "VVV"}, optional
+        Shared diagonal, diagonal, shared or free, by mclust's names. By default, the best by BIC of
+        those with fewer parameters than there are patients.
+    starts : int, default 6
+        The number of k-means partitions from which EM starts.
+    rounding : bool, default False
+        Whether to allow for the rounding of values, so that no component can settle on tied ones.
+    tails : float, optional
+        Degrees of freedom, above 2, for Student components, which outliers do not distort. By
+        default the components are Gaussian.
+    tolerance : float, default 1e-6
+        EM stops when a cycle gains less log-likelihood than this per patient.
+
+    References
+    ----------
+    .. [1] Dempster, A. P., Laird, N. M. and Rubin, D. B. (1977). Maximum likelihood from incomplete
+       data via the EM algorithm. Journal of the Royal Statistical Society B 39, 1-38.
+    .. [2] McLachlan, G. J. and Peel, D. (2000). Finite Mixture Models. Wiley.
+    .. [3] Scrucca, L., Fop, M., Murphy, T. B. and Raftery, A. E. (2016). mclust 5: clustering,
+       classification and density estimation using Gaussian finite mixture models. The R Journal 8,
+       289-317.
     """
 
     k: int = 2
@@ -116,7 +133,7 @@ class GaussianMixture(Clusterer):
         columns = self.gaussian_columns(data.schema)
 
         def fit(covariance: Covariance) -> Mixture:
-            """The starts compete on a sample with its gaps filled; the winner meets the data."""
+            """The starts compete on a roughly imputed sample; the best is finished on everyone."""
             form = choose_form(data.select(columns), covariance, self.rounding, self.tails)
             values = sample.values if form.diagonal else roughly_filled(sample.values, columns, rng)
             state, recurrences = self._compete(values, data.schema, form, memberships)
@@ -131,7 +148,7 @@ class GaussianMixture(Clusterer):
                     state, _ = em.converge(state, 1, self.tolerance)
             return Mixture.from_state(state, recurrences)
 
-        forms = get_args(Covariance)[: None if len(columns) else 1]
+        forms = get_args(Covariance) if len(columns) else ("EEI",)
         fits = list(map(tolerant(fit), [self.covariance] if self.covariance else forms))
         if isinstance(fits[0], Failure) and all(isinstance(fit, Failure) for fit in fits):
             raise FitError(fits[0].reason)
@@ -184,8 +201,29 @@ class GaussianMixture(Clusterer):
 class MixedMixture(GaussianMixture):
     """Gaussian, categorical and count columns in one likelihood, which skips missing values.
 
-    ``covariance`` applies to the continuous columns, and with ``rounding`` to ordinal ones of
-    four or more levels as well. The other columns are independent within a class.
+    Counts are negative binomial. Categorical and count columns are independent within a class.
+
+    Parameters
+    ----------
+    k : int, default 2
+        The number of clusters.
+    covariance : {"EEI", "VVI", "EEE", "VVV"}, optional
+        That of the Gaussian columns. Shared diagonal, diagonal, shared or free, by mclust's names.
+        By default, the best by BIC of those with fewer parameters than there are patients.
+    starts : int, default 6
+        The number of k-means partitions from which EM starts.
+    rounding : bool, default False
+        Whether to allow for the rounding of values, so that no component can settle on tied ones.
+        Ordinal columns of four or more levels are then Gaussian too.
+    tails : float, optional
+        Degrees of freedom, above 2, for Student components, which outliers do not distort. By
+        default the components are Gaussian.
+    tolerance : float, default 1e-6
+        EM stops when a cycle gains less log-likelihood than this per patient.
+
+    References
+    ----------
+    .. [1] McLachlan, G. J. and Peel, D. (2000). Finite Mixture Models. Wiley.
     """
 
     needs = Needs(kinds=ANY_KIND, complete=False, weights="refused")

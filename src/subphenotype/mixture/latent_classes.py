@@ -20,7 +20,26 @@ from subphenotype.preprocessing.transform import Needs
 
 @dataclass(frozen=True)
 class LatentClasses(Clusterer):
-    """Categorical items that are independent within a class. Equal answers are fitted once."""
+    """Latent class analysis: categorical items that are independent within each class.
+
+    Unanswered items drop out of the likelihood. :func:`local_independence` checks the model's
+    assumption.
+
+    Parameters
+    ----------
+    k : int, default 2
+        The number of classes.
+    starts : int, default 20
+        The number of random starts. The metric ``recurrences`` says how many reached the highest
+        likelihood.
+    tolerance : float, default 1e-10
+        EM stops when a cycle gains less log-likelihood than this per patient.
+
+    References
+    ----------
+    .. [1] Goodman, L. A. (1974). Exploratory latent structure analysis using both identifiable and
+       unidentifiable models. Biometrika 61, 215-231.
+    """
 
     k: int = 2
     starts: int = 20

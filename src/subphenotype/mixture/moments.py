@@ -40,20 +40,6 @@ def moments_for(scores: FloatArray, *, diagonal: bool) -> "Diagonal | Products |
     return Conditional(scores)
 
 
-def _pool(array: FloatArray, starts: int, shared: bool) -> FloatArray:
-    """Sum a per-component array within each start, if the covariance is shared."""
-    return array.reshape(starts, -1, *array.shape[1:]).sum(axis=1) if shared else array
-
-
-@cache
-def _pairs(p: int) -> tuple[IntArray, IntArray, IntArray]:
-    """Each pair's two columns, and the (p, p) number of the pair that two columns make."""
-    a, b = np.triu_indices(p)
-    pair = np.empty((p, p), dtype=np.intp)
-    pair[a, b] = pair[b, a] = np.arange(len(a))
-    return a, b, pair
-
-
 class Diagonal:
     """Independent columns: a missing value drops out of every sum."""
 
@@ -193,3 +179,17 @@ class Conditional:
             blurred[c] = np.diagonal(precision) @ blur
             missing.append((deviations.ravel()[self.cells] + mean[self.cell_columns], conditional))
         return distances, log_determinants, blurred, missing
+
+
+def _pool(array: FloatArray, starts: int, shared: bool) -> FloatArray:
+    """Sum a per-component array within each start, if the covariance is shared."""
+    return array.reshape(starts, -1, *array.shape[1:]).sum(axis=1) if shared else array
+
+
+@cache
+def _pairs(p: int) -> tuple[IntArray, IntArray, IntArray]:
+    """Each pair's two columns, and the (p, p) number of the pair that two columns make."""
+    a, b = np.triu_indices(p)
+    pair = np.empty((p, p), dtype=np.intp)
+    pair[a, b] = pair[b, a] = np.arange(len(a))
+    return a, b, pair

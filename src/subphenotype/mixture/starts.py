@@ -83,9 +83,9 @@ def random_starts(
 
 
 def roughly_filled(values: FloatArray, columns: IntArray, rng: np.random.Generator) -> FloatArray:
-    """``values`` with the gaps in ``columns`` guessed at; the same array if there are none.
+    """``values`` with ``columns`` roughly imputed; the same array if those are complete.
 
-    A little noise keeps the patients who share a gap off the plane of its regression.
+    A little noise keeps the patients who lack the same value off the plane of its regression.
     """
     if not np.isnan(values[:, columns]).any():
         return values

@@ -69,12 +69,6 @@ def eigen(products: FloatArray) -> tuple[FloatArray, FloatArray]:
     return np.maximum(values[::-1], 0), np.ascontiguousarray(vectors[:, ::-1])
 
 
-def _nonzero_eigen(products: FloatArray) -> tuple[FloatArray, FloatArray]:
-    values, vectors = eigen(products)
-    kept = np.flatnonzero(values > _RANK_TOLERANCE * values[0])
-    return values[kept], vectors[:, kept]
-
-
 def spectrum(points: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Scores and variances of every component, largest first, from the smaller Gram matrix.
 
@@ -94,7 +88,7 @@ def principal_coordinates(pairs: Pairwise) -> FloatArray:
     from scipy.linalg import eigh
 
     n = len(pairs)
-    require(n > 2, f"A matrix of {n} patients cannot hold subgroups. Add patients.")
+    require(n > 2, f"A matrix of {n} patients cannot hold subgroups.", "Add patients.")
     landmarks = row_order(pairs)[sample_rows(n, _LANDMARKS, np.random.default_rng(0))]
 
     def squares(rows: np.ndarray) -> FloatArray:
@@ -112,8 +106,14 @@ def principal_coordinates(pairs: Pairwise) -> FloatArray:
     count = max(np.sum(values >= _MIN_SHARE * values[0]), 2)
     require(
         values[1] > 1e-9 * values[0],
-        "These distances lay the patients on one line, and subgroups need two dimensions. "
+        "These distances lay the patients on one line, and subgroups need two dimensions.",
         "Compare the patients on more than one feature.",
     )
     weights = axes[:, :count] * np.sqrt(m / values[0] / values[:count]) / 2
     return np.vstack([(means - squares(np.arange(n)[rows])) @ weights for rows in row_blocks(n, m)])
+
+
+def _nonzero_eigen(products: FloatArray) -> tuple[FloatArray, FloatArray]:
+    values, vectors = eigen(products)
+    kept = np.flatnonzero(values > _RANK_TOLERANCE * values[0])
+    return values[kept], vectors[:, kept]

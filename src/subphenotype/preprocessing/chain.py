@@ -19,7 +19,7 @@ from subphenotype.preprocessing.transform import FittedTransform, Quantizer
 
 @dataclass(frozen=True, eq=False)
 class Chain(FittedClusterer):
-    """A pipeline's fitted steps and the rule that follows them."""
+    """A pipeline's fitted transforms (``mappings``) and its ``last`` step, the clusterer."""
 
     mappings: tuple[FittedTransform, ...]
     last: FittedClusterer
@@ -30,7 +30,7 @@ class Chain(FittedClusterer):
 
     @property
     def embeds_patients(self) -> bool:
-        in_steps = any(mapping.embeds_patients for mapping in self.mappings)
+        in_steps = any(fitted.embeds_patients for fitted in self.mappings)
         return in_steps or (self.last.embeds_patients and not self._quantized)
 
     @property
@@ -40,19 +40,19 @@ class Chain(FittedClusterer):
 
     @property
     def node_sizes(self) -> IntArray | None:
-        maps = [mapping for mapping in self.mappings if isinstance(mapping, NodeMap)]
+        maps = [fitted for fitted in self.mappings if isinstance(fitted, NodeMap)]
         return maps[-1].occupancy if maps else None
 
     def learned_from(self, training: Data) -> Any:
         """The rows that the clusterer was fitted to: the patients transformed, or a map's nodes."""
-        for mapping in self.mappings:
-            training = to_learn_from(mapping, training)
+        for fitted in self.mappings:
+            training = to_learn_from(fitted, training)
         return training
 
     def transform(self, data: Data) -> Any:
         """The patients as the clusterer sees them."""
-        for mapping in self.mappings:
-            data = mapping.apply(data)
+        for fitted in self.mappings:
+            data = fitted.apply(data)
         return data
 
     def label(self, data: Data) -> IntArray:
@@ -61,10 +61,10 @@ class Chain(FittedClusterer):
     def locate(self, data: Data) -> Placement:
         seen: Any = data
         distance = None
-        for mapping in self.mappings:
-            if isinstance(mapping, Quantizer):
-                distance = mapping.distance(seen)
-            seen = mapping.apply(seen)
+        for fitted in self.mappings:
+            if isinstance(fitted, Quantizer):
+                distance = fitted.distance(seen)
+            seen = fitted.apply(seen)
         placement = self.last.place(seen)
         return placement if distance is None else replace(placement, distance=distance)
 
@@ -72,11 +72,11 @@ class Chain(FittedClusterer):
         placement = self.locate(data)
         if placement.probability is not None:
             return placement
-        for at, mapping in enumerate(self.mappings):
-            if isinstance(mapping, Imputer):
-                gapped = Chain(self.mappings[:at], self.last).transform(data)
+        for at, fitted in enumerate(self.mappings):
+            if isinstance(fitted, Imputer):
+                incomplete = Chain(self.mappings[:at], self.last).transform(data)
                 rest = Chain(self.mappings[at + 1 :], self.last.thinned())
-                return _with_agreement(placement, gapped, mapping, rest)
+                return _with_agreement(placement, incomplete, fitted, rest)
         return placement
 
     def training_labels(self, placed: IntArray) -> IntArray:
@@ -87,10 +87,10 @@ class Chain(FittedClusterer):
 
     def diagnostics(self, data: Any, labels: IntArray) -> dict[str, np.ndarray]:
         columns = {}
-        for mapping in self.mappings:
-            if isinstance(mapping, NodeMap):
-                columns["node"] = mapping.best_nodes(data)[1] + 1
-            data = mapping.apply(data)
+        for fitted in self.mappings:
+            if isinstance(fitted, NodeMap):
+                columns["node"] = fitted.best_nodes(data)[1] + 1
+            data = fitted.apply(data)
         return columns | self.last.diagnostics(data, labels)
 
     def measure(self, data: Data, labels: IntArray) -> dict[str, float]:
@@ -103,19 +103,19 @@ class Chain(FittedClusterer):
         last = self.last
         if last.embeds_patients and not self._quantized:
             last = last.without_patients(self.transform(data), labels)
-        return Chain(tuple(mapping.without_patients() for mapping in self.mappings), last)
+        return Chain(tuple(fitted.without_patients() for fitted in self.mappings), last)
 
     def remarks(self, data: Data) -> list[np.ndarray]:
-        each = (mapping.remarks(data) for mapping in self.mappings)
+        each = (fitted.remarks(data) for fitted in self.mappings)
         return [remarks for remarks in each if remarks is not None] + self.last.remarks(data)
 
     @property
     def _quantized(self) -> bool:
-        return any(isinstance(mapping, Quantizer) for mapping in self.mappings)
+        return any(isinstance(fitted, Quantizer) for fitted in self.mappings)
 
 
 def chain_of(model: Model) -> Chain:
-    """The model's fitted steps; a bare rule is a chain with none."""
+    """The model's fitted steps; a bare clusterer is a chain with none."""
     return model.rule if isinstance(model.rule, Chain) else Chain((), model.rule)
 
 
@@ -124,22 +124,9 @@ def clusterers_view(model: Model, training: Data) -> Any:
     return chain_of(model).learned_from(training.take(model.method.can_place(training)))
 
 
-def to_learn_from(mapping: FittedTransform, data: Data) -> Data:
+def to_learn_from(fitted: FittedTransform, data: Data) -> Data:
     """What the next step is fitted to."""
-    return mapping.codebook if isinstance(mapping, Quantizer) else mapping.apply(data)
-
-
-def _with_agreement(
-    placement: Placement, table: Table, imputer: Imputer, rest: FittedClusterer
-) -> Placement:
-    """Give each patient the share of imputations that lead to their cluster."""
-    rows = np.flatnonzero(np.isnan(table.values).any(axis=1))
-    probability = np.ones(len(table))
-    if len(rows):
-        votes = [rest.label(drawn) for drawn in imputer.draws(table.take(rows))]
-        probability[rows] = np.mean(votes == placement.labels[rows], axis=0)
-    uncertain = placement.uncertain | (probability < SURE_PROBABILITY)
-    return replace(placement, probability=probability, uncertain=uncertain)
+    return fitted.codebook if isinstance(fitted, Quantizer) else fitted.apply(data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,3 +141,16 @@ class PartialChain(Chain):
     @property
     def k(self) -> int:
         return self.clusters
+
+
+def _with_agreement(
+    placement: Placement, table: Table, imputer: Imputer, rest: FittedClusterer
+) -> Placement:
+    """Give each patient the share of imputations that lead to their cluster."""
+    rows = np.flatnonzero(np.isnan(table.values).any(axis=1))
+    probability = np.ones(len(table))
+    if len(rows):
+        votes = [rest.label(drawn) for drawn in imputer.draws(table.take(rows))]
+        probability[rows] = np.mean(votes == placement.labels[rows], axis=0)
+    uncertain = placement.uncertain | (probability < SURE_PROBABILITY)
+    return replace(placement, probability=probability, uncertain=uncertain)

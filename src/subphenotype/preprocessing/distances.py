@@ -35,10 +35,32 @@ def pairwise(
 ) -> Pairwise:
     """The distances between a cohort's patients, computed when first needed.
 
-    ``metric`` is ``"gower"`` (the default), ``"euclidean"``, ``"manhattan"``, ``"cosine"`` or
-    ``"correlation"``. Only Gower's scales the columns, and only it takes gaps and nominal columns.
-    For trajectories it is ``"dtw"``, with the ``step`` and ``band`` of :class:`Warping`.
-    A patient who lacks a channel has NaN distances, with the reason in ``exclusions``.
+    Parameters
+    ----------
+    data : Table, Trajectories or DataFrame
+        The patients.
+    metric : {"gower", "euclidean", "manhattan", "cosine", "correlation", "dtw"}, optional
+        For a table the default is ``"gower"``, which alone scales the columns and takes missing
+        values and nominal columns. For trajectories it is ``"dtw"``.
+    step : {"symmetric2", "symmetric1", "squared"}, default "symmetric2"
+        The step pattern of the warping. ``"symmetric2"`` counts a diagonal move twice and
+        ``"symmetric1"`` once; ``"squared"`` is the root of the least sum of squared costs.
+    band : int, optional
+        How many steps apart two matched readings may be, beyond the series' difference in length.
+        By default there is no limit.
+
+    Returns
+    -------
+    Pairwise
+        The distances. Under DTW, a patient who lacks a channel has NaN distances, with the reason
+        in ``exclusions``.
+
+    References
+    ----------
+    .. [1] Gower, J. C. (1971). A general coefficient of similarity and some of its properties.
+       Biometrics 27, 857-871.
+    .. [2] Sakoe, H. and Chiba, S. (1978). Dynamic programming algorithm optimization for spoken
+       word recognition. IEEE Transactions on Acoustics, Speech, and Signal Processing 26, 43-49.
 
     Examples
     --------
@@ -94,9 +116,15 @@ class TableDistance(FittedTransform):
 class Gower(Transform):
     """Gower's (1971) distance: the weighted mean difference over the features both patients have.
 
-    A measurement differs by its gap over the training range, an ordinal column by its steps
-    over the whole scale, and any other by 0 or 1. Two patients with no feature in common are at
-    distance 1, the largest in training. A new patient beyond the training range can be further.
+    A measurement's difference is divided by its training range, and an ordinal column's steps by
+    those of its whole scale. Any other column differs by 0 or 1. Two patients with no feature in
+    common are at distance 1, the largest in training. A new patient beyond the training range can
+    be further.
+
+    References
+    ----------
+    .. [1] Gower, J. C. (1971). A general coefficient of similarity and some of its properties.
+       Biometrics 27, 857-871.
     """
 
     needs = Needs(kinds=ANY_KIND, complete=False, weights="own")
@@ -128,7 +156,7 @@ class GowerDistance(TableDistance):
         return _gower(new, reference, self.ranges, self.schema.weights)
 
     def to_means(self, new: FloatArray, means: FloatArray) -> FloatArray:
-        # Half the summed gap between indicators and shares is the chance of a mismatch.
+        # Half the summed difference between indicators and shares is the chance of a mismatch.
         layout = Indicators.of(self.schema)
         parts = np.bincount(layout.source)[layout.source]
         ranges = np.where(layout.is_indicator, 2 / parts, self.ranges[layout.source])
@@ -147,8 +175,11 @@ class GowerDistance(TableDistance):
 class Distance(Transform):
     """A distance between rows of numbers, as they are: standardise them first.
 
-    ``"cosine"`` and ``"correlation"`` are 1 minus that similarity. A row with no direction is
-    at distance 1 from every row that has one.
+    Parameters
+    ----------
+    metric : {"euclidean", "manhattan", "cosine", "correlation"}, default "euclidean"
+        ``"cosine"`` and ``"correlation"`` are 1 minus that similarity. Under them, a row with no
+        direction is at distance 1 from every row that has one.
     """
 
     metric: Metric = "euclidean"
@@ -179,13 +210,14 @@ class NumericDistance(TableDistance):
         return 1.0 if self.metric in ("cosine", "correlation") else None
 
     def require_numbers(self, values: FloatArray) -> None:
-        """Refuse gaps and nominal columns."""
+        """Refuse missing values and nominal columns."""
         require_width(values, len(self.schema))
         unusable = np.isnan(values).any(axis=0) | self.schema.of_kind([Kind.NOMINAL])
         if unusable.any():
             raise InputError(
                 f"The {self.metric} distance cannot use nominal or incomplete columns: "
-                f'{quoted(np.array(self.schema.names)[unusable])}. Use metric="gower".'
+                f"{quoted(np.array(self.schema.names)[unusable])}.",
+                'Use metric="gower".',
             )
 
     def compare(self, new: FloatArray, reference: FloatArray) -> FloatArray:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
-from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.errors import InputError, option, quoted, require
 from subphenotype.core.executor import Failure, run, spawn, tolerant
 from subphenotype.data.base import Data
 from subphenotype.data.eligibility import Missing
@@ -48,8 +48,17 @@ class Clusterer(Method):
 class Pipeline(Method):
     """Transforms followed by a clusterer. Every fit learns all of them anew.
 
-    A frozen imputer goes before the first step that needs complete data. With
-    ``missing="drop"``, incomplete patients are left unassigned instead.
+    Parameters
+    ----------
+    transforms : sequence of Transform
+        The steps before the clusterer, in order, such as ``[Standardize(), PCA()]``.
+    clusterer : Clusterer
+        The last step, such as ``KMeans(k=3)``.
+    missing : {"use", "drop"}, default "use"
+        With ``"use"``, :class:`Impute` goes before the first step that needs complete data. With
+        ``"drop"``, incomplete patients are left unassigned.
+    name : str, optional
+        What tables and messages call the method. By default, the steps' names joined by ``+``.
 
     Examples
     --------
@@ -93,7 +102,8 @@ class Pipeline(Method):
         shared = sorted(self._shared_settings & settings.keys())
         require(
             not shared,
-            f"More than one step of {self.title} has the setting {quoted(shared)}. Give it to "
+            f"More than one step of {self.title} has the setting {quoted(shared)}.",
+            "Give it to "
             "the step that you mean, as in Pipeline([MCA(), PCA(variance=0.9)], KMeans()).",
         )
         self.require_settings(settings)
@@ -132,29 +142,29 @@ class Pipeline(Method):
         """The fitted transforms, and what they leave for the clusterer to learn from."""
         mappings: list[FittedTransform] = []
 
-        def advance(mapping: FittedTransform) -> None:
+        def advance(fitted: FittedTransform) -> None:
             nonlocal data
-            mappings.append(mapping)
-            data = to_learn_from(mapping, data)
+            mappings.append(fitted)
+            data = to_learn_from(fitted, data)
 
         self.require_form(data)
-        may_have_gaps = self.missing == "use"  # new patients may, even if these have none
+        may_be_incomplete = self.missing == "use"  # new patients may, even if these have none
         for step in self.steps:
             compared = isinstance(data, Pairwise) and self.clusterer.needs.distances
             if isinstance(step, Standardize) and (compared or self.clusterer.needs.unscaled):
                 continue
             require(
                 step.needs.distances or not isinstance(data, Pairwise),
-                f"{type(step).__name__} needs features, not distances. "
+                f"{type(step).__name__} needs features, not distances.",
                 "PAM can use distances, as in the method gower-pam.",
             )
             if isinstance(data, Table):
                 self._require_usable(data.schema, step.needs)
-                if step.needs.complete and may_have_gaps:
+                if step.needs.complete and may_be_incomplete:
                     advance(Impute().learn(data, seed))
                 if step.needs.weights == "scaled" and (data.schema.weights != 1).any():
                     advance(Scaling.by_weights(data.schema))
-            may_have_gaps &= not (step.needs.complete or isinstance(step, Impute))
+            may_be_incomplete &= not (step.needs.complete or isinstance(step, Impute))
             if isinstance(step, Transform):
                 advance(step.learn(data, seed))
         return tuple(mappings), data
@@ -180,12 +190,17 @@ class Pipeline(Method):
                 f"{self.title} takes one row per patient. For trajectories use dtw-pam, dtw-hc, "
                 "gbtm or growth-mixture.",
             )
-            require(self.missing == "use", "For trajectories, use --min-complete, not --missing.")
+            require(
+                self.missing == "use",
+                f"For trajectories, use {option('min_complete')}, not {option('missing')}.",
+                field="missing",
+            )
         else:
             require(
                 "only" not in forms,
-                f"{self.title} needs repeated measures. Name their time column with --time, or "
-                "use a method for one row per patient, such as kmeans, gmm or gower-pam.",
+                f"{self.title} needs repeated measures.",
+                f"Name their time column with {option('time')}, or use a method for one "
+                "row per patient, such as kmeans, gmm or gower-pam.",
             )
 
     def _require_usable(self, schema: Schema, needs: Needs) -> None:
@@ -194,18 +209,18 @@ class Pipeline(Method):
             fitting = "lca, mca-gmm" if schema.kinds <= CATEGORICAL else "mixed-mixture"
             raise InputError(
                 f"{self.title} cannot use {' or '.join(sorted({c.kind for c in refused}))} "
-                f"columns: {quoted(column.name for column in refused)}. Exclude them, or use a "
-                f"method that can: {fitting}, famd-kmeans or gower-pam."
+                f"columns: {quoted(column.name for column in refused)}.",
+                f"Exclude them, or use a method that can: {fitting}, famd-kmeans or gower-pam.",
             )
         require(
             needs.weights != "refused" or (schema.weights == 1).all(),
-            f"{self.title} cannot use column weights, since a likelihood ignores a column's "
-            "scale. Use a method that can: kmeans, famd-kmeans or gower-pam.",
+            f"{self.title} cannot use column weights, since a likelihood ignores a column's scale.",
+            "Use a method that can: kmeans, famd-kmeans or gower-pam.",
         )
 
 
 def shared_transforms_key(method: Method) -> Hashable:
-    """What is equal among the methods that can share their groundwork; ``None`` if it has none."""
+    """What is equal among the methods that can share fitted transforms; else ``None``."""
     if not isinstance(method, Pipeline) or method.quantizes:
         return None
     return repr((method.transforms, method.missing)), method.clusterer.needs

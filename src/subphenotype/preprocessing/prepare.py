@@ -1,4 +1,4 @@
-"""What a careful analyst does before clustering: logs, bounds on outliers, one scale."""
+"""Log transforms, winsorisation, and the encoding of mixed columns on one scale."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated
@@ -16,19 +16,20 @@ from subphenotype.preprocessing.transform import FittedTransform, Needs, Transfo
 
 SKEWED = 1.0
 _SHIFTS = (0.001, 0.03, 0.1, 0.3, 1.0)  # tried before the log, as shares of the column's mean
-_MAX_PATIENTS = 20_000
+_MAX_QUANTILE_PATIENTS = 20_000
 
 
 @dataclass(frozen=True)
 class Tame(Transform):
-    """Take logs of skewed, non-negative measurements, then bound every measurement's outliers.
+    """Log-transform skewed, non-negative measurements, then winsorise every measurement.
 
-    Skewness is judged with the wildest values set aside, so one typing error forces no log.
+    Skewness is judged with the most extreme values set aside, so one typing error forces no log.
 
     Parameters
     ----------
-    reach : how far beyond the 5th and 95th percentiles the bounds lie, as a share of the range
-        between them. Tight bounds pile a long tail into a bump that looks like a cluster.
+    reach : float, default 1.0
+        How far beyond the 5th and 95th percentiles the bounds lie, as a share of the range between
+        them. Tight bounds pile a long tail into a bump that looks like a cluster.
     """
 
     reach: float = 1.0
@@ -40,12 +41,14 @@ class Tame(Transform):
 
     @staticmethod
     def output(schema: Schema) -> Schema:
-        """The columns after taming: counts, which may be logged, become continuous."""
+        """The columns after this step: counts, which may be logged, become continuous."""
         columns = (replace(c, kind=Kind.CONTINUOUS) if c.kind is Kind.COUNT else c for c in schema)
         return Schema(tuple(columns))
 
     def learn(self, data: Table, seed: int) -> "Winsorization":
-        values = data.values[sample_rows(len(data), _MAX_PATIENTS, np.random.default_rng(seed))]
+        values = data.values[
+            sample_rows(len(data), _MAX_QUANTILE_PATIENTS, np.random.default_rng(seed))
+        ]
         measured = data.schema.of_kind(MEASURED)
         least, low, high = column_quantiles(values, np.array([0.005, 0.01, 0.99]))
         logged = measured & (least >= 0)
@@ -77,7 +80,9 @@ class Winsorization(FittedTransform):
 
     def describe(self) -> list[str]:
         logged = [c.title for c, shift in zip(self.schema, self.shifts, strict=True) if shift]
-        steps = [f"Skewed columns were put on a log scale: {listing(logged, 30)}."] * bool(logged)
+        steps = []
+        if logged:
+            steps.append(f"Skewed columns were put on a log scale: {listing(logged, 30)}.")
         if np.isfinite(self.low).any():
             steps.append("Values far outside their variable's 5th to 95th percentiles were capped.")
         return steps
@@ -118,8 +123,9 @@ class Encoding(FittedTransform):
         return data.with_values(self.scores(data.values), self.schema.derive(_encoded))
 
     def describe(self) -> list[str]:
-        nominal = ", and each nominal one was spread over its levels"
-        return [f"Columns were standardised{nominal * (Kind.NOMINAL in self.schema.kinds)}."]
+        if Kind.NOMINAL in self.schema.kinds:
+            return ["Columns were standardised, and each nominal one was spread over its levels."]
+        return ["Columns were standardised."]
 
 
 def prepared_points(table: Table) -> FloatArray:

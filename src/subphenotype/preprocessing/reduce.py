@@ -26,10 +26,14 @@ class Projection(FittedTransform):
 
     Attributes
     ----------
-    schema : the input columns.
-    spread : the kinds of column that become one indicator per level.
-    loadings : the covariance of each of :attr:`names`, as scaled, with each standardised score.
-    eigenvalues : the variance along every principal axis, kept or not, before any rotation.
+    schema
+        The input columns.
+    spread
+        The kinds of column that become one indicator per level.
+    loadings
+        The covariance of each of :attr:`names`, as scaled, with each standardised score.
+    eigenvalues
+        The variance along every principal axis, kept or not, before any rotation.
     """
 
     schema: Schema
@@ -110,7 +114,7 @@ class Reduction(Transform):
         blocks = ((block - centre) * stretch for block in _expanded(data, layout))
         squares, axes = principal_axes(blocks, n, len(centre))
         if not len(squares):
-            raise FitError("Every feature is constant in these patients. Choose other features.")
+            raise FitError("Every feature is constant in these patients.", "Choose other features.")
         reached = np.cumsum(squares) / squares.sum()
         kept = self.components or int(np.searchsorted(reached, self.variance - 1e-12)) + 1
         axes = axes[:, :kept] * signs(axes[:, :kept])
@@ -126,8 +130,20 @@ class Reduction(Transform):
 class PCA(Reduction):
     """Principal components. Columns are centred but not scaled: standardise them first.
 
-    With ``rotation="varimax"`` the scores are scaled to unit variance, then turned by the
-    varimax rotation of the loadings. With ``"none"`` they keep their own variances.
+    Parameters
+    ----------
+    variance : float, default 0.85
+        Keep the fewest components that explain this share of the variance.
+    components : int, optional
+        Keep at most this many components, whatever ``variance`` is.
+    rotation : {"varimax", "none"}, default "varimax"
+        With ``"varimax"`` the scores are scaled to unit variance, then turned by the varimax
+        rotation of the loadings. With ``"none"`` they keep their own variances.
+
+    References
+    ----------
+    .. [1] Kaiser, H. F. (1958). The varimax criterion for analytic rotation in factor analysis.
+       Psychometrika 23, 187-200.
     """
 
     rotation: Literal["varimax", "none"] = "varimax"
@@ -154,7 +170,17 @@ class PCA(Reduction):
 class MCA(Reduction):
     """Multiple correspondence analysis of the indicator matrix, in principal coordinates.
 
-    ``variance`` is a share of the uncorrected inertia (Greenacre, 2017).
+    Parameters
+    ----------
+    variance : float, default 0.75
+        Keep the fewest components that explain this share of the uncorrected inertia.
+    components : int, optional
+        Keep at most this many components, whatever ``variance`` is.
+
+    References
+    ----------
+    .. [1] Greenacre, M. (2017). Correspondence Analysis in Practice, 3rd edition. Chapman and
+       Hall/CRC.
     """
 
     variance: float = 0.75
@@ -172,6 +198,18 @@ class FAMD(Reduction):
     """Factor analysis of mixed data (Pagès, 2004), in principal coordinates.
 
     Nominal columns are scaled as in MCA. All others, ordinal ones too, are standardised.
+
+    Parameters
+    ----------
+    variance : float, default 0.85
+        Keep the fewest components that explain this share of the variance.
+    components : int, optional
+        Keep at most this many components, whatever ``variance`` is.
+
+    References
+    ----------
+    .. [1] Pagès, J. (2004). Analyse factorielle de données mixtes. Revue de Statistique Appliquée
+       52(4), 93-111.
     """
 
     needs = Needs(kinds=ANY_KIND, weights="own")

@@ -45,9 +45,13 @@ class Scaling(FittedTransform):
 
 @dataclass(frozen=True)
 class Standardize(Transform):
-    """Put columns on one scale: z-scores (sample SD), median and IQR, or ``"none"``.
+    """Put columns on one scale.
 
-    ``"auto"`` leaves columns as they are if they seem to share a unit, or else takes z-scores.
+    Parameters
+    ----------
+    scaling : {"z", "robust", "none", "auto"}, default "z"
+        ``"z"`` uses the mean and sample SD, and ``"robust"`` the median and IQR. ``"auto"`` leaves
+        the columns as they are if they seem to share a unit, and otherwise takes z-scores.
     """
 
     scaling: Literal["z", "robust", "none", "auto"] = "z"
@@ -73,16 +77,6 @@ class Standardize(Transform):
                 description="Columns were centred on their medians and scaled by their IQRs.",
             )
         return scaling
-
-
-def _as_continuous(schema: Schema) -> Schema:
-    return Schema(tuple(Column(c.name, label=c.label, weight=c.weight) for c in schema))
-
-
-def _share_a_unit(means: FloatArray, sds: FloatArray) -> bool:
-    """Judged without the most unusual 1% of columns at either end."""
-    low, high = np.quantile([means, sds], [0.01, 0.99], axis=1, method="nearest")
-    return bool(high[1] <= _ONE_UNIT * low[1] and high[0] - low[0] <= _ONE_UNIT * np.median(sds))
 
 
 def scaled(values: FloatArray, centre: FloatArray, scale: FloatArray) -> FloatArray:
@@ -123,8 +117,10 @@ class Indicators:
 
     Attributes
     ----------
-    source : for each output column, the input column that it comes from.
-    level : the level that it indicates, or -1 for a column that is passed through.
+    source
+        For each output column, the input column that it comes from.
+    level
+        The level that it indicates, or -1 for a column that is passed through.
     """
 
     source: IntArray
@@ -163,3 +159,13 @@ class Indicators:
         for run in self.runs:
             values[:, self.source[run.start]] = wide[:, run].argmax(axis=1)
         return values
+
+
+def _as_continuous(schema: Schema) -> Schema:
+    return Schema(tuple(Column(c.name, label=c.label, weight=c.weight) for c in schema))
+
+
+def _share_a_unit(means: FloatArray, sds: FloatArray) -> bool:
+    """Judged without the most unusual 1% of columns at either end."""
+    low, high = np.quantile([means, sds], [0.01, 0.99], axis=1, method="nearest")
+    return bool(high[1] <= _ONE_UNIT * low[1] and high[0] - low[0] <= _ONE_UNIT * np.median(sds))

@@ -21,7 +21,7 @@ from subphenotype.preprocessing.axes import principal_axes, signs
 from subphenotype.preprocessing.transform import Quantizer, Transform, require_width
 
 MAX_NODES = 2500
-_MAX_PATIENTS = 100_000
+_MAX_TRAINING_PATIENTS = 100_000
 _FINAL_RADIUS = 0.4  # in grid steps: the next node's patients count 4% as much as a node's own
 
 
@@ -32,6 +32,17 @@ class SOM(Transform):
     The map starts on the plane of the first two principal components. The next step clusters
     the vectors of the nodes that hold a patient, and each patient takes their best node's class.
     Every vector averages the weight of at least five patients, so none is a patient's row.
+
+    Parameters
+    ----------
+    grid : str, default "5x5"
+        The rows and columns of nodes; 2 to 2,500 nodes in all.
+    epochs : int, default 30
+        Passes over the patients, during which the neighbourhood of a node shrinks.
+
+    References
+    ----------
+    .. [1] Kohonen, T. (2013). Essentials of the self-organizing map. Neural Networks 37, 52-65.
     """
 
     grid: str = "5x5"
@@ -44,7 +55,9 @@ class SOM(Transform):
     def learn(self, data: Table, seed: int) -> "NodeMap":
         if len(data) < 2 * MIN_POOLED:
             raise FitError(f"A map needs at least {2 * MIN_POOLED} patients, not {len(data)}.")
-        values = data.values[sample_rows(len(data), _MAX_PATIENTS, np.random.default_rng(seed))]
+        values = data.values[
+            sample_rows(len(data), _MAX_TRAINING_PATIENTS, np.random.default_rng(seed))
+        ]
         centre = values.mean(axis=0)
         values -= centre
         positions = _hexagons(self.grid)
@@ -58,7 +71,7 @@ class SOM(Transform):
         nodes += centre
         occupancy = np.bincount(nearest(data.values, nodes, 1)[1][:, 0], minlength=len(nodes))
         if np.count_nonzero(occupancy) < 2:
-            raise FitError("Every patient falls on one node of the map. Cluster without a map.")
+            raise FitError("Every patient falls on one node of the map.", "Cluster without a map.")
         schema = Schema(tuple(Column(c.name, label=c.label) for c in data.schema))
         return NodeMap(self.grid, nodes, occupancy, schema)
 
@@ -127,7 +140,7 @@ def _principal_plane(centred: FloatArray, positions: FloatArray) -> FloatArray:
     """Nodes laid over the first two components, with the grid's longer side on the first."""
     squares, axes = principal_axes([centred], *centred.shape)
     if not len(squares):
-        raise FitError("Every feature is constant in these patients. Choose other features.")
+        raise FitError("Every feature is constant in these patients.", "Choose other features.")
     plane = axes[:, :2] * signs(axes[:, :2]) * np.sqrt(squares[:2] / len(centred))
     spread = positions.std(axis=0)
     standard = (positions - positions.mean(axis=0)) / np.where(spread > 1e-9, spread, 1)

@@ -20,13 +20,19 @@ class Needs:
 
     Attributes
     ----------
-    kinds : the kinds of column that the step can use.
-    complete : whether gaps must be imputed first.
-    weights : ``"scaled"`` to have weighted columns stretched first, ``"own"`` if the step
-        applies or passes on the weights itself, ``"refused"`` if they could have no effect.
-    distances : whether the step can take ``Pairwise`` distances in place of a table.
-    unscaled : whether the step scales columns itself, so that ``Standardize`` is passed over.
-    trajectories : whether the step takes ``Trajectories``: ``"never"``, ``"also"`` or ``"only"``.
+    kinds
+        The kinds of column that the step can use.
+    complete
+        Whether missing values must be imputed first.
+    weights
+        ``"scaled"`` to have weighted columns stretched first, ``"own"`` if the step applies or
+        passes on the weights itself, ``"refused"`` if they could have no effect.
+    distances
+        Whether the step can take ``Pairwise`` distances in place of a table.
+    unscaled
+        Whether the step scales columns itself, so that ``Standardize`` is passed over.
+    trajectories
+        Whether the step takes ``Trajectories``: ``"never"``, ``"also"`` or ``"only"``.
     """
 
     kinds: frozenset[Kind] = ORDERED
@@ -95,5 +101,6 @@ def require_width(values: FloatArray, width: int) -> None:
     require(
         values.shape[1:] == (width,),
         f"The model's steps do not fit together: one takes {width} columns but was given "
-        f"{values.shape[-1]}. Fit the model again, or get a fresh copy of its file.",
+        f"{values.shape[-1]}.",
+        "Fit the model again, or get a fresh copy of its file.",
     )

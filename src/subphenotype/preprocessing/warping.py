@@ -22,7 +22,7 @@ _LARGEST = 1e15  # sums of squares of larger values would overflow single precis
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Each patient's gapless sequence, in long form. Zeros stand in for those ``lacking`` one."""
+    """Each patient's complete sequence, in long form. Zeros stand in for those ``lacking`` one."""
 
     values: FloatArray
     offsets: IntArray
@@ -39,7 +39,7 @@ class Series:
                 np.where(np.isnan(values), 0, values), offsets[:-1][empty], 0, axis=0
             )
             offsets = offsets + np.r_[0, np.cumsum(empty)]
-        require((np.abs(values) < _LARGEST).all(), "These values are too large. Rescale them.")
+        require((np.abs(values) < _LARGEST).all(), "These values are too large.", "Rescale them.")
         weighted = values * np.sqrt(data.schema.weights)
         return cls(np.array(weighted, np.float32, order="C"), np.array(offsets, np.int64), lacking)
 
@@ -66,9 +66,11 @@ class Warping:
 
     Attributes
     ----------
-    step : ``"symmetric2"`` counts a diagonal move twice, ``"symmetric1"`` once, and
-        ``"squared"`` is the root of the least sum of squared costs.
-    band : how many steps apart two matched readings may be, beyond the difference in length.
+    step
+        ``"symmetric2"`` counts a diagonal move twice, ``"symmetric1"`` once, and ``"squared"`` is
+        the root of the least sum of squared costs.
+    band
+        How many steps apart two matched readings may be, beyond the difference in length.
     """
 
     step: Step = "symmetric2"

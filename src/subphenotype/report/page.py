@@ -75,7 +75,7 @@ _SAMPLES = {
     "signature": signature.MAX_PATIENTS,
     "neighbours": replication.NEIGHBOURING_PATIENTS,
     "fitted": FITTED_PATIENTS,
-    "steps": impute.MAX_PATIENTS,
+    "steps": impute.MAX_TRAINING_PATIENTS,
 }
 _LONGEST_TEXT = 1500  # characters; no one name or message may swell the page
 

@@ -27,7 +27,25 @@ def agreement(
 
     Parameters
     ----------
-    groups : each row's subject, if rows are nested; labels are then permuted by subject.
+    a, b : Model, Solution or array-like
+        Two clusterings of the same patients, in the same order.
+    groups : array-like, optional
+        Each row's subject, if rows are nested. Labels are then permuted by subject.
+    permutations : int, default 1000
+        The number of permutations behind the p-value.
+    seed : int, default 0
+        Seeds every random draw.
+
+    Returns
+    -------
+    Agreement
+        The adjusted Rand index (``ari``) and its ``p_value``, the ``percent`` of patients who agree
+        once clusters are matched, and the ``table`` of counts.
+
+    References
+    ----------
+    .. [1] Hubert, L. and Arabie, P. (1985). Comparing partitions. Journal of Classification 2,
+       193-218.
 
     Examples
     --------

@@ -19,7 +19,8 @@ class Candidate:
 
     Attributes
     ----------
-    checks : the results of further checks, by column of the candidate table.
+    checks
+        The results of further checks, by column of the candidate table.
     """
 
     method: Method
@@ -68,18 +69,18 @@ def fit_candidates(
 ) -> list[Candidate]:
     """Fit each method; one that fails does not stop the rest."""
     batches, keys = _batches(methods), [shared_transforms_key(method) for method in methods]
-    pipelines: Any = methods  # those with a key are
+    pipelines: Any = methods  # only pipelines have a key
     firsts = {key: pipelines[at] for at, key in enumerate(keys) if key}
-    lay = tolerant(partial(SharedTransforms.of, data=data, seed=seed))
-    laid = run(lay, list(firsts.values()), jobs=jobs, title="Preparing", here=True)
-    groundworks = dict(zip(firsts, laid, strict=True))
+    prepare = tolerant(partial(SharedTransforms.of, data=data, seed=seed))
+    prepared = run(prepare, list(firsts.values()), jobs=jobs, title="Preparing", here=True)
+    transforms = dict(zip(firsts, prepared, strict=True))
 
     def fit(batch: list[int]) -> Sequence[Model | Failure] | Failure:
-        first, ground = methods[batch[0]], groundworks.get(keys[batch[0]])
-        if isinstance(ground, SharedTransforms):
-            return ground.fit_each([pipelines[at] for at in batch])
-        if ground:
-            return ground
+        first, shared = methods[batch[0]], transforms.get(keys[batch[0]])
+        if isinstance(shared, SharedTransforms):
+            return shared.fit_each([pipelines[at] for at in batch])
+        if shared:
+            return shared
         if len(batch) == 1:
             return [first.fit(data, seed)]
         return first.fit_each(data, [methods[at].k_setting for at in batch], seed)

@@ -40,7 +40,7 @@ def likelihood_ratio_test(
 ) -> dict[str, float]:
     """Test k components against k - 1 by the parametric bootstrap (McLachlan, 1987).
 
-    Cohorts are drawn from the smaller mixture in the clusterer's own space, with the data's gaps.
+    Cohorts are drawn from the smaller mixture in the clusterer's space, with its missing values.
     Drawing stops once significance is ruled out (Besag and Clifford, 1991). A draw that cannot be
     fitted is not counted. There is no result unless each cluster is one component.
     """
@@ -74,17 +74,13 @@ def likelihood_ratio_test(
     return {"blrt": observed, "blrt_p_value": p_value if drawn else np.nan, "bootstraps": drawn}
 
 
-def _fit(clusterer: Clusterer, data: Data, seed: int) -> Mixture:
-    return cast(Mixture, clusterer.partition(data, seed))
-
-
 def cost_of(model: Model) -> str | None:
     """The metric that the gap compares, for a model of centres or medoids."""
     return next((name for name in _COSTS if name in model.metrics), None)
 
 
 def null_population(cohort: Table, seed: int) -> CopulaNull:
-    """The Gaussian copula of a tamed sample, without its derived columns and stray patients."""
+    """The Gaussian copula of a winsorised sample, without its derived columns and outliers."""
     rng = np.random.default_rng(seed)
     return CopulaNull(prepare_sample(views_of(cohort)[-1], rng)[0], rng)
 
@@ -92,7 +88,7 @@ def null_population(cohort: Table, seed: int) -> CopulaNull:
 def null_gap(model: Model, population: CopulaNull, draws: int, seed: int) -> dict[str, float]:
     """``excess`` is 1 - WSS / null WSS, and ``null_sd`` its SD among the null cohorts.
 
-    The whole pipeline is refitted to the tamed cohort behind ``population`` and to each draw, with
+    The whole pipeline is refitted to the sample behind ``population`` and to each draw, with
     the same number of components. For medoids, their total distance stands in for WSS.
     """
     cohort, name = population.table, cost_of(model) or ""
@@ -128,11 +124,15 @@ def check_candidates(
 
     Parameters
     ----------
-    cohort : the patients that the candidates were fitted to.
-    repeats : subsamples for stability, where it is not yet measured.
-    bootstraps : draws for the likelihood-ratio test of mixtures. Their bivariate residuals, which
-        cost little, are always added.
-    null_draws : null cohorts for the gap of centres and medoids.
+    cohort
+        The patients that the candidates were fitted to.
+    repeats
+        Subsamples for stability, where it is not yet measured.
+    bootstraps
+        Draws for the likelihood-ratio test of mixtures. Their bivariate residuals, which cost
+        little, are always added.
+    null_draws
+        Null cohorts for the gap of centres and medoids.
     """
     require_counts(repeats, bootstraps, null_draws)
     models = {at: c.model for at, c in enumerate(candidates) if c.model}
@@ -172,7 +172,8 @@ def true_labels(truth: str | ArrayLike, cohort: Data) -> np.ndarray:
     if isinstance(truth, str) and isinstance(cohort, Table):
         require(
             truth not in cohort.schema.names,
-            f'"{truth}" is a feature, so it cannot also be the truth. Exclude it from the table.',
+            f'"{truth}" is a feature, so it cannot also be the truth.',
+            "Exclude it from the table.",
         )
         truth = cohort.source_column(truth)
     require(
@@ -187,6 +188,10 @@ def true_labels(truth: str | ArrayLike, cohort: Data) -> np.ndarray:
 def against_truth(candidate: Candidate, truth: np.ndarray) -> Candidate:
     """Add the ARI with ``truth`` and, for a density model, how well it tells noise."""
     return _with_result(candidate, _recovery(candidate.model, truth) if candidate.model else {})
+
+
+def _fit(clusterer: Clusterer, data: Data, seed: int) -> Mixture:
+    return cast(Mixture, clusterer.partition(data, seed))
 
 
 def _recovery(model: Model, truth: np.ndarray) -> dict[str, float]:

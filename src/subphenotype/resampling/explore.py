@@ -42,7 +42,18 @@ _LOWER_IS_BETTER = {"aic", "bic", "icl", "uncertainty_max", "wss", "medoid_dista
 # These metrics have the units of whatever the clusterer was given. Candidates were given the
 # same only if they differ in nothing but the settings that follow.
 _IN_UNITS = {"aic", "bic", "icl", "wss", "medoid_distance", "persistence"}
-_OF_THE_MODEL_ALONE = {"k", "covariance", "tails", "starts", "tolerance", "min_points", "epsilon"}
+_OF_THE_MODEL_ALONE = {
+    "k",
+    "covariance",
+    "tails",
+    "starts",
+    "tolerance",
+    "min_points",
+    "epsilon",
+    "degree",
+    "knots",
+    "random_degree",
+}
 
 DEFAULT_KS = range(2, 7)
 
@@ -56,7 +67,6 @@ _COUNTS = (
     "bootstraps",
 )
 _SHOWN = ("smallest", "reproducibility", "bic", "silhouette", "noise", "advisory_index")
-_OF_THE_MODEL_ALONE |= {"degree", "knots", "random_degree"}
 _SAME = 1e-6  # metrics closer than this, relative to their size or to 1, are tied
 
 
@@ -73,8 +83,8 @@ def advisory_index(candidates: Sequence[Candidate]) -> pd.Series:
     One that cannot tell candidates apart is left out, as is a reproducibility that some lack.
     """
     models = {at: c.model for at, c in enumerate(candidates) if c.model and c.model.k > 1}
-    recipes = {at: _recipe(model) for at, model in models.items()}
-    standardise = set(recipes.values()) == {_MIXTURE_OF_NODES}
+    used = {at: _advisory_metrics(model) for at, model in models.items()}
+    standardise = set(used.values()) == {_MIXTURE_OF_NODES}
     metrics = pd.DataFrame([candidates[at].metrics for at in models], index=list(models))
     if all(candidates[at].stability for at in models) and models:
         metrics["reproducibility"] = metrics["reproducibility"].fillna(0)  # every refit failed
@@ -83,29 +93,12 @@ def advisory_index(candidates: Sequence[Candidate]) -> pd.Series:
     keys = pd.Series({at: representation(candidates[at]) for at in models})
     scaled = pd.DataFrame(index=metrics.index)
     for name in metrics:
-        values = metrics[name].where([name in recipe for recipe in recipes.values()])
+        values = metrics[name].where([name in own for own in used.values()])
         values = -values if name in _LOWER_IS_BETTER else values
         peers = values.groupby(keys if name in _IN_UNITS else np.zeros(len(values)))
         scaled[name] = peers.transform(_scaled, standardise)
     tied = 0.0 if standardise else 0.5
     return scaled.mean(axis=1).astype(float).fillna(tied).reindex(range(len(candidates)))
-
-
-def _recipe(model: Model) -> tuple[str, ...]:
-    if mixture := mixture_of(model):
-        if model.rule.node_sizes is not None:
-            return _MIXTURE_OF_NODES
-        return _LATENT_CLASSES if mixture.is_categorical else _GAUSSIAN
-    return _ALWAYS + next((own for key, own in _BY_METRIC.items() if key in model.metrics), ())
-
-
-def _scaled(values: pd.Series, standardise: bool) -> pd.Series:
-    spread = values.max() - values.min()
-    if not spread > _SAME * max(values.abs().max(), 1):
-        return values * np.nan
-    if standardise:
-        return (values - values.mean()) / values.std()
-    return (values - values.min()) / spread
 
 
 def resolution_sweep(candidates: Sequence[Candidate], through: Model | None = None) -> list[Model]:
@@ -152,14 +145,39 @@ def explore(
 ) -> "Exploration":
     """Fit ``method`` under every combination of ``settings``, and compare the candidates.
 
-    With no settings, k runs from 2 to 6. Mixtures explored over k also get a row for k = 1.
-
     Parameters
     ----------
-    repeats : subsamples for each candidate's reproducibility; 0 skips it.
-    bootstraps : for mixtures, draws for the likelihood-ratio test of k against k - 1, such as 99.
-    null_draws : for centres and medoids, null cohorts to measure the gap to, such as 20.
-    truth : known groups, or the name of their column, to score against; 0 or "noise" is noise.
+    method : Method
+        The method, such as ``method("gmm")``.
+    cohort : Table, Trajectories, Pairwise or DataFrame
+        The patients.
+    repeats : int, default 20
+        Subsamples for each candidate's reproducibility; 0 skips it.
+    bootstraps : int, default 0
+        For mixtures, draws for the likelihood-ratio test of k against k - 1, such as 99.
+    null_draws : int, default 0
+        For centres and medoids, null cohorts for the gap statistic, such as 20.
+    truth : str or array-like, optional
+        Known groups, or the name of their column, to score against. 0 or "noise" is noise.
+    seed : int, default 0
+        Seeds every random draw.
+    jobs : int, optional
+        The number of workers; by default one per core. It changes no result.
+    **settings
+        The values to try for any of the method's settings, as in ``k=range(2, 6)``. With none, k
+        runs from 2 to 6. Mixtures explored over k also get a row for k = 1.
+
+    Returns
+    -------
+    Exploration
+        A ``table`` with a row per candidate, and the ``best`` by the advisory index.
+
+    References
+    ----------
+    .. [1] McLachlan, G. J. (1987). On bootstrapping the likelihood ratio test statistic for the
+       number of components in a normal mixture. Applied Statistics 36, 318-324.
+    .. [2] Tibshirani, R., Walther, G. and Hastie, T. (2001). Estimating the number of clusters in a
+       data set via the gap statistic. Journal of the Royal Statistical Society B 63, 411-423.
 
     Examples
     --------
@@ -182,7 +200,8 @@ def explore(
         is_mixture = mixture_of(models[0])
         require(
             is_mixture or not bootstraps,
-            f"{method.title} has no likelihood to bootstrap. Use gmm, lca or mixed-mixture.",
+            f"{method.title} has no likelihood to bootstrap.",
+            "Use gmm, lca or mixed-mixture.",
         )
         require(
             (cost_of(models[0]) and isinstance(data, Table)) or not null_draws,
@@ -190,17 +209,18 @@ def explore(
         )
         if is_mixture and 1 not in values.get("k", [1]):
             candidates[:0] = fit_candidates(grid(method, values | {"k": [1]}), data, seed, jobs)
-    counts = {"repeats": repeats, "bootstraps": bootstraps, "null_draws": null_draws}
-    candidates = check_candidates(candidates, data, **counts, seed=seed, jobs=jobs)
+    candidates = check_candidates(
+        candidates,
+        data,
+        repeats=repeats,
+        bootstraps=bootstraps,
+        null_draws=null_draws,
+        seed=seed,
+        jobs=jobs,
+    )
     if labels is not None:
         candidates = [against_truth(candidate, labels) for candidate in candidates]
     return Exploration(tuple(candidates))
-
-
-def _values(name: str, given: object) -> list[Any]:
-    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    require(values, f"{name} has no values to try. Give one or more.")
-    return values
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -287,3 +307,26 @@ class Exploration(Result):
             chosen = c.model.rule.chosen if c.model else {}
             names += [n for n, value in own.items() if n in chosen or value != usual.get(n)]
         return [name for name in dict.fromkeys(names) if name != "k"]
+
+
+def _advisory_metrics(model: Model) -> tuple[str, ...]:
+    if mixture := mixture_of(model):
+        if model.rule.node_sizes is not None:
+            return _MIXTURE_OF_NODES
+        return _LATENT_CLASSES if mixture.is_categorical else _GAUSSIAN
+    return _ALWAYS + next((own for key, own in _BY_METRIC.items() if key in model.metrics), ())
+
+
+def _scaled(values: pd.Series, standardise: bool) -> pd.Series:
+    spread = values.max() - values.min()
+    if not spread > _SAME * max(values.abs().max(), 1):
+        return values * np.nan
+    if standardise:
+        return (values - values.mean()) / values.std()
+    return (values - values.min()) / spread
+
+
+def _values(name: str, given: object) -> list[Any]:
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    require(values, f"{name} has no values to try.", "Give one or more.")
+    return values

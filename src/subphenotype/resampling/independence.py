@@ -21,17 +21,31 @@ def local_independence(model: Model, cohort: Table | pd.DataFrame) -> pd.DataFra
     It is Pearson's chi-square between the pair's observed and expected two-way tables, over its
     degrees of freedom, among the ``n`` patients who answered both. As a rule of thumb, a residual
     above 3.84 marks items that stay associated within classes, which can make classes of its own.
+
+    Parameters
+    ----------
+    model : Model
+        A fitted :class:`LatentClasses` or :class:`MixedMixture` with two or more categorical items.
+    cohort : Table or DataFrame
+        The patients that it was fitted to.
+
+    Returns
+    -------
+    DataFrame
+        A row per pair: ``item_a``, ``item_b``, ``n``, ``chi_square``, ``df`` and ``residual``.
     """
     mixture, items = mixture_of(model), _items(model)
     if mixture is None or items is None or model.schema is None:
         raise InputError(
             f"{model.method.title} has no pair of categorical items that it takes to be "
-            "independent. Fit lca or mixed-mixture to two items or more."
+            "independent.",
+            "Fit lca or mixed-mixture to two items or more.",
         )
     require(
         items.levels.sum() <= MAX_ANSWERS,
         f"These items have {items.levels.sum():,} levels in all; the limit for bivariate "
-        f"residuals is {MAX_ANSWERS:,}. Fit a model to fewer items.",
+        f"residuals is {MAX_ANSWERS:,}.",
+        "Fit a model to fewer items.",
     )
     seen = clusterers_view(model, Table.conform(cohort, model.schema))
     statistics = _chi_squares(items, *_two_way_tables(mixture, items, seen.values))
@@ -62,8 +76,8 @@ def _two_way_tables(
 ) -> tuple[FloatArray, FloatArray]:
     """Observed and expected (answers, answers) counts: every pair's table, side by side.
 
-    Each pair's class sizes are the posteriors of those who answered both, so that gaps which
-    depend on the class are not taken for dependence.
+    Each pair's class sizes are the posteriors of those who answered both, so that missingness
+    that depends on the class is not taken for dependence.
     """
     width = int(items.levels.sum())
     observed = np.zeros((width, width))

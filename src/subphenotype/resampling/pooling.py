@@ -23,7 +23,7 @@ def across_imputations(method: Method, m: int) -> Consensus:
 
 
 def pooled(model: Model, imputations: Imputations | None) -> Model:
-    """The model's method across the imputations, unless there are no gaps or no clusters."""
+    """The model's method across the imputations, if anything is missing and it has clusters."""
     if imputations is None or not imputations.cells.size or model.k < 2:
         return model
     return across_imputations(model.method, len(imputations)).fit(imputations.attached, model.seed)

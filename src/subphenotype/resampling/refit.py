@@ -1,4 +1,4 @@
-"""Perturb something, refit everything, keep the labels."""
+"""Refitting a whole method under perturbations of its patients, features or seed."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -99,7 +99,7 @@ class Subsample(Perturbation):
     def names(self, data: Data) -> list[str]:
         require(
             units_of(data).any(),
-            "Resampling needs at least two patients, or two groups where rows are grouped. "
+            "Resampling needs at least two patients, or two groups where rows are grouped.",
             "Check the group column.",
         )
         return [str(number + 1) for number in range(self.repeats)]
@@ -130,7 +130,7 @@ class LeaveOut(Perturbation):
         )
         listed = {b: [names] if isinstance(names, str) else names for b, names in blocks.items()}
         for block, names in listed.items():
-            require(len(names), f'Block "{block}" has no columns. Name some, or remove it.')
+            require(len(names), f'Block "{block}" has no columns.', "Name some, or remove it.")
             for name in names:
                 if name not in position:
                     raise InputError(
@@ -143,7 +143,8 @@ class LeaveOut(Perturbation):
         for block, columns in self.blocks.items():
             require(
                 len(set(columns)) < len(cast(Table, data).schema),
-                f'Leaving out "{block}" leaves no feature. Use smaller blocks or more features.',
+                f'Leaving out "{block}" leaves no feature.',
+                "Use smaller blocks or more features.",
             )
         return list(self.blocks)
 

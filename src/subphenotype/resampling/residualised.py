@@ -30,7 +30,7 @@ def residualising(method: Method, names: Sequence[str]) -> Method:
         return method.around([residualising(inner, names) for inner in method.methods])
     pipeline = Pipeline((), method) if isinstance(method, Clusterer) else method
     if not isinstance(pipeline, Pipeline):
-        raise InputError(f"{method.title} cannot be residualised. Use a method for tables.")
+        raise InputError(f"{method.title} cannot be residualised.", "Use a method for tables.")
     steps = (Residualize(names), *pipeline.transforms)
     return replace(pipeline, transforms=steps, name=method.title)
 

@@ -68,7 +68,7 @@ class Reference:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Result):
-    """What every analysis of refits reads. Each measure is worked out on first use."""
+    """A solution beside its refits. Each measure is worked out on first use."""
 
     reference: Reference
     refits: Runs
@@ -133,9 +133,34 @@ def stability(
 ) -> "Stability":
     """Refit on 80% subsamples, assign everyone with each refit, and compare with the solution.
 
-    The solution is the method's fit to the whole cohort, or the given model's. Slices of one
-    smooth population can be stable too: :func:`structure_test` says whether there are subgroups.
-    A consensus over subsamples is not refitted: it is compared with its own runs.
+    Slices of one smooth population can be stable too: :func:`structure_test` says whether there are
+    subgroups. A consensus over subsamples is not refitted: it is compared with its own runs.
+
+    Parameters
+    ----------
+    method_or_model : Method or Model
+        A method, which is first fitted to the whole cohort, or a fitted model.
+    cohort : Table, Trajectories, Pairwise or DataFrame
+        The patients.
+    repeats : int, default 100
+        The number of subsamples. Where rows are nested in subjects, whole subjects are drawn.
+    seed : int, default 0
+        Seeds every random draw.
+    jobs : int, optional
+        The number of workers; by default one per core. It changes no result.
+
+    Returns
+    -------
+    Stability
+        ``reproducibility``, the mean of the adjusted Rand and Jaccard indices, with tables per
+        cluster (``clusters``), refit (``runs``) and patient (``inclusion``).
+
+    References
+    ----------
+    .. [1] Hennig, C. (2007). Cluster-wise assessment of cluster stability. Computational Statistics
+       and Data Analysis 52, 258-271.
+    .. [2] Hubert, L. and Arabie, P. (1985). Comparing partitions. Journal of Classification 2,
+       193-218.
 
     Examples
     --------
@@ -267,11 +292,28 @@ def sensitivity(
 ) -> "Sensitivity":
     """Refit without each variable in turn, and compare with the solution that uses them all.
 
-    With ``blocks``, such as ``{"liver": ["bili", "albumin"]}``, each block is left out instead.
+    Parameters
+    ----------
+    method_or_model : Method or Model
+        A method, which is first fitted to the whole cohort, or a fitted model.
+    cohort : Table, Trajectories or DataFrame
+        The patients.
+    blocks : mapping of str to sequence of str, optional
+        Blocks of variables to leave out instead, as in ``{"liver": ["bili", "albumin"]}``.
+    seed : int, default 0
+        Seeds every random draw.
+    jobs : int, optional
+        The number of workers; by default one per core. It changes no result.
+
+    Returns
+    -------
+    Sensitivity
+        A ``table`` of agreement per variable or block, the most influential first, and the Jaccard
+        index of each of the ``clusters``.
     """
     reference = Reference.of(method_or_model, cohort, seed)
     if not isinstance(reference.data, Table | Trajectories):
-        raise InputError("Variables can be left out only of a table. Use stability() instead.")
+        raise InputError("Variables can be left out only of a table.", "Use stability() instead.")
     leave_out = LeaveOut.of(reference.data.schema, blocks)
     return Sensitivity(reference, refit(reference.method, reference.data, leave_out, seed, jobs))
 

@@ -56,9 +56,12 @@ class CurveMixture(Mixture):
 
     Attributes
     ----------
-    covariances : of each curve's coefficients.
-    sureness : per component, the mean posterior of the training patients assigned to it.
-    supports : as :func:`supports_of` gives them.
+    covariances
+        Of each curve's coefficients.
+    sureness
+        Per component, the mean posterior of the training patients assigned to it.
+    supports
+        As :func:`supports_of` gives them.
     """
 
     covariances: Annotated[FloatArray, Shape("components", "channels", "terms", "terms")]
@@ -99,7 +102,7 @@ class CurveMixture(Mixture):
         return self.yardstick.distance(deviance, count_readings(data))
 
     def simulate(self, like: Trajectories, rng: np.random.Generator) -> Trajectories:
-        """A cohort drawn from the mixture, with the times, gaps and covariates of ``like``."""
+        """A simulated cohort, with the times, missingness and covariates of ``like``."""
         curves, design, owners = self.curves, self.curves.design, like.owners
         components = rng.choice(self.k, len(like), p=self.shares)
         own = curves.sample(components, rng)[owners]
@@ -143,7 +146,7 @@ def mean_posteriors(posterior: FloatArray) -> FloatArray:
 def supports_of(data: Trajectories, posterior: FloatArray, span: tuple[float, float]) -> BoolArray:
     """(components, channels, points): where on the grid of times a component's curve has data.
 
-    A polynomial runs wild beyond its readings, and one stray patient does not hold it down. So
+    A polynomial runs wild beyond its readings, and a single patient does not hold it down. So
     each end needs a few patients with a reading at or beyond it; in a tiny component, half of them.
     """
     winners, owners, grid = posterior.argmax(axis=0), data.owners, np.linspace(*span, _POINTS)
@@ -165,10 +168,21 @@ def has_curves(model: Model) -> bool:
 
 
 def fitted_curves(model: Model, times: ArrayLike | None = None) -> pd.DataFrame:
-    """Each cluster's ``mean`` per ``channel`` and ``time``, in the data's units.
+    """Each cluster's fitted mean curves, in the data's units and at average covariates.
 
-    ``lower`` and ``upper`` are its pointwise 95% confidence band. Covariates are at their
-    average. By default a curve covers only the times at which its cluster has readings.
+    Parameters
+    ----------
+    model : Model
+        A fitted :class:`GBTM` or :class:`GrowthMixture`.
+    times : array-like, optional
+        Where to evaluate the curves. By default a curve covers only the times at which its cluster
+        has readings.
+
+    Returns
+    -------
+    DataFrame
+        A row per ``cluster``, ``channel`` and ``time``, with the ``mean`` and its pointwise 95%
+        confidence band, ``lower`` and ``upper``.
     """
     mixture, order, channels = _opened(model)
     design, own = mixture.curves.design, mixture.curves.design.own
@@ -186,7 +200,19 @@ def fitted_curves(model: Model, times: ArrayLike | None = None) -> pd.DataFrame:
 
 
 def covariate_effects(model: Model) -> pd.DataFrame:
-    """The change in each ``channel`` per unit of each ``term``, with its 95% confidence limits."""
+    """The effects of a growth mixture's covariates, which are the same in every cluster.
+
+    Parameters
+    ----------
+    model : Model
+        A fitted :class:`GrowthMixture` with ``covariates``.
+
+    Returns
+    -------
+    DataFrame
+        A row per ``channel`` and ``term``, with the ``estimate`` of the change in the channel per
+        unit of the term, and its 95% confidence limits, ``lower`` and ``upper``.
+    """
     mixture, _, channels = _opened(model)
     design = mixture.curves.design
     units = design.scale[:, None] / design.covariates.scale
@@ -199,7 +225,24 @@ def covariate_effects(model: Model) -> pd.DataFrame:
 
 
 def classification(model: Model) -> pd.DataFrame:
-    """Per cluster: its fitted and assigned shares, and how surely patients were assigned."""
+    """How surely a mixture of trajectories assigns its training patients.
+
+    Parameters
+    ----------
+    model : Model
+        A fitted :class:`GBTM` or :class:`GrowthMixture`.
+
+    Returns
+    -------
+    DataFrame
+        A row per ``cluster``: its ``fitted_share`` and ``assigned_share`` of the patients, its
+        members' ``mean_posterior``, and the ``odds_of_correct_classification``, for which Nagin
+        asks more than 5.
+
+    References
+    ----------
+    .. [1] Nagin, D. S. (2005). Group-Based Modeling of Development. Harvard University Press.
+    """
     mixture, order, _ = _opened(model)
     return pd.DataFrame(
         {
@@ -216,7 +259,7 @@ def _opened(model: Model) -> tuple[CurveMixture, IntArray, tuple[str, ...]]:
     """The mixture, the component behind each cluster, and the channels' names."""
     mixture = mixture_of(model)
     if not isinstance(mixture, CurveMixture) or model.schema is None:
-        raise InputError(f"{model.method.title} fits no curves. Use gbtm or growth-mixture.")
+        raise InputError(f"{model.method.title} fits no curves.", "Use gbtm or growth-mixture.")
     return mixture, np.argsort(model.numbers), model.schema.names
 
 

@@ -68,13 +68,16 @@ class Spread(NamedTuple):
 
     Attributes
     ----------
-    variances : (channels,) of the errors.
-    doubt : (effects, effects, patients), the covariance of ``b`` given the readings.
-    log_determinants : of ``V``, less those of ``R``.
+    variances
+        (channels,) of the errors.
+    covariance
+        (effects, effects, patients), the covariance of ``b`` given the readings.
+    log_determinants
+        Of ``V``, less those of ``R``.
     """
 
     variances: FloatArray
-    doubt: FloatArray
+    covariance: FloatArray
     log_determinants: FloatArray
 
 
@@ -145,24 +148,24 @@ class GrowthEmission(CurveEmission):
         """(patients, channels, terms) coefficients drawn given the readings, in the first group."""
         spread = self._spread(curves.variances[0], curves.random[0])
         expected = self._effects(curves.contrasts[:1], spread)[1][:, 0].T
-        roots = np.linalg.cholesky(spread.doubt.T)
+        roots = np.linalg.cholesky(spread.covariance.T)
         effects = expected + np.einsum("nab,nb->na", roots, rng.standard_normal(expected.shape))
         own = np.repeat(curves.coefficients[:1], len(effects), axis=0)
         own[..., : self.effects] += effects.reshape(len(own), -1, self.effects)
         return own
 
     def _spread(self, variances: FloatArray, random: FloatArray) -> Spread:
-        doubt = np.repeat(np.linalg.inv(random)[:, :, None], self.grams.shape[3], axis=2)
+        covariance = np.repeat(np.linalg.inv(random)[:, :, None], self.grams.shape[3], axis=2)
         for c, variance in enumerate(variances):
             block = slice(c * self.effects, (c + 1) * self.effects)
-            doubt[block, block] += self.inner[c] / variance
-        return Spread(variances, doubt, invert(doubt) + np.linalg.slogdet(random)[1])
+            covariance[block, block] += self.inner[c] / variance
+        return Spread(variances, covariance, invert(covariance) + np.linalg.slogdet(random)[1])
 
     def _effects(self, contrasts: FloatArray, spread: Spread) -> tuple[FloatArray, FloatArray]:
         """(effects, k, patients) ``Z' inv(R) residuals``, and the expected ``b`` in each group."""
         scaled = (contrasts / spread.variances[:, None]).transpose(1, 0, 2)
-        pulls = (scaled[:, None] @ self.links).reshape(len(spread.doubt), len(contrasts), -1)
-        return pulls, np.einsum("abn,bkn->akn", spread.doubt, pulls)
+        pulls = (scaled[:, None] @ self.links).reshape(len(spread.covariance), len(contrasts), -1)
+        return pulls, np.einsum("abn,bkn->akn", spread.covariance, pulls)
 
     def _normal_equations(
         self, weights: FloatArray, spread: Spread
@@ -170,11 +173,11 @@ class GrowthEmission(CurveEmission):
         """Each group's weighted ``X' inv(V) X`` and ``X' inv(V) y``."""
         channels, q, size, n = self.links.shape
         links = self.links / spread.variances[:, None, None, None]
-        doubt = spread.doubt.reshape(channels, q, channels, q, n)
+        covariance = spread.covariance.reshape(channels, q, channels, q, n)
         own = self.sums(weights) / spread.variances[:, None, None]
         sums = np.empty((len(weights), channels, size, channels, size))
         for c in range(channels):  # the blocks from the diagonal on; the rest mirror them
-            half = np.einsum("jeln,eltn->jetn", doubt[c, :, c:], links[c:])
+            half = np.einsum("jeln,eltn->jetn", covariance[c, :, c:], links[c:])
             explained = np.einsum("jsn,jetn->setn", links[c], half).reshape(-1, n)
             sums[:, c, :, c:] = -(weights @ explained.T).reshape(len(weights), size, -1, size)
             sums[:, c:, :, c] = sums[:, c, :, c:].transpose(0, 2, 3, 1)
@@ -202,7 +205,7 @@ class GrowthEmission(CurveEmission):
         size = channels * q
         pulls, effects = self._effects(contrasts, spread)
         weighted = effects * weights
-        second = spread.doubt + np.einsum("akn,bkn->abn", weighted, effects)
+        second = spread.covariance + np.einsum("akn,bkn->abn", weighted, effects)
         target = pulls.reshape(size, -1) @ weighted.reshape(size, -1).T
         target = target.reshape(channels, -1) * spread.variances[:, None]
         normal = self.inner.reshape(-1, n) @ second.reshape(-1, n).T

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from subphenotype.core.arrays import FloatArray, sample_rows
-from subphenotype.core.errors import FitError, require
+from subphenotype.core.errors import FitError, option, require
 from subphenotype.core.executor import Failure, tolerant
 from subphenotype.core.limits import require_memory
 from subphenotype.data.table import Table
@@ -60,15 +60,6 @@ def curve_starts(
     seeds = (rng.choice(distinct, k, replace=False) for _ in range(starts - len(compact)))
     labels = np.array([cdist(points, centres).argmin(axis=1) for centres in seeds])
     return np.vstack([compact, softened(labels.reshape(-1, n), k)])
-
-
-def _departures(emission: CurveEmission) -> FloatArray:
-    """(patients, channels * terms) ridge regressions of residuals from the cohort's curves."""
-    grams, own, n = emission.grams, emission.design.own, emission.grams.shape[3]
-    cohort = emission.maximise(np.ones((1, 1, n)), None).contrasts[0]
-    pulls = np.einsum("cstn,ct->ncs", grams[:, :own], cohort)
-    normal = grams[:, :own, :own].transpose(3, 0, 1, 2) + _SHRINKAGE * np.eye(own)
-    return np.linalg.solve(normal, pulls[..., None]).reshape(n, -1)
 
 
 def coefficient_covariances(
@@ -151,7 +142,7 @@ class CurveClusterer(Clusterer):
         )
 
     def _fit(self, data: Trajectories, seed: int, design: Design) -> CurveMixture:
-        """The starts compete on a sample; the winner meets everyone."""
+        """The starts compete on a sample; the best is finished on everyone."""
         rng, grams = np.random.default_rng(seed), design.grams(data)
         rows = sample_rows(len(data), _SEARCH_PATIENTS, rng)
         emission = self.emission(grams.take(rows, axis=3), design)
@@ -182,11 +173,24 @@ class GBTM(CurveClusterer):
 
     Parameters
     ----------
-    degree : of the polynomials; unset, the best of 1 to 3 by BIC.
-    knots : how many joins make the curves splines of that degree.
-    tolerance : EM stops when a cycle gains less log-likelihood than this per patient.
-    covariance : ``"VVI"`` gives each group its own error variance per channel; with ``"EEI"`` the
-        groups share them. Unset, it is ``"VVI"`` unless a group then collapses in every start.
+    k : int, default 2
+        The number of groups.
+    degree : int, optional
+        The degree of the polynomials. By default, the best of 1 to 3 by BIC.
+    knots : int, default 0
+        The number of knots, which make the curves splines of that degree. They lie at equally
+        spaced quantiles of the distinct times.
+    starts : int, default 10
+        The number of partitions from which EM starts.
+    tolerance : float, default 1e-7
+        EM stops when a cycle gains less log-likelihood than this per patient.
+    covariance : {"VVI", "EEI"}, optional
+        ``"VVI"`` gives each group its own error variance per channel; with ``"EEI"`` the groups
+        share them. By default it is ``"VVI"``, unless a group then collapses in every start.
+
+    References
+    ----------
+    .. [1] Nagin, D. S. (2005). Group-Based Modeling of Development. Harvard University Press.
     """
 
     covariance: Literal["EEI", "VVI"] | None = None
@@ -217,10 +221,31 @@ class GrowthMixture(CurveClusterer):
 
     Parameters
     ----------
-    random_degree : 0 gives each patient a level of their own, 1 also a slope, 2 also a bend.
-        Unset, it is ``degree``. With fewer, groups form around the bends that patients have by
-        chance, and fit better than the true ones.
-    covariates : per-patient columns that shift every group alike, as in ``"age+sex"``.
+    k : int, default 2
+        The number of groups.
+    degree : int, optional
+        The degree of the polynomials. By default, the best of 1 to 3 by BIC.
+    knots : int, default 0
+        The number of knots, which make the curves splines of that degree. They lie at equally
+        spaced quantiles of the distinct times.
+    starts : int, default 10
+        The number of partitions from which EM starts.
+    tolerance : float, default 1e-7
+        EM stops when a cycle gains less log-likelihood than this per patient.
+    random_degree : int, optional
+        0 gives each patient a level of their own, 1 also a slope, 2 also a bend. By default it is
+        ``degree``. With fewer, groups form around the bends that patients have by chance, and fit
+        better than the true ones.
+    covariates : str or list of str, optional
+        Per-patient columns that shift every group alike, as in ``"age+sex"``.
+
+    References
+    ----------
+    .. [1] Verbeke, G. and Lesaffre, E. (1996). A linear mixed-effects model with heterogeneity in
+       the random-effects population. Journal of the American Statistical Association 91, 217-221.
+    .. [2] Proust-Lima, C., Philipps, V. and Liquet, B. (2017). Estimation of extended mixed models
+       using latent classes and latent processes: the R package lcmm. Journal of Statistical
+       Software 78(2).
     """
 
     random_degree: int | None = None
@@ -232,7 +257,8 @@ class GrowthMixture(CurveClusterer):
             require_count("random_degree", self.random_degree, at_least=0)
             require(
                 self.random_degree <= (DEGREES[-1] if self.degree is None else self.degree),
-                f"random_degree ({self.random_degree}) cannot exceed degree. Change one of them.",
+                f"random_degree ({self.random_degree}) cannot exceed degree.",
+                "Change one of them.",
             )
         if not isinstance(self.covariates, str):
             names = (
@@ -249,12 +275,14 @@ class GrowthMixture(CurveClusterer):
         effects = len(design.centre) * (own + 1)
         require(
             effects <= MAX_EFFECTS,
-            f"{len(design.centre)} channels make {effects} random effects, and the limit is "
-            f"{MAX_EFFECTS}. Name fewer --features, lower random_degree, or use gbtm.",
+            f"{len(design.centre)} channels make {effects} random effects, "
+            f"and the limit is {MAX_EFFECTS}.",
+            f"Name fewer {option('features')}, lower random_degree, or use gbtm.",
         )
         require(
             own <= design.degree,
-            f"random_degree {own} needs {own + 1} distinct times. Lower it, or widen --window.",
+            f"random_degree {own} needs {own + 1} distinct times.",
+            f"Lower it, or widen {option('window')}.",
         )
         return GrowthEmission(grams, design, own + 1)
 
@@ -265,3 +293,12 @@ class GrowthMixture(CurveClusterer):
             tried = [d for d in DEGREES if d >= self.random_degree]
         covariates = Covariates.learn(data, covariate_names(self.covariates))
         return self.search(data, seed, covariates, tried)
+
+
+def _departures(emission: CurveEmission) -> FloatArray:
+    """(patients, channels * terms) ridge regressions of residuals from the cohort's curves."""
+    grams, own, n = emission.grams, emission.design.own, emission.grams.shape[3]
+    cohort = emission.maximise(np.ones((1, 1, n)), None).contrasts[0]
+    pulls = np.einsum("cstn,ct->ncs", grams[:, :own], cohort)
+    normal = grams[:, :own, :own].transpose(3, 0, 1, 2) + _SHRINKAGE * np.eye(own)
+    return np.linalg.solve(normal, pulls[..., None]).reshape(n, -1)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.errors import require
+from subphenotype.core.errors import option, require
 from subphenotype.data.base import Data
 from subphenotype.data.covariates import covariate_table
 from subphenotype.data.eligibility import MIN_OBSERVED, placeable
@@ -29,14 +29,35 @@ def impute(
 ) -> Imputations:
     """Complete a cohort's features ``m`` times by chained equations.
 
-    A column or patient too empty to impute is left out, and named in ``left_out`` or
-    ``patients_left_out``.
+    Nominal columns are drawn by discriminant analysis, and the others by predictive mean matching.
 
     Parameters
     ----------
-    iterations : passes over the incomplete columns in each imputation's chain.
-    covariates : columns, such as the site, that help to predict the features without being any.
-        No other column takes part, so outcomes do not.
+    cohort : Table or DataFrame
+        The patients, one row each.
+    m : int, default 20
+        The number of imputations.
+    seed : int, default 0
+        Seeds every random draw.
+    jobs : int, optional
+        The number of workers; by default one per core. It changes no result.
+    iterations : int, default 10
+        Passes over the incomplete columns in each imputation's chain.
+    covariates : sequence of str, optional
+        Columns, such as the site, that are not features but help to predict them. No other column
+        takes part, so outcomes do not.
+
+    Returns
+    -------
+    Imputations
+        A sequence of ``m`` complete tables. A column or patient too empty to impute is left out,
+        and named in ``left_out`` or ``patients_left_out``.
+
+    References
+    ----------
+    .. [1] van Buuren, S. and Groothuis-Oudshoorn, K. (2011). mice: multivariate imputation by
+       chained equations in R. Journal of Statistical Software 45(3).
+    .. [2] Rubin, D. B. (1987). Multiple Imputation for Nonresponse in Surveys. Wiley.
 
     Examples
     --------
@@ -48,9 +69,9 @@ def impute(
     table, rows = imputable(cohort)
     if table.imputed is not None:  # the user's own imputations, or a study's, are never redone
         require(m <= len(table.imputed), f"This table has only {len(table.imputed):,} imputations.")
-        places, gaps = table.imputed.places, np.isnan(table.values)
-        rows = rows[(gaps == (places >= 0)).all(axis=1)[rows]]
-        return Imputations(table, rows, table.imputed.cells[:m, places[rows].T[gaps[rows].T]])
+        places, missing = table.imputed.places, np.isnan(table.values)
+        rows = rows[(missing == (places >= 0)).all(axis=1)[rows]]
+        return Imputations(table, rows, table.imputed.cells[:m, places[rows].T[missing[rows].T]])
     values, columns = table.values[rows], table.schema.columns
     counts = np.isnan(values).sum(axis=0)
     if covariates:
@@ -70,6 +91,35 @@ def with_imputations(data: Data, m: int, seed: int) -> Table:
     return table.with_imputed(ImputedCells.of(cells, np.isnan(table.values)))
 
 
+def imputable(cohort: Data | pd.DataFrame) -> tuple[Table, IntArray]:
+    """The table without its columns that are too empty, and its rows that are not."""
+    table = features_of(cohort)
+    rows = np.arange(len(table))
+    while True:  # leaving out patients may empty a column, and the other way round
+        counts = (~np.isnan(table.values[rows])).sum(axis=0)
+        least = min(max(MIN_OBSERVED * len(rows), DONORS), len(rows))
+        by_name = dict(zip(table.schema.names, counts, strict=True))
+        for count in np.unique(counts[counts < least]):
+            names = [name for name, own in by_name.items() if own == count]
+            table = table.without(names, f"{TOO_EMPTY} ({count:,} of {len(rows):,} observed)")
+        require(len(table.schema), f"Every feature is {TOO_EMPTY}.", "Choose fuller ones.")
+        if (kept := placeable(table, "use")[rows]).all():
+            return table, rows
+        rows = rows[kept]
+
+
+def features_of(cohort: Data | pd.DataFrame, job: str = "Imputation", remedy: str = "") -> Table:
+    """The cohort as a table, unless it is of a kind that has no cells to impute."""
+    table = cohort if isinstance(cohort, Data) else Table(cohort)
+    require(
+        isinstance(table, Table),
+        f"{job} needs a table of features with a row per patient, not trajectories or a matrix "
+        "of distances.",
+        remedy or f"Leave out {option('imputations')}.",
+    )
+    return cast(Table, table)
+
+
 def _chains(
     values: FloatArray,
     schema: Schema,
@@ -87,33 +137,3 @@ def _chains(
     column, row = np.nonzero(missing.T)
     incomplete = columns[missing.any(axis=0)]
     return cells[:, np.lexsort((rows[row], columns[column]))], courses[:, :, np.argsort(incomplete)]
-
-
-def imputable(cohort: Data | pd.DataFrame) -> tuple[Table, IntArray]:
-    """The table without its columns that are too empty, and its rows that are not."""
-    table = features_of(cohort)
-    rows = np.arange(len(table))
-    while True:  # leaving out patients may empty a column, and the other way round
-        counts = (~np.isnan(table.values[rows])).sum(axis=0)
-        least = min(max(MIN_OBSERVED * len(rows), DONORS), len(rows))
-        by_name = dict(zip(table.schema.names, counts, strict=True))
-        for count in np.unique(counts[counts < least]):
-            names = [name for name, own in by_name.items() if own == count]
-            table = table.without(names, f"{TOO_EMPTY} ({count:,} of {len(rows):,} observed)")
-        require(len(table.schema), f"Every feature is {TOO_EMPTY}. Choose fuller ones.")
-        if (kept := placeable(table, "use")[rows]).all():
-            return table, rows
-        rows = rows[kept]
-
-
-def features_of(
-    cohort: Data | pd.DataFrame, job: str = "Imputation", remedy: str = "Leave out --imputations."
-) -> Table:
-    """The cohort as a table, unless it is of a kind that has no cells to impute."""
-    table = cohort if isinstance(cohort, Data) else Table(cohort)
-    require(
-        isinstance(table, Table),
-        f"{job} needs a table of features with a row per patient, not trajectories or a matrix "
-        f"of distances. {remedy}",
-    )
-    return cast(Table, table)

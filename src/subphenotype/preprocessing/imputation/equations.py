@@ -18,7 +18,7 @@ from subphenotype.preprocessing.scaling import mean_and_sd
 
 DONORS = 5  # the usual pool (van Buuren, Flexible Imputation of Missing Data, section 3.4)
 # A weak prior on standardised coefficients, worth this many patients. It settles collinear and
-# constant predictors, and those that vary only among the patients with gaps.
+# constant predictors, and those that vary only among the incomplete patients.
 _RIDGE = 0.25
 _TIED = 9  # decimals at which predictions are the same but for rounding
 
@@ -91,27 +91,25 @@ def discriminant(
     return scores.argmax(axis=1)
 
 
-def _root(products: FloatArray) -> FloatArray:
-    """The lower Cholesky factor, with the ridge."""
-    ridged = products.copy(order="F")
-    ridged.flat[:: len(ridged) + 1] += _RIDGE
-    return dpotrf(ridged, lower=1, overwrite_a=1)[0]
-
-
 @dataclass(frozen=True, eq=False)
 class Equation:
     """How one incomplete column is drawn.
 
     Attributes
     ----------
-    gaps, donors : the rows where it is missing, and those where it is observed, by rising value.
-    observed : the donors' values.
-    stretch : how far each of those moves for one unit of difference in the predicted mean.
-    own : its columns in the design: one, or an indicator for each level of a nominal column.
-    used : the design's column of ones, then the predictors, then ``own``.
+    recipients, donors
+        The rows where it is missing, and those where it is observed, by rising value.
+    observed
+        The donors' values.
+    stretch
+        How far each of those moves for one unit of difference in the predicted mean.
+    own
+        Its columns in the design: one, or an indicator for each level of a nominal column.
+    used
+        The design's column of ones, then the predictors, then ``own``.
     """
 
-    gaps: IntArray
+    recipients: IntArray
     donors: IntArray
     observed: FloatArray
     stretch: FloatArray
@@ -125,8 +123,10 @@ class Equations:
 
     Attributes
     ----------
-    design : (patients, 1 + columns) ones, then standardised values and indicators, with gaps.
-    gaussian : of the design's other columns.
+    design
+        (patients, 1 + columns) ones, then standardised values and indicators, NaN if missing.
+    gaussian
+        Of the design's other columns.
     """
 
     design: FloatArray
@@ -137,7 +137,7 @@ class Equations:
     def of(cls, values: FloatArray, kinds: Sequence[Kind]) -> Self:
         missing = np.isnan(values)
         if missing.all(axis=0).any():
-            raise FitError("A column with no observed value cannot be imputed. Leave it out.")
+            raise FitError("A column with no observed value cannot be imputed.", "Leave it out.")
         parts = [_spread(x, kind) for x, kind in zip(values.T, kinds, strict=True)]
         ends = np.cumsum([1, *(part.shape[1] for part in parts)])
         scores = np.hstack(parts)
@@ -147,13 +147,13 @@ class Equations:
         rank = _Relevance(sample)
 
         def equation(j: int) -> Equation:
-            gaps = np.flatnonzero(missing[:, j])
-            donors = values[:, j].argsort(kind="stable")[: -len(gaps)]  # NaN sorts last
+            recipients = np.flatnonzero(missing[:, j])
+            donors = values[:, j].argsort(kind="stable")[: -len(recipients)]  # NaN sorts last
             own = slice(ends[j], ends[j + 1])
             most = min(MAX_PREDICTORS, len(donors) // DONORS_PER_PREDICTOR)
             used = np.r_[0, 1 + rank.best(slice(own.start - 1, own.stop - 1), most), own]
             stretch = scale[own.start - 1] * _movable(values[donors, j], kinds[j])
-            return Equation(gaps, donors, values[donors, j], stretch, own, used)
+            return Equation(recipients, donors, values[donors, j], stretch, own, used)
 
         incomplete = np.flatnonzero(missing.any(axis=0)).tolist()
         return cls(design, BlockGaussian.fit(sample), tuple(map(equation, incomplete)))
@@ -162,12 +162,12 @@ class Equations:
         """One imputation's cells, column by column, and their (iterations, columns, 2) mean and SD.
 
         The patients' cross-products are kept up to date, so a regression costs no pass over the
-        donors: theirs are everyone's less those of the few with gaps.
+        donors: theirs are everyone's less those of the few recipients.
         """
         rng = np.random.default_rng(seed)
         design = self._start(rng)
         shared = design.T @ design if design.shape[1] <= _WIDEST_SHARED else None
-        counts = np.array([len(each.gaps) for each in self.equations])
+        counts = np.array([len(each.recipients) for each in self.equations])
         starts, course = np.cumsum(counts) - counts, np.empty((iterations, len(counts), 2))
         for means, sds in course.transpose(0, 2, 1):
             drawn = [each.observed[_update(each, design, shared, rng)] for each in self.equations]
@@ -194,17 +194,17 @@ class Equations:
 def run_chains(
     values: FloatArray, kinds: Sequence[Kind], m: int, iterations: int, seed: int, jobs: int | None
 ) -> tuple[FloatArray, FloatArray]:
-    """The (m, gaps) cells of independent chains, and the courses of the first ``TRACED``."""
+    """Independent chains' (m, missing values) cells, and the courses of the first ``TRACED``."""
     require_count("m", m)
     require_count("iterations", iterations)
     require(
         m <= MAX_IMPUTATIONS and iterations <= MAX_ITERATIONS,
         f"The limits are {MAX_IMPUTATIONS:,} imputations of {MAX_ITERATIONS:,} iterations.",
     )
-    seeds, gaps = spawn(seed, m), int(np.isnan(values).sum())
-    if not gaps:
+    seeds, n_missing = spawn(seed, m), int(np.isnan(values).sum())
+    if not n_missing:
         return np.empty((m, 0)), np.empty((0, iterations, 0, 2))
-    require_memory(16 * m * gaps, f"{m:,} imputations", "Ask for fewer.")
+    require_memory(16 * m * n_missing, f"{m:,} imputations", "Ask for fewer.")
     with serial_blas():
         equations = Equations.of(values, kinds)
 
@@ -216,14 +216,43 @@ def run_chains(
     return np.array(cells), np.array(courses[:TRACED])
 
 
+class _Relevance:
+    """Ranks predictors by correlation with a column's values or with its being missing."""
+
+    def __init__(self, scores: FloatArray) -> None:
+        self.missing, self.scores = np.isnan(scores), np.nan_to_num(scores)
+
+    def best(self, own: slice, most: int) -> IntArray:
+        others = np.delete(np.arange(self.scores.shape[1]), own)
+        if len(others) <= most:
+            return others
+        missing = self.missing[:, own.start]
+        aims = np.column_stack([self.scores[:, own], missing - missing.mean()])
+        aims /= np.maximum(np.linalg.norm(aims, axis=0), 1e-9)
+        strength = np.abs(aims.T @ self.scores).max(axis=0)[others]
+        return np.sort(others[np.argpartition(-strength, most)[:most]])
+
+
+def _root(products: FloatArray) -> FloatArray:
+    """The lower Cholesky factor, with the ridge."""
+    ridged = products.copy(order="F")
+    ridged.flat[:: len(ridged) + 1] += _RIDGE
+    return dpotrf(ridged, lower=1, overwrite_a=1)[0]
+
+
 def _update(
     equation: Equation, design: FloatArray, shared: FloatArray | None, rng: np.random.Generator
 ) -> IntArray:
-    """Draw one column's gaps anew, in ``design`` and ``shared``; return whose values they took."""
-    own, used, gaps, donors = equation.own, equation.used, equation.gaps, equation.donors
+    """Draw one column's missing values anew in ``design`` and ``shared``; return their donors."""
+    own, used, recipients, donors = (
+        equation.own,
+        equation.used,
+        equation.recipients,
+        equation.donors,
+    )
     places: IntArray = used if shared is not None else np.arange(len(used))
     seen = design if shared is not None else design.take(used, axis=1)
-    rows = seen.take(gaps, axis=0)
+    rows = seen.take(recipients, axis=0)
     if shared is None:
         products = (known := seen[donors]).T @ known
     else:
@@ -238,9 +267,9 @@ def _update(
         chosen = _by_matching(
             equation, (seen @ coefficients[0])[donors], rows @ coefficients[1], rng
         )
-    design[gaps, own] = design[donors[chosen], own]
+    design[recipients, own] = design[donors[chosen], own]
     if shared is not None:
-        rows[:, own] = design[gaps, own]
+        rows[:, own] = design[recipients, own]
         shared[own] = theirs[own] + rows[:, own].T @ rows
         shared[:, own] = shared[own].T
     return chosen
@@ -277,24 +306,7 @@ def _movable(observed: FloatArray, kind: Kind) -> BoolArray:
 
 def _spread(column: FloatArray, kind: Kind) -> FloatArray:
     """A column as it is or, if nominal, as an indicator for each level that occurs."""
-    gaps = np.isnan(column)[:, None]
+    missing = np.isnan(column)[:, None]
     if kind is not Kind.NOMINAL:
         return column[:, None]
-    return np.where(gaps, np.nan, column[:, None] == np.unique(column[~gaps[:, 0]]))
-
-
-class _Relevance:
-    """Ranks predictors by correlation with a column's values or with its being missing."""
-
-    def __init__(self, scores: FloatArray) -> None:
-        self.missing, self.scores = np.isnan(scores), np.nan_to_num(scores)
-
-    def best(self, own: slice, most: int) -> IntArray:
-        others = np.delete(np.arange(self.scores.shape[1]), own)
-        if len(others) <= most:
-            return others
-        gaps = self.missing[:, own.start]
-        aims = np.column_stack([self.scores[:, own], gaps - gaps.mean()])
-        aims /= np.maximum(np.linalg.norm(aims, axis=0), 1e-9)
-        strength = np.abs(aims.T @ self.scores).max(axis=0)[others]
-        return np.sort(others[np.argpartition(-strength, most)[:most]])
+    return np.where(missing, np.nan, column[:, None] == np.unique(column[~missing[:, 0]]))

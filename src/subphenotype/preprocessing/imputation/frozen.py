@@ -21,7 +21,7 @@ from subphenotype.preprocessing.transform import FittedTransform, Needs, Transfo
 
 DRAWS = 20
 _KNOT_SCORES = np.linspace(-2.25, 2.25, 19)  # the quantiles kept, as normal scores
-MAX_PATIENTS = 5000
+MAX_TRAINING_PATIENTS = 5000
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Impute(Transform):
     def learn(self, data: Table, seed: int) -> "Imputer":
         rng = np.random.default_rng(seed)
         layout = Indicators.of(data.schema)
-        values = layout.expand(data.values[sample_rows(len(data), MAX_PATIENTS, rng)])
+        values = layout.expand(data.values[sample_rows(len(data), MAX_TRAINING_PATIENTS, rng)])
         knots, scores = _margins(values)
         latent = interpolate(values, knots, scores)
         centre, scale = mean_and_sd(latent)

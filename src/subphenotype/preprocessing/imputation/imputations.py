@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import fdtri
 
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.errors import quoted
+from subphenotype.core.errors import plural, quoted
 from subphenotype.core.privacy import least_pooled
 from subphenotype.core.result import Result
 from subphenotype.data.eligibility import MIN_OBSERVED
@@ -68,9 +68,9 @@ def compared(
 
 
 def too_empty(cohort: Table) -> list[str]:
-    """The warning that names the columns left out for their gaps, if there are any."""
+    """The warning that names the columns left out as too empty, if there are any."""
     names = [name for name, why in cohort.left_out.items() if why.startswith(TOO_EMPTY)]
-    return [f"Left out as {TOO_EMPTY}: {quoted(names)}."] * bool(names)
+    return [f"Left out as {TOO_EMPTY}: {quoted(names)}."] if names else []
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,11 +79,15 @@ class Imputations(Result, Sequence[Table]):
 
     Attributes
     ----------
-    cohort : every patient, with the columns that were not too empty.
-    rows : the patients who were not too empty.
-    cells : (imputations, gaps) values for their gaps, column by column.
-    courses : (chains, iterations, incomplete columns, 2) mean and SD of the imputed values. There
-        are no chains behind imputations made elsewhere.
+    cohort : Table
+        Every patient, with the columns that were not too empty.
+    rows : ndarray of int
+        The positions of the patients who were not too empty.
+    cells : ndarray of shape (imputations, missing values)
+        The values imputed for those patients, column by column.
+    courses : ndarray of shape (chains, iterations, incomplete columns, 2)
+        The mean and SD of the imputed values. There are no chains behind imputations made
+        elsewhere.
     """
 
     cohort: Table
@@ -105,14 +109,14 @@ class Imputations(Result, Sequence[Table]):
 
     @cached_property
     def attached(self) -> Table:
-        """The cohort with its gaps, carrying these imputations for a method to pool across."""
-        gaps = np.zeros(self.cohort.values.shape, dtype=bool)
-        gaps[self.rows] = np.isnan(self.cohort.values)[self.rows]
-        return self.cohort.with_imputed(ImputedCells.of(self.cells, gaps))
+        """The incomplete cohort, carrying these imputations for a method to pool across."""
+        missing = np.zeros(self.cohort.values.shape, dtype=bool)
+        missing[self.rows] = np.isnan(self.cohort.values)[self.rows]
+        return self.cohort.with_imputed(ImputedCells.of(self.cells, missing))
 
     @cached_property
     def incomplete(self) -> Table:
-        """The patients who are in the tables, with their gaps."""
+        """The patients who are in the tables, before imputation."""
         return self.attached.take(self.rows)
 
     @property
@@ -134,7 +138,7 @@ class Imputations(Result, Sequence[Table]):
 
     @cached_property
     def columns(self) -> pd.DataFrame:
-        """Per incomplete column: its gaps, the ``model`` that filled them, and its R-hat."""
+        """Per incomplete column: its missing values, the ``model`` that filled them, and R-hat."""
         rows = [
             (c.name, c.title, str(c.kind), cells.shape[1], self._model(c))
             for c, _, cells in self._by_column()
@@ -147,7 +151,7 @@ class Imputations(Result, Sequence[Table]):
     def values(self) -> pd.DataFrame:
         """Observed against imputed: a measurement's quantiles, and a category's shares.
 
-        Like ``chains``, it leaves out a column with so few gaps that they would show.
+        Like ``chains``, it leaves out a column with so few missing values that they would show.
         """
         rows = [
             (column.name, *row)
@@ -174,29 +178,52 @@ class Imputations(Result, Sequence[Table]):
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The tables that can be shared; ``patients_left_out`` is not among them."""
+        """The tables that can be shared; ``patients_left_out`` is not among them.
+
+        Returns
+        -------
+        dict of str to DataFrame
+            ``imputation``, ``imputation_values`` and, if chains were run, ``imputation_chains``.
+        """
         tables = {"imputation": self.columns, "imputation_values": self.values}
         return tables | ({"imputation_chains": self.chains} if len(self.courses) else {})
 
     def headline(self) -> str:
-        gaps, count = self.cells.shape[1], len(self.columns)
-        source = "elsewhere" if self.made_elsewhere else "by chained equations"
-        done = (
-            f"{gaps:,} missing value{'s' * (gaps > 1)} in {count:,} column{'s' * (count > 1)} "
-            f"({gaps / self.incomplete.values.size:.1%} of all) {'were' if gaps > 1 else 'was'} "
-            f"imputed {len(self):,} time{'s' * (len(self) > 1)} {source}."
-        )
-        whole = len(self.rows) == len(self.cohort) and not too_empty(self.cohort)
-        sentences = [done if gaps else NOTHING_MISSING if whole else "No other value is missing."]
-        if dropped := len(self.cohort) - len(self.rows):
+        """Say what was imputed and what was left out.
+
+        Returns
+        -------
+        str
+            A few sentences, with any warnings.
+        """
+        dropped = len(self.cohort) - len(self.rows)
+        if n_missing := self.cells.shape[1]:
+            source = "elsewhere" if self.made_elsewhere else "by chained equations"
+            sentences = [
+                f"{plural(n_missing, 'missing value')} in {plural(len(self.columns), 'column')} "
+                f"({n_missing / self.incomplete.values.size:.1%} of all) "
+                f"{'were' if n_missing > 1 else 'was'} imputed {plural(len(self), 'time')} "
+                f"{source}."
+            ]
+        elif dropped or too_empty(self.cohort):
+            sentences = ["No other value is missing."]
+        else:
+            sentences = [NOTHING_MISSING]
+        if dropped:
             sentences.append(
                 f"Left out, with under {MIN_OBSERVED:.0%} of their features observed: "
-                f"{dropped:,} patient{'s' * (dropped > 1)}."
+                f"{plural(dropped, 'patient')}."
             )
         return " ".join([*sentences, *self.warnings()])
 
     def warnings(self) -> list[str]:
-        """The columns that were left out, and those whose chains disagree."""
+        """Warn of the columns that were left out, and of those whose chains disagree.
+
+        Returns
+        -------
+        list of str
+            The warnings, if any.
+        """
         warnings = too_empty(self.cohort)
         if unsettled := [*self.columns["title"][self.columns["r_hat"] > r_hat_limit(self.courses)]]:
             warnings.append(
@@ -206,13 +233,13 @@ class Imputations(Result, Sequence[Table]):
         return warnings
 
     def _by_column(self) -> Iterator[tuple[Column, FloatArray, FloatArray]]:
-        """Each incomplete column, its observed values and its (imputations, gaps) cells."""
+        """Each incomplete column, its observed values and its (imputations, missing) cells."""
         start = 0
         for column, values in zip(self.cohort.schema, self.incomplete.values.T, strict=True):
             observed = values[~np.isnan(values)]
-            if gaps := len(values) - len(observed):
-                yield column, observed, self.cells[:, start : start + gaps]
-                start += gaps
+            if n_missing := len(values) - len(observed):
+                yield column, observed, self.cells[:, start : start + n_missing]
+                start += n_missing
 
     def _model(self, column: Column) -> str:
         if self.made_elsewhere:

@@ -45,11 +45,16 @@ class VariableTree:
 
     Attributes
     ----------
-    varying : the encoded columns that are not constant; these are the tree's leaves.
-    depths : the numbers of groups at which the tree is cut, deepest first.
-    lone : whether each leaf's feature is correlated with no other, beyond chance.
-    discrete : whether it is a category.
-    families : if the variables fall into unrelated families, the trees of the largest.
+    varying
+        The encoded columns that are not constant; these are the tree's leaves.
+    depths
+        The numbers of groups at which the tree is cut, deepest first.
+    lone
+        Whether each leaf's feature is correlated with no other, beyond chance.
+    discrete
+        Whether it is a category.
+    families
+        If the variables fall into unrelated families, the trees of the largest.
     """
 
     varying: IntArray
@@ -67,7 +72,7 @@ class VariableTree:
         varying = np.flatnonzero(np.fmax.reduce(encoded.values) > np.fmin.reduce(encoded.values))
         source = Indicators.of(table.schema).source[varying]
         _require_enough(len(varying))
-        square, strongest = _unlikeness(encoded.values[:, varying], source)
+        square, strongest = _rank_dissimilarities(encoded.values[:, varying], source)
         chance = -ndtri(_CHANCE / (len(varying) * (len(varying) - 1)))
         lone = ~np.isin(source, source[strongest > chance])
         discrete = ~table.schema.of_kind(MEASURED)[source]
@@ -132,7 +137,7 @@ class VariableTree:
 def _require_enough(count: int) -> None:
     require(
         count >= MIN_VARIABLES,
-        f"ClustALL needs at least {MIN_VARIABLES} different variables to group, and has {count}. "
+        f"ClustALL needs at least {MIN_VARIABLES} different variables to group, and has {count}.",
         "Add features, or use another method.",
     )
 
@@ -164,7 +169,7 @@ def _families(square: FloatArray, source: IntArray, least: float) -> list[IntArr
     return sorted(found, key=len, reverse=True)[:_MAX_FAMILIES] if len(found) > 1 else []
 
 
-def _unlikeness(values: FloatArray, source: IntArray) -> tuple[FloatArray, FloatArray]:
+def _rank_dissimilarities(values: FloatArray, source: IntArray) -> tuple[FloatArray, FloatArray]:
     """1 - |correlation| of the columns' ranks, each pair over the patients who have both.
 
     With it, the z-score of each column's strongest correlation with one of another ``source``.

@@ -1,4 +1,4 @@
-"""Every stratification of a table, pooled over imputations and put to the bootstrap."""
+"""Every stratification of a table, pooled over imputations and bootstrapped."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +17,7 @@ from subphenotype.core.arrays import (
     IntArray,
     by_falling_size,
 )
+from subphenotype.core.errors import option
 from subphenotype.core.executor import run, spawn
 from subphenotype.core.limits import require_memory
 from subphenotype.data.nesting import units_of
@@ -44,17 +45,23 @@ _BOOTSTRAPS_PER_TASK = 10  # which share their embeddings and distances
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """A stratification for each depth and way, and after them the plain ones at each k.
+    """A stratification for each depth and algorithm, and after them the plain ones at each k.
 
     Attributes
     ----------
-    recipes : a row each: ``family`` (0 for all the variables), ``depth`` (blank if plain),
-        ``distance`` and ``clusterer``.
-    labels : (stratifications, patients), numbered by falling size.
-    k_shares : the share of the imputations that chose the stratification's k.
-    refits : per bootstrap, (stratifications, patients) labels; -1 for a patient not drawn.
-    stability : the clusters' mean best Jaccard index over the bootstraps (Hennig, 2007).
-    restating : whether the clusters are only the levels of some unrelated columns.
+    recipes
+        A row each: ``family`` (0 for all the variables), ``depth`` (blank if plain), ``distance``
+        and ``clusterer``.
+    labels
+        (stratifications, patients), numbered by falling size.
+    k_shares
+        The share of the imputations that chose the stratification's k.
+    refits
+        Per bootstrap, (stratifications, patients) labels; -1 for a patient not drawn.
+    stability
+        The clusters' mean best Jaccard index over the bootstraps (Hennig, 2007).
+    restating
+        Whether the clusters are only the levels of some unrelated columns.
     """
 
     variables: VariableTree
@@ -72,7 +79,8 @@ class Ensemble:
         require_memory(
             max(m, repeats) * len(search.recipes) * len(units),
             "The labels of ClustALL's fits",
-            "Lower --repeats or --imputations, or --set depths or most_patients.",
+            f"Lower {option('repeats')} or {option('imputations')}, "
+            f"or {option('set')} depths or most_patients.",
         )
         first, second = spawn(seed, 2)
         tasks = list(enumerate(spawn(first, m)))
@@ -109,8 +117,8 @@ class EnsembleSearch:
     @cached_property
     def recipes(self) -> pd.DataFrame:
         depths = [(at, depth) for at, tree in enumerate(self.trees) for depth in tree.depths]
-        rows = [(*depth, *way) for depth in depths for way in ALGORITHMS]
-        plain = [(0, None, *way) for way in PLAIN_ALGORITHMS for _ in self.ks]
+        rows = [(*depth, *algorithm) for depth in depths for algorithm in ALGORITHMS]
+        plain = [(0, None, *algorithm) for algorithm in PLAIN_ALGORITHMS for _ in self.ks]
         table = pd.DataFrame([*rows, *plain], columns=["family", "depth", *Algorithm._fields])
         return table.astype({"depth": "Int64"})
 
@@ -132,11 +140,12 @@ class EnsembleSearch:
         at, seed = task
         starts = max(STARTS // len(self.imputations), 1)
         divide, found = Divider(self.linkage, starts, np.random.default_rng(seed)), []
-        for space, ways in self._spaces(self.imputations[at]):
-            if ways[0] in PLAIN_ALGORITHMS:
-                found += [labels for way in ways for labels in divide(way, space, self.ks)]
+        for space, algorithms in self._spaces(self.imputations[at]):
+            if algorithms[0] in PLAIN_ALGORITHMS:
+                for algorithm in algorithms:
+                    found += divide(algorithm, space, self.ks)
             else:
-                found += divide.choose(ways, space, self.ks)
+                found += divide.choose(algorithms, space, self.ks)
         return np.array(found, dtype=np.int8)
 
     def bootstrap(self, task: tuple[IntArray, int, list[int]]) -> tuple[IntArray, FloatArray]:
@@ -155,14 +164,14 @@ class EnsembleSearch:
             np.flatnonzero(np.isin(units, d.rng.integers(count, size=count))) for d in dividers
         ]
         refits, start = np.full((len(seeds), *labels.shape), UNASSIGNED, np.int8), 0
-        for space, ways in self._spaces(table):
-            each = len(self.ks) if ways[0] in PLAIN_ALGORITHMS else 1
+        for space, algorithms in self._spaces(table):
+            each = len(self.ks) if algorithms[0] in PLAIN_ALGORITHMS else 1
             for refit, rows, divide in zip(refits, draws, dividers, strict=True):
                 drawn = space.take(rows)
-                for place, way in enumerate(ways):
+                for place, algorithm in enumerate(algorithms):
                     own = slice(start + place * each, start + (place + 1) * each)
-                    refit[own, rows] = divide(way, drawn, ks[own])
-            start += each * len(ways)
+                    refit[own, rows] = divide(algorithm, drawn, ks[own])
+            start += each * len(algorithms)
         return refits, np.array([best_jaccards(labels, refit) for refit in refits], np.float32)
 
     def map(self, family: int, depth: int) -> FloatArray:
@@ -176,16 +185,13 @@ class EnsembleSearch:
         return tree.standardised(residualised(self.imputations[0], self.covariates))
 
     def _spaces(self, table: Table) -> Iterator[tuple[Space, list[Algorithm]]]:
-        """Each space with the ways that divide it, in the order of the recipes."""
+        """Each space with the algorithms that divide it, in the order of the recipes."""
         table = residualised(table, self.covariates)
         own = {tree: tree.standardised(table) for tree in self.trees}
         embedded = (spaces(tree.embeddings(own[tree], tree.depths)) for tree in own)
         for each in chain(*embedded, [plain_space(own[self.variables])]):
             for distance, space in each.items():
-                yield (
-                    space,
-                    [way for way in ALGORITHMS + PLAIN_ALGORITHMS if way.distance == distance],
-                )
+                yield space, [a for a in ALGORITHMS + PLAIN_ALGORITHMS if a.distance == distance]
 
 
 def pooled(labels: IntArray) -> tuple[IntArray, float]:

@@ -20,10 +20,14 @@ class Protocol:
 
     Parameters
     ----------
-    linkage : of the patients' trees.
-    depths : the most cuts of the variables' tree to take; past it, they are evenly spread.
-    most_missing : a column with a greater share of gaps is left out.
-    most_patients : a larger cohort is stratified on a seeded sample of this size.
+    linkage
+        Of the patients' trees.
+    depths
+        The most cuts of the variables' tree to take; past it, they are evenly spread.
+    most_missing
+        A column with a greater share of missing values is left out.
+    most_patients
+        A larger cohort is stratified on a seeded sample of this size.
     """
 
     linkage: Agglomerative = "average"
@@ -44,10 +48,14 @@ class Thresholds:
 
     Parameters
     ----------
-    least_stability : the mean Jaccard index of the clusters over the bootstraps.
-    least_share : of the patients, in the smallest cluster.
-    least_similarity : the pair-counting Jaccard index of any two stratifications in one group.
-    least_group : the stratifications that a group needs to get a representative.
+    least_stability
+        The mean Jaccard index of the clusters over the bootstraps.
+    least_share
+        Of the patients, in the smallest cluster.
+    least_similarity
+        The pair-counting Jaccard index of any two stratifications in one group.
+    least_group
+        The stratifications that a group needs to get a representative.
     """
 
     least_stability: float = 0.85

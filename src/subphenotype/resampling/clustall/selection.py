@@ -25,7 +25,8 @@ class Stratifications(Result):
 
     Attributes
     ----------
-    clustered : whether the cohort passed the structure test.
+    clustered
+        Whether the cohort passed the structure test.
     """
 
     ensemble: Ensemble

@@ -1,4 +1,4 @@
-"""An embedding's patients under each distance, and the ways to divide them.
+"""An embedding's patients under each distance, and the algorithms to divide them.
 
 These work on bare arrays, as the paper's protocol makes millions of fits.
 """
@@ -39,7 +39,7 @@ ALGORITHMS = (
     Algorithm("gower", "pam"),
     Algorithm("gower", "hierarchical"),
 )
-_FINER = ALGORITHMS[0]  # the one way that may overrule the vote
+_FINER = ALGORITHMS[0]  # the one algorithm that may overrule the vote
 PLAIN_ALGORITHMS = (Algorithm("euclidean", "kmeans"), Algorithm("euclidean", "hierarchical"))
 
 
@@ -64,18 +64,25 @@ class Divider:
     starts: int
     rng: np.random.Generator
 
-    def __call__(self, way: Algorithm, space: Space, ks: Sequence[int]) -> list[IntArray]:
-        divide: Callable[[Space, Sequence[int]], list[IntArray]] = getattr(self, way.clusterer)
+    def __call__(self, algorithm: Algorithm, space: Space, ks: Sequence[int]) -> list[IntArray]:
+        divide: Callable[[Space, Sequence[int]], list[IntArray]] = getattr(
+            self, algorithm.clusterer
+        )
         return divide(space, ks)
 
-    def choose(self, ways: Sequence[Algorithm], space: Space, ks: Sequence[int]) -> list[IntArray]:
-        """For each way, the partition whose k wins the vote."""
-        tried = [self(way, space, [*ks, *[ks[-1] + 1] * (way == _FINER)]) for way in ways]
+    def choose(
+        self, algorithms: Sequence[Algorithm], space: Space, ks: Sequence[int]
+    ) -> list[IntArray]:
+        """For each algorithm, the partition whose k wins the vote."""
+        one_more = [*ks, ks[-1] + 1]
+        tried = [self(each, space, one_more if each == _FINER else ks) for each in algorithms]
         judged = indices(space.square, [labels for each in tried for labels in each])
         chosen = []
-        for way, each, found in zip(ways, tried, np.split(judged, [len(tried[0])]), strict=True):
+        for algorithm, each, found in zip(
+            algorithms, tried, np.split(judged, [len(tried[0])]), strict=True
+        ):
             at = vote(found[: len(ks)])
-            chosen.append(each[finest(space, each, found, at) if way == _FINER else at])
+            chosen.append(each[finest(space, each, found, at) if algorithm == _FINER else at])
         return chosen
 
     def kmeans(self, space: Space, ks: Sequence[int]) -> list[IntArray]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from subphenotype._kernels.coassignment import STEPS
 from subphenotype.core.arrays import UNASSIGNED, FloatArray, IntArray
-from subphenotype.core.errors import FitError, listing, require
+from subphenotype.core.errors import FitError, InputError, listing, marked, plural, require
 from subphenotype.core.result import Result
 from subphenotype.data.base import Data
 from subphenotype.model.base import Method, Model, require_count
@@ -36,9 +36,33 @@ def consensus(
 
     Parameters
     ----------
-    k : by default 2 to 6, or what the runs find if the method has no k. Each k has the same
+    method : Method or sequence of Method
+        The method of each run, or several that take turns.
+    cohort : Table, Trajectories, Pairwise or DataFrame
+        The patients.
+    k : int or iterable of int, optional
+        By default 2 to 6, or what the runs find if the method has no k. Each k has the same
         subsamples, and shares their distances and trees.
-    **settings : those of :class:`Consensus`, such as ``repeats=100``, or of the method.
+    seed : int, default 0
+        Seeds every random draw.
+    jobs : int, optional
+        The number of workers; by default one per core. It changes no result.
+    **settings
+        Those of :class:`Consensus`, such as ``repeats=100``, or of the method.
+
+    Returns
+    -------
+    ConsensusAnalysis
+        The ``models`` by k, and a ``table`` of the area under the CDF and the proportion of
+        ambiguous pairs (PAC), from which ``k_by_area`` and ``k_by_pac`` choose.
+
+    References
+    ----------
+    .. [1] Monti, S., Tamayo, P., Mesirov, J. and Golub, T. (2003). Consensus clustering: a
+       resampling-based method for class discovery and visualization of gene expression microarray
+       data. Machine Learning 52, 91-118.
+    .. [2] Senbabaoglu, Y., Michailidis, G. and Li, J. Z. (2014). Critical limitations of consensus
+       clustering in class discovery. Scientific Reports 4, 6207.
 
     Examples
     --------
@@ -55,13 +79,13 @@ def consensus(
         methods = [base]
     else:
         given = list(DEFAULT_KS if k is None else k if isinstance(k, Iterable) else [k])
-        require(given, "k has no values to try. Give one or more.")
+        require(given, "k has no values to try.", "Give one or more.")
         for each in given:
             require_count("k", each)
         methods = [base.at(int(each)) for each in sorted(set(given))]
     analysis = ConsensusAnalysis(data, tuple(fit_candidates(methods, data, seed, jobs)))
     if not analysis.models:
-        raise FitError(f"No consensus could be found. {analysis.candidates[0].reason}")
+        raise FitError(f"No consensus could be found. {marked(analysis.candidates[0].reason)}")
     return analysis
 
 
@@ -123,9 +147,7 @@ class ConsensusAnalysis(Result):
                 "clusters": c.model.k if c.model else None,
                 "area": c.metrics.get("cdf_area", np.nan),
                 **{name: c.metrics.get(name, np.nan) for name in ("pac", *shown)},
-                "success_rate": consensus_runs.runs.success_rate
-                if (consensus_runs := consensus_runs_of(c.model))
-                else 0.0,
+                "success_rate": _success_rate(c),
                 "reason": c.reason,
             }
             for c in self.candidates
@@ -152,7 +174,7 @@ class ConsensusAnalysis(Result):
         """Per k: the share of pairs whose consensus is at most each value."""
         steps = np.arange(1, STEPS + 1) / STEPS
         parts = (
-            pd.DataFrame({"k": k, "consensus": steps, "cdf": self._accord(k).tally.cdf})
+            pd.DataFrame({"k": k, "consensus": steps, "cdf": self._runs_at(k).tally.cdf})
             for k in self.models
         )
         return pd.concat(parts, ignore_index=True)
@@ -161,7 +183,7 @@ class ConsensusAnalysis(Result):
     def clusters(self) -> pd.DataFrame:
         """Per k and cluster: the mean consensus of its pairs."""
         rows = [
-            (k, at + 1, model.sizes[at], self._accord(k).tally.clusters[own])
+            (k, at + 1, model.sizes[at], self._runs_at(k).tally.clusters[own])
             for k, model in self.models.items()
             for at, own in enumerate(np.argsort(model.numbers))
         ]
@@ -169,7 +191,7 @@ class ConsensusAnalysis(Result):
 
     def items(self, k: int) -> pd.DataFrame:
         """Per patient: their mean consensus with each cluster. This table names patients."""
-        items, model = self._accord(k).tally.items, self.models[k]
+        items, model = self._runs_at(k).tally.items, self.models[k]
         table = pd.DataFrame(items[:, np.argsort(model.numbers)], self._rows(k))
         table = table.rename(columns=lambda at: f"consensus_{at + 1}").reindex(
             range(len(self.cohort))
@@ -179,19 +201,17 @@ class ConsensusAnalysis(Result):
 
     def matrix(self, k: int) -> FloatArray:
         """Every pair's consensus, in input order; NaN for a pair never sampled together."""
-        return Votes(self._accord(k).runs.among(self._rows(k), len(self.cohort)).labels).matrix()
+        return Votes(self._runs_at(k).runs.among(self._rows(k), len(self.cohort)).labels).matrix()
 
     def heat_map(self, k: int) -> pd.DataFrame:
         """The matrix in bins of patients, ordered by cluster and item consensus."""
-        consensus_runs = self._accord(k)
-        own = consensus_runs.tally.items[
-            np.arange(len(consensus_runs.labels)), np.maximum(consensus_runs.labels, 1) - 1
-        ]
-        return binned_coassignment(self.labels[k][self._rows(k)], own, consensus_runs.runs.labels)
+        found = self._runs_at(k)
+        own = found.tally.items[np.arange(len(found.labels)), np.maximum(found.labels, 1) - 1]
+        return binned_coassignment(self.labels[k][self._rows(k)], own, found.runs.labels)
 
     def stability(self, k: int) -> Stability:
         """How well the runs agree with their consensus."""
-        self._accord(k)
+        self._runs_at(k)
         return stability(self.models[k], self.cohort)
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -204,11 +224,11 @@ class ConsensusAnalysis(Result):
 
     def headline(self) -> str:
         first = next(iter(self.models))
-        runs, pacs = len(self._accord(first).runs), self.table.set_index("k")["pac"]
+        runs, pacs = len(self._runs_at(first).runs), self.table.set_index("k")["pac"]
         if len(self.models) == 1 or not self.k_by_pac:
             found = self.models[first].k
             return (
-                f"The consensus of {runs:,} runs has {found} cluster{'s' * (found != 1)}; "
+                f"The consensus of {runs:,} runs has {plural(found, 'cluster')}; "
                 f"{pacs[first]:.1%} of the pairs of patients are ambiguous."
             )
         area = f", and the area under the CDF grows most at k = {self.k_by_area}"
@@ -218,16 +238,21 @@ class ConsensusAnalysis(Result):
             "Runs can agree on slices of one population, so this is no proof of subgroups."
         )
 
-    def _accord(self, k: int) -> ConsensusRuns:
-        consensus_runs = consensus_runs_of(self.models.get(k))
-        require(
-            consensus_runs, f"There is no consensus at k = {k}, only at {listing(self.models, 20)}."
-        )
-        assert consensus_runs
-        return consensus_runs
+    def _runs_at(self, k: int) -> ConsensusRuns:
+        runs = consensus_runs_of(self.models.get(k))
+        if runs is None:
+            raise InputError(
+                f"There is no consensus at k = {k}, only at {listing(self.models, 20)}."
+            )
+        return runs
 
     def _rows(self, k: int) -> IntArray:
-        return np.flatnonzero(self.models[k].labels != UNASSIGNED)[self._accord(k).rows]
+        return np.flatnonzero(self.models[k].labels != UNASSIGNED)[self._runs_at(k).rows]
+
+
+def _success_rate(candidate: Candidate) -> float:
+    found = consensus_runs_of(candidate.model)
+    return found.runs.success_rate if found else 0.0
 
 
 def _asked(candidate: Candidate) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from subphenotype.cluster.dtw import ByWarping
 from subphenotype.cluster.tree import Agglomerative
 from subphenotype.core.arrays import UNASSIGNED, IntArray, sample_rows
-from subphenotype.core.errors import FitError, require
+from subphenotype.core.errors import FitError, marked, require
 from subphenotype.core.executor import Failure, jobs_within, run, spawn, tolerant
 from subphenotype.core.limits import free_memory, require_memory
 from subphenotype.data.base import Data
@@ -22,7 +22,7 @@ from subphenotype.model.clusterer import FittedClusterer, Ks, Runs, Sweep
 from subphenotype.preprocessing.imputation.chained import with_imputations
 from subphenotype.preprocessing.imputation.frozen import Impute
 from subphenotype.preprocessing.pipeline import Clusterer, Pipeline
-from subphenotype.resampling.consensus.runs import ConsensusRuns, ConsensusSweep, accord_rule
+from subphenotype.resampling.consensus.runs import ConsensusRuns, ConsensusSweep, fitted_consensus
 from subphenotype.resampling.consensus.votes import Votes, by_network, by_tree, of_the_clustered
 
 Finish = Literal["tree", "network"]
@@ -41,13 +41,34 @@ class Consensus(Method):
 
     Parameters
     ----------
-    method : a method, or several that take turns: other methods, or other settings of one.
-    consensus : ``"tree"`` cuts a tree of 1 - consensus; ``"network"`` finds its communities.
-    fraction : of the patients in each run. With 1, every run has them all.
-    consensus_k : where the tree is cut; by default at the runs' commonest number of clusters.
-    feature_sets : lists of columns, such as modalities, that take turns.
-    consensus_patients : a larger cohort is represented by a seeded sample of this size.
-    imputations : how many imputations of the gaps the runs take turns on, at least one run each.
+    method : Method or sequence of Method
+        A method, or several that take turns: other methods, or other settings of one.
+    consensus : {"tree", "network"}, default "tree"
+        ``"tree"`` cuts a tree of 1 - consensus; ``"network"`` finds its communities.
+    repeats : int, default 100
+        The number of runs, rounded up so that every method and feature set has as many.
+    fraction : float, default 0.8
+        The share of the patients in each run. With 1, every run has them all.
+    consensus_linkage : {"average", "complete", "single", "ward"}, default "average"
+        The linkage of the tree.
+    consensus_k : int, optional
+        Where the tree is cut. By default, at the runs' commonest number of clusters.
+    feature_sets : sequence of sequence of str, optional
+        Lists of columns, such as modalities, that take turns.
+    consensus_patients : int, default 20000
+        A larger cohort is represented by a seeded sample of this size.
+    imputations : int, optional
+        How many imputations of the missing values the runs take turns on, at least one run each.
+    name : str, optional
+        What tables and messages call the method.
+
+    References
+    ----------
+    .. [1] Monti, S., Tamayo, P., Mesirov, J. and Golub, T. (2003). Consensus clustering: a
+       resampling-based method for class discovery and visualization of gene expression microarray
+       data. Machine Learning 52, 91-118.
+    .. [2] Bassett, D. S. and others (2013). Robust detection of dynamic community structure in
+       networks. Chaos 23, 013142.
 
     Examples
     --------
@@ -173,21 +194,21 @@ class Consensus(Method):
         return Method.fit_labels(lighter, training, everyone, seed)
 
     def sweep(self, data: Data, ks: Ks, seed: int) -> Sweep:
-        accords = dict(zip(ks, self._accords(data, ks, seed), strict=True))
+        by_k = dict(zip(ks, self._consensus_at_each(data, ks, seed), strict=True))
 
         def consensus_runs(k: int | None) -> ConsensusRuns:
-            if isinstance(found := accords[k], Failure):
+            if isinstance(found := by_k[k], Failure):
                 raise FitError(found.reason)
             return found
 
         return Sweep(
-            lambda k, _: accord_rule(consensus_runs(k), self._preparing, data, seed),
+            lambda k, _: fitted_consensus(consensus_runs(k), self._preparing, data, seed),
             lambda k, _: consensus_runs(k).everyone,
         )
 
     @property
     def _preparing(self) -> Method:
-        """The runs had no gaps, so across imputations a new patient's are filled first."""
+        """The first method; across imputations, it imputes a new patient's values first."""
         first = self.methods[0]
         if not self.imputations or not isinstance(first, Pipeline | Clusterer):
             return first
@@ -198,17 +219,17 @@ class Consensus(Method):
         last = self.steps[-1]
         return last if len(self.methods) == 1 and isinstance(last, ByWarping) else None
 
-    def _accords(self, data: Data, ks: Ks, seed: int) -> list[ConsensusRuns | Failure]:
-        sampling, polling, finishing = spawn(seed, 3)
+    def _consensus_at_each(self, data: Data, ks: Ks, seed: int) -> list[ConsensusRuns | Failure]:
+        sampling, running, finishing = spawn(seed, 3)
         most = self.consensus_patients
         if self._warped and isinstance(data, Trajectories):
             most = min(most, self._warped.affordable(data))
         rows = sample_rows(len(data), most, np.random.default_rng(sampling))
         sample, takes_k = data if len(rows) == len(data) else data.take(rows), "k" in self.settings
-        polled = self._runs(sample, ks if takes_k else [None], polling)
+        each_k = self._runs(sample, ks if takes_k else [None], running)
 
         def finish(at: int) -> ConsensusRuns:
-            runs, cut = (polled[at], None) if takes_k else (polled[0], ks[at])
+            runs, cut = (each_k[at], None) if takes_k else (each_k[0], ks[at])
             labels = self._finish(runs, cut or self.consensus_k, finishing)
             return ConsensusRuns(runs, labels, rows, len(data), resampled=self.fraction < 1)
 
@@ -228,14 +249,14 @@ class Consensus(Method):
         if isinstance(data, Pairwise):
             data = data.kept()
         compared = min(n, self.settings.get("most_patients") or _USUAL_SAMPLE)
-        poll = ConsensusSweep(
+        sweep = ConsensusSweep(
             methods, self.feature_sets, self.fraction, self.repeats, self.imputations or 0
         )
-        return poll.runs(data, ks, seed, jobs_within(free_memory() / 2, 4 * compared**2))
+        return sweep.runs(data, ks, seed, jobs_within(free_memory() / 2, 4 * compared**2))
 
     def _finish(self, runs: Runs, k: int | None, seed: int) -> IntArray:
         if not runs.success_rate:
-            raise FitError(f"All {len(runs):,} runs failed. {runs.commonest_failure}")
+            raise FitError(f"All {len(runs):,} runs failed. {marked(runs.commonest_failure)}")
         if self.consensus == "network":
             return of_the_clustered(Votes(runs.labels), lambda votes: by_network(votes, seed))
         found = runs.labels.max(axis=1)

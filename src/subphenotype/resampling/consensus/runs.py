@@ -1,4 +1,4 @@
-"""The runs behind a consensus, and its rule for new patients."""
+"""The runs behind a consensus, and how it places new patients."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -92,11 +92,6 @@ class ConsensusSweep(Perturbation):
         return list(LeaveOut.of(table.schema, named).blocks.values())
 
 
-def _own(method: Method, ks: Ks) -> Ks:
-    """A method that finds k itself gives the same run for every k."""
-    return ks if "k" in method.settings else [None] * len(ks)
-
-
 @dataclass(frozen=True, eq=False)
 class ConsensusRuns:
     """The ``runs`` on some ``rows`` of a cohort of ``patients``, and the ``labels`` they agree on.
@@ -116,7 +111,7 @@ class ConsensusRuns:
         return among(self.labels, self.rows, self.patients)
 
     def in_input_order(self, order: IntArray) -> Self:
-        """The same accord, where the patient at place ``i`` is now at ``order[i]``."""
+        """The same runs, where the patient at place ``i`` is now at ``order[i]``."""
         rows, places = np.unique(order[self.rows], return_inverse=True)
         runs, labels = self.runs.among(places, len(rows)), among(self.labels, places, len(rows))
         return replace(self, runs=runs, labels=labels, rows=rows)
@@ -128,7 +123,7 @@ class ConsensusRuns:
 
 @dataclass(frozen=True, eq=False)
 class FittedConsensus(Chain):
-    """A consensus's rule. The runs stay with it until it is saved or shared."""
+    """A fitted consensus. The runs stay with it until it is saved or shared."""
 
     consensus_runs: ConsensusRuns | None = field(default=None, metadata={"saved": False})
 
@@ -155,10 +150,10 @@ class FittedConsensus(Chain):
         return Chain(self.mappings, self.last).without_patients(data, labels)
 
 
-def accord_rule(
+def fitted_consensus(
     consensus_runs: ConsensusRuns, method: Method, data: Data, seed: int
 ) -> FittedConsensus:
-    """Nearest members, among the patients as ``method`` prepares and compares them.
+    """Place patients by their nearest members, as ``method`` prepares and compares them.
 
     For trajectories it is the nearest mean.
     """
@@ -168,21 +163,21 @@ def accord_rule(
     clusterer = None
     if isinstance(pipeline, Pipeline):
         clusterer, learned = pipeline.clusterer, pipeline.prepare(data, seed)[0]
-        mappings = tuple(takewhile(lambda mapping: not isinstance(mapping, Quantizer), learned))
-    for mapping in mappings:
-        seen = mapping.apply(seen)
+        mappings = tuple(takewhile(lambda fitted: not isinstance(fitted, Quantizer), learned))
+    for fitted in mappings:
+        seen = fitted.apply(seen)
+    labels = consensus_runs.everyone
     if isinstance(seen, Trajectories):
-        judged = (
-            clusterer.judge(seen, consensus_runs.everyone)
-            if isinstance(clusterer, ByWarping)
-            else {}
-        )
-        return FittedConsensus(
-            mappings, MeanTrajectories.of(seen, consensus_runs.everyone, judged), consensus_runs
-        )
-    pairs, labels = _compared(seen, clusterer), consensus_runs.everyone
+        metrics = clusterer.judge(seen, labels) if isinstance(clusterer, ByWarping) else {}
+        return FittedConsensus(mappings, MeanTrajectories.of(seen, labels, metrics), consensus_runs)
+    pairs = _compared(seen, clusterer)
     metrics = clusterer.judge(pairs, labels) if isinstance(clusterer, ByDistance) else {}
     return FittedConsensus(mappings, members_rule(pairs, labels, metrics), consensus_runs)
+
+
+def _own(method: Method, ks: Ks) -> Ks:
+    """A method that finds k itself gives the same run for every k."""
+    return ks if "k" in method.settings else [None] * len(ks)
 
 
 def _compared(seen: Any, clusterer: Clusterer | None) -> Pairwise:
@@ -193,4 +188,4 @@ def _compared(seen: Any, clusterer: Clusterer | None) -> Pairwise:
         return clusterer.compared(seen)
     if clusterer and clusterer.needs.complete:
         return pairwise(seen, clusterer.settings.get("distance", "euclidean"))
-    return pairwise(seen, "gower")  # a likelihood takes gaps and categories as they are
+    return pairwise(seen, "gower")  # a likelihood takes missing values and categories as they are

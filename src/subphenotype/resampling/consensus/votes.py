@@ -30,9 +30,12 @@ class VoteCounts:
 
     Attributes
     ----------
-    cdf : the share of pairs with a consensus of at most 0.01, 0.02, ..., 1.
-    items : (patients, clusters) mean consensus with the cluster's other members.
-    clusters : the mean consensus of the pairs within each cluster; NaN for a singleton.
+    cdf
+        The share of pairs with a consensus of at most 0.01, 0.02, ..., 1.
+    items
+        (patients, clusters) mean consensus with the cluster's other members.
+    clusters
+        The mean consensus of the pairs within each cluster; NaN for a singleton.
     """
 
     cdf: FloatArray
