@@ -11,6 +11,7 @@ from subphenotype.analysis.outcomes.effects import Effect
 from subphenotype.analysis.outcomes.kinds import Generalised, Outcome
 from subphenotype.analysis.outcomes.sample import AnalysisSample, GroupComparison
 from subphenotype.core.arrays import FloatArray
+from subphenotype.core.errors import Message, option
 from subphenotype.data.base import Data
 from subphenotype.mixture.fitted import mixture_of
 from subphenotype.model.base import Model
@@ -18,23 +19,23 @@ from subphenotype.preprocessing.chain import chain_of
 from subphenotype.stats.intervals import critical
 from subphenotype.stats.regression import Fit, regress_on_membership
 
-_WORST_CONDITION = 1e6
+_MAX_CONDITION_NUMBER = 1e6
 
 
 def is_correctable(model: Model, outcomes: Sequence[Outcome]) -> bool:
-    """Whether an outcome allows it, and the likelihood is of patients: a map's is of its nodes."""
+    """Whether the model is a mixture of patients, not of a map's nodes, and an outcome suits."""
     of_patients = mixture_of(model) is not None and model.rule.node_sizes is None
     return of_patients and any(isinstance(outcome, Generalised) for outcome in outcomes)
 
 
 def bch_weights(model: Model, patients: Data) -> FloatArray | None:
     """(assigned, true) weights: the inverse of the chances of each assignment, given the truth."""
-    mixture, seen = mixture_of(model), model.read(patients)
+    mixture, prepared = mixture_of(model), model.read(patients)
     assert mixture is not None
-    seen = chain_of(model).transform(seen)
-    posterior = mixture.probabilities(mixture.rows(seen))[:, np.argsort(model.numbers)]
+    prepared = chain_of(model).transform(prepared)
+    posterior = mixture.probabilities(mixture.rows(prepared))[:, np.argsort(model.numbers)]
     joint = np.array([np.bincount(posterior.argmax(axis=1), p, model.k) for p in posterior.T])
-    if np.linalg.matrix_rank(joint, rtol=1 / _WORST_CONDITION) < model.k:
+    if np.linalg.matrix_rank(joint, rtol=1 / _MAX_CONDITION_NUMBER) < model.k:
         return None
     return np.linalg.inv(joint / joint.sum(axis=1, keepdims=True))
 
@@ -61,11 +62,12 @@ def corrected(
 
     crude = fit(next(sample.terms(adjusted=False)))
     centres, variances = np.transpose([contrast(crude, group) for group in range(1, k + 1)])
-    outside = "the correction takes a rate outside 0 to 1" * bool(np.isnan(centres).any())
+    outside = "the correction takes a rate outside 0 to 1" if np.isnan(centres).any() else ""
     for adjusted in sample.stages:
         # The weights hold only for what is independent of the label, given the true cluster.
-        shared = adjusted and not set(features).isdisjoint(sample.adjust.schema.names)
-        barred = "an --adjust column helped to form the clusters" * shared or outside * adjusted
+        barred = outside if adjusted else ""
+        if adjusted and not set(features).isdisjoint(sample.adjust.schema.names):
+            barred = Message(f"an {option('adjust')} column helped to form the clusters")
         fits = [crude] if barred or not adjusted else [*map(fit, sample.terms(adjusted))]
         for row, group, other in comparisons:
             row = replace(row, adjusted=adjusted, corrected=True)

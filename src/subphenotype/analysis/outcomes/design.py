@@ -17,9 +17,12 @@ class DesignMatrix:
 
     Attributes
     ----------
-    terms : an indicator of each of ``groups`` but the first, then the adjustment terms.
-    groups : those that have any row, the reference first.
-    aliases : a row for each adjustment term that was dropped: the terms that add up to it.
+    terms : ndarray
+        An indicator of each of ``groups`` but the first, then the adjustment terms.
+    groups : tuple of int
+        Those that have any row, the reference first.
+    aliases : ndarray
+        A row for each adjustment term that was dropped: the terms that add up to it.
 
     Examples
     --------
@@ -61,7 +64,7 @@ class DesignMatrix:
 def adjustment_terms(schema: Schema, values: FloatArray) -> FloatArray:
     """Measurements standardised, and categories as indicators against their commonest level.
 
-    ``values`` are a :class:`Table`'s, and have no gaps.
+    ``values`` are a :class:`Table`'s, and none is missing.
     """
     terms = [np.empty((len(values), 0))]
     for column, own in zip(schema, values.T, strict=True):

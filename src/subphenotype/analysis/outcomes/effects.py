@@ -12,7 +12,7 @@ from scipy.special import stdtr
 from subphenotype.model.partition import Partition
 from subphenotype.stats.intervals import critical
 
-_LARGEST_LOG_RATIO = np.log(1e7)
+_MAX_LOG_RATIO = np.log(1e7)
 
 PERIODS = ("early", "late")
 AVERAGED = "hazards are not proportional, so this is only an average over follow-up"
@@ -24,12 +24,18 @@ class Effect:
 
     Attributes
     ----------
-    cluster : ``None`` for a treatment's effect in all the patients.
-    measure : such as ``odds_ratio``. Those that end in ``ratio`` are estimated as logarithms.
-    reference : the number of the cluster that is compared with; for an ``arm``, the control arm.
-    corrected : for uncertain membership.
-    event : the level of the outcome that counts as the event.
-    time : the horizon of a difference in incidence, or where early follow-up gives way to late.
+    cluster : int or None
+        ``None`` for a treatment's effect in all the patients.
+    measure : str
+        Such as ``odds_ratio``. Those that end in ``ratio`` are estimated as logarithms.
+    reference : int or str
+        The number of the cluster that is compared with; for an ``arm``, the control arm.
+    corrected : bool
+        Whether it is corrected for uncertain membership.
+    event : str
+        The level of the outcome that counts as the event.
+    time : float
+        The horizon of a difference in incidence, or where early follow-up gives way to late.
     """
 
     outcome: str
@@ -54,7 +60,7 @@ class Effect:
         error = np.sqrt(variance)
         ends = estimate + np.array([0, -1, 1]) * error * critical(df)
         is_ratio = self.measure.endswith("ratio")
-        if is_ratio and np.abs(ends).max() > _LARGEST_LOG_RATIO:
+        if is_ratio and np.abs(ends).max() > _MAX_LOG_RATIO:
             return self.not_estimable("too few events to bound it")
         estimated, lower, upper = np.exp(ends) if is_ratio else ends
         p_value = 2 * stdtr(df, -abs(estimate) / error)
@@ -71,7 +77,8 @@ class Effect:
         return self.note == AVERAGED
 
     def not_estimable(self, reason: str) -> Self:
-        return replace(self, note=f"not estimable: {reason}")
+        """The row with the ``reason`` that it has no estimate."""
+        return replace(self, note="not estimable: " + reason)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,12 +97,15 @@ class Significance:
     note: str = ""
 
     def noting(self, note: str) -> Self:
+        """The row with ``note`` added to its own."""
         return replace(self, note="; ".join(filter(None, [self.note, note])))
 
 
 def as_effects(rows: Iterable[Effect]) -> pd.DataFrame:
     """The table, with clusters as numbers."""
+    rows = list(rows)
     table = pd.DataFrame(map(vars, rows), columns=[field.name for field in fields(Effect)])
+    table["note"] = pd.Series([row.note for row in rows], dtype=object)  # a Message stays one
     return table.astype({"cluster": "Int64"})
 
 

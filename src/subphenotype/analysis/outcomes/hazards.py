@@ -29,7 +29,8 @@ class Hazard(Response):
 
     Attributes
     ----------
-    landmark : when the labels became known. Whoever left before it is not analysed.
+    landmark : float
+        When the labels became known. Whoever left before it is not analysed.
     """
 
     table, analysis, measure = "incidence", "survival", "hazard_ratio"
@@ -66,7 +67,7 @@ class Hazard(Response):
         return table
 
     def curves(self, groups: IntArray, units: IntArray | None) -> IncidenceCurves:
-        """Of every cause."""
+        """The cumulative incidence curves of every cause."""
         curves = IncidenceCurves.of(self.survival, groups)
         return replace(curves, table=self._widened(curves.table, groups, units))
 

@@ -22,12 +22,14 @@ RATES = ["outcome", "cluster", "measure", "level", "n", "count", "estimate", "lo
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Outcome(ABC):
-    """One thing that becomes of patients. Methods take each row's group and, if nested, subject.
+    """One outcome of the patients. Methods take each row's group and, if nested, its subject.
 
     Attributes
     ----------
-    values : NaN where the outcome is missing.
-    meaning : what counts as the event, in words.
+    values : ndarray
+        NaN where the outcome is missing.
+    meaning : str
+        What counts as the event, in words.
     """
 
     table: ClassVar[str] = "outcome_rates"
@@ -117,7 +119,10 @@ class Response(Outcome):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MultiLevel(Outcome):
-    """Such as a clinical course. ``values`` are positions in ``levels``."""
+    """An outcome with several levels, such as a clinical course.
+
+    ``values`` are positions in ``levels``.
+    """
 
     levels: tuple[str, ...]
 
@@ -157,7 +162,7 @@ class Generalised(Response):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Binary(Generalised):
-    """``values`` are 1 for the event and 0 for its absence."""
+    """A yes/no outcome. ``values`` are 1 for the event and 0 for its absence."""
 
     measure, ranking, family = "odds_ratio", "auc", binomial
 
@@ -173,7 +178,9 @@ class Binary(Generalised):
 
     def flaw(self, rows: BoolArray) -> str:
         own = self.values[rows]
-        return "has only events" if own.all() else "" if own.any() else "has no events"
+        if own.all():
+            return "has only events"
+        return "" if own.any() else "has no events"
 
     def mean(self, predictor: FloatArray) -> FloatArray:
         return expit(predictor)

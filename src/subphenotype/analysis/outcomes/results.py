@@ -31,8 +31,10 @@ from subphenotype.preprocessing.axes import principal_axes
 from subphenotype.preprocessing.prepare import prepared_points
 
 _FOLDS = 5
-_MAX_SPLITS, _JUDGED = 10, 5000  # few patients are split again, until so many have been judged
-_MAX_PATIENTS, _FEW_PATIENTS = 20_000, 1000
+_MAX_SPLITS = 10
+_JUDGED = 5000  # few patients are split again, until so many have been judged
+_MAX_CROSS_VALIDATED_PATIENTS = 20_000
+_MIN_WIDE_SAMPLE = 1000
 _MAX_TERMS = 50
 _EVENTS_PER_TERM = 5  # Vittinghoff and McCulloch (2007)
 
@@ -43,9 +45,12 @@ class AddedValue:
 
     Attributes
     ----------
-    beyond : ``adjustment`` or ``features``.
-    components : how many principal components stood in for too many columns, or 0.
-    n, measure, without, with_cluster : the cross-validation, and its AUC or concordance.
+    beyond : str
+        ``adjustment`` or ``features``.
+    components : int
+        How many principal components stood in for too many columns, or 0.
+    n, measure, without, with_cluster : int, str, float
+        The cross-validation, and its AUC or concordance.
     """
 
     beyond: str
@@ -63,70 +68,22 @@ class AddedValue:
         return own | {"p_value": self.test.p_value}
 
 
-def added_value(sample: AnalysisSample, cohort: Table, places: IntArray) -> list[AddedValue]:
-    """Beyond any adjustment, and beyond any features of the sample's ``places`` in ``cohort``."""
-    found, own = [], np.arange(len(places))
-    for beyond, table, at in (("adjustment", sample.adjust, own), ("features", cohort, places)):
-        if not len(table.schema):
-            continue
-        rng = np.random.default_rng(sample.seed)
-        most = rows_afforded(_MAX_PATIENTS, len(table.schema), _FEW_PATIENTS)
-        rows = sample_rows(len(at), most, rng)
-        part = sample.take(rows)
-        # Gaps are filled without the outcome, which would otherwise leak into the held-out folds.
-        terms, components = _terms(table.take(at[rows]), int(part.response.events.sum()))
-        whole = table is sample.adjust
-        tested, bases = (sample, sample.terms(adjusted=True)) if whole else (part, iter([terms]))
-        row = tested.response.test(
-            "likelihood_ratio", analysis="added_value", note=f"beyond {beyond}"
-        )
-        test = tested.gain(row, tested.response, bases)
-        scores = _cross_validated(part, terms, rng)
-        found.append(
-            AddedValue(beyond, components, len(rows), part.response.ranking, *scores, test)
-        )
-    return found
-
-
-def _terms(table: Table, events: int) -> tuple[FloatArray, int]:
-    """The columns or, if the events cannot bear so many, their leading principal components."""
-    points, most = prepared_points(table), int(np.clip(events // _EVENTS_PER_TERM, 1, _MAX_TERMS))
-    points -= points.mean(axis=0)
-    squares, axes = principal_axes([points], *points.shape)
-    scores = points @ axes[:, :most] / np.sqrt(squares[:most] / len(points))
-    return scores, most if len(squares) > most else 0
-
-
-def _cross_validated(
-    sample: AnalysisSample, terms: FloatArray, rng: np.random.Generator
-) -> tuple[float, float]:
-    """The mean over folds, without the groups and with them. Folds keep subjects whole."""
-    response = sample.response
-    units = np.arange(len(terms)) if sample.units is None else sample.units
-    count = min(-(-_JUDGED // len(terms)), _MAX_SPLITS)
-    splits = [folds_of(units, response.events.astype(int), _FOLDS, rng) for _ in range(count)]
-    models, scores = (terms, full_rank(terms, DesignMatrix.of(sample.groups).terms)), []
-    for held in (folds == fold for folds in splits for fold in np.unique(folds)):
-        learning, judging = response.take(~held), response.take(held)
-        if not response.flaw(~held) and not held.all():
-            risks = (x[held] @ learning.fit(x[~held]).coefficients for x in models)
-            scores.append([judging.discrimination(risk) for risk in risks])
-    judged = [pair for pair in scores if not np.isnan(pair).any()]
-    without, with_groups = np.mean(judged or [[np.nan, np.nan]], axis=0)
-    return without, with_groups
-
-
 @dataclass(frozen=True, eq=False)
 class OutcomeResult:
-    """Clusters go by their numbers here.
+    """Everything that is found about one outcome. Clusters go by their numbers here.
 
     Attributes
     ----------
-    outcome : what was analysed, without its patients.
-    left_out : how many were, by reason.
-    summary : each cluster's rates, mean or incidence.
-    imputed : the patients with a gap in a column that was adjusted for.
-    curves : of every cause, kept with the first one.
+    outcome : Outcome
+        What was analysed, without its patients.
+    left_out : Mapping[str, int]
+        How many patients were left out, by reason.
+    summary : DataFrame
+        Each cluster's rates, mean or incidence.
+    imputed : int
+        The patients with a missing value in a column that was adjusted for.
+    curves : IncidenceCurves or None
+        The incidence curves of every cause, kept with the first one.
     """
 
     outcome: Outcome
@@ -196,6 +153,62 @@ def find(
     )
 
 
+def added_value(sample: AnalysisSample, cohort: Table, places: IntArray) -> list[AddedValue]:
+    """What the cluster adds to any adjustment, and to any features.
+
+    ``places`` are the sample's rows in ``cohort``.
+    """
+    found, own = [], np.arange(len(places))
+    for beyond, table, at in (("adjustment", sample.adjust, own), ("features", cohort, places)):
+        if not len(table.schema):
+            continue
+        rng = np.random.default_rng(sample.seed)
+        most = rows_afforded(_MAX_CROSS_VALIDATED_PATIENTS, len(table.schema), _MIN_WIDE_SAMPLE)
+        rows = sample_rows(len(at), most, rng)
+        part = sample.take(rows)
+        # Missing values are filled without the outcome, which would leak into the held-out folds.
+        terms, components = _terms(table.take(at[rows]), int(part.response.events.sum()))
+        whole = table is sample.adjust
+        tested, bases = (sample, sample.terms(adjusted=True)) if whole else (part, iter([terms]))
+        row = tested.response.test(
+            "likelihood_ratio", analysis="added_value", note=f"beyond {beyond}"
+        )
+        test = tested.gain(row, tested.response, bases)
+        scores = _cross_validated(part, terms, rng)
+        found.append(
+            AddedValue(beyond, components, len(rows), part.response.ranking, *scores, test)
+        )
+    return found
+
+
+def _terms(table: Table, events: int) -> tuple[FloatArray, int]:
+    """The columns or, if the events cannot bear so many, their leading principal components."""
+    points, most = prepared_points(table), int(np.clip(events // _EVENTS_PER_TERM, 1, _MAX_TERMS))
+    points -= points.mean(axis=0)
+    squares, axes = principal_axes([points], *points.shape)
+    scores = points @ axes[:, :most] / np.sqrt(squares[:most] / len(points))
+    return scores, most if len(squares) > most else 0
+
+
+def _cross_validated(
+    sample: AnalysisSample, terms: FloatArray, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The mean over folds, without the groups and with them. Folds keep subjects whole."""
+    response = sample.response
+    units = np.arange(len(terms)) if sample.units is None else sample.units
+    count = min(-(-_JUDGED // len(terms)), _MAX_SPLITS)
+    splits = [folds_of(units, response.events.astype(int), _FOLDS, rng) for _ in range(count)]
+    models, scores = (terms, full_rank(terms, DesignMatrix.of(sample.groups).terms)), []
+    for held in (folds == fold for folds in splits for fold in np.unique(folds)):
+        learning, judging = response.take(~held), response.take(held)
+        if not response.flaw(~held) and not held.all():
+            risks = (x[held] @ learning.fit(x[~held]).coefficients for x in models)
+            scores.append([judging.discrimination(risk) for risk in risks])
+    judged = [pair for pair in scores if not np.isnan(pair).any()]
+    without, with_groups = np.mean(judged or [[np.nan, np.nan]], axis=0)
+    return without, with_groups
+
+
 def _eligible(exclusions: Mapping[str, BoolArray]) -> tuple[BoolArray, dict[str, int]]:
     """Who is kept, and how many are left out for each reason that is the first to apply."""
     gone = np.logical_or.accumulate(list(exclusions.values()))
@@ -225,7 +238,7 @@ def _sample(
 
 
 def _tests(sample: AnalysisSample) -> list[Significance]:
-    """The usual tests count every row as a patient, so nested rows get a robust one instead."""
+    """Whether the groups differ, by a robust test if rows are nested; then the model's checks."""
     response, groups = sample.response, sample.groups
     if sample.units is None:
         tests = [test for each in response.models for test in each.tests(groups, None, sample.seed)]

@@ -17,7 +17,7 @@ from subphenotype.core.arrays import FloatArray
 
 @dataclass(frozen=True, eq=False)
 class Treatment:
-    """``values`` are positions in ``arms``, of which the first is the control; NaN is missing."""
+    """Each patient's arm, as a position in ``arms`` or NaN. The first arm is the control."""
 
     name: str
     arms: tuple[str, ...]
@@ -30,8 +30,10 @@ class OverallEffect:
 
     Attributes
     ----------
-    summary : each arm's rate, mean or incidence, with a blank ``cluster``.
-    checks : of proportional hazards between the arms.
+    summary : DataFrame
+        Each arm's rate, mean or incidence, with a blank ``cluster``.
+    checks : tuple of Significance
+        The tests of proportional hazards between the arms.
     """
 
     effects: tuple[Effect, ...]
@@ -80,6 +82,14 @@ class Heterogeneity:
         return cls(treatment.name, arms[0], overall, test, effects, summary)
 
 
+def interaction_test(sample: AnalysisSample, arms: int) -> Significance:
+    """Whether the cells of cluster and arm add to the clusters, the arms and any adjustment."""
+    main = np.hstack([DesignMatrix.of(each).terms for each in np.divmod(sample.groups, arms)])
+    bases = (np.hstack([main, terms]) for terms in sample.terms(sample.stages[-1]))
+    row = sample.response.test("interaction", analysis="treatment")
+    return sample.gain(row, sample.response, bases)
+
+
 def _arms(
     sample: AnalysisSample, arms: Sequence[str], controls: Mapping[int | None, int], split: bool
 ) -> tuple[tuple[Effect, ...], pd.DataFrame]:
@@ -105,20 +115,12 @@ def _arms(
         effects = by_period(sample, comparisons(measure=measure), effects)
     cells = response.summary(sample.groups, sample.units)
     if not isinstance(response, Measurement):
-        effects += _absolute(sample, comparisons(measure="risk_difference"), cells)
+        effects += _risk_differences(sample, comparisons(measure="risk_difference"), cells)
     cluster, arm = np.divmod(cells["cluster"], len(arms))
     return tuple(effects), cells.assign(cluster=cluster, arm=np.array(arms)[arm])
 
 
-def interaction_test(sample: AnalysisSample, arms: int) -> Significance:
-    """Whether the cells of cluster and arm add to the clusters, the arms and any adjustment."""
-    main = np.hstack([DesignMatrix.of(each).terms for each in np.divmod(sample.groups, arms)])
-    bases = (np.hstack([main, terms]) for terms in sample.terms(sample.stages[-1]))
-    row = sample.response.test("interaction", analysis="treatment")
-    return sample.gain(row, sample.response, bases)
-
-
-def _absolute(
+def _risk_differences(
     sample: AnalysisSample, comparisons: list[GroupComparison], cells: pd.DataFrame
 ) -> list[Effect]:
     """Risk differences, at any horizons, by Newcombe's (1998) method 10; and their inverses."""
@@ -136,11 +138,11 @@ def _absolute(
                 lower = difference - np.hypot(risk - low, most - control)
                 upper = difference + np.hypot(high - risk, control - least)
                 row = replace(row, estimate=difference, lower=lower, upper=upper)
-            effects += [row, _needed(row)]
+            effects += [row, _number_needed_to_treat(row)]
     return effects
 
 
-def _needed(difference: Effect) -> Effect:
+def _number_needed_to_treat(difference: Effect) -> Effect:
     """Patients to treat for one event fewer; negative for one more (Altman, 1998)."""
     row = replace(difference, measure="number_needed_to_treat", lower=np.nan, upper=np.nan)
     if np.isnan(difference.estimate):
