@@ -46,12 +46,15 @@ def agreements(study, labels):
 
 
 def breast_cancer(folder, quick):
-    frame, gapped = (pd.read_csv(folder / f"{name}.csv") for name in ("wdbc", "wdbc_missing"))
+    frame, incomplete = (pd.read_csv(folder / f"{name}.csv") for name in ("wdbc", "wdbc_missing"))
     diagnosis = pd.factorize(frame["Diagnosis"])[0] + 1
-    frame, gapped = frame.drop(columns=["ID", "Diagnosis"]), gapped.drop(columns="Diagnosis")
+    frame, incomplete = (
+        frame.drop(columns=["ID", "Diagnosis"]),
+        incomplete.drop(columns="Diagnosis"),
+    )
     repeats, m = (10, 3) if quick else (100, 100)
     whole, seconds = timed(frame, repeats=repeats)
-    partial, longer = timed(gapped, repeats=repeats, imputations=m)
+    partial, longer = timed(incomplete, repeats=repeats, imputations=m)
     rows = [
         (name, repeats, imputations, own, agreements(study, diagnosis), agreements(study, first))
         for first in [whole.solutions[0].labels]

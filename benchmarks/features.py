@@ -27,8 +27,9 @@ _EVALUATE = "evaluate clinic.csv --id id --labels truth"
 
 
 def _fit(name: str, data: str, file: str = "", k: int | None = 4) -> tuple[str, str]:
-    call = f"sub.method({name!r}{f', k={k}' * bool(k)}).fit({data})"
-    return call, f"discover {file or f'{data}.csv'} --method {name}{f' --k {k}' * bool(k)}"
+    keyword, flag = (f", k={k}", f" --k {k}") if k else ("", "")
+    call = f"sub.method({name!r}{keyword}).fit({data})"
+    return call, f"discover {file or f'{data}.csv'} --method {name}{flag}"
 
 
 def _analysis(call: str, options: str) -> tuple[str, str]:
@@ -113,7 +114,8 @@ def simulate(folder: Path, n: int, seed: int) -> None:
     clinic = clinic.assign(arm=rng.integers(2, size=n), site=rng.choice([*"abc"], n))
     clinic.to_csv(folder / "clinic.csv", index=False)
     visits = clinic.loc[clinic.index.repeat(3)]
-    values = visits[frame.columns] + rng.normal(size=(3 * n, frame.shape[1]))
+    drift = 0.3 * frame.std().to_numpy() * rng.normal(size=(3 * n, frame.shape[1]))
+    values = visits[frame.columns] + drift
     day = visits["days"] * rng.random(3 * n)
     values.assign(id=visits["id"], day=day).to_csv(folder / "visits.csv", index=False)
 

@@ -24,16 +24,16 @@ PATIENTS, M, PEER_M = 300, 10, 5  # the first and last as in peers.R
 CATEGORIES = Column("b", sub.Kind.BINARY, (*"01",)), Column("g", sub.Kind.NOMINAL, (*"012",))
 SCHEMA = Schema((*map(Column, "yzx"), *CATEGORIES))
 TRUTH = {"z": 0.5, "x": 0.5, "b": 0.5, "g = 1": -0.5, "g = 2": 0.5}
-# The complete column on which the gaps depend, and the columns that have them.
-GAPS = {"y, x, b, g given z": ("z", "yxbg"), "z, x, b, g given y": ("y", "zxbg")}
+# The complete column on which missingness depends, and the incomplete columns.
+MECHANISMS = {"y, x, b, g given z": ("z", "yxbg"), "z, x, b, g given y": ("y", "zxbg")}
 
 
 def design(values: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(values)), values[:, 1:4], values[:, 4:] == [1, 2]])
 
 
-def cohort(seed: int, cause: str, gapped: str) -> np.ndarray:
-    """About a quarter of each gapped column is missing, more often where ``cause`` is high."""
+def cohort(seed: int, cause: str, incomplete: str) -> np.ndarray:
+    """About a quarter of each incomplete column is missing, more often where ``cause`` is high."""
     rng, n = np.random.default_rng(seed), PATIENTS
     z = rng.normal(size=n)
     x = 0.5 * z + rng.normal(size=n)
@@ -43,7 +43,7 @@ def cohort(seed: int, cause: str, gapped: str) -> np.ndarray:
     values[:, 0] = design(values)[:, 1:] @ [*TRUTH.values()] + rng.normal(size=n)
     driver = values[:, SCHEMA.names.index(cause)]
     chance = expit(-1.2 + 0.7 * (driver - driver.mean()) / driver.std())
-    for name in gapped:
+    for name in incomplete:
         values[rng.random(n) < chance, SCHEMA.names.index(name)] = np.nan
     return values
 
@@ -61,11 +61,11 @@ def intervals(values: np.ndarray, seed: int, m: int = M) -> tuple[np.ndarray, np
     return pool(np.array(estimates), np.array(variances), PATIENTS - len(TRUTH) - 1).interval()
 
 
-def rows(gaps: str, ends: np.ndarray) -> list[dict]:
+def rows(title: str, ends: np.ndarray) -> list[dict]:
     """From (simulations, 2, coefficients) ends of intervals."""
     return [
         {
-            "gaps in": gaps,
+            "missing in": title,
             "coefficient": name,
             "coverage (%)": 100 * np.mean((low <= truth) & (truth <= high)),
             "bias": np.mean((low + high) / 2) - truth,
@@ -78,7 +78,7 @@ def rows(gaps: str, ends: np.ndarray) -> list[dict]:
 def coverage() -> list[dict]:
     return [
         each
-        for title, how in GAPS.items()
+        for title, how in MECHANISMS.items()
         for each in rows(
             title, np.array([intervals(cohort(s, *how), s) for s in range(SIMULATIONS)])
         )
@@ -87,7 +87,7 @@ def coverage() -> list[dict]:
 
 def mice() -> list[dict]:
     """So few cohorts tell coverage only over all the coefficients together."""
-    cohorts = [cohort(s, *how) for how in GAPS.values() for s in range(PEER_SIMULATIONS)]
+    cohorts = [cohort(s, *how) for how in MECHANISMS.values() for s in range(PEER_SIMULATIONS)]
     theirs = in_r("mice-coverage", pd.DataFrame(np.vstack(cohorts), columns=SCHEMA.names))[1]
     ours = np.array([intervals(values, s, PEER_M) for s, values in enumerate(cohorts)])
     truth, found = np.array([*TRUTH.values()]), []
@@ -105,12 +105,12 @@ def mice() -> list[dict]:
     return found
 
 
-def correlated(n: int, p: int, gapped: int) -> tuple[pd.DataFrame, np.ndarray]:
+def correlated(n: int, p: int, incomplete: int) -> tuple[pd.DataFrame, np.ndarray]:
     """A table with a tenth of its first columns missing, and the values that were removed."""
     rng = np.random.default_rng(0)
     values = rng.normal(size=(n, 5)) @ rng.normal(size=(5, p)) + rng.normal(size=(n, p))
-    gaps = (rng.random((n, p)) < 0.1) & (np.arange(p) < gapped)
-    return pd.DataFrame(np.where(gaps, np.nan, values)).add_prefix("x"), values.T[gaps.T]
+    missing = (rng.random((n, p)) < 0.1) & (np.arange(p) < incomplete)
+    return pd.DataFrame(np.where(missing, np.nan, values)).add_prefix("x"), values.T[missing.T]
 
 
 def beside_mice() -> list[dict]:

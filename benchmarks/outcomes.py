@@ -106,8 +106,9 @@ def corrected() -> pd.DataFrame:
             values = rng.normal(size=(1500, 4)) + true[:, None] * separation / 2
             frame = pd.DataFrame(values, columns=[*"wxyz"]).assign(**drawn(1.0 * true, rng))
             table = sub.Table(frame, features="w,x,y,z", outcome="died,stay", missing_codes="none")
-            case = Clustering.of(table, sub.GaussianMixture(k=2, covariance="EEI"))
-            found = outcomes_of(replace(case, verdict="overlapping"), OutcomeSpec.of(table))
+            clustering = Clustering.of(table, sub.GaussianMixture(k=2, covariance="EEI"))
+            spec = OutcomeSpec.of(clustering.cohort)
+            found = outcomes_of(replace(clustering, verdict="overlapping"), spec)
             effects.append(found.effects.assign(separation=separation))
     return coverage(effects, {"died": np.e, "stay": 1}, ["separation", "outcome", "corrected"])
 
@@ -131,9 +132,11 @@ def speed() -> pd.DataFrame:
     """Everything that ``outcomes`` does, with 30 features and an adjustment for two columns."""
     rng, n = np.random.default_rng(0), 10_000 if QUICK else 100_000
     frame = trial(n, 1, rng, causes=2).join(pd.DataFrame(rng.normal(size=(n, 30))).add_prefix("x"))
-    frame = frame.assign(gappy=frame["score"].mask(rng.random(n) < 0.2), any=frame["status"] > 0)
+    frame = frame.assign(
+        incomplete=frame["score"].mask(rng.random(n) < 0.2), any=frame["status"] > 0
+    )
     table, rows = sub.Table(frame, features="x*"), []
-    sub.outcomes(table.take(np.arange(500)), "group", "died", adjust="gappy")  # compiles
+    sub.outcomes(table.take(np.arange(500)), "group", "died", adjust="incomplete")  # compiles
     for title, asked in {
         "binary": {"outcome": "died"},
         "continuous": {"outcome": "stay"},
@@ -143,7 +146,7 @@ def speed() -> pd.DataFrame:
         "survival, with treatment": {"survival": "days:any", "treatment": "arm"},
     }.items():
         row = {"analysis": title, "patients": f"{n:,}"}
-        for heading, adjust in [("seconds", "score,x0"), ("with 20% imputed", "gappy,x0")]:
+        for heading, adjust in [("seconds", "score,x0"), ("with 20% imputed", "incomplete,x0")]:
             start = time.process_time()
             sub.outcomes(table, "group", **asked, adjust=adjust, jobs=1)
             row[heading] = time.process_time() - start

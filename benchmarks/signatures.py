@@ -19,33 +19,35 @@ RECOVERY = [(200, 30, 0.0), (600, 30, 0.0), (600, 30, 0.2), (600, 300, 0.0)]
 SIZES = [(600, 30), (1000, 30), (1_000_000, 30), (1000, 20_000)]
 
 
-def planted(n: int, p: int, gaps: float, shift: float, seed: int) -> tuple[sub.Table, np.ndarray]:
+def planted(
+    n: int, p: int, missing: float, shift: float, seed: int
+) -> tuple[sub.Table, np.ndarray]:
     rng = np.random.default_rng(seed)
     labels = rng.integers(GROUPS, size=n) + 1
     values = rng.normal(size=(n, p)) + shift * np.eye(GROUPS, p)[labels - 1]
-    values[rng.random(values.shape) < gaps] = np.nan
+    values[rng.random(values.shape) < missing] = np.nan
     return sub.Table.from_values(values), labels
 
 
-def recovery(n: int, p: int, gaps: float, seed: int) -> dict:
-    cohort, labels = planted(n, p, gaps, 1.5, seed)
+def recovery(n: int, p: int, missing: float, seed: int) -> dict:
+    cohort, labels = planted(n, p, missing, 1.5, seed)
     chosen = {*sub.signature(cohort, labels, seed=seed).variables}
     true = len(chosen & {*cohort.schema.names[:GROUPS]})
-    design = {"patients": n, "variables": p, "missing": gaps}
+    design = {"patients": n, "variables": p, "missing": missing}
     return design | {"recall": true / GROUPS, "false inclusions": len(chosen) - true}
 
 
-def transfer(gaps: float, seed: int) -> dict:
-    cohort, labels = planted(600, 30, gaps, 3.0, seed)
-    new, truth = planted(NEW_PATIENTS, 30, gaps, 3.0, seed + 1000)
+def transfer(missing: float, seed: int) -> dict:
+    cohort, labels = planted(600, 30, missing, 3.0, seed)
+    new, truth = planted(NEW_PATIENTS, 30, missing, 3.0, seed + 1000)
     found, bedside = sub.signature(cohort, labels, seed=seed), sub.calculator(cohort, labels)
     right = pd.Series(found.model.assign(new.frame).labels == truth)
     complete = new.frame[list(found.variables)].notna().all(axis=1)
     answered = bedside.predict(new.frame).dropna()
-    # The best possible rule: the largest log-likelihood ratio, which is 0 for a gap.
+    # The best possible rule: the largest log-likelihood ratio, which is 0 for a missing value.
     best = np.nan_to_num(new.values[:, :GROUPS] - 1.5).argmax(axis=1) + 1
     return {
-        "missing": gaps,
+        "missing": missing,
         "cross-validated": found.accuracy,
         "new patients": right.mean(),
         "complete": right[complete].mean(),
@@ -76,7 +78,7 @@ def main() -> None:
     rows = pd.DataFrame(recovery(*design, seed) for design in RECOVERY for seed in seeds)
     table = rows.groupby(["patients", "variables", "missing"], as_index=False).mean()
     show(f"{GROUPS} planted variables among noise, mean of {len(seeds)} cohorts", table)
-    rows = pd.DataFrame(transfer(gaps, seed) for gaps in (0.0, 0.1, 0.3) for seed in seeds)
+    rows = pd.DataFrame(transfer(missing, seed) for missing in (0.0, 0.1, 0.3) for seed in seeds)
     show("Accuracy on held-out patients", rows.groupby("missing", as_index=False).mean())
     show("CPU seconds", pd.DataFrame(timed(*size) for size in SIZES[: 2 if quick else None]))
 
