@@ -99,6 +99,18 @@ class Pipeline(Method):
         }
 
     def with_settings(self, **settings: Any) -> Self:
+        """Make a copy with some settings changed, in whichever step has them.
+
+        Parameters
+        ----------
+        **settings
+            New values, as in ``k=3``. A name that two steps share is refused.
+
+        Returns
+        -------
+        Pipeline
+            The copy.
+        """
         shared = sorted(self._shared_settings & settings.keys())
         require(
             not shared,

@@ -155,6 +155,18 @@ class Consensus(Method):
         return agreed | {name: getattr(self, name) for name in OWN_SETTINGS}
 
     def with_settings(self, **settings: Any) -> Self:
+        """Make a copy with some settings changed.
+
+        Parameters
+        ----------
+        **settings
+            New values for the consensus's own settings, or for those of its methods.
+
+        Returns
+        -------
+        Consensus
+            The copy.
+        """
         self.require_settings(settings)
         own = {name: settings.pop(name) for name in OWN_SETTINGS if name in settings}
         methods = [
