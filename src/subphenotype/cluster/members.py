@@ -171,12 +171,10 @@ def members_rule(
 
     tried = rows[sample_rows(len(rows), _MAX_TRIED, rng)]
     block = pairs.take(tried).to(pairs.positions[rows])
-    agreement = {
-        count: float(
-            np.mean(_mean_distances(block, sizes, count)[0].argmin(axis=1) == labels[tried])
-        )
-        for count in (len(rows), *_NEIGHBOURS)
-    }
+    agreement = {}
+    for count in (len(rows), *_NEIGHBOURS):
+        placed = _mean_distances(block, sizes, count)[0].argmin(axis=1)
+        agreement[count] = float(np.mean(placed == labels[tried]))
     best = max(agreement, key=agreement.__getitem__)
     metrics = {**metrics, "rule_agreement": agreement[best], "fitted_on": fitted_on}
     if isinstance(pairs.distance, TableDistance):

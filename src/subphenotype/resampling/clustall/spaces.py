@@ -3,7 +3,7 @@
 These work on bare arrays, as the paper's protocol makes millions of fits.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
@@ -65,10 +65,8 @@ class Divider:
     rng: np.random.Generator
 
     def __call__(self, algorithm: Algorithm, space: Space, ks: Sequence[int]) -> list[IntArray]:
-        divide: Callable[[Space, Sequence[int]], list[IntArray]] = getattr(
-            self, algorithm.clusterer
-        )
-        return divide(space, ks)
+        by_name = {"kmeans": self.kmeans, "pam": self.pam, "hierarchical": self.hierarchical}
+        return by_name[algorithm.clusterer](space, ks)
 
     def choose(
         self, algorithms: Sequence[Algorithm], space: Space, ks: Sequence[int]
@@ -77,10 +75,8 @@ class Divider:
         one_more = [*ks, ks[-1] + 1]
         tried = [self(each, space, one_more if each == _FINER else ks) for each in algorithms]
         judged = indices(space.square, [labels for each in tried for labels in each])
-        chosen = []
-        for algorithm, each, found in zip(
-            algorithms, tried, np.split(judged, [len(tried[0])]), strict=True
-        ):
+        chosen, by_algorithm = [], np.split(judged, [len(tried[0])])
+        for algorithm, each, found in zip(algorithms, tried, by_algorithm, strict=True):
             at = vote(found[: len(ks)])
             chosen.append(each[finest(space, each, found, at) if algorithm == _FINER else at])
         return chosen
