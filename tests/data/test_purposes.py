@@ -36,3 +36,16 @@ def test_other_names_are_plain_features(name):
     table = Table(with_column(name))
     assert name in table.schema.names
     assert not table.warnings
+
+
+@pytest.mark.parametrize(
+    ("columns", "left_out"),
+    [
+        ({"OS": [0, 1] * 10, "PFS": [1, 0] * 10, "mort28": [0, 1] * 10}, {"OS", "PFS", "mort28"}),
+        ({"os": np.arange(20) / 3, "os_event": [0, 1] * 10}, {"os", "os_event"}),
+        ({"tte": np.arange(20) / 3}, {"tte"}),
+        ({"TTE": [0, 1] * 10, "OS": np.arange(20) / 3, "OD": np.arange(20) / 7}, set()),
+    ],
+)
+def test_an_abbreviation_is_an_outcome_where_the_table_bears_it_out(columns, left_out):
+    assert set(Table(with_column("hb").assign(**columns)).left_out) == left_out

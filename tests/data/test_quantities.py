@@ -107,3 +107,24 @@ def test_a_skewed_assay_is_not_doubted(values):
 def test_an_item_from_zero_with_an_unused_answer_is_ordinal(answers):
     items = np.random.default_rng(0).choice(answers, (60, 3))
     assert Table(items).schema.kinds == {"ordinal"}
+
+
+def test_an_age_of_90_plus_is_censored_at_90():
+    table = Table(pd.DataFrame({"age": ["61", "90+", "74", "83", "90+", "58"]}))
+    assert table.values.ravel().tolist() == [61, 90, 74, 83, 90, 58]
+    assert table.schema.columns[0].censoring == (("≥", 90),)
+
+
+@pytest.mark.parametrize("levels", [["0", "1+", "2+", "3+"], ["18-39", "40-64", "65+"]])
+def test_grades_and_bands_with_a_plus_stay_levels(levels):
+    assert Table(pd.DataFrame({"x": levels * 5})).schema.columns[0].levels == tuple(levels)
+
+
+@pytest.mark.parametrize(
+    ("word", "advice"),
+    [("4.38 H", "only the number"), ("1.04 mg/dL", "only the number"), ("<LOD", "Write the limit")],
+)
+def test_a_result_is_never_advised_to_be_missing(word, advice):
+    with pytest.raises(InputError, match=advice) as refusal:
+        Table(pd.DataFrame({"crp": ["1.2", "3.4", word, "5.6", "7.1"]}))
+    assert "missing" not in str(refusal.value)

@@ -43,7 +43,7 @@ def test_an_id_that_repeats_stops_and_each_remedy_works(frame, name, ids):
     visits = frame.assign(**{name: ids}, first=~pd.Series(ids).duplicated())
     with pytest.raises(InputError, match=f'"{name}" looks like an id') as refusal:
         Table(visits)
-    assert all(f"--{way}" in str(refusal.value) for way in ("group", "time", "where", "exclude"))
+    assert all(way in refusal.value.remedy for way in ("group=", "`time`", "`where`", "exclude="))
     assert len(Table(visits, group=name)) == len(Table(visits, exclude=name)) == N
     assert len(Table(visits, where="first=True")) == len(set(ids))
 
@@ -89,7 +89,7 @@ def test_inspect_lists_repeats_and_a_validation_cohort_is_refused_for_them(frame
 )
 def test_stacked_imputations_stop_even_if_their_number_is_excluded(frame, name, first):
     stacked = pd.concat(frame.assign(**{name: m}) for m in range(first, 4))
-    with pytest.raises(InputError, match=r"stacked.*--imputed"):
+    with pytest.raises(InputError, match=r"stacked.*`imputed`"):
         Table(stacked, exclude=name)
     assert Table(stacked, where={name: first}).values.shape == frame.shape
 
@@ -188,3 +188,109 @@ def test_the_boxes_of_an_unfilled_form_are_missing(saved, boxes, state, words):
     new = Table.conform(export, table.schema), read_for(saved(export), table.schema)
     for read in (table, read_table(saved(export)), *new):
         np.testing.assert_array_equal(read.values[:5, 1], [1, 0, 0, 1, np.nan])
+
+
+def _visits(n=30, each=4):
+    """Patients who differ more than one patient's visits do."""
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=(n, 4)).repeat(each, 0) + rng.normal(0, 0.4, (n * each, 4))
+    return pd.DataFrame(values.round(2), columns=list("abcd")), np.arange(n).repeat(each) * 3 + 10
+
+
+@pytest.mark.parametrize(
+    "name", ["hospital_number", "Study Number", "case", "Pt #", "patient_nbr", "NACCID", "IPP", "x"]
+)
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_an_id_under_any_name_is_known_by_its_patients_rows(name, shuffled):
+    visits, ids = _visits()
+    visits.insert(0, name, ids)
+    visits = visits.sample(frac=1, random_state=0) if shuffled else visits
+    with pytest.raises(InputError, match=f'"{name}" looks like an id.*120 rows have 30 different'):
+        Table(visits)
+    assert len(Table(visits, group=name)) == len(Table(visits, exclude=name)) == 120
+
+
+def test_a_name_that_repeats_in_runs_stops_but_namesakes_do_not(frame):
+    names = [f"{first} {last}" for first in "ABCD" for last in "VWXYZ"]
+    with pytest.raises(InputError, match='"Patient Name" looks like an id'):
+        Table(frame.assign(**{"Patient Name": np.repeat(names, 2)}))
+    assert len(Table(frame.assign(name=np.random.default_rng(0).choice(names, N)))) == N
+
+
+@pytest.mark.parametrize("name", ["age", "total"])
+def test_a_cohort_sorted_by_its_first_measurement_is_no_file_of_visits(name):
+    rng = np.random.default_rng(2)
+    score = np.sort(rng.integers(20, 80, 400))
+    cohort = pd.DataFrame({name: score, **{c: score + rng.normal(0, 4, 400) for c in "abcd"}})
+    assert len(Table(cohort.assign(pt=rng.integers(60, 120, 400)))) == 400
+
+
+@pytest.mark.parametrize("levels", [["patient_id"], ["patient_id", "visit"]])
+def test_an_id_that_repeats_in_the_index_stops(levels):
+    visits, ids = _visits()
+    visits = visits.assign(patient_id=ids, visit=[1, 2, 3, 4] * 30).set_index(levels)
+    with pytest.raises(InputError, match='"patient_id" looks like an id'):
+        Table(visits)
+    assert len(Table(visits, where="visit=1")) == 30
+    assert not set(levels) & set(Table(visits, group="patient_id").schema.names)
+
+
+def test_an_index_of_sites_and_patients_is_neither_refused_nor_a_feature(frame):
+    indexed = frame.assign(stratum=np.arange(N) % 3, patient_id=np.arange(N))
+    table = Table(indexed.set_index(["stratum", "patient_id"]))
+    np.testing.assert_array_equal(table.values, Table(frame).values)
+
+
+@pytest.mark.parametrize(("name", "prefix"), [("patient_id", ""), ("ID", "P")])
+def test_an_id_typed_only_on_each_patients_first_row_stops(frame, saved, name, prefix):
+    frame.insert(0, name, [f"{prefix}{j}" if j % 4 == 0 else None for j in range(N)])
+    with pytest.raises(InputError, match="only in each patient's first row: 40 rows have 10 ids"):
+        read_table(saved(frame))
+    assert len(Table(frame.assign(code=np.arange(N)), id="code")) == N
+
+
+@pytest.mark.parametrize(("name", "order"), [("m", ["m"]), ("dataset", ["row", "dataset"])])
+def test_stacked_imputations_are_known_by_their_blocks_under_any_name(frame, name, order):
+    rng = np.random.default_rng(3)
+    drawn = (frame["crp"].mask(frame.index % 5 == 0, rng.normal(8, 2, N)) for _ in range(3))
+    parts = (frame.assign(crp=crp, **{name: m}) for m, crp in enumerate(drawn, 1))
+    stacked = pd.concat(parts).rename_axis("row").sort_values(order, kind="stable")
+    with pytest.raises(InputError, match=f'"{name}" numbers imputations'):
+        Table(stacked.reset_index(drop=True))
+
+
+def test_matched_controls_are_no_imputation_of_their_cases(frame):
+    controls = frame.assign(crp=frame["crp"].to_numpy()[::-1], hb=frame["hb"].to_numpy()[::-1])
+    assert len(Table(pd.concat([frame.assign(set=1), controls.assign(set=2)]))) == 2 * N
+
+
+@pytest.mark.parametrize(
+    ("statistic", "label"), [("sum", "Total"), ("mean", "Mean"), ("mean", "Cohort"), ("sum", "")]
+)
+def test_a_summary_above_the_patients_stops(frame, saved, statistic, label):
+    with pytest.raises(InputError, match=r"totals or other summaries, and no patient, in row 2\."):
+        read_table(saved(frame, above=_summary(frame, statistic, label)))
+
+
+@pytest.mark.parametrize(("statistic", "label"), [("sum", "Subtotal"), ("mean", "Mean controls")])
+def test_summaries_between_groups_of_patients_stop(frame, saved, statistic, label):
+    first, second = frame[:20], frame[20:]
+    rest = second.to_csv(index=False, header=False, lineterminator="\n")
+    below = _summary(first, statistic, label) + rest + _summary(second, statistic, label)
+    with pytest.raises(InputError, match="summaries, and no patient, in rows 22, 43"):
+        read_table(saved(first, below=below))
+
+
+@pytest.mark.parametrize("label", ["All patients", "Cohort"])
+@pytest.mark.parametrize("footnotes", ["", '"Source: EHR, 2024",,,\n', "Notes:,,,\n*fasting,,,\n"])
+def test_footnotes_and_the_summary_above_them_are_skipped(frame, saved, label, footnotes):
+    table = read_table(saved(frame, below=_summary(frame, "mean", label) + footnotes))
+    np.testing.assert_array_equal(table.values, Table(frame).values)
+    assert ("footnotes" in table.notes[-1]) == bool(footnotes)
+
+
+@pytest.mark.parametrize("pattern", ["P{}", "Patient {}"])
+def test_patients_with_only_an_id_or_with_a_level_called_total_are_kept(frame, saved, pattern):
+    frame.insert(0, "id", [pattern.format(j) for j in range(N)])
+    frame["sex"] = ["Total", "Partial", "Partial", "Partial", "Partial"] * (N // 5)
+    assert len(read_table(saved(frame, below=f"{pattern.format(N)},,,,\n"), id="id")) == N + 1

@@ -83,8 +83,19 @@ def test_the_encoding_applies_to_a_statistical_file(tmp_path, write, name, encod
     file.write_bytes(file.read_bytes().replace(b"QQQQ", word.encode(encoding)))
     assert read_table(file, encoding=encoding).schema.columns[1].levels == ("F", word)
     if name == "a.xpt":
-        with pytest.raises(InputError, match="--encoding cp1252"):
+        with pytest.raises(InputError, match='encoding="cp1252"'):
             read_table(file)
+
+
+@pytest.mark.parametrize(
+    ("write", "name"), [(pyreadstat.write_sav, "a.sav"), (pyreadstat.write_dta, "a.dta")]
+)
+def test_a_file_that_declares_utf8_keeps_it_beside_a_windows_codebook(tmp_path, write, name):
+    write(COHORT.replace({"M": "Männlich"}), tmp_path / name)
+    (tmp_path / "book.csv").write_text("Variable,Label\nage,Âge\n", encoding="cp1252")
+    table = read_table(tmp_path / name, codebook=tmp_path / "book.csv", encoding="cp1252")
+    age, sex, *_ = table.schema.columns
+    assert (age.label, sex.levels) == ("Âge", ("F", "Männlich"))
 
 
 def catalog_beside(tmp_path):

@@ -14,7 +14,7 @@ from subphenotype.core.limits import require_size
 from subphenotype.data.parsing.declaration import Declaration
 from subphenotype.data.parsing.source import Parts, Raw, Source, column_names
 from subphenotype.data.parsing.spelling import DecimalMark, tidy, to_number
-from subphenotype.data.parsing.summary_rows import closing_summaries, headings
+from subphenotype.data.parsing.summary_rows import closing_rows, headings
 
 # The header is looked for in this many rows.
 HEAD_ROWS = 60
@@ -81,7 +81,7 @@ def _reads_as_names(head: Sequence[Sequence[str]], at: int) -> bool:
 
 
 def trimmed(grid: Grid, keep_blank_unless: str | None = None) -> Parts[Source]:
-    """The table without its empty unnamed columns, blank rows, units and closing totals.
+    """The table without its empty unnamed columns, blank rows, units, totals and footnotes.
 
     The last part has the notes.
     """
@@ -131,32 +131,40 @@ def _below_headings(sources: Iterable[Source]) -> Iterator[Source]:
 def _without_padding(
     sources: Iterable[Source], keeps_blanks: Callable[[], bool], title_rows: int
 ) -> Iterator[Source]:
-    notes = [f"{title_rows} title rows above the header were skipped."] * bool(title_rows)
+    notes = [f"{title_rows} title rows above the header were skipped."] if title_rows else []
     between = []
     for source, is_last in _with_whole_ending(sources):
         skipped = _blank_rows(source)
         filled = np.flatnonzero(~skipped)
-        end, totals = len(source), 0
+        end, totals, footnotes = len(source), 0, 0
         if is_last:
             end = int(filled[-1]) if len(filled) else 0
-            totals = closing_summaries(source.take(filled) if skipped.any() else source)
+            totals, footnotes = closing_rows(source.take(filled) if skipped.any() else source)
+        closing = totals + footnotes
         if skipped.any() and (len(filled) or not is_last) and keeps_blanks():
             padded = len(source) - end - 1 > _MAX_CLOSING_BLANKS
-            skipped[: filled[-1 - totals] if totals else end if padded else None] = False
+            skipped[: filled[-1 - closing] if closing else end if padded else None] = False
         between.append(source.rows[:end][skipped[:end]])
         if is_last and len(rows := np.concatenate(between)):
             notes.append(f"Blank rows were skipped: {listing(rows)}.")
-        if totals:
-            skipped[filled[-totals:]] = True
-            rows = source.rows[filled[-totals:]]
-            notes.append(
-                f"Row {rows[0]} holds totals and was skipped."
-                if totals == 1
-                else f"Rows {listing(rows)} hold totals or other summaries and were skipped."
-            )
+        if closing:
+            skipped[filled[-closing:]] = True
+            rows = source.rows[filled[-closing:]]
+            notes += _closing_notes(rows[:totals], rows[totals:])
         kept = source.take(np.flatnonzero(~skipped)) if skipped.any() else source
         if len(kept) or is_last:
             yield replace(kept, notes=(*source.notes, *notes) if is_last else ())
+
+
+def _closing_notes(totals: IntArray, footnotes: IntArray) -> list[str]:
+    notes = []
+    if len(totals) == 1:
+        notes.append(f"Row {totals[0]} holds totals and was skipped.")
+    elif len(totals):
+        notes.append(f"Rows {listing(totals)} hold totals or other summaries and were skipped.")
+    if len(footnotes):
+        notes.append(f"Rows of footnotes below the table were skipped: {listing(footnotes)}.")
+    return notes
 
 
 def _with_whole_ending(sources: Iterable[Source]) -> Iterator[tuple[Source, bool]]:

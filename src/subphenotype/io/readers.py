@@ -96,8 +96,7 @@ def read_for(
     reading = read_new(source, conversions.in_given_units(schema), roles)
     group = roles.group or source.find(schema.group or "")
     explained = set(map(source.find, [*schema.names, roles.site or ""]))
-    remedy = "If each row is a different patient, delete the column."
-    check_rows(reading, reading.id, group, explained, remedy)
+    check_rows(reading, reading.id, group, explained, is_new_cohort=True)
     reading.checked()
     return checked(converted(Table.from_reading(reading), schema, conversions), schema, source.name)
 

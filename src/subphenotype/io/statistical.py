@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from subphenotype.core.arrays import FloatArray
-from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.errors import InputError, option, quoted, require
 from subphenotype.core.limits import require_size
 from subphenotype.data.parsing.cells import Cells
 from subphenotype.data.parsing.declaration import Declaration
@@ -41,6 +41,7 @@ STATISTICAL = {
 }
 _XPORT_RECORD = 80
 _STATA_ENDS = b"<stata_dta>", b"</stata_dta>"
+_STATA_UTF8 = re.compile(rb"<stata_dta><header><release>(11[89]|1[2-9]\d)<")  # from Stata 14
 _UNDECODABLE = re.compile(r"codec can't decode|encoding|character set|byte sequence")
 # A damaged file can crash ReadStat, which is C, so it is given a process of its own.
 _READER = """
@@ -148,7 +149,9 @@ def read_statistical(file: Path, suffix: str, encoding: str | None = None) -> So
     """The file's values, which stay codes, and what it declares about each column."""
     program, function = STATISTICAL[suffix]
     require(_is_whole(file, suffix), f"{file.name} is cut short. Copy it again.")
-    options = ["disable_datetime_conversion", *["user_missing"] * (program == "SPSS")]
+    options = ["disable_datetime_conversion"]
+    if program == "SPSS":
+        options.append("user_missing")
     parsed = _parsed(file, program, function, encoding, *options)
     meta = next(parsed)
     labels = meta.variable_value_labels or _catalog_labels(file, meta, encoding)
@@ -181,15 +184,23 @@ def _is_whole(file: Path, suffix: str) -> bool:
 def _parsed(
     file: Path, program: str, function: str, encoding: str | None, *options: str
 ) -> Iterator[Any]:
-    """The metadata, then each column as a list."""
-    command = [sys.executable, "-P", "-c", _READER, function, str(file), _iconv(encoding), *options]
+    """The metadata, then each column as a list. A file that declares UTF-8 is read as that."""
+    is_utf8 = encoding is not None and _declares_utf8(file, program, function)
+    named = "" if is_utf8 else _iconv(encoding)
+    command = [sys.executable, "-P", "-c", _READER, function, str(file), named, *options]
     done = subprocess.run(command, capture_output=True, check=False)
     cause = "".join(re.findall(r"(?m)^\S+Error: (.*)\s*\Z", done.stderr.decode(errors="replace")))
-    require(
-        done.returncode == 0 or not _UNDECODABLE.search(cause),
-        f"Cannot read {file.name}: its text is not {encoding or 'in the encoding expected'}, or it "
-        "is damaged. Say how it was saved, as in --encoding cp1252 for Western Windows.",
-    )
+    if done.returncode != 0 and _UNDECODABLE.search(cause):
+        require(
+            not is_utf8,
+            f"Cannot read {file.name}: it says that its text is UTF-8, but some of it is not.",
+            f"Save it again from {program}, or export it as CSV.",
+        )
+        raise InputError(
+            f"Cannot read {file.name}: its text is not {encoding or 'in the encoding expected'}, "
+            "or it is damaged.",
+            f"Say how it was saved, as in {option('encoding', 'cp1252')} for Western Windows.",
+        )
     require(
         done.returncode == 0,
         f"Cannot read {file.name}: it is damaged, has a password, or is not from {program}"
@@ -198,6 +209,19 @@ def _parsed(
     stream = io.BytesIO(done.stdout)
     while stream.tell() < len(done.stdout):
         yield pickle.load(stream)
+
+
+def _declares_utf8(file: Path, program: str, function: str) -> bool:
+    """Stata's files do so by their version, and the others in their headers, if at all."""
+    if program == "Stata":
+        with file.open("rb") as stream:
+            return bool(_STATA_UTF8.match(stream.read(_XPORT_RECORD)))
+    options = [] if function == "read_sas7bcat" else ["metadataonly"]
+    try:
+        meta = next(_parsed(file, program, function, None, *options))
+    except InputError:  # its header cannot be read without the encoding that is named
+        return False
+    return (meta.file_encoding or "").upper() == "UTF-8"
 
 
 def _iconv(encoding: str | None) -> str:

@@ -23,6 +23,7 @@ class Declaration:
     codes : (code, label) pairs, with each code as :func:`key` spells it.
     ranked : whether the codes are said to have an order, should they be categories.
     dated : whether the file's own type or format makes the column a date or a time.
+    is_index : whether the column is a level of a DataFrame's index.
     """
 
     label: str = ""
@@ -32,6 +33,7 @@ class Declaration:
     missing_codes: tuple[str, ...] = ()
     ranked: bool = False
     dated: bool = False
+    is_index: bool = False
 
     def over(self, other: "Declaration") -> "Declaration":
         """This, with whatever only the ``other`` says. Missing codes add up."""

@@ -7,8 +7,7 @@ import pandas as pd
 
 from subphenotype.core.errors import quoted, require
 from subphenotype.core.limits import MAX_LEVELS
-from subphenotype.data.parsing import quantities, repeats, screening, sentinels
-from subphenotype.data.parsing import screening as purposes
+from subphenotype.data.parsing import purposes, quantities, repeats, screening, sentinels, stacked
 from subphenotype.data.parsing.cells import Cells
 from subphenotype.data.parsing.codebook import settled, with_codebook
 from subphenotype.data.parsing.column_roles import ColumnRoles, matches
@@ -29,10 +28,6 @@ from subphenotype.data.roles import Roles
 from subphenotype.data.schema import MEASURED, Column, Kind, Schema
 
 _NESTED = ", or pass --group with this column if rows are nested"
-_REPEATED = (
-    'For courses over time, pass --id "{}" and --time. If each row is a different patient, '
-    'pass --exclude "{}".'
-)
 
 
 def read(source: Source, roles: Roles) -> Reading:
@@ -47,7 +42,7 @@ def read(source: Source, roles: Roles) -> Reading:
     if roles.where:
         reading.notes.append(f"{len(rows):,} of {len(source):,} rows meet the --where conditions.")
     explained = {*matches(source, roles.exclude, "--exclude"), *cast.named, cast.site, cast.labels}
-    repeats.check_rows(reading, cast.id, cast.group, explained, _REPEATED)
+    repeats.check_rows(reading, cast.id, cast.group, explained)
     reading.identify(cast.id, cast.group, _NESTED)
     features = _Features(reading, cast)
     for name in source.columns:
@@ -76,6 +71,8 @@ class _Features:
         declared, wanted = self._declaration(name, entry), name in self.cast.named
         if declared.dated and not (wanted or declared.kind):
             return screening.DATES
+        if declared.is_index and not wanted:
+            return screening.INDEX
         cells = self._cells(name)
         if reason := (
             screening.empty_reason(cells, wanted)
@@ -83,7 +80,7 @@ class _Features:
             or screening.name_reason(name, cells, wanted)
         ):
             return reason
-        if not wanted and (reason := self._purpose_reason(name)):
+        if not wanted and (reason := self._purpose_reason(name, cells)):
             return reason
         if not (declared.kind or declared.codes or declared.order):
             if quantities.are_pairs(cells):
@@ -106,8 +103,10 @@ class _Features:
         self.reading.values.append(encode(cells, column))
         return None
 
-    def _purpose_reason(self, name: str) -> str | None:
-        return purposes.outcome_reason(name) or repeats.imputation_reason(self.reading.source, name)
+    def _purpose_reason(self, name: str, cells: Cells) -> str | None:
+        source = self.reading.source
+        outcome = purposes.outcome_reason(name, cells, source.columns)
+        return outcome or stacked.imputation_reason(source, name)
 
     def _ask_to_split(self, name: str, wanted: bool) -> str:
         message = (

@@ -39,6 +39,8 @@ _UNORDERED = re.compile(
     r"|occupation|religion|a?etiology|diagnosis|cause|ward)( code)?"
 )
 _DIGITS = re.compile(r"[-+]?\d(?:[\d.,' ]*\d)?")
+_RESULT = re.compile(r"[<>≤≥=~$€£(* ]*[-+]?[.,]?\d")
+_BEYOND_LIMIT = re.compile(r"[<>≤≥]\D+|(below|above) .*(limit|lo[dq])|b[dq]l|blq|[lu]?lo[dq]", re.I)
 _GENOTYPE = re.compile(r"([A-Z])(?!\1)(?i:\1)")
 
 # pandas turns a Boolean column with gaps into 0 and 1, and REDCap exports a checkbox both ways.
@@ -187,21 +189,35 @@ def decode_freely(cells: Cells, codes: tuple[tuple[str, str], ...]) -> FloatArra
     return pd.Categorical.from_codes(np.nan_to_num(positions, nan=-1).astype(int), levels)
 
 
-def unreadable(source: Source, name: str, cells: Cells) -> str:
+def unreadable(source: Source, name: str, cells: Cells) -> Message:
     """The message for a numeric column in which words remain."""
     where = cells.word_at >= 0
     count = int(where.sum())
-    remedy = f'Replace them, or pass --missing-codes="{cells.words[0]}" to treat them as missing.'
-    if any(to_number(cells.words[0], mark) is not None for mark in ".,"):
-        remedy = (
+    return Message(
+        f"{source.place(name)}: {count:,} of {cells.observed:,} values "
+        f"{'are not numbers' if count > 1 else 'is not a number'} "
+        f"({quoted(cells.words, 3)} in {source.locate(where)}).",
+        _remedy_for_words(cells.words),
+        column=name,
+    )
+
+
+def _remedy_for_words(words: tuple[str, ...]) -> str:
+    """A word that holds a result is never advised as a missing code, which would discard it."""
+    if any(to_number(words[0], mark) is not None for mark in ".,"):
+        return (
             "It is unclear whether the comma or the point marks decimals. "
             "Write every number with a decimal point and no thousands separator."
         )
-    return (
-        f"{source.place(name)}: {count:,} of {cells.observed:,} values "
-        f"{'are not numbers' if count > 1 else 'is not a number'} "
-        f"({quoted(cells.words, 3)} in {source.locate(where)}). {remedy}"
-    )
+    if any(map(_BEYOND_LIMIT.fullmatch, words)):
+        return 'Write the limit as a number, as in "<0.01". Such values are read as censored.'
+    if any(map(_RESULT.match, words)):
+        return (
+            "Keep only the number in each cell, all in one unit. A unit can go in the column's "
+            "name, and a flag in a column of its own."
+        )
+    codes = option("missing_codes", words[0], quote=True)
+    return f"Replace them, or pass {codes} to treat them as missing."
 
 
 def suspected(source: Source, codes: dict[str, list[float]], why: str) -> Message:

@@ -1,4 +1,4 @@
-"""Numbers that are written with more than digits: ``<0.01``, ``35%``, ``141/71``, ``1.033``."""
+"""Numbers that are written with more than digits: ``<0.01``, ``90+``, ``35%``, ``141/71``."""
 
 import re
 
@@ -17,6 +17,7 @@ _SIGNS = {"<": "<", ">": ">", "≤": "≤", "≥": "≥", "⩽": "≤", "⩾": "
 _SIGNS |= {"<=": "≤", "=<": "≤", ">=": "≥", "=>": "≥"}
 _OR_EQUAL = {"<": "≤", ">": "≥"}
 _QUANTITY = re.compile(r"([<>]=|=[<>]|[<>≤≥⩽⩾≦≧])? ?([-+.,\d][-+\d.,' e]*?) ?(%)?")
+_AND_ABOVE = re.compile(r"(\d+)\+")
 _PAIR = re.compile(r"(\d{2,3}) ?/ ?(\d{2,3})( ?mm ?hg)?", re.IGNORECASE)
 # Visual acuities (20/40) and genotypes vary less than this on one side of the stroke.
 _MIN_PAIR_VALUES = 4
@@ -32,6 +33,8 @@ def parse_quantity(word: str, decimal: DecimalMark) -> tuple[str, float, bool] |
     >>> parse_quantity("<= 0,01", ","), parse_quantity("35%", ".")
     (('≤', 0.01, False), ('', 35.0, True))
     """
+    if top := _AND_ABOVE.fullmatch(word):
+        return "≥", float(top[1]), False
     match = _QUANTITY.fullmatch(fold(word))
     if match is None or not (match[1] or match[3]):
         return None
@@ -47,6 +50,8 @@ def read_quantities(cells: Cells, decimal: DecimalMark) -> tuple[Cells, set[Limi
     Percentages beside bare fractions (``35%`` and ``0.4``) are on two scales, and stay words.
     """
     found = {w: parsed for w in cells.words if (parsed := parse_quantity(w, decimal))}
+    if len(pluses := _with_plus(cells.words)) > 1:
+        found = {word: parsed for word, parsed in found.items() if word not in pluses}
     if found and len(bare := cells.tally[0]) and 0 < bare[-1] <= 1:
         found = {w: (sign, n, pc) for w, (sign, n, pc) in found.items() if not (pc and n > 1)}
     if not found:
@@ -64,6 +69,9 @@ def read_quantities(cells: Cells, decimal: DecimalMark) -> tuple[Cells, set[Limi
 
 def are_quantities(cells: Cells) -> bool:
     """Whether every word is a percentage or a limit, and some value is exact, as no band is."""
+    pluses = _with_plus(cells.words)
+    if len(pluses) > 1 or (pluses and len(cells.tally[0]) < 2):
+        return False
     exact = len(cells.tally[0]) > 0
     for word in cells.words[:_SAMPLE]:
         parsed = parse_quantity(word, ".") or parse_quantity(word, ",")
@@ -71,6 +79,11 @@ def are_quantities(cells: Cells) -> bool:
             return False
         exact = exact or not parsed[0]
     return exact
+
+
+def _with_plus(words: tuple[str, ...]) -> list[str]:
+    """One such word is a column's upper limit (90+). Several are grades (1+, 2+, 3+)."""
+    return list(filter(_AND_ABOVE.fullmatch, words[:_SAMPLE]))
 
 
 def open_ended_grades(cells: Cells) -> tuple[str, ...]:

@@ -140,8 +140,13 @@ class Source:
     criteria: tuple[Criterion, ...] = ()
 
     @classmethod
-    def of(cls, data: Any, index: Iterable[str | None] = (), name: str = "The table") -> "Source":
-        """Copy a DataFrame or 2-D array. Index levels named in ``index`` become columns."""
+    def of(cls, data: Any, index: Sequence[str | None] = (), name: str = "The table") -> "Source":
+        """Copy a DataFrame or 2-D array.
+
+        For a cohort, ``index`` holds the names given to its id and the like, or None for each.
+        Index levels with those names become columns. If any named level repeats, as the id does
+        in a frame of visits, all named levels do.
+        """
         if isinstance(data, Source):
             return data
         data = in_pandas(data)
@@ -154,11 +159,15 @@ class Source:
             " To read a file, use read_table(path); collect a lazy frame first.",
         )
         require_size(name, *data.shape)
-        levels = [n for n in set(index) - {None} if n in data.index.names and n not in data.columns]
+        named = [n for n in data.index.names if isinstance(n, str) and n not in data.columns]
+        named = [n for n in named if data.index.names.count(n) == 1]
+        repeats = index and any(data.index.get_level_values(n).has_duplicates for n in named)
+        levels = [n for n in named if repeats or n in index]
+        book = {tidy(n): Declaration(is_index=True) for n in levels if n not in index}
         frame = data.reset_index(levels) if levels else data
         raws = [raw_cells(series) for _, series in frame.items()]
         columns = dict(zip(column_names(frame.columns, name), raws, strict=True))
-        return cls(name, columns, np.arange(1, len(frame) + 1))
+        return cls(name, columns, np.arange(1, len(frame) + 1), book=book)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -167,6 +176,16 @@ class Source:
         """The given rows, which keep their numbers."""
         columns = {name: raw.take(rows) for name, raw in self.columns.items()}
         return replace(self, columns=columns, rows=self.rows[rows])
+
+    def select(self, names: Iterable[str]) -> Self:
+        """The given columns."""
+        return replace(self, columns={name: self.columns[name] for name in names})
+
+    def text(self, name: str, at: int) -> str:
+        """One cell as tidy text, which is empty if the cell is."""
+        cell = self.columns[name][at]
+        cell = cell.as_py() if isinstance(cell, pa.Scalar) else cell
+        return "" if cell is None else tidy(spell(cell))
 
     def find(self, name: str) -> str | None:
         """The column called ``name``, or else the only one that differs in case or spacing."""

@@ -1,4 +1,4 @@
-"""Rows at a table's edges that are no patients: units or labels above, and totals below."""
+"""Rows that are no patients: units or labels above a table, totals in it, and footnotes."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -6,12 +6,16 @@ from decimal import Decimal
 from itertools import islice
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from subphenotype.core.arrays import FloatArray
+from subphenotype.core.arrays import BoolArray, FloatArray
+from subphenotype.core.errors import Message
 from subphenotype.data.parsing.cells import Cells, distinct_texts, is_missing
 from subphenotype.data.parsing.quantities import are_quantities, parse_quantity
-from subphenotype.data.parsing.source import Source
-from subphenotype.data.parsing.spelling import fold, spell, tidy, to_number
+from subphenotype.data.parsing.source import Raw, Source
+from subphenotype.data.parsing.spelling import fold, spell, to_number
 
 _UNIT = re.compile(
     r"[(\[].*[^\W\d].*[)\]]|[(\[]?%[)\]]?|.*[^\W\d]\d? ?/ ?\w.*|(x ?)?10.{1,4}/.+|1?/[^\W\d].*"
@@ -30,11 +34,16 @@ _TOTAL = re.compile(
 _STATISTIC = re.compile(
     r"(n|count|all|overall|m[eé]dia|s\.?d|std?\.? ?(dev)?|standard (deviation|error)|sem?|variance"
     r"|min(imum)?|max(imum)?|range|iqr|q[13]|[257][05]%):?"
+    r"|(sub[- ]?totals?|zwischensumme|sous-total)( .*)?:?|(all|overall|whole|entire) .*"
 )
+_FOOTNOTE = re.compile(r"[*†‡#].*|.*:")
 _MAX_HEADINGS = 3
 _MAX_SUMMARIES = 12
 _MAX_UNLABELLED = 2
+_MAX_FOOTNOTES = 20
 _MIN_PATIENTS = 5
+# A word for a statistic in more of the rows than this is a level, as "Total" is of gastrectomy.
+_MAX_SUMMARY_SHARE = 0.2
 # The edges are judged from a corner of the table, so that its size does not matter.
 _ROWS_COMPARED = 60
 _COLUMNS_READ = 200
@@ -92,7 +101,108 @@ def _without_dashes(row: dict[str, str]) -> dict[str, str]:
     return {name: text for name, text in row.items() if not _DASH.fullmatch(text)}
 
 
-def closing_summaries(source: Source) -> int:
+def closing_rows(source: Source) -> tuple[int, int]:
+    """How many of the last rows are summaries, and how many below those are footnotes."""
+    footnotes = _footnotes(source)
+    above = source.take(np.arange(len(source) - footnotes)) if footnotes else source
+    return _closing_summaries(above), footnotes
+
+
+def summary_row_problems(source: Source) -> list[Message]:
+    """The problems with the rows that are no patients and were not skipped.
+
+    A data frame must keep every row, for its results to line up with it.
+    """
+    at = np.arange(len(source))
+    summaries, footnotes = closing_rows(source)
+    is_heading, is_footnote = at < headings(source)[0], at >= len(source) - footnotes
+    is_closing = at >= len(source) - footnotes - summaries
+    is_summary = _inner_summaries(source, ~is_heading & ~is_closing) | (is_closing & ~is_footnote)
+    found = {
+        "units or labels": is_heading,
+        "totals or other summaries": is_summary,
+        "footnotes": is_footnote,
+    }
+    return [
+        Message(
+            f"{source.name} has {what}, and no patient, in {source.locate(where)}.",
+            "Delete what is not a patient.",
+        )
+        for what, where in found.items()
+        if where.any()
+    ]
+
+
+def _footnotes(source: Source) -> int:
+    """How many of the last rows hold only a remark, in the first column.
+
+    A patient may have nothing but an id, so the remark must be much wordier than the cells above.
+    """
+    if len(source.columns) < 2:
+        return 0
+    name, end = next(iter(source.columns)), len(source)
+    while end > max(len(source) - _MAX_FOOTNOTES, _MIN_PATIENTS):
+        if list(_row(source, end - 1, _COLUMNS_READ)) != [name]:
+            break
+        end -= 1
+    if end == len(source):
+        return 0
+    most_words = max(len(source.text(name, at).split()) for at in range(min(end, _ROWS_COMPARED)))
+    count = 0
+    for at in reversed(range(end, len(source))):
+        text = source.text(name, at)
+        is_remark = len(text.split()) >= 2 * max(most_words, 1) or _FOOTNOTE.fullmatch(text)
+        if not (is_remark and any(map(str.isalpha, text))):
+            break
+        count += 1
+    return count
+
+
+def _inner_summaries(source: Source, is_body: BoolArray) -> BoolArray:
+    """The rows of the body that summarise all its patients, or those just above or below them."""
+    found, suspected = np.zeros(len(source), bool), np.zeros(len(source), bool)
+    head = source.select(islice(source.columns, _COLUMNS_READ))
+    head = head.take(np.arange(min(len(source), _ROWS_COMPARED)))
+    for place, name in enumerate(head.columns):
+        if place > 0 and not Cells.read(head, name).words:
+            continue
+        labelled = _names_a_statistic(source.columns[name]) & is_body
+        if 0 < labelled.sum() <= _MAX_SUMMARY_SHARE * len(source):
+            suspected |= labelled
+            if place == 0 and _are_ids(source, name, labelled):
+                for at in np.flatnonzero(labelled).tolist():
+                    found[at] = bool(_TOTAL.fullmatch(fold(source.text(name, at))))
+    for first in np.flatnonzero(is_body)[:1].tolist():
+        numbers = sum(map(_is_number, _row(source, first, _COLUMNS_READ).values()))
+        suspected[first] |= numbers < len(head.columns) and _label(source, first) is not None
+    rows = np.flatnonzero(suspected & ~found)[:_MAX_SUMMARIES].tolist()
+    columns = _number_columns(source, rows[0]) if rows else []
+    is_patient, section = is_body & ~suspected, suspected.cumsum()
+    for at in rows:
+        above, below = (is_patient & (section == section[at] - step) for step in (1, 0))
+        for patients in (above, below, is_patient):
+            found[at] = found[at] or _summarises(columns, at, patients, _UNLABELLED)
+    return found
+
+
+def _names_a_statistic(raw: Raw) -> BoolArray:
+    if isinstance(raw, np.ndarray):
+        return np.zeros(len(raw), bool)
+    if isinstance(raw, pd.Categorical):
+        levels = pa.array(map(spell, raw.categories), pa.string())
+        return np.append(_names_a_statistic(levels), False)[raw.codes]
+    pattern = rf"^\s*({_TOTAL.pattern}|{_STATISTIC.pattern})\s*$"
+    return np.asarray(pc.match_substring_regex(raw, pattern, ignore_case=True).fill_null(False))
+
+
+def _are_ids(source: Source, name: str, labelled: BoolArray) -> bool:
+    """Whether a column's other cells are all different, and have digits, as no name has."""
+    rows = np.flatnonzero(~labelled)[:_ROWS_COMPARED].tolist()
+    texts = [source.text(name, at) for at in rows]
+    return len(set(texts)) == len(texts) and all(re.search(r"\d", text) for text in texts)
+
+
+def _closing_summaries(source: Source) -> int:
     """How many of the last rows hold totals, means and the like of the rows above them."""
     labels: list[str] = []  # of the last rows, from the last upwards
     for at in range(len(source) - 1, max(len(source) - 1 - _MAX_SUMMARIES, 0), -1):
@@ -102,23 +212,30 @@ def closing_summaries(source: Source) -> int:
         labels.append(label)
     if not labels:
         return 0
-    filled = _row(source, len(source) - 1, _COLUMNS_READ)
-    names = islice(filter(lambda name: _is_number(filled[name]), filled), _COLUMNS_SUMMED)
-    columns = [Cells.read(source, name).numbers for name in names]
+    columns = _number_columns(source, len(source) - 1)
     for count in range(len(labels), 0, -1):
         end, after_total = len(source) - count, False
         for at, label in enumerate(reversed(labels[:count]), end):
             after_total = after_total or bool(_TOTAL.fullmatch(label))
             statistics = _LABELLED if label else _UNLABELLED
-            if not ((label and after_total) or _summarises(columns, at, end, statistics)):
+            if not ((label and after_total) or _summarises(columns, at, slice(end), statistics)):
                 break
         else:
             return count
     return 0
 
 
+def _number_columns(source: Source, at: int) -> list[FloatArray]:
+    """The first columns in which a row has a number."""
+    names = (name for name, text in _row(source, at, _COLUMNS_READ).items() if _is_number(text))
+    return [Cells.read(source, name).numbers for name in islice(names, _COLUMNS_SUMMED)]
+
+
 def _label(source: Source, at: int) -> str | None:
-    """The row's only word, if it names a statistic and is no level; "" if it has no word."""
+    """The row's only word, if it names a statistic and is no level.
+
+    It is "" if the row has no word or an unknown one, and None if its words are a patient's.
+    """
     row = _row(source, at, _COLUMNS_READ)
     words = {
         name: text
@@ -128,19 +245,26 @@ def _label(source: Source, at: int) -> str | None:
     if not words:
         return ""
     (name, text), *others = words.items()
-    if others or not (_TOTAL.fullmatch(fold(text)) or _STATISTIC.fullmatch(fold(text))):
+    is_known = _TOTAL.fullmatch(fold(text)) or _STATISTIC.fullmatch(fold(text))
+    if others or (not is_known and re.search(r"\d", text)):
         return None
     where = distinct_texts(source.columns[name])[1]
-    return fold(text) if np.count_nonzero(where == where[at]) == 1 else None
+    if np.count_nonzero(where == where[at]) > 1:
+        return None
+    return fold(text) if is_known else ""
 
 
 def _summarises(
-    columns: Iterable[FloatArray], at: int, end: int, statistics: dict[_Statistic, int]
+    columns: Iterable[FloatArray],
+    at: int,
+    patients: slice | BoolArray,
+    statistics: dict[_Statistic, int],
 ) -> bool:
-    """Whether row ``at`` holds one of the ``statistics`` of the first ``end`` rows."""
+    """Whether row ``at`` holds one of the ``statistics`` of the ``patients``."""
     compared = []
     for column in columns:
-        value, above = float(column[at]), column[:end][~np.isnan(column[:end])]
+        value, above = float(column[at]), column[patients]
+        above = above[~np.isnan(above)]
         if not np.isnan(value) and len(above) >= _MIN_PATIENTS:
             last_digit = 10.0 ** int(Decimal(spell(value)).as_tuple().exponent)
             rounding = min(last_digit / 2, _MAX_ROUNDING * above.std()) + 1e-9 * abs(value)
@@ -155,25 +279,9 @@ def _summarises(
     return False
 
 
-def stray_rows(source: Source) -> list[str]:
-    """The problems with a table that must keep every row, for its results to line up with it."""
-    at, problems = np.arange(len(source)), []
-    for where, what in [
-        (at < headings(source)[0], "units or labels"),
-        (at >= len(source) - closing_summaries(source), "totals or other summaries"),
-    ]:
-        if where.any():
-            problems.append(
-                f"{source.name} has {what}, and no patient, in {source.locate(where)}. "
-                "Delete what is not a patient."
-            )
-    return problems
-
-
 def _row(source: Source, at: int, max_columns: int | None = None) -> dict[str, str]:
     """A row's cells that are not missing, as text."""
-    cells = ((name, raw[at]) for name, raw in islice(source.columns.items(), max_columns))
-    texts = {name: tidy(spell(c.as_py() if hasattr(c, "as_py") else c)) for name, c in cells}
+    texts = {name: source.text(name, at) for name in islice(source.columns, max_columns)}
     return {name: text for name, text in texts.items() if text != "None" and not is_missing(text)}
 
 

@@ -15,9 +15,9 @@ from subphenotype.data.parsing.column_roles import ColumnRoles
 from subphenotype.data.parsing.declaration import Declaration
 from subphenotype.data.parsing.features import read
 from subphenotype.data.parsing.inference import holds_numbers
+from subphenotype.data.parsing.purposes import outcome_reason
 from subphenotype.data.parsing.quantities import PAIRS, are_pairs
 from subphenotype.data.parsing.reading import MissingCodes, Reading
-from subphenotype.data.parsing.screening import outcome_reason
 from subphenotype.data.parsing.source import Source
 from subphenotype.data.records.preparing import Readings, vital
 from subphenotype.data.records.shapes import Records
@@ -112,6 +112,8 @@ class Columns:
             return None
         if piece.source.declared(piece.column).dated:
             return screening.DATES
+        if piece.source.declared(piece.column).is_index:
+            return screening.INDEX
         cells = self.codes.apply(Cells.read(piece.source, piece.column), name)
         if not cells.as_numbers().observed:
             return "empty"
@@ -125,12 +127,10 @@ class Columns:
         if cells.n_distinct == 1:
             return "constant"
         if long and not vital(name):
-            fixed = self._changing(name) < _MIN_CHANGING
-            return (
-                _PER_PATIENT
-                if fixed
-                else self._as_clock(cells) or screening.number_reason(cells) or outcome_reason(name)
-            )
+            if self._changing(name) < _MIN_CHANGING:
+                return _PER_PATIENT
+            reason = self._as_clock(cells) or screening.number_reason(cells)
+            return reason or outcome_reason(name, cells)
         return None
 
     def _as_clock(self, cells: Cells) -> str | None:
