@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from subphenotype.core.errors import InputError, listing, require
+from subphenotype.core.errors import InputError, listing, option, require
 from subphenotype.core.limits import require_memory
 from subphenotype.data.parsing.source import Source
 
@@ -23,13 +23,15 @@ def read_features(file: Path, variable: str | int | None, transpose: bool | None
         for vector in (v for v, length in vectors.items() if length == columns != rows):
             raise InputError(
                 f'{name} is {rows:,} x {columns:,}, and "{vector}" beside it has {columns:,} '
-                "values, so the patients seem to be its columns. Pass --transpose if they are, "
-                "or --no-transpose if they are its rows."
+                "values, so the patients seem to be its columns.",
+                f"Pass {option('transpose', True)} if they are, or {option('transpose', False)} "
+                "if they are its rows.",
             )
         require(
             rows != columns or not np.allclose(values, values.T, equal_nan=True),
-            f"{name} is square and symmetric. Pass --matrix distance or --matrix similarity, or "
-            "--no-transpose if its columns really are features.",
+            f"{name} is square and symmetric.",
+            f"Pass {option('matrix', 'distance')} or {option('matrix', 'similarity')}, or "
+            f"{option('transpose', False)} if its columns really are features.",
         )
     source = Source.of(values.T if transpose else values, name=name)
     note = f"{name} was read with a patient in each {'column' if transpose else 'row'}."
@@ -42,15 +44,18 @@ def read_array(file: Path, variable: str | int | None) -> tuple[np.ndarray, str,
         if file.suffix.lower() == ".mat":
             values, name, vectors = _read_matlab(file, variable)
         else:
-            require(variable is None, f"{file.name} holds one array. Leave out --sheet.")
+            require(
+                variable is None, f"{file.name} holds one array.", f"Leave out {option('sheet')}."
+            )
             values, name, vectors = np.lib.format.open_memmap(file, mode="r"), file.name, {}
     except InputError:
         raise
     except NotImplementedError as error:
-        raise InputError(f"{file.name} is in MATLAB's format 7.3. Save it with -v7.") from error
+        raise InputError(f"{file.name} is in MATLAB's format 7.3.", "Save it with -v7.") from error
     except Exception as error:  # a damaged file can fail anywhere in these readers
         raise InputError(
-            f"Cannot read {file.name}: it is damaged, or is not an array of numbers. Save it again."
+            f"Cannot read {file.name}: it is damaged, or is not an array of numbers.",
+            "Save it again.",
         ) from error
     require(values.dtype.kind in "biuf", f"{name} holds {values.dtype} values, not real numbers.")
     kept = np.dtype(np.float32 if values.dtype == np.float32 else float)
@@ -64,12 +69,15 @@ def _read_matlab(file: Path, variable: str | int | None) -> tuple[np.ndarray, st
     shapes = {name: shape for name, shape, kind in whosmat(file) if kind.startswith(_NUMBERS)}
     vectors = {name: max(shape) for name, shape in shapes.items() if max(shape) == math.prod(shape)}
     offered = listing((f'"{n}" ({" x ".join(map(str, s))})' for n, s in shapes.items()), 20)
-    require(shapes, f"{file.name} holds no array of numbers. Save one outside any struct or cell.")
+    require(
+        shapes, f"{file.name} holds no array of numbers.", "Save one outside any struct or cell."
+    )
     candidates = [name for name in shapes if name not in vectors] or list(shapes)
     chosen = candidates if variable is None else [str(variable)]
     require(
         len(chosen) == 1 and chosen[0] in shapes,
-        f"{file.name} holds {offered}. Choose one of these with --sheet.",
+        f"{file.name} holds {offered}.",
+        f"Choose one of these with {option('sheet')}.",
     )
     name = f'{file.name}, variable "{chosen[0]}"'
     require_memory(16 * math.prod(shapes[chosen[0]]), f"Reading {name}")

@@ -15,7 +15,6 @@ from subphenotype.core.errors import InputError, require
 
 _PREFIX = ".subphenotype-"
 _LOCK = ".lock"
-
 _PART = ".part"
 
 
@@ -72,7 +71,8 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     try:
         require(
             target.is_file() or not target.exists(),
-            f"{path} is a folder or a device. Give the name of a file to write.",
+            f"{path} is a folder or a device.",
+            "Give the name of a file to write.",
         )
         for left in abandoned(target.parent, _PART):
             _discard(left)
@@ -89,8 +89,8 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 _discard(draft)
     except OSError as error:
         raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. "
-            "Choose a folder that exists, has room and can be written to."
+            f"Cannot write {path}: {error.strerror or error}.",
+            "Choose a folder that exists, has room and can be written to.",
         ) from error
 
 

@@ -79,7 +79,8 @@ class Checkpoints:
         """Checkpoints are pickles, which can run code, so only the user's own are read."""
         require(
             not hasattr(os, "getuid") or file.st_uid == os.getuid(),
-            f"{self.folder} holds another user's checkpoints. Remove it, or write elsewhere.",
+            f"{self.folder} holds another user's checkpoints.",
+            "Remove it, or write elsewhere.",
         )
 
     def _write(self, name: str, values: list[Any]) -> None:
@@ -93,5 +94,6 @@ class Checkpoints:
             if not isinstance(cause, FileNotFoundError):  # another run has just tidied up
                 raise InputError(
                     f"Cannot write checkpoints to {self.folder}: "
-                    f"{getattr(cause, 'strerror', cause)}. Make room there, or write elsewhere."
+                    f"{getattr(cause, 'strerror', cause)}.",
+                    "Make room there, or write elsewhere.",
                 ) from error

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from hashlib import file_digest
 from pathlib import Path
 
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, option, require
 from subphenotype.io.atomic import atomic_write, free_name
 
 CHECKSUMS = "checksums.json"
@@ -76,16 +76,16 @@ def output_file(path: Path) -> Iterator[None]:
         found = checksum(file)
         require(
             not (recorded and found) or found == recorded,
-            f"{path} was changed after it was written, so it is never replaced. Move or delete "
-            "it, or choose another --out.",
+            f"{path} was changed after it was written, so it is never replaced.",
+            f"Move or delete it, or choose another {option('out')}.",
         )
         if found and not recorded:
             earlier = free_name(file, "earlier", file.suffix)
             shutil.copy2(file, earlier)
     except OSError as error:
         raise InputError(
-            f"Cannot replace {path}: {error.strerror or error}. Close it if it is open in another "
-            "program, or choose another --out."
+            f"Cannot replace {path}: {error.strerror or error}.",
+            f"Close it if it is open in another program, or choose another {option('out')}.",
         ) from error
     try:
         yield

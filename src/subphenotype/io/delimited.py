@@ -22,7 +22,7 @@ import webencodings
 from pyarrow import csv as arrow_csv
 
 from subphenotype.core.arrays import IntArray
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, Message, option, require
 from subphenotype.core.limits import require_memory, require_size
 from subphenotype.data.parsing.source import Parts, Raw
 from subphenotype.data.parsing.spelling import DecimalMark, name_words
@@ -40,8 +40,8 @@ _SEPARATORS = "\t;|,"
 _LINES_IN_A_CELL = 1000
 _COPIES = 3  # of a matrix's text, at most, while it is turned into numbers
 _NAME_THE_ENCODING = (
-    'Say how it was saved: --encoding cp1252 (in a study file, encoding = "cp1252") for the CSV of '
-    'Excel on Western Windows. Or save it again as "CSV UTF-8".'
+    f"Say how it was saved: {option('encoding', 'cp1252')} for the CSV of Excel on Western "
+    'Windows. Or save it again as "CSV UTF-8".'
 )
 _MAX_MARK_BYTES = 3
 _MIN_IDS = 20  # fewer measurements may all differ by chance
@@ -70,8 +70,8 @@ def decimal_mark(columns: list[Raw], separator: str, name: str) -> DecimalMark:
     if separator == ";" and not points:
         for cell in cells.filter(pc.and_(either, pc.match_substring(cells, ".")))[:1]:
             raise InputError(
-                f'{name}: nothing shows whether the point in "{cell}" marks decimals or thousands. '
-                "Save it without thousands separators, as a workbook or with commas between cells."
+                f'{name}: nothing shows whether the point in "{cell}" marks decimals or thousands.',
+                "Save it without thousands separators, as a workbook or with commas between cells.",
             )
     return "." if points or (separator == "," and not commas) else ""
 
@@ -114,15 +114,16 @@ def _opened(file: Path, encoding: str | None, skip: int = 0) -> Iterator[TextIO]
     except UnicodeError as error:
         raise InputError(_not_text(file, encoding)) from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{file.name} is cut short or is not gzip. Copy it again.") from error
+        raise InputError(f"{file.name} is cut short or is not gzip.", "Copy it again.") from error
 
 
-def _not_text(file: Path, encoding: str | None) -> str:
+def _not_text(file: Path, encoding: str | None) -> Message:
     if encoding is None:
-        return f"{file.name} is not UTF-8 text. {_NAME_THE_ENCODING}"
-    return (
-        f"{file.name} is not {encoding} text. Name another --encoding, or leave it out for UTF-8. "
-        "The text files of one cohort must all have the same."
+        return Message(f"{file.name} is not UTF-8 text.", _NAME_THE_ENCODING)
+    return Message(
+        f"{file.name} is not {encoding} text.",
+        f"Name another {option('encoding')}, or leave it out for UTF-8. The text files of one "
+        "cohort must all have the same.",
     )
 
 
@@ -280,9 +281,10 @@ def _body(
     except pa.ArrowInvalid as error:
         require(ragged, f"{name} has a quote left open, or a row too long to be a patient's.")
         raise InputError(
-            f"{name}, row {ragged[0].number + first_row - 1}: the header has {width} cells "
-            f"but this row has {ragged[0].actual_columns}. Look for a stray {separator!r} or "
-            "quote, a note below the table, or a file that was cut short."
+            f"{name}, row {ragged[0].number + first_row - 1}: the header has {width} cells but "
+            f"this row has {ragged[0].actual_columns}.",
+            f"Look for a stray {separator!r} or quote, a note below the table, or a file that was "
+            "cut short.",
         ) from error
     rows = np.delete(np.arange(len(table) + len(blank)), blank) + first_row
     if has_quotes and len(table):
@@ -302,6 +304,6 @@ def _require_closed_quotes(
             whole_rows = sum(line.count(separator) == len(columns) - 1 for line in later)
             require(
                 whole_rows < len(later) / 2 or (len(columns) < 3 and len(later) < 2),
-                f"{name}, row {rows[at]}: a quote is left open, and takes in the rows below. "
+                f"{name}, row {rows[at]}: a quote is left open, and takes in the rows below.",
                 "Close or remove it.",
             )

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from subphenotype.core.errors import InputError, require, suggestion
+from subphenotype.core.errors import InputError, option, require, suggestion
 from subphenotype.core.limits import require_size
 from subphenotype.data.parsing.declaration import Declaration
 from subphenotype.data.parsing.source import Parts, Raw, Source, arrow_cells, column_names, is_date
@@ -54,7 +54,9 @@ def parquet_parts(file: Path, at_once: bool = False) -> Iterator[Source]:
                 yield Source(file.name, columns, np.arange(len(batch)) + done + 1, book=book)
                 done += len(batch)
     except (pa.ArrowException, UnicodeDecodeError, JSONDecodeError, OverflowError) as error:
-        raise InputError(f"{file.name} is damaged or is not Parquet. Export it again.") from error
+        raise InputError(
+            f"{file.name} is damaged or is not Parquet.", "Export it again."
+        ) from error
 
 
 def _categories(schema: pa.Schema) -> dict[str, bool]:
@@ -89,20 +91,15 @@ def read_source(
     """
     require(
         isinstance(path, str | PathLike),
-        f"Expected a file's path, not {type(path).__name__}. For a DataFrame, use Table(frame).",
+        f"Expected a file's path, not {type(path).__name__}.",
+        "For a DataFrame, use Table(frame).",
     )
     file = Path(path).expanduser()
     with _reading(file):
         suffix = file_format(file)
         if suffix in ARRAYS:
             return read_features(file, sheet, transpose)
-        require(
-            not transpose, f"--transpose is for .npy and .mat files. Turn {file.name} yourself."
-        )
-        require(
-            sheet is None or suffix in _WORKBOOKS,
-            f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet.",
-        )
+        _require_options_apply(file, suffix, sheet, transpose)
         if suffix in PARQUET:
             (source,) = parquet_parts(file, at_once=True)
         elif suffix in STATISTICAL:
@@ -144,6 +141,21 @@ def read_parts(
     return Parts(checked)
 
 
+def _require_options_apply(
+    file: Path, suffix: str, sheet: str | int | None, transpose: bool | None
+) -> None:
+    require(
+        not transpose,
+        f"{option('transpose')} is for .npy and .mat files.",
+        f"Turn {file.name} yourself.",
+    )
+    require(
+        sheet is None or suffix in _WORKBOOKS,
+        f"{file.name} is not a workbook, so it has no sheets.",
+        f"Leave out {option('sheet')}.",
+    )
+
+
 @contextmanager
 def _reading(file: Path) -> Iterator[None]:
     try:
@@ -154,16 +166,17 @@ def _reading(file: Path) -> Iterator[None]:
 
 def file_format(file: Path) -> str:
     """The suffix that says how to read a file, which must exist."""
-    require(not file.is_dir(), f"{file} is a folder. Give the path of a data file.")
+    require(not file.is_dir(), f"{file} is a folder.", "Give the path of a data file.")
     if not file.exists():
         beside = (other.name for other in file.parent.glob("*"))
         raise InputError(f"There is no file {file}.{suggestion(file.name, beside)}")
-    require(file.is_file(), f"{file} is a pipe or a device. Save the data as a file.")
+    require(file.is_file(), f"{file} is a pipe or a device.", "Save the data as a file.")
     name = file.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     require(
         suffix in TEXT or (suffix in _BINARY and not name.endswith(".gz")),
-        f"{file.name}: this format is not supported. Save the table as CSV or TSV "
-        "(which may be gzipped), Excel, SPSS, Stata, SAS, Parquet, .npy or .mat.",
+        f"{file.name}: this format is not supported.",
+        "Save the table as CSV or TSV (which may be gzipped), Excel, SPSS, Stata, SAS, Parquet, "
+        ".npy or .mat.",
     )
     return suffix

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.errors import InputError, listing, quoted, require
+from subphenotype.core.errors import InputError, listing, option, quoted, require
 from subphenotype.data.parsing.cells import Cells
 from subphenotype.data.parsing.codebook import as_coded
 from subphenotype.data.parsing.conforming import find_features, read_by_schema
@@ -56,15 +56,24 @@ def nearest_valid(values: FloatArray, numbers: FloatArray, column: Column) -> Fl
 def read_imputations(cohort: Table | pd.DataFrame, given: Any, subset: bool = False) -> Imputations:
     """Take over imputations of ``cohort`` that other software made.
 
-    Patients are matched by the cohort's id column or else by position. Every gap must be filled
-    and no observed value changed; a patient or column without gaps may be absent. An imputed
+    Patients are matched by the cohort's id column or else by position. Every missing value must be
+    filled and no observed value changed; a complete patient or column may be absent. An imputed
     item or count is rounded to the nearest value that it can take.
 
     Parameters
     ----------
-    given : a list of completed DataFrames, or one DataFrame or file in which they are stacked and
-        numbered by ``.imp`` (mice), ``Imputation_`` (SPSS), ``_mi_m`` (Stata) or ``_Imputation_``.
-    subset : whether the cohort is only some of the patients who were imputed.
+    cohort : Table or DataFrame
+        The patients, with their missing values.
+    given : list of DataFrame, DataFrame or path
+        The completed tables, or one in which they are stacked and numbered by ``.imp`` (mice),
+        ``Imputation_`` (SPSS), ``_mi_m`` (Stata) or ``_Imputation_`` (SAS).
+    subset : bool, default False
+        Whether the cohort is only some of the patients who were imputed.
+
+    Returns
+    -------
+    Imputations
+        A completed table for each imputation.
 
     Examples
     --------
@@ -74,18 +83,20 @@ def read_imputations(cohort: Table | pd.DataFrame, given: Any, subset: bool = Fa
     2
     """
     table, rows = imputable(cohort)
-    gaps = np.zeros(table.values.shape, dtype=bool)
-    gaps[rows] = np.isnan(table.values[rows])
-    cells = [_matched(table, gaps, *part, subset).T[gaps.T] for part in _parts(given, table)]
+    missing = np.zeros(table.values.shape, dtype=bool)
+    missing[rows] = np.isnan(table.values[rows])
+    cells = [_matched(table, missing, *part, subset).T[missing.T] for part in _parts(given, table)]
     require(len(cells) > 1, f"Give two or more imputations, not {len(cells)}.")
     return Imputations(table, rows, np.array(cells))
 
 
 def stacked(imputations: Imputations) -> pd.DataFrame:
-    """The frame that :func:`read_imputations` reads back: only rows with gaps are repeated."""
+    """The frame that :func:`read_imputations` reads back: only incomplete rows are repeated."""
     rows, table = imputations.rows, imputations.cohort
-    gapped = np.flatnonzero(np.isnan(imputations.incomplete.values).any(axis=1))
-    parts = [table.frame] + [each.take(gapped).frame.set_axis(rows[gapped]) for each in imputations]
+    incomplete = np.flatnonzero(np.isnan(imputations.incomplete.values).any(axis=1))
+    parts = [table.frame] + [
+        each.take(incomplete).frame.set_axis(rows[incomplete]) for each in imputations
+    ]
     frame = pd.concat(parts, keys=range(len(parts)), names=[NUMBERS[0], _ROW_NAMES[0]])
     return frame.reset_index()
 
@@ -104,12 +115,14 @@ def _parts(given: Any, table: Table) -> Iterator[tuple[Source, list[IntArray]]]:
     name = next(filter(None, map(source.find, NUMBERS)), None)
     if name is None:
         raise InputError(
-            f"{source.name} has no column that numbers the imputations. Call it one of "
-            f"{quoted(NUMBERS)}."
+            f"{source.name} has no column that numbers the imputations.",
+            f"Call it one of {quoted(NUMBERS)}.",
         )
     numbers = _numbers(source, name)
     if (unnumbered := np.isnan(numbers)).any():
-        raise InputError(f"{source.place(name)} has no number in {source.locate(unnumbered)}.")
+        raise InputError(
+            f"{source.place(name)} has no number in {source.locate(unnumbered)}.", column=name
+        )
     row_names = next(filter(None, map(source.find, _ROW_NAMES)), None)
     orders = _orders(source, row_names) if row_names else []
     for number, rows in pd.Series(numbers).groupby(numbers).indices.items():
@@ -141,27 +154,27 @@ def _numbers(source: Source, name: str) -> FloatArray:
 
 
 def _matched(
-    table: Table, gaps: np.ndarray, source: Source, orders: list[IntArray], subset: bool
+    table: Table, missing: np.ndarray, source: Source, orders: list[IntArray], subset: bool
 ) -> FloatArray:
     """The cohort as completed in the first of the ``orders`` that keeps its observed values."""
     if not orders:
-        return _completed(table, gaps, source, None, subset)
+        return _completed(table, missing, source, None, subset)
     errors = []
     for positions in orders:
         try:
-            return _completed(table, gaps, source, positions, subset)
+            return _completed(table, missing, source, positions, subset)
         except InputError as error:
             errors.append(error)
     raise errors[0]
 
 
 def _completed(
-    table: Table, gaps: np.ndarray, source: Source, positions: IntArray | None, subset: bool
+    table: Table, missing: np.ndarray, source: Source, positions: IntArray | None, subset: bool
 ) -> FloatArray:
     """The cohort's values as one imputation has them."""
     present = np.array([source.find(name) is not None for name in table.schema.names])
-    absent = np.array(table.schema.names)[~present & gaps.any(axis=0)]
-    require(not len(absent), f"{source.name} lacks {quoted(absent)}. Impute or exclude them.")
+    absent = np.array(table.schema.names)[~present & missing.any(axis=0)]
+    require(not len(absent), f"{source.name} lacks {quoted(absent)}.", "Impute or exclude them.")
     id = table.id_column and source.find(table.id_column)
     schema = replace(table.select(present).schema, id=id, group=id)
     names = find_features(source, schema)
@@ -174,21 +187,23 @@ def _completed(
     elif positions is None:
         require(
             len(source) == len(table),
-            f"{source.name} has {len(source):,} rows and the cohort {len(table):,}. Impute the "
-            "same patients, or give both an id column and name it with --id.",
+            f"{source.name} has {len(source):,} rows and the cohort {len(table):,}.",
+            f"Impute the same patients, or give both an id column and name it with {option('id')}.",
         )
         positions = np.arange(len(source))
     strangers = (positions < 0) | (positions >= len(table)) | pd.Index(positions).duplicated()
     if strangers.any() and not (subset and id):
         raise InputError(
             f"{source.name} has patients who are repeated or not in the cohort "
-            f"({source.locate(strangers)}). Impute the same patients."
+            f"({source.locate(strangers)}).",
+            "Impute the same patients.",
         )
     source, positions = source.take(np.flatnonzero(~strangers)), positions[~strangers]
-    lacking = np.setdiff1d(np.flatnonzero(gaps.any(axis=1)), positions)
+    lacking = np.setdiff1d(np.flatnonzero(missing.any(axis=1)), positions)
     require(
         not len(lacking),
-        f"{source.name} lacks patients who have gaps: {listing(table.ids[lacking])}. Add them.",
+        f"{source.name} lacks patients who have missing values: {listing(table.ids[lacking])}.",
+        "Add them.",
     )
     values = table.values.copy()
     for j, name, theirs in zip(np.flatnonzero(present), names, reading.values, strict=True):
@@ -197,21 +212,22 @@ def _completed(
         if (changed := ~np.isnan(ours) & ~np.isclose(theirs, ours, _ROUNDING, 0)).any():
             raise InputError(
                 f"{place} differs from the cohort's observed values in {source.locate(changed)}. "
-                "An imputation may only fill gaps; check the patients' order, units and codes."
+                "An imputation may only fill missing values; check the patients' order, units "
+                "and codes."
             )
         column = as_coded(table.schema.columns[j], source.declared(name))
         cells = reading.codes.apply(Cells.read(source, name), name)
         theirs = np.where(np.isnan(ours), nearest_valid(theirs, cells.numbers, column), theirs)
-        left = gaps[positions, j] & np.isnan(theirs)
+        left = missing[positions, j] & np.isnan(theirs)
         if (blank := left & cells.is_missing).any():
             raise InputError(
-                f"{place} is still missing in {source.locate(blank)}. "
-                "Impute every feature, or exclude this one."
+                f"{place} is still missing in {source.locate(blank)}.",
+                "Impute every feature, or exclude this one.",
             )
         if left.any():
             raise InputError(
-                f"{place} has a value that is none of its levels in {source.locate(left)}. "
-                "Impute it again as a category (a factor in R, nominal in SPSS), or exclude it."
+                f"{place} has a value that is none of its levels in {source.locate(left)}.",
+                "Impute it again as a category (a factor in R, nominal in SPSS), or exclude it.",
             )
         values[positions, j] = theirs
     return values

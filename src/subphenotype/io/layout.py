@@ -60,7 +60,7 @@ def find_header(head: Sequence[Sequence[str]], name: str) -> tuple[int, int]:
     rising = (steps > 0).all() and (len(numbers) >= _RISING_NAMES or (steps == 1).all())
     require(
         len(numbers) <= filled[at] / 2 or (rising and len(numbers) > 1 and not titles),
-        f"{name}: row {at + 1} holds numbers where the column names should be. "
+        f"{name}: row {at + 1} holds numbers where the column names should be.",
         "Add a row of names above the data, with one name for each column.",
     )
     return at, titles

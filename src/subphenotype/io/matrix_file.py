@@ -1,7 +1,6 @@
 """A matrix of distances or similarities from a file."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, option, prefixed, require
 from subphenotype.data.matrices import MatrixKind, TrainingMatrix
 from subphenotype.data.pairwise import DistancesToTraining, Pairwise
 from subphenotype.data.parsing.source import Raw
@@ -19,7 +18,7 @@ from subphenotype.io.arrays import ARRAYS, read_array
 from subphenotype.io.delimited import read_cells
 from subphenotype.io.files import PARQUET, TEXT, file_format
 
-_GAPS = ("", "na", "nan", "inf", "-inf")  # bad values, which are no sign of an id
+_NOT_FINITE = ("", "na", "nan", "inf", "-inf")  # bad values, which are no sign of an id
 
 
 def read_matrix(
@@ -32,13 +31,23 @@ def read_matrix(
 
     Parameters
     ----------
-    path : text, with or without ids in its first row and column; Parquet; ``.npy`` or ``.mat``.
-    sheet : the variable of a ``.mat`` file; needed if it holds several matrices.
-    encoding : that of a text file, if not UTF-8.
+    path : str or path
+        Text, with or without ids in its first row and column; Parquet; ``.npy`` or ``.mat``.
+    kind : {"distance", "similarity"}, default "distance"
+        What the numbers are.
+    sheet : str, optional
+        The variable of a ``.mat`` file; needed if it holds several matrices.
+    encoding : str, optional
+        That of a text file, if not UTF-8.
+
+    Returns
+    -------
+    Pairwise
+        The matrix, with the patients' ids if the file has them.
     """
     file = Path(path).expanduser()
     matrix = _read(file, sheet, encoding, None)
-    with _named(file):
+    with prefixed(f"{file.name}: "):
         return Pairwise(matrix, kind)
 
 
@@ -51,16 +60,8 @@ def read_new_rows(
     """Read new patients: a row each, with a column for each training patient."""
     file = Path(path).expanduser()
     matrix = _read(file, sheet, encoding, training)
-    with _named(file):
+    with prefixed(f"{file.name}: "):
         return DistancesToTraining(matrix[None] if matrix.ndim == 1 else matrix, training)
-
-
-@contextmanager
-def _named(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{file.name}: {error}") from None
 
 
 def _read(
@@ -69,7 +70,7 @@ def _read(
     suffix = file_format(file)
     if suffix in ARRAYS:
         return read_array(file, sheet)[0]
-    require(sheet is None, f"{file.name} holds one matrix. Leave out --sheet.")
+    require(sheet is None, f"{file.name} holds one matrix.", f"Leave out {option('sheet')}.")
     require(suffix in TEXT + PARQUET, f"{file.name}: save the matrix as CSV, .npy or .mat.")
     try:
         if suffix in PARQUET:
@@ -77,7 +78,7 @@ def _read(
         first, columns, decimal = read_cells(file, encoding)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"Cannot read {file}: {error}.") from error
-    with _named(file):
+    with prefixed(f"{file.name}: "):
         return _framed(first, columns, decimal, training)
 
 
@@ -120,7 +121,7 @@ def _framed(
 
 def _has_words(cells: list[str], decimal: DecimalMark) -> bool:
     """Whether most are not numbers: one stray word is a bad cell, to be named."""
-    words = sum(c.casefold() not in _GAPS and to_number(c, decimal) is None for c in cells)
+    words = sum(c.casefold() not in _NOT_FINITE and to_number(c, decimal) is None for c in cells)
     return words > len(cells) / 2
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 import pandas as pd
 import pyarrow as pa
 
-from subphenotype.core.errors import InputError, Message, require
+from subphenotype.core.errors import InputError, Message, option, require
 from subphenotype.core.result import Result
 from subphenotype.data.base import Data
 from subphenotype.data.channels import Channels
@@ -51,20 +51,34 @@ def read_table(
 
     Parameters
     ----------
-    path : a CSV, TSV or text file (also gzipped), a workbook, an SPSS, Stata or SAS file,
-        Parquet, .npy or .mat.
-    sheet : a workbook's sheet, by name or by position from 1; needed if several hold data.
-        For a .mat file, the variable.
-    transpose : whether an array's patients are its columns.
-    **roles : the fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
+    path : str or path
+        A CSV, TSV or text file (also gzipped), a workbook, an SPSS, Stata or SAS file, Parquet,
+        ``.npy`` or ``.mat``.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 1; needed if several hold data. For a
+        ``.mat`` file, the variable.
+    transpose : bool, optional
+        Whether an array's patients are its columns.
+    **roles
+        The fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
+
+    Returns
+    -------
+    Table
+        The features, with the reason that each other column is left out.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be used as it is. :func:`inspect_table` lists every problem.
     """
     given = Roles.from_keywords(roles)
-    table = Table(_source_readers(path, sheet, transpose, given), **given.keywords)
+    table = Table(_cohort_source(path, sheet, transpose, given), **given.keywords)
     pa.default_memory_pool().release_unused()  # or it keeps as much again as the values take
     return table
 
 
-def _source_readers(
+def _cohort_source(
     path: str | PathLike[str], sheet: str | int | None, transpose: bool | None, roles: Roles
 ) -> Source:
     id = roles.id or roles.group or ""
@@ -104,13 +118,14 @@ def read_for(
 def require_layout(
     path: str | PathLike[str], source: Source, schema: Schema, transpose: bool | None
 ) -> None:
-    """No names show that an array's layout is wrong."""
+    """Refuse an array that is not as wide as the model's, unless ``transpose`` is given."""
     if transpose is None and Path(path).suffix.lower() in ARRAYS:
         require(
             len(source.columns) == len(schema),
             f"{source.name} has {len(source.columns):,} columns, and the model {len(schema):,} "
-            "features. Pass --transpose if the patients are its columns, or --no-transpose if its "
-            "columns are those of the training file.",
+            "features.",
+            f"Pass {option('transpose', True)} if the patients are its columns, or "
+            f"{option('transpose', False)} if its columns are those of the training file.",
         )
 
 
@@ -130,10 +145,10 @@ def read_new(source: Source, schema: Schema, roles: Roles) -> Reading:
     """The rows of ``source`` by a model's ``schema``, with the ``roles`` given for this file."""
     own = schema
     if roles.id is not None:
-        name = source.require(roles.id, "--id")
+        name = source.require(roles.id, option("id"))
         own = replace(schema, id=name, group=name if schema.group == (schema.id or name) else None)
     if roles.group:
-        own = replace(own, group=source.require(roles.group, "--group"))
+        own = replace(own, group=source.require(roles.group, option("group")))
     reading = read_by_schema(source, own, MissingCodes.of(roles.missing_codes, source))
     reading.schema, reading.cast = schema, ColumnRoles.of(roles, source)
     return reading
@@ -146,7 +161,7 @@ class Inspection(Result):
     Attributes
     ----------
     name : the file, and its sheet.
-    table : the table as read, with unreadable cells as gaps and suspicious codes as values.
+    table : the table as read, with unreadable cells missing and suspicious codes as values.
     columns : the table's ``summary``, and each column's ``problem``.
     problems : the messages with which an analysis of this file would stop.
     """
@@ -173,9 +188,27 @@ def inspect_table(
     transpose: bool | None = None,
     **roles: Any,
 ) -> Inspection:
-    """Show how :func:`read_table` reads a file, listing problems instead of stopping at them."""
+    """Show how :func:`read_table` reads a file, listing problems instead of stopping at them.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that :func:`read_table` can open.
+    sheet : str or int, optional
+        A workbook's sheet, or a ``.mat`` file's variable.
+    transpose : bool, optional
+        Whether an array's patients are its columns.
+    **roles
+        The fields of :class:`Roles`.
+
+    Returns
+    -------
+    Inspection
+        Its ``table``, a row for each of its ``columns``, and the ``problems`` that would stop an
+        analysis.
+    """
     given = Roles.from_keywords(roles)
-    reading = read(_source_readers(path, sheet, transpose, given), given)
+    reading = read(_cohort_source(path, sheet, transpose, given), given)
     table = Table.from_reading(reading)
     columns = table.summary
     columns["problem"] = [reading.flags.get(name, "") for name in columns["column"]]
@@ -194,9 +227,18 @@ def read_trajectories(
 
     Parameters
     ----------
-    data : a file that :func:`read_table` can open, or a DataFrame.
-    **options : the fields of :class:`Timing`, such as ``time`` and ``window``, and those of
+    data : str, path or DataFrame
+        The records, in a file that :func:`read_table` can open or in a DataFrame.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 1.
+    **options
+        The fields of :class:`Timing`, such as ``time`` and ``window``, and those of
         :class:`Roles`, in which ``features`` are the channels.
+
+    Returns
+    -------
+    Trajectories
+        Each patient's readings, after the limits, the window and the bins.
 
     Examples
     --------
@@ -274,14 +316,19 @@ def read_new_patients(
     if isinstance(layout, Channels):
         require(not matrix and "transpose" not in roles, "This model takes records over time.")
         return read_records_for(data, layout, **roles)
-    require("patients" not in roles, "--patients is for a model of trajectories.")
+    require("patients" not in roles, f"{option('patients')} is for a model of trajectories.")
     if isinstance(layout, Schema):
-        require(not matrix, "This model was fitted on features. Give those, without --matrix.")
+        require(
+            not matrix,
+            "This model was fitted on features.",
+            f"Give those, without {option('matrix')}.",
+        )
         return read_table(data, layout, **roles)
     if layout is None or matrix not in (None, layout.kind):
         raise InputError(
-            f"This model was fitted on a {layout and layout.kind} matrix. Give it the same kind, "
-            "with a row for each new patient and a column for each training patient."
+            f"This model was fitted on a {layout and layout.kind} matrix.",
+            "Give it the same kind, with a row for each new patient and a column for each "
+            "training patient.",
         )
     sheet, encoding = roles.pop("sheet", None), Roles(encoding=roles.pop("encoding", None)).encoding
     require(not roles, "A matrix has no columns to choose or to keep.")

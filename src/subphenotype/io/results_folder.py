@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.errors import InputError, marked, option, quoted, require
 from subphenotype.io.atomic import abandoned, free_name, scratch_path
 from subphenotype.io.checksums import (
     CHECKSUMS,
@@ -32,7 +32,7 @@ SAVED_STUDY = f"{PATIENT_LEVEL}/study.zip"
 # A checksum of a short file gives its content away, so those of patient-level files stay with them.
 CHECKSUM_FILES = (CHECKSUMS, f"{PATIENT_LEVEL}/{CHECKSUMS}")
 
-_ANOTHER = "Choose another --out."
+_ANOTHER = f"Choose another {option('out')}."
 
 
 def private_folder(part: str = "") -> str:
@@ -72,12 +72,13 @@ def model_files(path: str) -> list[Path]:
         return list(dict.fromkeys([given, *filter(Path.exists, twins)]))
     solutions = _models(given)
     require(
-        read_summary(given), f"{path} is not a results folder. Give one, or a model's .zip file."
+        read_summary(given), f"{path} is not a results folder.", "Give one, or a model's .zip file."
     )
     require(solutions, f"The study in {path} found no solution, so it has no model.")
     require(
         solutions[0],
-        f"{path} holds an evaluation, which fits no model. Add --checks signature for one.",
+        f"{path} holds an evaluation, which fits no model.",
+        f"Add {option('checks', 'signature')} for one.",
     )
     return list(filter(Path.exists, solutions[0])) or solutions[0][-1:]
 
@@ -143,7 +144,7 @@ class Destination:
     @contextmanager
     def _workspace(self) -> Iterator[Workspace]:
         """Make one beside the destination, after removing any that a killed run left there."""
-        require(os.fspath(self.path), "--out needs the name of a folder.")
+        require(os.fspath(self.path), f"{option('out')} needs the name of a folder.")
         nearest = next((above for above in self.folder.parents if above.exists()), self.folder)
         for left in abandoned(nearest):
             Workspace(left).remove()
@@ -183,7 +184,8 @@ class Destination:
         require(
             not edited,
             f"In {self.path}, {quoted(edited)} changed after the run that wrote it, and an edited "
-            "file is never replaced. Rename, move or delete it, or choose another --out.",
+            "file is never replaced. Rename, move or delete it, or choose another "
+            f"{option('out')}.",
         )
         unchanged += verified
         listed = [SUMMARY, *(read_summary(folder) or {}).get("files", ())]
@@ -197,7 +199,7 @@ class Destination:
                 return f"Cannot replace {file}, which is read-only or open in another program."
             case OSError():
                 return f"Cannot write {self.path}: {error.strerror or error}."
-        return str(error)
+        return marked(error)
 
     def _require_free(self) -> None:
         folder, name = self.folder, self.path
@@ -208,8 +210,8 @@ class Destination:
             self._require_replaceable()
         require(
             not (Path.cwd().is_relative_to(folder) or os.path.ismount(folder)),
-            f"{name} is the current folder, holds it or is a disk, so it cannot be replaced. "
-            "Give --out a new folder inside it.",
+            f"{name} is the current folder, holds it or is a disk, so it cannot be replaced.",
+            f"Give {option('out')} a new folder inside it.",
         )
 
     def _require_replaceable(self) -> None:
@@ -221,7 +223,8 @@ class Destination:
             )
         require(
             self.overwrite,
-            f"{name} already exists. Pass --overwrite to replace it, or choose another --out.",
+            f"{name} already exists.",
+            f"Pass {option('overwrite', True)} to replace it, or choose another {option('out')}.",
         )
         for file in (Path(path).expanduser() for path in self.inputs or ()):
             require(
@@ -239,8 +242,9 @@ class Destination:
             if not isinstance(cause, OSError):
                 raise
             raise InputError(
-                f"Cannot write {self.path}: {cause.strerror or cause}. Choose a place that has "
-                "room and can be written to, and that no other run is using."
+                f"Cannot write {self.path}: {cause.strerror or cause}.",
+                "Choose a place that has room and can be written to, and that no other run is "
+                "using.",
             ) from cause
 
 

@@ -148,7 +148,7 @@ def is_user_defined(form: str) -> bool:
 def read_statistical(file: Path, suffix: str, encoding: str | None = None) -> Source:
     """The file's values, which stay codes, and what it declares about each column."""
     program, function = STATISTICAL[suffix]
-    require(_is_whole(file, suffix), f"{file.name} is cut short. Copy it again.")
+    require(_is_whole(file, suffix), f"{file.name} is cut short.", "Copy it again.")
     options = ["disable_datetime_conversion"]
     if program == "SPSS":
         options.append("user_missing")
@@ -203,8 +203,9 @@ def _parsed(
         )
     require(
         done.returncode == 0,
-        f"Cannot read {file.name}: it is damaged, has a password, or is not from {program}"
-        f"{f' ({cause.strip()})' if cause else ''}. Save it again, or export it as CSV.",
+        f"Cannot read {file.name}: it is damaged, has a password, or is not from "
+        f"{program}{f' ({cause.strip()})' if cause else ''}.",
+        "Save it again, or export it as CSV.",
     )
     stream = io.BytesIO(done.stdout)
     while stream.tell() < len(done.stdout):
@@ -244,8 +245,9 @@ def _catalog_labels(file: Path, meta: Any, encoding: str | None) -> dict[str, di
     except InputError as error:
         raise InputError(
             f"{file.name} takes the labels of {quoted(used)} from {catalog.name}, which cannot be "
-            "read. Save the catalog again, name its --encoding, or move it out of the folder to "
-            "read the codes without their labels."
+            "read.",
+            f"Save the catalog again, name its {option('encoding')}, or move it out of the folder "
+            "to read the codes without their labels.",
         ) from error
     labels = {format_name(form): codes for form, codes in formats.items()}
     return {name: labels.get(format_name(form), {}) for name, form in used.items()}
@@ -254,7 +256,7 @@ def _catalog_labels(file: Path, meta: Any, encoding: str | None) -> dict[str, di
 def _declaration(meta: Any, name: str, labels: dict[Any, str]) -> Declaration:
     ranges = [(spell(ends["lo"]), spell(ends["hi"])) for ends in meta.missing_ranges.get(name, ())]
     missing = [low if low == high else f"{low} thru {high}" for low, high in ranges]
-    if meta.readstat_variable_types[name] != "string":  # .a to .z are gaps already
+    if meta.readstat_variable_types[name] != "string":  # .a to .z are missing already
         missing += [tidy(label or "") for code, label in labels.items() if isinstance(code, str)]
         labels = {code: labels[code] for code in sorted(filter(_is_number, labels))}
     codes = {key(spell(code)): tidy(label) for code, label in labels.items() if tidy(label or "")}

@@ -30,8 +30,8 @@ _SPECIAL = np.isin(np.arange(256), list(b'=+-@,"\r\n'))
 # several microseconds to write and nobody scrolls so far.
 MAX_CELLS = 500_000
 _MAX_COLUMNS = 16_384
-_LONGEST_NAME = 31
-_LONGEST_TEXT = 32_767
+_MAX_NAME_LENGTH = 31
+_MAX_TEXT_LENGTH = 32_767
 _WIDTHS = (9, 45)  # characters
 _MEASURED_ROWS = 50
 _CONTENTS = "contents"
@@ -40,7 +40,7 @@ _CREATED = datetime(2000, 1, 1)  # so that the same tables give the same bytes
 
 
 def write_csv(table: pd.DataFrame | Iterable[pd.DataFrame], path: str | PathLike[str]) -> None:
-    """Write a table, or its parts, as UTF-8, whole or not at all, with gaps as empty cells."""
+    """Write a table, or its parts, as UTF-8, whole or not at all, leaving missing values empty."""
     with atomic_write(path) as stream:
         for part in [table] if isinstance(table, pd.DataFrame) else table:
             if not stream.tell():
@@ -59,7 +59,7 @@ def with_exact_ids(assignments: pd.DataFrame) -> pd.DataFrame:
 
 
 def _lines(columns: list[Raw]) -> bytes:
-    """Arrow's own writer would put quotes round every text."""
+    """The rows as CSV. Arrow's own writer would put quotes round every text."""
     if not columns:
         return b"\n"
     columns = [column.fill_null("") for column in columns]
@@ -128,10 +128,10 @@ def write_workbook(tables: Mapping[str, pd.DataFrame], path: str | PathLike[str]
     for name, table in tables.items():
         kept = table.iloc[: MAX_CELLS // max(table.shape[1], 1), :_MAX_COLUMNS]
         cut = kept.shape != table.shape
-        sheet = _sheet_name(name, _PART * cut, [_CONTENTS, "history", *sheets])
+        sheet = _sheet_name(name, _PART if cut else "", [_CONTENTS, "history", *sheets])
         sheets[sheet] = kept
-        note = f"Only the first {len(kept):,} rows of {kept.shape[1]:,} columns are here." * cut
-        listed.append((sheet, len(table), f"tables/{name}.csv", note))
+        note = f"Only the first {len(kept):,} rows of {kept.shape[1]:,} columns are here."
+        listed.append((sheet, len(table), f"tables/{name}.csv", note if cut else ""))
     contents = pd.DataFrame(listed, columns=["sheet", "rows", "file", "note"])
     # In memory, since temporary files would lie outside the results folder.
     with atomic_write(path) as stream, Workbook(stream, {"in_memory": True}) as book:
@@ -146,10 +146,10 @@ def write_workbook(tables: Mapping[str, pd.DataFrame], path: str | PathLike[str]
 
 
 def _sheet_name(name: str, suffix: str, taken: Iterable[str]) -> str:
-    """Excel bars some marks, and tells no case apart."""
+    """A name without the marks that Excel bars, unlike those ``taken`` in any letter case."""
     stem, used = re.sub(r"[^\w .-]", "_", name) or "table", {each.casefold() for each in taken}
-    endings = (f"{f' {n}' * (n > 1)}{suffix}" for n in range(1, len(used) + 2))
-    names = (stem[: _LONGEST_NAME - len(ending)] + ending for ending in endings)
+    endings = [suffix, *(f" {n}{suffix}" for n in range(2, len(used) + 2))]
+    names = (stem[: _MAX_NAME_LENGTH - len(ending)] + ending for ending in endings)
     return next(each for each in names if each.casefold() not in used)
 
 
@@ -163,7 +163,7 @@ def _write_column(page: Worksheet, at: int, values: list[object]) -> None:
         elif isinstance(value, int | float) and math.isfinite(value):
             page.write_number(row, at, value)
         elif pd.isna(value) is not True and (text := str(value)):
-            text = text.encode(errors="replace").decode()[:_LONGEST_TEXT]
+            text = text.encode(errors="replace").decode()[:_MAX_TEXT_LENGTH]
             if text.startswith("<r>") and text.endswith("</r>"):  # or it would be taken for XML
                 page.write_rich_string(row, at, text[0], text[1], text[2:])
             else:

@@ -12,7 +12,15 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 import numpy as np
 
 from subphenotype.core.arrays import IntArray
-from subphenotype.core.errors import InputError, listing, quoted, require, suggestion
+from subphenotype.core.errors import (
+    InputError,
+    Message,
+    listing,
+    option,
+    quoted,
+    require,
+    suggestion,
+)
 from subphenotype.core.limits import require_size
 from subphenotype.data.parsing.source import as_text
 from subphenotype.data.parsing.spelling import fold, spell
@@ -115,20 +123,20 @@ def _is_hidden(element: Element) -> bool:
     return element.get(f"{_TABLE}visibility", "visible") != "visible"
 
 
-def read_workbook(file: Path, sheet: str | int | None, option: str = "") -> tuple[Grid, list[str]]:
+def read_workbook(file: Path, sheet: str | int | None, purpose: str = "") -> tuple[Grid, list[str]]:
     """The cells of one sheet: the one asked for, or the only visible one that holds a table.
 
     They come with notes on where they differ from what the user sees.
-    The file of an ``option`` such as codebook has no ``--sheet``; its sheet goes by that name.
+    A file with a ``purpose`` such as "codebook" has no ``--sheet``; its sheet goes by that name.
     """
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with file.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            if option in map(fold, book.sheet_names):
-                sheet = option
+            if purpose in map(fold, book.sheet_names):
+                sheet = purpose
             page = (
-                _only_sheet(book, file, option)
+                _only_sheet(book, file, purpose)
                 if sheet is None
                 else _named_sheet(book, file, sheet)
             )
@@ -139,8 +147,8 @@ def read_workbook(file: Path, sheet: str | int | None, option: str = "") -> tupl
         view = sheet_view(file, page.name, len(cells), len(cells[0]))
     except (CalamineError, BadZipFile, ParseError) as error:
         raise InputError(
-            f"{file.name} is damaged, has a password, or is not a workbook. "
-            "Open it and save it again as .xlsx or CSV."
+            f"{file.name} is damaged, has a password, or is not a workbook.",
+            "Open it and save it again as .xlsx or CSV.",
         ) from error
     head = [list(map(spell, row)) for row in cells[: page.start[0] + HEAD_ROWS]]
     at, titles = find_header(head, name)
@@ -197,13 +205,18 @@ def _hidden_notes(
     notes = []
     if numbers := [row + 1 for row in rows if header < row < len(cells) and _has_value(cells[row])]:
         notes.append(
-            f"Rows that are hidden or filtered out in the sheet were read too: {listing(numbers)}. "
-            "To leave them out, delete them or use --where."
+            Message(
+                "Rows that are hidden or filtered out in the sheet were read too: "
+                f"{listing(numbers)}.",
+                f"To leave them out, delete them or use {option('where')}.",
+            )
         )
     if names := [name for column in columns if (name := spell(cells[header][column]).strip())]:
         notes.append(
-            f"Columns that are hidden in the sheet were read too: {quoted(names)}. "
-            "To leave them out, use --exclude."
+            Message(
+                f"Columns that are hidden in the sheet were read too: {quoted(names)}.",
+                f"To leave them out, use {option('exclude')}.",
+            )
         )
     return notes
 
@@ -224,17 +237,19 @@ def _block(columns: list[tuple[Any, ...]], rows: IntArray, name: str) -> Block:
     return Block(list(map(as_text, spelled)), rows, ",")
 
 
-def _only_sheet(book: Any, file: Path, option: str) -> Any:
+def _only_sheet(book: Any, file: Path, purpose: str) -> Any:
     pages = [page for page in (_page(book, name) for name in _visible(book)) if page.height]
     require(pages, f"{file.name} is empty.{_hidden_sheets(book)}")
     tables = [page for page in pages if page.width > 1]  # a lone column beside those is notes
     if len(tables) == 1:
         return tables[0]
-    remedy = f'Name the one for --{option} "{option}".' if option else "Choose one with --sheet."
+    remedy = f"Choose one with {option('sheet')}."
+    if purpose:
+        remedy = f'Name the one for {option(purpose)} "{purpose}".'
     require(
         len(pages) == 1,
-        f"{file.name} has data in {len(pages)} sheets: {quoted((p.name for p in pages), 20)}. "
-        + remedy,
+        f"{file.name} has data in {len(pages)} sheets: {quoted((p.name for p in pages), 20)}.",
+        remedy,
     )
     return pages[0]
 

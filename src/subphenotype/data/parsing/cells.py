@@ -1,4 +1,4 @@
-"""One column's cells, each read as a number, a word or a gap."""
+"""One column's cells, each read as a number, a word or a missing value."""
 
 import re
 from collections.abc import Iterable
@@ -23,15 +23,15 @@ from subphenotype.data.parsing.spelling import (
     to_number,
 )
 
-# How spreadsheets, R, SAS, SPSS, Stata, SQL and pandas write a gap.
-_GAPS = frozenset(
+# How spreadsheets, R, SAS, SPSS, Stata, SQL and pandas write a missing value.
+_MISSING = frozenset(
     {"", ".", "?", "na", "n/a", "n.a", "<na>", "na_na", "nan", "null", "\\n", "missing"}
     | {"#n/a", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
     | {f".{letter}" for letter in ascii_lowercase + "_"}
 )
-# Among numbers these are gaps too; among words they are answers.
-_GAPS_AMONG_NUMBERS = frozenset({"none", "unknown", "-", "--", "\u2013", "\u2014"})
-_USUAL_GAPS = pa.array(["", "NA", ".", "N/A", "NULL"])
+# Among numbers these are missing too; among words they are answers.
+_MISSING_AMONG_NUMBERS = frozenset({"none", "unknown", "-", "--", "\u2013", "\u2014"})
+_USUAL_MISSING = pa.array(["", "NA", ".", "N/A", "NULL"])
 _NO_TEXT = pa.scalar(None, pa.string())
 _RANGE = re.compile(r"(\S+) thru (\S+)")  # as SPSS writes one; a colon would be taken for a time
 _OPEN_ENDS = {"lo": -np.inf, "-inf": -np.inf, "hi": np.inf, "inf": np.inf}
@@ -45,7 +45,7 @@ class Cells:
 
     Attributes
     ----------
-    numbers : per row, the number, or NaN for a word or a gap.
+    numbers : per row, the number, or NaN for a word or a missing value.
     words : the distinct texts that are not numbers.
     word_at : per row, a position in ``words``, or -1.
     """
@@ -83,7 +83,7 @@ class Cells:
         return cls(numbers[at], tuple(words), word_at[at])
 
     def without(self, codes: Iterable[str]) -> "Cells":
-        """With gaps in place of ``codes``, which are numbers, words or ranges ("97 thru 99")."""
+        """With ``codes`` made missing. They are numbers, words or ranges ("97 thru 99")."""
         keys = set(map(key, codes))
         if not keys:
             return self
@@ -105,7 +105,7 @@ class Cells:
 
     def as_numbers(self) -> "Cells":
         """The column read as numeric: any word that remains is unreadable."""
-        return self._without_words(_GAPS_AMONG_NUMBERS)
+        return self._without_words(_MISSING_AMONG_NUMBERS)
 
     def _without_words(self, keys: Iterable[str]) -> "Cells":
         kept = np.array([fold(word) not in keys for word in self.words], bool)
@@ -143,7 +143,7 @@ class Cells:
 
     @property
     def text_at(self) -> IntArray:
-        """Per row, a position in ``texts``, or -1 for a gap."""
+        """Per row, a position in ``texts``, or -1 if it is missing."""
         distinct = self.tally[0]
         at = np.searchsorted(distinct, self.numbers) + np.maximum(self.word_at, 0)  # NaN sorts last
         return np.where(self.is_missing, -1, at)
@@ -151,7 +151,7 @@ class Cells:
 
 def is_missing(text: str) -> bool:
     """Whether ``text`` is one of the usual ways to write that a value is missing."""
-    return fold(text) in _GAPS
+    return fold(text) in _MISSING
 
 
 def labelled_texts(source: Source, name: str) -> tuple[list[str], IntArray]:
@@ -183,16 +183,16 @@ def _doubtful_thousands(texts: list[str], numbers: FloatArray, decimal: DecimalM
 
 
 def _plain_numbers(raw: Raw, decimal: DecimalMark) -> FloatArray | None:
-    """The quick way, for text that holds nothing but numbers and the usual gaps."""
+    """The quick way, for text that holds nothing but numbers and the usual missing values."""
     if isinstance(raw, pd.Categorical):
         return None
     # Arrow is slow to fail on a long column of words.
     if len(raw) > 10 * _TRIAL_CELLS and _plain_numbers(raw[:_TRIAL_CELLS], decimal) is None:
         return None
     text = pc.ascii_trim_whitespace(raw)
-    gaps = pc.is_in(text, _USUAL_GAPS)
-    if pc.any(gaps).as_py():
-        text = pc.if_else(gaps, _NO_TEXT, text)
+    missing = pc.is_in(text, _USUAL_MISSING)
+    if pc.any(missing).as_py():
+        text = pc.if_else(missing, _NO_TEXT, text)
     if decimal == ",":
         if pc.any(pc.match_substring(text, ".")).as_py():
             return None

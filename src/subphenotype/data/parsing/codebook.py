@@ -53,7 +53,9 @@ def with_codebook(data: Source, roles: Roles, needed: bool = True) -> Source:
     for row, (variable, *cells) in zip(book.rows, _entries(book), strict=True):
         if name := data.find(variable):
             place = f'{book.name}, row {row} ("{variable}")'
-            require(name not in declared, f"{place}: the variable is listed twice. Keep one row.")
+            require(
+                name not in declared, f"{place}: the variable is listed twice.", "Keep one row."
+            )
             declared[name] = _declaration(place, *cells).over(data.declared(name))
     require(
         declared or not needed,
@@ -108,7 +110,8 @@ def _value_labels(place: str, text: str) -> tuple[tuple[str, str], ...]:
         code, _, label = map(str.strip, item.partition("="))
         require(
             code and label and key(code) not in labels,
-            f'{place}: cannot read "{item}". Give each code one label, as in "0=No; 1=Yes".',
+            f'{place}: cannot read "{item}".',
+            'Give each code one label, as in "0=No; 1=Yes".',
         )
         labels[key(code)] = label
     return tuple(labels.items())
@@ -129,18 +132,21 @@ def settled(source: Source, kinds: Mapping[str, Kind]) -> Source:
     for name, entry in source.book.items():
         if not entry.codes or name not in source.columns:
             continue
-        gaps = (*entry.missing_codes, *(code for code, label in entry.codes if is_missing(label)))
-        cells = Cells.read(source, name).as_codes(entry.codes).without(gaps)
+        missing = (
+            *entry.missing_codes,
+            *(code for code, label in entry.codes if is_missing(label)),
+        )
+        cells = Cells.read(source, name).as_codes(entry.codes).without(missing)
         answers = cells.without(entry.non_answers)
-        unused = set(map(key, gaps + entry.non_answers))
+        unused = set(map(key, missing + entry.non_answers))
         labels = {code: label for code, label in entry.codes if code not in unused}
         kind = kinds.get(name) or entry.kind or _kind(name, answers, labels, entry.ranked)
         if kind in _SCALES and not entry.order:
-            gaps += entry.non_answers
+            missing += entry.non_answers
             if answers.observed < cells.observed:
                 read = quoted(map(entry.level, entry.non_answers))
                 notes.append(f'In "{name}", {read} was read as missing.')
-        book[name] = replace(entry, kind=kind, missing_codes=tuple(dict.fromkeys(gaps)))
+        book[name] = replace(entry, kind=kind, missing_codes=tuple(dict.fromkeys(missing)))
     return replace(source, book=book, notes=tuple(notes))
 
 

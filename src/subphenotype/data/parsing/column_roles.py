@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import translate
 
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, option, require
 from subphenotype.data.parsing.source import Source
 from subphenotype.data.parsing.spelling import fold, tidy, to_number
 from subphenotype.data.roles import Roles
@@ -60,14 +60,15 @@ class ColumnRoles:
     def of(cls, roles: Roles, source: Source) -> "ColumnRoles":
         """Match ``roles`` to ``source``; a name that matches nothing is an error."""
         id, group, site, labels = (
-            None if (name := getattr(roles, role)) is None else source.require(name, f"--{role}")
+            None if (name := getattr(roles, role)) is None else source.require(name, option(role))
             for role in ("id", "group", "site", "labels")
         )
-        outcomes = tuple(settings(source, roles.outcome, "--outcome"))
+        outcomes = tuple(settings(source, roles.outcome, option("outcome")))
         survival = tuple(_time_and_status(source, s) for s in _rejoined(source, roles.survival))
-        arms = settings(source, [roles.treatment] if roles.treatment else [], "--treatment")
+        arms = settings(source, [roles.treatment] if roles.treatment else [], option("treatment"))
         require(
-            len(arms) <= 1, f'--treatment takes one column, but "{roles.treatment}" is several.'
+            len(arms) <= 1,
+            f'{option("treatment")} takes one column, but "{roles.treatment}" is several.',
         )
         reserved = {
             **{name: "outcome" for name, _ in outcomes},
@@ -80,15 +81,17 @@ class ColumnRoles:
         named = _named(source, roles.features)
         for name in named & reserved.keys():
             raise InputError(
-                f"{source.place(name)} is the {reserved[name]}, so it cannot be a feature. "
-                "Take it out of --features."
+                f"{source.place(name)} is the {reserved[name]}, so it cannot be a feature.",
+                f"Take it out of {option('features')}.",
+                column=name,
             )
         barred = _unchosen(source, roles) | reserved
         for name in _named(source, roles.weights) & barred.keys():
             raise InputError(
-                f"{source.place(name)} has a weight but is no feature ({barred[name]})."
+                f"{source.place(name)} has a weight but is no feature ({barred[name]}).",
+                column=name,
             )
-        ordinal = settings(source, roles.ordinal, "--ordinal")
+        ordinal = settings(source, roles.ordinal, option("ordinal"))
         kinds, kinds_named = _kinds(source, roles, [name for name, _ in ordinal])
         return cls(
             id=id,
@@ -99,8 +102,8 @@ class ColumnRoles:
             survival=survival,
             censored=_censored(source, roles.censored, {status for _, status in survival}),
             treatment=arms[0] if arms else None,
-            adjust=tuple(matches(source, roles.adjust, "--adjust")),
-            confounders=tuple(matches(source, roles.confounders, "--confounders")),
+            adjust=tuple(matches(source, roles.adjust, option("adjust"))),
+            confounders=tuple(matches(source, roles.confounders, option("confounders"))),
             barred=barred,
             named=frozenset(named | kinds_named),
             kinds=kinds,
@@ -110,19 +113,19 @@ class ColumnRoles:
         )
 
 
-def matches(source: Source, patterns: Sequence[str], option: str) -> list[str]:
-    """The columns that names and globs stand for."""
+def matches(source: Source, patterns: Sequence[str], asked_by: str) -> list[str]:
+    """The columns that names and globs stand for. An error names the option ``asked_by``."""
     found: list[str] = []
     for pattern in _rejoined(source, patterns):
         columns = matching(source, pattern)
         if not columns and "," in pattern:
-            columns = matches(source, [tidy(piece) for piece in pattern.split(",")], option)
-        found += columns or [source.require(pattern, option)]
+            columns = matches(source, [tidy(piece) for piece in pattern.split(",")], asked_by)
+        found += columns or [source.require(pattern, asked_by)]
     return list(dict.fromkeys(found))
 
 
-def settings(source: Source, items: Sequence[str], option: str) -> list[Setting]:
-    """Read ``COL`` and ``COL=VALUE`` items. A stray piece is the rest of a value with a comma."""
+def settings(source: Source, items: Sequence[str], asked_by: str) -> list[Setting]:
+    """Read ``COL`` and ``COL=VALUE`` items. Any other is the rest of a value with a comma."""
     found: list[tuple[list[str], str]] = []
 
     def continues(value: str, piece: str) -> bool:
@@ -135,7 +138,7 @@ def settings(source: Source, items: Sequence[str], option: str) -> list[Setting]
         elif found and found[-1][1] and "=" not in item and continues(found[-1][1], item):
             found[-1] = found[-1][0], f"{found[-1][1]},{item}"
         else:
-            source.require(item.partition("=")[0], option)
+            source.require(item.partition("=")[0], asked_by)
     return [(name, value) for names, value in found for name in names]
 
 
@@ -184,9 +187,9 @@ def _named(source: Source, patterns: Sequence[str]) -> set[str]:
 
 def _time_and_status(source: Source, item: str) -> tuple[str, str]:
     pairs = list(_splits(item, ":"))
-    require(pairs, f'--survival takes TIME:STATUS, two column names, not "{item}".')
+    require(pairs, f'{option("survival")} takes TIME:STATUS, two column names, not "{item}".')
     time, status = next((pair for pair in pairs if all(map(source.find, pair))), pairs[0])
-    return source.require(time, "--survival"), source.require(status, "--survival")
+    return source.require(time, option("survival")), source.require(status, option("survival"))
 
 
 def _censored(
@@ -197,7 +200,7 @@ def _censored(
         names, value = split_setting(source, item) or ([], "")
         require(
             set(names) <= statuses if value else len(statuses) == 1,
-            f'--censored "{item}" does not say which status it is for. '
+            f"{option('censored', item, quote=True)} does not say which status it is for.",
             f'Write it as "{min(statuses)}={value or item}".',
         )
         for name in names if value else statuses:
@@ -208,17 +211,17 @@ def _censored(
 def _unchosen(source: Source, roles: Roles) -> dict[str, str]:
     if roles.labels and not roles.features:  # nothing says what given groups were made from
         return dict.fromkeys(source.columns, "no features were named")
-    chosen = set(matches(source, roles.features, "--features") or source.columns)
+    chosen = set(matches(source, roles.features, option("features")) or source.columns)
     unchosen = dict.fromkeys(source.columns.keys() - chosen, "not among the features given")
-    return unchosen | dict.fromkeys(matches(source, roles.exclude, "--exclude"), "excluded")
+    return unchosen | dict.fromkeys(matches(source, roles.exclude, option("exclude")), "excluded")
 
 
 def _kinds(source: Source, roles: Roles, ordinal: list[str]) -> tuple[dict[str, Kind], set[str]]:
     """Each declared kind, and the columns named in full. A full name beats a glob."""
     claims = [(Kind.ORDINAL, ordinal, _named(source, roles.ordinal))]
-    for option, kind in _KIND_OPTIONS.items():
-        patterns = getattr(roles, option)
-        claims.append((kind, matches(source, patterns, f"--{option}"), _named(source, patterns)))
+    for keyword, kind in _KIND_OPTIONS.items():
+        patterns = getattr(roles, keyword)
+        claims.append((kind, matches(source, patterns, option(keyword)), _named(source, patterns)))
     all_named = set().union(*(named for _, _, named in claims))
     kinds: dict[str, Kind] = {}
     for kind, columns, named in claims:
@@ -226,19 +229,21 @@ def _kinds(source: Source, roles: Roles, ordinal: list[str]) -> tuple[dict[str, 
             if name in named or name not in all_named:
                 require(
                     kinds.setdefault(name, kind) == kind,
-                    f"{source.place(name)} is given two kinds. "
-                    "Keep it in one of --continuous, --categorical and --ordinal.",
+                    f"{source.place(name)} is given two kinds.",
+                    f"Keep it in one of {option('continuous')}, {option('categorical')} and "
+                    f"{option('ordinal')}.",
+                    column=name,
                 )
     return kinds, all_named
 
 
 def _weights(source: Source, items: Sequence[str]) -> dict[str, float]:
     weights = {}
-    for name, text in settings(source, items, "--weights"):
+    for name, text in settings(source, items, option("weights")):
         weights[name] = to_number(text) or 0.0
         require(
             weights[name] > 0,
-            f'--weights takes COL=W with W above 0, but "{name}" has "{text}". '
-            "To leave a column out, use --exclude.",
+            f'{option("weights")} takes COL=W with W above 0, but "{name}" has "{text}".',
+            f"To leave a column out, use {option('exclude')}.",
         )
     return weights

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from subphenotype.core.errors import Message, option
 from subphenotype.data.parsing import screening, sentinels
 from subphenotype.data.parsing.cells import Cells
 from subphenotype.data.parsing.column_roles import ColumnRoles
@@ -26,9 +27,9 @@ _NAMING = re.compile(
 )
 
 
-def declarations(source: Source, cast: ColumnRoles) -> dict[str, Declaration]:
+def declarations(source: Source, roles: ColumnRoles) -> dict[str, Declaration]:
     """What is known of each column. A site or a subject is a category, however it is written."""
-    kinds = cast.kinds | dict.fromkeys(filter(None, (cast.site, cast.group)), Kind.NOMINAL)
+    kinds = roles.kinds | dict.fromkeys(filter(None, (roles.site, roles.group)), Kind.NOMINAL)
     entries = {name: source.declared(name) for name in source.columns}
     for name, raw in source.columns.items():
         stored = Kind.NOMINAL if isinstance(raw, pd.Categorical) else None
@@ -49,12 +50,17 @@ def read_covariates(
         entry, cells = declared[name], codes.apply(Cells.read(source, name), name)
         column = Column(name, label=entry.label, missing_codes=codes.own.get(name, ()))
         if numeric := holds_numbers(cells, entry):
-            cells = reading.numbers(name, cells, " If it is no measurement, use --categorical.")
+            cells = reading.numbers(
+                name, cells, f" If it is no measurement, use {option('categorical')}."
+            )
         sloped = slopes and numeric and cells.n_distinct > 2 and not (entry.kind or entry.codes)
         if sloped and _only_names(name, cells):
             reading.warnings.append(
-                f'"{name}" is adjusted for as a number, with one slope. If its numbers only name '
-                f'things, pass --categorical "{name}".'
+                Message(
+                    f'"{name}" is adjusted for as a number, with one slope.',
+                    "If its numbers only name things, pass "
+                    f"{option('categorical', name, quote=True)}.",
+                )
             )
         if sloped or name in reading.limits or (numeric and _is_measured(name, cells, entry)):
             column = replace(column, span=sentinels.rounded_span(cells.tally[0]), codes=entry.codes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from subphenotype.core.errors import quoted, require
+from subphenotype.core.errors import Message, option, quoted, require
 from subphenotype.core.limits import MAX_LEVELS
 from subphenotype.data.parsing import purposes, quantities, repeats, screening, sentinels, stacked
 from subphenotype.data.parsing.cells import Cells
@@ -27,32 +27,39 @@ from subphenotype.data.parsing.spelling import key, spell, tidy
 from subphenotype.data.roles import Roles
 from subphenotype.data.schema import MEASURED, Column, Kind, Schema
 
-_NESTED = ", or pass --group with this column if rows are nested"
+_NESTED = f", or pass {option('group')} with this column if rows are nested"
 
 
 def read(source: Source, roles: Roles) -> Reading:
     """Infer the schema of ``source`` and encode its features."""
     require(len(source), f"{source.name} has no rows of data.")
-    cast = ColumnRoles.of(roles, source)
-    source = settled(with_codebook(source, roles), cast.kinds)
+    matched = ColumnRoles.of(roles, source)
+    source = settled(with_codebook(source, roles), matched.kinds)
     source = without_unfilled_forms(source)
     rows = filtered(source, roles.where)
     codes = MissingCodes.of(roles.missing_codes, source)
-    reading = Reading(rows, codes, cast, notes=list(source.notes))
+    reading = Reading(rows, codes, matched, notes=list(source.notes))
     if roles.where:
-        reading.notes.append(f"{len(rows):,} of {len(source):,} rows meet the --where conditions.")
-    explained = {*matches(source, roles.exclude, "--exclude"), *cast.named, cast.site, cast.labels}
-    repeats.check_rows(reading, cast.id, cast.group, explained)
-    reading.identify(cast.id, cast.group, _NESTED)
-    features = _Features(reading, cast)
+        reading.notes.append(
+            Message(f"{len(rows):,} of {len(source):,} rows meet the {option('where')} conditions.")
+        )
+    explained = {
+        *matches(source, roles.exclude, option("exclude")),
+        *matched.named,
+        matched.site,
+        matched.labels,
+    }
+    repeats.check_rows(reading, matched.id, matched.group, explained)
+    reading.identify(matched.id, matched.group, _NESTED)
+    features = _Features(reading, matched)
     for name in source.columns:
-        if reason := cast.barred.get(name) or features.add(name, source.declared(name)):
+        if reason := matched.barred.get(name) or features.add(name, source.declared(name)):
             reading.left_out[name] = reason
-            if name in cast.named and name not in cast.barred:
+            if name in matched.named and name not in matched.barred:
                 reading.warnings.append(f'"{name}" was asked for but left out: {reason}.')
     features.report_codes()
     features.report_outcomes()
-    reading.schema = Schema(tuple(features.columns), cast.id, codes.shared, cast.group)
+    reading.schema = Schema(tuple(features.columns), matched.id, codes.shared, matched.group)
     return reading
 
 
@@ -61,14 +68,14 @@ class _Features:
     """Gathers the features of a reading, column by column."""
 
     reading: Reading
-    cast: ColumnRoles
+    roles: ColumnRoles
     columns: list[Column] = field(default_factory=list)
     apart: dict[str, list[float]] = field(default_factory=dict)
     minus_one: list[str] = field(default_factory=list)
 
     def add(self, name: str, entry: Declaration) -> str | None:
         """Make the column a feature, or say why it cannot be one."""
-        declared, wanted = self._declaration(name, entry), name in self.cast.named
+        declared, wanted = self._declaration(name, entry), name in self.roles.named
         if declared.dated and not (wanted or declared.kind):
             return screening.DATES
         if declared.is_index and not wanted:
@@ -89,7 +96,10 @@ class _Features:
                 declared = replace(declared, kind=Kind.ORDINAL, order=grades)
         numeric = holds_numbers(cells, declared)
         if numeric:
-            remedy = " If the column is no measurement, use --categorical or --exclude."
+            remedy = (
+                f" If the column is no measurement, use {option('categorical')} or "
+                f"{option('exclude')}."
+            )
             cells = self.reading.numbers(name, cells, remedy)
             if reason := screening.empty_reason(cells, wanted) or (
                 None if wanted else screening.number_reason(cells)
@@ -117,30 +127,37 @@ class _Features:
         return quantities.PAIRS
 
     def report_outcomes(self) -> None:
-        """A name that only partly suggests an outcome may well be a feature's."""
-        unasked = {c.name: c.label for c in self.columns if c.name not in self.cast.named}
+        """Warn of the features whose names suggest an outcome, without being one."""
+        unasked = {c.name: c.label for c in self.columns if c.name not in self.roles.named}
         if later := purposes.called(unasked, *purposes.KNOWN_LATER):
             self.reading.warnings.append(
-                f"These features sound like outcomes: {quoted(later)}. Pass any that was known "
-                "only later to --exclude, or the subgroups will seem to predict it."
+                Message(
+                    f"These features sound like outcomes: {quoted(later)}.",
+                    f"Pass any that was known only later to {option('exclude')}, or the subgroups "
+                    "will seem to predict it.",
+                )
             )
 
     def report_codes(self) -> None:
+        """Record the values that look like undeclared missing codes."""
         if any(-1 in codes for codes in self.apart.values()):
             self.apart |= {name: [-1.0, *self.apart.get(name, ())] for name in self.minus_one}
         elif wide := [
             c.name for c in self.columns if c.kind in MEASURED and c.name in self.minus_one
         ]:
             self.reading.warnings.append(
-                f"-1 is the only negative value of {quoted(wide)}, and was kept as a measurement. "
-                "If it means missing, pass --missing-codes=-1."
+                Message(
+                    f"-1 is the only negative value of {quoted(wide)}, and was kept as a "
+                    "measurement.",
+                    f"If it means missing, pass {option('missing_codes', '-1')}.",
+                )
             )
         self.reading.suspect(self.apart, "stand apart from the rest of their column")
 
     def _declaration(self, name: str, entry: Declaration) -> Declaration:
-        """Options beat the codebook, which beats a DataFrame's own categories."""
-        kind = self.cast.kinds.get(name) or entry.kind
-        order = self.cast.orders.get(name) or entry.order
+        """What is declared: by the options, else the codebook, else a frame's categories."""
+        kind = self.roles.kinds.get(name) or entry.kind
+        order = self.roles.orders.get(name) or entry.order
         raw = self.reading.source.columns[name]
         if isinstance(raw, pd.Categorical):
             kind = kind or (Kind.ORDINAL if raw.ordered or order else Kind.NOMINAL)
@@ -148,9 +165,9 @@ class _Features:
                 order = tuple(tidy(spell(level)) for level in raw.categories.tolist())
         if not (kind or order or entry.codes):
             return entry
-        gaps = set(map(key, self.reading.codes.of_column(name)))
-        order = tuple(level for level in order if key(level) not in gaps)
-        codes = tuple(pair for pair in entry.codes if pair[0] not in gaps)
+        missing = set(map(key, self.reading.codes.of_column(name)))
+        order = tuple(level for level in order if key(level) not in missing)
+        codes = tuple(pair for pair in entry.codes if pair[0] not in missing)
         return replace(entry, kind=kind, order=order, codes=codes)
 
     def _cells(self, name: str) -> Cells:
@@ -179,7 +196,7 @@ class _Features:
             name,
             kind,
             label=declared.label,
-            weight=self.cast.weights.get(name, 1.0),
+            weight=self.roles.weights.get(name, 1.0),
             missing_codes=self.reading.codes.own.get(name, ()),
             span=sentinels.rounded_span(cells.tally[0]) if kind in MEASURED else (),
         )
@@ -196,14 +213,14 @@ class _Features:
         size = max(len(counts) or cells.n_distinct, len(declared.order), len(declared.codes))
         if size > MAX_LEVELS:
             require(
-                name not in self.cast.named,
-                f"{place} has {size:,} levels; the limit is {MAX_LEVELS}. "
+                name not in self.roles.named,
+                f"{place} has {size:,} levels; the limit is {MAX_LEVELS}.",
                 "Merge the rare ones, or leave the column out.",
             )
             return screening.free_text(size)
         if len(counts) == 1:
             return "constant"
-        wanted = name in self.cast.named or bool(declared.order or declared.codes)
+        wanted = name in self.roles.named or bool(declared.order or declared.codes)
         if reason := screening.level_reason(counts, wanted) or self._names_groups(cells):
             return reason
         kind, levels = arrange(list(counts), declared, place)

@@ -40,10 +40,12 @@ _UNORDERED = re.compile(
 )
 _DIGITS = re.compile(r"[-+]?\d(?:[\d.,' ]*\d)?")
 _RESULT = re.compile(r"[<>≤≥=~$€£(* ]*[-+]?[.,]?\d")
-_BEYOND_LIMIT = re.compile(r"[<>≤≥]\D+|(below|above) .*(limit|lo[dq])|b[dq]l|blq|[lu]?lo[dq]", re.I)
+_BEYOND_LIMIT = re.compile(
+    r"[<>≤≥]\D+|(below|above) .*(limit|lo[dq])|b[dq]l|blq|[lu]?lo[dq]", re.IGNORECASE
+)
 _GENOTYPE = re.compile(r"([A-Z])(?!\1)(?i:\1)")
 
-# pandas turns a Boolean column with gaps into 0 and 1, and REDCap exports a checkbox both ways.
+# pandas turns a Boolean column with missing values into 0 and 1, and REDCap exports a checkbox both ways.
 BOOLEANS = ({"0", "false", "unchecked"}, {"1", "true", "checked"})
 
 
@@ -117,11 +119,11 @@ def arrange(levels: list[str], declared: Declaration, place: str) -> tuple[Kind,
         labels = dict(declared.codes)
         order = [labels.get(key(level), level) for level in declared.order]
         listed = set(map(key, order))
-        stray = [level for level in alphabetical(levels) if key(level) not in listed]
+        unlisted = [level for level in alphabetical(levels) if key(level) not in listed]
         require(
-            not stray,
-            f"{place} holds {quoted(stray)}, which its order ({quoted(order)}) lacks. "
-            "Add them to the order, or to --missing-codes.",
+            not unlisted,
+            f"{place} holds {quoted(unlisted)}, which its order ({quoted(order)}) lacks.",
+            f"Add them to the order, or to {option('missing_codes')}.",
         )
         seen = {key(level): level for level in levels}
         order = [level if level in levels else seen.get(key(level), level) for level in order]
@@ -154,8 +156,9 @@ def _text_order(levels: list[str], kind: Kind | None, place: str) -> list[str]:
     order = known_order(levels)
     if order is None and kind == Kind.ORDINAL and len(levels) > 2:
         raise InputError(
-            f"{place} is ordinal, but the order of {quoted(alphabetical(levels))} is not known. "
-            'Give it as --ordinal "COLUMN=lowest<next<highest", or in a codebook\'s Levels column.'
+            f"{place} is ordinal, but the order of {quoted(alphabetical(levels))} is not known.",
+            f"Give it as {option('ordinal', 'COLUMN=lowest<next<highest')}, or in a codebook's "
+            "Levels column.",
         )
     return order or alphabetical(levels)
 

@@ -1,4 +1,4 @@
-"""The account kept while a source is read: its ids, values, notes and problems."""
+"""The state of reading a source: its ids, values, notes and problems."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.errors import InputError, Message, quoted, require
+from subphenotype.core.errors import InputError, Message, option, quoted, require
 from subphenotype.data.parsing import sentinels
 from subphenotype.data.parsing.cells import Cells, labelled_texts
 from subphenotype.data.parsing.column_roles import ColumnRoles, split_setting
@@ -22,7 +22,7 @@ from subphenotype.data.schema import Schema
 
 _BLANK_IDS = pa.array(["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL"])
 
-_PROBLEMS_SHOWN = 8
+_MAX_PROBLEMS_SHOWN = 8
 _TRUTHS = {text: truth for truth, texts in enumerate(BOOLEANS) for text in texts}
 
 
@@ -36,8 +36,10 @@ def identify(source: Source, id: str | None, group: str | None, remedy: str = ""
         others = len(set(ids[repeated])) - 1
         raise InputError(
             f'{source.place(id)}: the id "{first}" is repeated, in {source.locate(ids == first)}'
-            + (f", and so are {others:,} more" if others else "")
-            + f". Keep one row per patient{remedy}."
+            + (f", and so are {others:,} more." if others else "."),
+            f"Keep one row per patient{remedy}.",
+            code="repeated_id",
+            column=id,
         )
     return ids
 
@@ -63,8 +65,9 @@ def _labels(source: Source, name: str, role: str) -> np.ndarray:
         labels = trimmed.to_numpy(zero_copy_only=False)
     if blank.any():
         raise InputError(
-            f"{source.place(name)}: the {role} is blank in {source.locate(blank)}. "
-            "Fill it in, or delete what is not a patient."
+            f"{source.place(name)}: the {role} is blank in {source.locate(blank)}.",
+            "Fill it in, or delete what is not a patient.",
+            column=name,
         )
     return labels
 
@@ -201,10 +204,13 @@ class Reading:
         typed = f"{value:.3f}".replace(".", self.source.decimal or ".")
         self.flags[name] = f"decimals or thousands: {typed}"
         self.problems.append(
-            f"{self.source.place(name)}: {typed} in {self.source.locate(cells.numbers == value)} "
-            f"may mean {value * 1000:.0f}, since the values from 100 to 999 are all whole. Save "
-            "the column without thousands separators. If they are decimals, pass "
-            f'--continuous "{name}".'
+            Message(
+                f"{self.source.place(name)}: {typed} in "
+                f"{self.source.locate(cells.numbers == value)} may mean {value * 1000:.0f}, since "
+                "the values from 100 to 999 are all whole.",
+                "Save the column without thousands separators. If they are decimals, pass "
+                f"{option('continuous', name, quote=True)}.",
+            )
         )
 
     def suspect(self, codes: dict[str, list[float]], why: str) -> None:
@@ -220,7 +226,8 @@ class Reading:
 
     def checked(self) -> "Reading":
         """This reading, if it has no problem."""
-        hidden = len(self.problems) - _PROBLEMS_SHOWN
-        more = [f"{hidden:,} more columns have problems; inspect lists them."] * (hidden > 0)
-        require(not self.problems, Message("\n").join(self.problems[:_PROBLEMS_SHOWN] + more))
+        shown = self.problems[:_MAX_PROBLEMS_SHOWN]
+        if hidden := len(self.problems) - len(shown):
+            shown.append(f"{hidden:,} more columns have problems; inspect lists them.")
+        require(not shown, Message("\n").join(shown))
         return self

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from subphenotype.core.arrays import BoolArray
-from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.errors import InputError, option, quoted, require
 from subphenotype.data.parsing.cells import Cells
 from subphenotype.data.parsing.column_roles import settings, split_setting
 from subphenotype.data.parsing.quantities import read_quantities
@@ -33,10 +33,11 @@ def filtered_parts(parts: Iterable[Source], where: Sequence[str]) -> Iterator[So
     first, values, found = next(iter(parts)), dict[str, list[str]](), False
     ending = [split_setting(first, item) for item in where if item.rstrip().endswith("=")]
     blank = {name for names, _ in filter(None, ending) for name in names}
-    for name, wanted in settings(first, where, "--where"):
+    for name, wanted in settings(first, where, option("where")):
         require(
             wanted or name in blank,
-            f'--where takes COL=VALUE, COL=LOW:HIGH or COL= for blanks, but "{name}" has no value.',
+            f'{option("where")} takes COL=VALUE, COL=LOW:HIGH or COL= for blanks, but "{name}" '
+            "has no value.",
         )
         values.setdefault(name, []).extend(_values(parts, name, wanted))
     for part in parts:
@@ -48,7 +49,8 @@ def filtered_parts(parts: Iterable[Source], where: Sequence[str]) -> Iterator[So
         if met.any():
             found = True
             yield replace(part.take(np.flatnonzero(met)), criteria=tuple(criteria))
-    require(found, f"{first.name}: no row meets all of --where {', '.join(where)}.")
+    conditions = ", ".join(where)
+    require(found, f"{first.name}: no row meets all of {option('where')} {conditions}.")
 
 
 def _values(parts: Iterable[Source], name: str, wanted: str) -> list[str]:
@@ -59,7 +61,8 @@ def _values(parts: Iterable[Source], name: str, wanted: str) -> list[str]:
     first = next(iter(parts))
     held = map(first.declared(name).level, Cells.read(first, name).texts)
     raise InputError(
-        f'{first.place(name)}: no row has "{wanted}" (--where). It holds {quoted(held)}.'
+        f'{first.place(name)}: no row has "{wanted}" ({option("where")}). It holds {quoted(held)}.',
+        column=name,
     )
 
 

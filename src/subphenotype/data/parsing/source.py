@@ -155,8 +155,8 @@ class Source:
             data = pd.DataFrame(data, columns=[f"x{j + 1}" for j in range(data.shape[1])])
         require(
             isinstance(data, pd.DataFrame),
-            f"Expected a DataFrame or a 2-D array of patients, not {type(data).__name__}."
-            " To read a file, use read_table(path); collect a lazy frame first.",
+            f"Expected a DataFrame or a 2-D array of patients, not {type(data).__name__}.",
+            "To read a file, use read_table(path); collect a lazy frame first.",
         )
         require_size(name, *data.shape)
         named = [n for n in data.index.names if isinstance(n, str) and n not in data.columns]
@@ -191,13 +191,13 @@ class Source:
         """The column called ``name``, or else the only one that differs in case or spacing."""
         return name if name in self.columns else self._by_folded.get(fold(name))
 
-    def require(self, name: str, option: str) -> str:
-        """As :meth:`find`, for a column that ``option`` names and that must exist."""
+    def require(self, name: str, asked_by: str) -> str:
+        """As :meth:`find`, for a column that must exist. An error names the option ``asked_by``."""
         found = self.find(name)
         if found is None:
             others = f" It has {listing(self.columns, 12)}." if self.columns else ""
             hint = suggestion(name, self.columns) or others
-            raise InputError(f'{self.name} has no column "{name}" ({option}).{hint}')
+            raise InputError(f'{self.name} has no column "{name}" ({asked_by}).{hint}')
         return found
 
     def declared(self, name: str) -> Declaration:
@@ -211,7 +211,7 @@ class Source:
     def locate(self, where: BoolArray) -> str:
         """``row 4`` or ``rows 4, 9``."""
         rows = self.rows[where].tolist()
-        return f"row{'s' * (len(rows) > 1)} {listing(rows)}"
+        return f"{'rows' if len(rows) > 1 else 'row'} {listing(rows)}"
 
     @cached_property
     def _by_folded(self) -> dict[str, str | None]:
@@ -241,8 +241,8 @@ def column_names(header: Iterable[object], table: str) -> list[str]:
             name = f"{name} ({at + 1})"
         if places.setdefault(name, at) != at:
             raise InputError(
-                f'{table}: columns {places[name] + 1} and {at + 1} are both called "{name}". '
-                "Give each column its own name, in one header row."
+                f'{table}: columns {places[name] + 1} and {at + 1} are both called "{name}".',
+                "Give each column its own name, in one header row.",
             )
     return list(places)
 

@@ -107,4 +107,6 @@ def _blocks_agree(source: Source, name: str, cells: Cells) -> bool:
             kappas.append(1 - np.count_nonzero(one != two) / by_chance)
     agreeing = [kappa for kappa in kappas if kappa > _MIN_AGREEMENT]
     is_imputed = any(kappa < 1 for kappa in agreeing)
-    return is_imputed and len(agreeing) >= max(_MIN_AGREEING_COLUMNS, _MIN_AGREEING_SHARE * len(kappas))
+    return is_imputed and len(agreeing) >= max(
+        _MIN_AGREEING_COLUMNS, _MIN_AGREEING_SHARE * len(kappas)
+    )

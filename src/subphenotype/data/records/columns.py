@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from subphenotype.core.arrays import FloatArray
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, option, require
 from subphenotype.data.channels import means_by
 from subphenotype.data.parsing import screening
 from subphenotype.data.parsing.cells import Cells
@@ -61,8 +61,8 @@ class Columns:
         channels = self.records.channels
         for name in self.cast.named - channels.keys() - self.cast.kinds.keys():
             raise InputError(
-                f'"{name}" is not measured over time, so it cannot be a channel. '
-                "Take it out of --features."
+                f'"{name}" is not measured over time, so it cannot be a channel.',
+                f"Take it out of {option('features')}.",
             )
         reasons = {name: self.cast.barred.get(name) or self._unfit(name) for name in channels}
         # With nothing better, the trajectories are straight or flat ones.
@@ -98,7 +98,9 @@ class Columns:
         for name in self._needed_once() - source.columns.keys():
             raise InputError(
                 f"{roster.records.place(name)} changes within a patient, but its role needs one "
-                "value for each. Put that value in the file of --patients."
+                "value for each.",
+                f"Put that value in the file of {option('patients')}.",
+                column=name,
             )
         if not source.columns.keys() - {roster.id}:
             return None
@@ -170,5 +172,6 @@ class Columns:
         if (blank := seen & np.isnan(times)).any():
             raise InputError(
                 f"{source.place(str(self.records.plan.time))}: the time is blank in "
-                f"{source.locate(blank)}, beside a reading. Fill it in, or delete the row."
+                f"{source.locate(blank)}, beside a reading.",
+                "Fill it in, or delete the row.",
             )

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from subphenotype.core.arrays import IntArray
-from subphenotype.core.errors import quoted, require
+from subphenotype.core.errors import Message, option, quoted, require
 from subphenotype.data.parsing.cells import Cells
 from subphenotype.data.parsing.column_roles import settings
 from subphenotype.data.parsing.reading import identify
@@ -41,15 +41,17 @@ class PatientRecords:
         cls, records: Source, id: str | None, patients: Source | None, where: tuple[str, ...]
     ) -> Self:
         """Join the two on ``id``. A condition of ``where`` may be on a column of either."""
-        name = None if id is None else records.require(id, "--id")
+        name = None if id is None else records.require(id, option("id"))
         owners, ids = pd.factorize(identify(records, name, name))
         known = Source(records.name, {}, np.arange(1, len(ids) + 1))
         warnings: tuple[str, ...] = ()
         notes = records.notes
         if patients is not None:
-            require(id, "--patients needs --id, the column that both files share.")
+            require(
+                id, f"{option('patients')} needs {option('id')}, the column that both files share."
+            )
             ids, known, warnings = _joined(ids, patients, str(id), records.name)
-            notes += tuple(f"{patients.name}: {note}" for note in patients.notes)
+            notes += tuple(f"{patients.name}: " + note for note in patients.notes)
         roster = cls(records, name, ids, owners, known, notes, warnings)
         return roster._meeting(where) if where else roster
 
@@ -84,7 +86,7 @@ class PatientRecords:
 
     def _meeting(self, where: tuple[str, ...]) -> Self:
         both = replace(self.records, columns=self.known.columns | self.records.columns)
-        conditions = settings(both, where, "--where")
+        conditions = settings(both, where, option("where"))
 
         def meets(source: Source, other: Source | None) -> np.ndarray:
             own = [n for n in source.columns if other is None or n not in other.columns]
@@ -96,8 +98,11 @@ class PatientRecords:
         if any(name in self.records.columns for name, _ in conditions):
             kept &= np.bincount(self.owners[rows], minlength=len(kept)) > 0
         rows &= kept[self.owners]
-        require(rows.any(), f"{self.records.name}: no record meets --where {', '.join(where)}.")
-        note = f"{kept.sum():,} of {len(kept):,} patients meet the --where conditions."
+        asked = ", ".join(where)
+        require(rows.any(), f"{self.records.name}: no record meets {option('where')} {asked}.")
+        note = Message(
+            f"{kept.sum():,} of {len(kept):,} patients meet the {option('where')} conditions."
+        )
         criterion = Criterion(tuple(f"{n}={v}" for n, v in conditions), int(np.sum(~kept)))
         return replace(
             self,
@@ -112,8 +117,8 @@ class PatientRecords:
 def _joined(
     ids: np.ndarray, patients: Source, id: str, records: str
 ) -> tuple[np.ndarray, Source, tuple[str, ...]]:
-    name = patients.require(id, "--id")
-    listed = identify(patients, name, None, " in the file of --patients")
+    name = patients.require(id, option("id"))
+    listed = identify(patients, name, None, f" in the file of {option('patients')}")
     ids, listed = _alike(ids, listed)
     rows = find_ids(ids, listed, records, patients.name)
     unlisted = np.count_nonzero(rows < 0)
@@ -122,7 +127,7 @@ def _joined(
     rows = np.r_[rows, extra]
     columns = {n: taken(raw, rows) for n, raw in patients.columns.items() if n != name}
     known = replace(patients, columns=columns, rows=np.r_[patients.rows, 0][rows])
-    return np.concatenate([ids, listed[extra]]), known, (warning,) * bool(unlisted)
+    return np.concatenate([ids, listed[extra]]), known, (warning,) if unlisted else ()
 
 
 def find_ids(ids: np.ndarray, listed: np.ndarray, records: str, patients: str) -> IntArray:
@@ -132,7 +137,8 @@ def find_ids(ids: np.ndarray, listed: np.ndarray, records: str, patients: str) -
     require(
         (rows >= 0).any(),
         f"{patients} has none of the ids in {records}: it has {quoted(listed, 3)}, against "
-        f"{quoted(ids, 3)}. Write the ids the same way in both.",
+        f"{quoted(ids, 3)}.",
+        "Write the ids the same way in both.",
     )
     return rows
 

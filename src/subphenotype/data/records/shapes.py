@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, option, require
 from subphenotype.data.channels import Preparation
 from subphenotype.data.parsing.cells import Cells, labelled_texts
 from subphenotype.data.parsing.sentinels import standing_apart
@@ -62,9 +62,12 @@ def lay_out(roster: PatientRecords, plan: Preparation, why: str = "") -> Records
         wide = _wide_columns(source, roster.id)
         if wide and len(source) == roster.owners.max() + 1:
             return _wide(roster, plan, wide)
-    require(plan.time, f"Name the column of times in {source.name} with --time.")
-    time = source.require(str(plan.time), why or "--time")
-    require(roster.id, f"Name the column in {source.name} that says whose record it is with --id.")
+    require(plan.time, f"Name the column of times in {source.name} with {option('time')}.")
+    time = source.require(str(plan.time), why or option("time"))
+    require(
+        roster.id,
+        f"Name the column in {source.name} that says whose record it is with {option('id')}.",
+    )
     read = read_times(source, time)
     plan = replace(plan, time=time, stamps=read.stamps)
     times, everyone = _from_origin(roster, read, plan), np.arange(len(source))
@@ -72,8 +75,8 @@ def lay_out(roster: PatientRecords, plan: Preparation, why: str = "") -> Records
     if plan.variable is None:
         channels = {name: [Piece(source, name, everyone)] for name in others}
         return Records(roster, roster.owners, times, channels, others, plan)
-    variable = source.require(plan.variable, why or "--variable")
-    value = source.require(str(plan.value), why or "--value")
+    variable = source.require(plan.variable, why or option("variable"))
+    value = source.require(str(plan.value), why or option("value"))
     others = [name for name in others if name not in (variable, value)]
     return Records(roster, roster.owners, times, _events(source, variable, value), others, plan)
 
@@ -91,8 +94,9 @@ def _events(source: Source, variable: str, value: str) -> dict[str, list[Piece]]
             channels[name] = [Piece(part, value, rows)]
         elif (given := ~Cells.read(part, value).is_missing).any():
             raise InputError(
-                f"{source.place(variable)} is blank in {part.locate(given)}, beside a value. "
-                "Say what was measured, or delete the row."
+                f"{source.place(variable)} is blank in {part.locate(given)}, beside a value.",
+                "Say what was measured, or delete the row.",
+                column=variable,
             )
     return dict(sorted(channels.items()))
 
@@ -111,7 +115,9 @@ def _wide_columns(source: Source, id: str | None) -> dict[str, dict[float, str]]
 
 
 def _wide(roster: PatientRecords, plan: Preparation, wide: dict[str, dict[float, str]]) -> Records:
-    require(plan.origin is None, "--origin needs a column of times, and this file is wide.")
+    require(
+        plan.origin is None, f"{option('origin')} needs a column of times, and this file is wide."
+    )
     source, n = roster.records, len(roster.records)
     times = sorted({time for columns in wide.values() for time in columns})
     starts = {time: at * n for at, time in enumerate(times)}
@@ -145,7 +151,9 @@ def _from_origin(roster: PatientRecords, times: Times, plan: Preparation) -> Flo
         require(
             not differs.any(),
             f"{roster.records.place(name)}: a patient has two origins, the later in "
-            f"{roster.records.locate(differs)}. Give each stay its own id.",
+            f"{roster.records.locate(differs)}.",
+            "Give each stay its own id.",
+            column=name,
         )
     elif name := roster.known.find(origin):
         given = read_times(roster.known, name)
@@ -155,13 +163,18 @@ def _from_origin(roster: PatientRecords, times: Times, plan: Preparation) -> Flo
         np.fmin.at(starts, roster.owners, times.values)
     else:
         if not re.search(r"^-?\d", origin):
-            roster.records.require(origin, "--origin; give --patients if it is in that file")
-        given = read_times(Source("--origin", {origin: as_text([origin])}, np.array([1])), origin)
+            roster.records.require(
+                origin, f"{option('origin')}; give {option('patients')} if it is in that file"
+            )
+        given = read_times(
+            Source(option("origin"), {origin: as_text([origin])}, np.array([1])), origin
+        )
         starts[:] = given.values
     require(
         (given.stamps, given.zoned) == (times.stamps, times.zoned),
-        f'--origin "{origin}" and the times in "{plan.time}" are not of one kind. Write both as '
-        "numbers or both as timestamps, with a time zone in both or in neither.",
+        f'{option("origin", origin, quote=True)} and the times in "{plan.time}" are not of one '
+        "kind.",
+        "Write both as numbers or both as timestamps, with a time zone in both or in neither.",
     )
     elapsed = times.values - np.nan_to_num(starts, nan=-np.inf)[roster.owners]
     elapsed[np.isnan(starts)[roster.owners]] = np.inf
@@ -175,13 +188,16 @@ def _require_unambiguous(roster: PatientRecords, times: Times, name: str) -> Non
         require(
             not back.any(),
             f"{source.place(name)} holds times of day that go backwards in {source.locate(back)}, "
-            "perhaps past midnight. Add the dates, or give hours since admission.",
+            "perhaps past midnight.",
+            "Add the dates, or give hours since admission.",
+            column=name,
         )
     if not times.stamps:
         codes = [c for c in standing_apart(*Cells.of_numbers(times.values).tally) if abs(c) >= 99]
         require(
             not codes,
             f"{source.place(name)}: {', '.join(map(spell, codes))} in "
-            f"{source.locate(np.isin(times.values, codes))} looks like a code for an unknown "
-            "time. Correct the times, or delete those rows.",
+            f"{source.locate(np.isin(times.values, codes))} looks like a code for an unknown time.",
+            "Correct the times, or delete those rows.",
+            column=name,
         )

@@ -130,10 +130,10 @@ def in_long_form(
     schema = Channels(columns, steps=viewing_steps(every))
     if at.ndim == 1:
         require((np.diff(at) > 0).all(), "times must rise from step to step.")
-        gaps = np.diff(at) if steps > 1 else np.ones(1)
-        plan = Preparation(window=(at[0].item(), (at[-1] + gaps[-1]).item()))
-        if np.allclose(gaps, gaps[0]):
-            plan = replace(plan, bin=gaps[0].item())
+        intervals = np.diff(at) if steps > 1 else np.ones(1)
+        plan = Preparation(window=(at[0].item(), (at[-1] + intervals[-1]).item()))
+        if np.allclose(intervals, intervals[0]):
+            plan = replace(plan, bin=intervals[0].item())
         schema = Channels(columns, steps=tuple(at.tolist()), preparation=plan)
     return np.arange(1, n + 1), np.nonzero(seen)[0], every, dense[seen], schema
 
@@ -148,5 +148,9 @@ def _dense(values: ArrayLike) -> FloatArray:
         dense.ndim == 3 and dense.size,
         f"Trajectories need a patients x steps x channels array, not the shape {dense.shape}.",
     )
-    require(not np.isinf(dense).any(), "The array holds infinite values. Use NaN for a gap.")
+    require(
+        not np.isinf(dense).any(),
+        "The array holds infinite values.",
+        "Use NaN for a missing value.",
+    )
     return dense
