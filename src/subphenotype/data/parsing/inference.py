@@ -45,7 +45,7 @@ _BEYOND_LIMIT = re.compile(
 )
 _GENOTYPE = re.compile(r"([A-Z])(?!\1)(?i:\1)")
 
-# pandas turns a Boolean column with missing values into 0 and 1, and REDCap exports a checkbox both ways.
+# pandas turns an incomplete Boolean column into 0 and 1, and REDCap exports a checkbox both ways.
 BOOLEANS = ({"0", "false", "unchecked"}, {"1", "true", "checked"})
 
 
