@@ -46,7 +46,7 @@ def test_without_ids_patients_are_matched_by_position_or_row_number(frame, copie
         (lambda f: f.assign(age=f["age"] + (f.index == 9)), '"age" differs .* row 10'),
         (lambda f: f.assign(bili=f["bili"].mask(f.index == 7)), '"bili" is still missing.* row 8'),
         (lambda f: f.assign(sex=f["sex"].mask(f.index == 5, "x")), "none of its levels"),
-        (lambda f: f.drop(index=3), "lacks patients who have gaps: 003"),
+        (lambda f: f.drop(index=3), "lacks patients who have missing values: 003"),
         (lambda f: f.drop(columns="bili"), 'lacks "bili"'),
         (lambda f: pd.concat([f, f[:1]]), "repeated or not in the cohort .row 31"),
         (lambda f: f.drop(columns="id")[1:], "has 29 rows and the cohort 30"),

@@ -108,7 +108,7 @@ def test_arrays_are_never_read_the_wrong_way_round(tmp_path):
     savemat(file, {"X": POINTS, "D": SQUARE})
     with pytest.raises(sub.InputError, match=r'"X" \(6 x 3\), "D" \(6 x 6\). Choose one'):
         sub.read_table(file)
-    with pytest.raises(sub.InputError, match="--matrix distance"):
+    with pytest.raises(sub.InputError, match='matrix="distance"'):
         sub.read_table(file, "D")
     assert sub.read_table(file, "X").values.tolist() == POINTS.tolist()
     assert sub.read_matrix(file, sheet="D").square.tolist() == SQUARE.tolist()

@@ -82,7 +82,7 @@ def test_a_workbook_with_several_filled_sheets_asks_which(saved, tmp_path):
             frame.to_excel(book, sheet_name="Data", index=False)
     assert_clean(read_table(tmp_path / "one.xlsx", id="id"))
     assert_clean(read_table(tmp_path / "two.xlsx", sheet="data", id="id"))
-    with pytest.raises(InputError, match=r'"Notes", "Data".*--sheet'):
+    with pytest.raises(InputError, match=r'"Notes", "Data".*`sheet`'):
         read_table(tmp_path / "two.xlsx")
     with pytest.raises(InputError, match='Did you mean "Data"'):
         read_table(tmp_path / "two.xlsx", sheet="Dta")

@@ -150,7 +150,7 @@ def test_limits_can_be_replaced_or_lifted_and_never_wipe_out_another_unit(read):
         (LONG, {"window": "20:28"}, "no reading in the window 20:28.*from 0 to 5"),
         (LONG, {"features": "hr,sbp"}, 'no column "sbp"'),
         (LONG, {"time": "hours"}, 'Did you mean "hour"'),
-        (LONG, {"id": None}, "--id"),
+        (LONG, {"id": None}, "`id`"),
         (LONG, {"bin": 1e-6}, "the limit is 5,000"),
         (LONG, {"outcome": "temp"}, '"temp" changes within a patient'),
         (LONG, {"patients": "id,age\nx,1\n"}, "has none of the ids"),

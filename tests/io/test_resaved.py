@@ -93,7 +93,7 @@ def test_every_file_saved_any_way_gives_the_clean_result(tmp_path, way):
 def test_a_windows_encoding_is_named_and_never_guessed(tmp_path, name, encoding):
     files = saved(tmp_path, "titled.csv")
     FRAMES[name].to_csv(files[name], index=False, encoding=encoding)
-    with pytest.raises(InputError, match=f"{name} titled.csv is not UTF-8.*--encoding cp1252"):
+    with pytest.raises(InputError, match=f'{name} titled.csv is not UTF-8.*encoding="cp1252"'):
         results(files)
 
 
@@ -131,7 +131,7 @@ def test_one_workbook_serves_every_option_by_the_names_of_its_sheets(tmp_path):
             frame.to_excel(book, sheet_name=name.title(), index=False)
     assert read_table(file, "table", codebook=file).frame["sex"][0] == "Male"
     assert len(read_trajectories(file, "long", id="id", time="seen", limits=file).values) == 10
-    with pytest.raises(InputError, match='Name the one for --patients "patients"'):
+    with pytest.raises(InputError, match='Name the one for `patients` "patients"'):
         read_trajectories(file, "long", id="id", time="seen", patients=file)
 
 
@@ -163,7 +163,7 @@ def test_limits_may_be_infinite_and_those_of_no_channel_are_pointed_out():
 
 
 def test_a_repeated_id_among_the_patients_is_not_blamed_on_nesting():
-    with pytest.raises(InputError, match=r"one row per patient in the file of --patients\.$"):
+    with pytest.raises(InputError, match=r"one row per patient in the file of `patients`\.$"):
         read_trajectories(FRAMES["long"], id="id", time="seen", patients=FRAMES["long"])
 
 

@@ -15,9 +15,9 @@ from subphenotype.data.parsing.column_roles import ColumnRoles
 from subphenotype.data.parsing.declaration import Declaration
 from subphenotype.data.parsing.features import read
 from subphenotype.data.parsing.inference import holds_numbers
-from subphenotype.data.parsing.purposes import outcome_reason
 from subphenotype.data.parsing.quantities import PAIRS, are_pairs
 from subphenotype.data.parsing.reading import MissingCodes, Reading
+from subphenotype.data.parsing.screening import outcome_reason
 from subphenotype.data.parsing.source import Source
 from subphenotype.data.records.preparing import Readings, vital
 from subphenotype.data.records.shapes import Records
