@@ -133,6 +133,8 @@ class Replication(Analysis):
             opening += f", and {self._doubt}" if self._doubt else ""
             some = "all of the" if count else "the"
             refit = f"A fit from scratch does not find {some} training clusters ({agreement})"
+            if count and (self.table["found_again"] | (self.table["n"] < MIN_POOLED)).all():
+                refit = f"The rest are too small to judge in this cohort ({agreement})"
         sentences = [opening, refit, self._verdicts]
         if count and "none" in (self.verdict, self.training_verdict):
             sentences.append(

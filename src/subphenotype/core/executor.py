@@ -14,6 +14,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from subphenotype.core.errors import FitError, require
+from subphenotype.core.privacy import min_cell, with_min_cell
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -93,7 +94,7 @@ def run(
         with (
             serial_blas(),
             show(title, len(rest)) if show else nullcontext(lambda: None) as advance,
-            closing(workers(task, rest)) as arriving,
+            closing(workers(partial(_with_min_cell, min_cell(), task), rest)) as arriving,
         ):
             for value in arriving:
                 values.append(value)
@@ -142,6 +143,12 @@ def serial_blas() -> Iterator[None]:
 def blas() -> ThreadpoolController:
     import_module("scipy.linalg")  # SciPy brings a BLAS of its own, found only once loaded
     return ThreadpoolController()
+
+
+def _with_min_cell(count: int, task: Callable[[Item], Value], item: Item) -> Value:
+    """Neither a thread nor a Dask worker inherits the caller's context."""
+    with with_min_cell(count):
+        return task(item)
 
 
 def _on_threads(

@@ -14,6 +14,7 @@ from typing import Any
 MIN_POOLED = 5
 RARE = "(rare levels)"
 
+_SIGNS = {"<": "<", "under ": "<", "over ": ">", "about ": "\N{ALMOST EQUAL TO}"}
 _min_cell: ContextVar[int] = ContextVar("min_cell", default=MIN_POOLED)
 
 
@@ -55,6 +56,34 @@ class Withheld:
         return self.words
 
     @classmethod
-    def instead_of(cls, count: float) -> "Withheld":
-        """``<5`` for a small count. Any other is withheld because it would give one away."""
-        return cls(f"<{min_cell()}" if is_small(count) else "withheld")
+    def instead_of(cls, count: float, near: float | None = None) -> "Withheld":
+        """``<5`` for a small count, a bound for one a few from the number ``near``, or else the
+        count rounded.
+
+        Examples
+        --------
+        >>> print(Withheld.instead_of(2), Withheld.instead_of(28, 30), Withheld.instead_of(28))
+        <5 over 25 about 30
+        """
+        least = min_cell()
+        if count < least:
+            return cls(f"<{least}")
+        if near is not None and is_small(abs(near - count)):
+            return cls(
+                f"over {near - least:,.0f}" if count < near else f"under {near + least:,.0f}"
+            )
+        return cls(f"about {round(count / least) * least:,}")
+
+    @classmethod
+    def if_small(cls, count: int) -> Any:
+        """``<5`` for a small count; any other as it is."""
+        return cls.instead_of(count) if is_small(count) else count
+
+
+def n_equals(count: int | Withheld) -> str:
+    """A number of patients for a heading: ``n = 35``, ``n < 5`` or ``n > 55``."""
+    text = f"{count:,}"
+    for words, sign in _SIGNS.items():
+        if text.startswith(words):
+            return f"n {sign} {text.removeprefix(words)}"
+    return f"n = {text}"

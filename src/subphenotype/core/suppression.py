@@ -48,6 +48,13 @@ def suppressed(
     return hidden
 
 
+def suppressed_among(
+    counts: FloatArray, among: FloatArray, sums: Iterable[IntArray] = ()
+) -> BoolArray:
+    """:func:`suppressed` for counts ``among`` some patients, of whom the rest may be few."""
+    return suppressed(counts, sums, is_small(among - counts))
+
+
 def suppressed_in_table(counts: np.ndarray, also: BoolArray | None = None) -> BoolArray:
     """:func:`suppressed` for a two-way table whose row and column totals are known."""
     cells = np.arange(counts.size).reshape(counts.shape)
@@ -68,9 +75,15 @@ def rounded(counts: ArrayLike) -> FloatArray:
 
 
 def suppressed_sizes(sizes: Sequence[int] | IntArray, patients: int) -> BoolArray:
-    """:func:`suppressed` for groups that, with those in none, make up a cohort of ``patients``."""
-    counts = np.r_[sizes, patients - np.sum(sizes)]
+    """:func:`suppressed` for the groups of a cohort of ``patients``, some of whom may have none."""
+    counts = np.r_[sizes, known_total(sizes, patients) - np.sum(sizes)]
     return suppressed(counts, [np.arange(len(counts))])[:-1]
+
+
+def known_total(sizes: Sequence[int] | IntArray, patients: int) -> int:
+    """What a reader knows the groups to add up to. Those in none are told, unless they are few."""
+    grouped = int(np.sum(sizes))
+    return patients if is_small(patients - grouped) else grouped
 
 
 def limits_of_extremes(lows: FloatArray, highs: FloatArray) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from subphenotype.core.arrays import BoolArray, FloatArray, sample_rows
 from subphenotype.core.errors import listing, quoted, require
-from subphenotype.core.privacy import MIN_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.core.stored import Shape, Stored
 from subphenotype.data.covariates import covariate_table, covariates_as
 from subphenotype.data.nesting import units_of
@@ -194,7 +194,7 @@ class Residualize(Transform):
             require(
                 name in usable,
                 f'"{name}" cannot be residualised on: that needs a measurement that varies, '
-                f"or two levels with {MIN_POOLED} patients each. Choose another column.",
+                f"or two levels with {least_pooled()} patients each. Choose another column.",
             )
 
 
@@ -242,7 +242,7 @@ class Residuals(FittedTransform):
         return [
             f"The effects of {listing(c.title for c in self.covariates)} were regressed out of "
             "the measurements. A patient whose value is missing, or whose level has fewer than "
-            f"{MIN_POOLED} training patients, is not adjusted for it."
+            f"{least_pooled()} training patients, is not adjusted for it."
         ]
 
     @property
@@ -275,7 +275,7 @@ def _pooled(column: Column, values: FloatArray, data: Table) -> tuple[Column | N
     if column.kind is not Kind.NOMINAL:
         return column if column.span else None, False
     levels = pd.Series(units_of(data)).groupby(values).agg(["size", "nunique"])
-    levels = levels[levels["size"] >= MIN_POOLED]
+    levels = levels[levels["size"] >= least_pooled()]
     kept = tuple(column.levels[int(at)] for at in levels.index)
     personal = bool((levels["nunique"] == 1).any())
     return replace(column, levels=kept) if len(kept) > 1 else None, personal

@@ -9,7 +9,6 @@ import pandas as pd
 from subphenotype.analysis.profiles.profile import Profile
 from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.privacy import Withheld, is_small
-from subphenotype.core.suppression import suppressed
 from subphenotype.preprocessing.imputation.imputations import Imputations
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.key import Key, shown
@@ -158,7 +157,7 @@ def features(study: Study) -> Listing:
 def counted(count: int, patients: int) -> Cell:
     """A count with its share of the ``patients``, unless they would single out a few."""
     if is_small(count) or is_small(patients - count):
-        return Cell(Withheld.instead_of(count).words)
+        return Cell(Withheld.instead_of(count, patients).words)
     return Cell(f"{count:,} ({percent(count / patients)})", bar=count / patients)
 
 
@@ -205,11 +204,8 @@ def imputed(imputations: Imputations) -> Listing:
 def unassigned(solution: Solution) -> Listing:
     """How many patients have no cluster, by reason."""
     counts = solution.assignments["reason"][solution.labels == UNASSIGNED].value_counts()
-    hidden = suppressed(counts, [np.arange(len(counts))])
-    rows: list[Row] = [
-        [why, f"{Withheld.instead_of(n) if withheld else n:,}"]
-        for why, n, withheld in _first(counts.reset_index().assign(hidden=hidden))
-    ]
+    shown = Sizes(counts, counts.sum()).shown
+    rows: list[Row] = [[why, f"{n:,}"] for why, n in shown.head(MAX_ROWS).items()]
     return Listing(["Reason", "Patients"], rows, len(counts))
 
 

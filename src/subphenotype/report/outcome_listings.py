@@ -47,6 +47,7 @@ def summary(found: OutcomeResult, key: Key) -> Listing:
         own = cells.setdefault(row["cluster"], {"n": f"{row['n']:,}"})
         written = figure if row.get("measure") == "mean" else percentage
         text = _NONE if np.isnan(row["estimate"]) else interval(pd.Series(row), written)
+        text = row.get("entry") or text
         if "time" in row:
             own["Events"] = number(row["count"], 0)
             own[f"By {row['time']:,g}"] = Cell(text, note=f"{row['at_risk']:,} at risk")

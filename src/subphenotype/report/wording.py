@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subphenotype.core.privacy import Withheld, is_small
+from subphenotype.core.privacy import Withheld
 from subphenotype.study import selection as choice
 
 # Hennig's (2007, 2008) bands for the mean Jaccard index of a cluster with its resampled matches.
@@ -99,7 +99,7 @@ def percent(share: float) -> str:
 
 def pooled(count: int) -> str:
     """A count of patients that does not single out a few."""
-    return f"{Withheld.instead_of(count) if is_small(count) else count:,}"
+    return f"{Withheld.if_small(count):,}"
 
 
 def p_value(p: float) -> str:

@@ -11,7 +11,13 @@ from subphenotype.cluster.transfer import Transfer
 from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, sample_rows
 from subphenotype.core.privacy import is_small
 from subphenotype.core.stored import Stored
-from subphenotype.core.suppression import coarsened, limits_of_extremes, rounded, suppressed_sizes
+from subphenotype.core.suppression import (
+    coarsened,
+    known_total,
+    limits_of_extremes,
+    rounded,
+    suppressed_sizes,
+)
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.parsing.sentinels import rounded_span
 from subphenotype.data.schema import Column
@@ -98,7 +104,7 @@ def _without_small_counts(model: Model, patients: int) -> Model:
     hidden = suppressed_sizes(sizes, patients)
     if hidden.any():
         merged = np.where(hidden, 0, sizes)
-        merged[np.argmax(sizes * hidden)] = patients - merged.sum()
+        merged[np.argmax(sizes * hidden)] = known_total(sizes, patients) - merged.sum()
         model = replace(
             model,
             sizes=merged[1:],

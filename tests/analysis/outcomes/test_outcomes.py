@@ -118,7 +118,7 @@ def test_an_arm_missing_from_a_cluster_is_not_estimable():
     found = sub.outcomes(frame, "group", "died", treatment="arm", adjust="arm,score")
     treated = found.effects.query("arm == 'drug' and reference == 'placebo'")
     notes = set(treated.query("cluster == 'c'")["note"])
-    assert notes == {"not estimable: the control arm has no patients"}
+    assert notes == {"not estimable: the control arm has fewer than 5 patients"}
     assert treated.query("cluster != 'c'")["estimate"].notna().all()
     assert found.tests.query("test == 'interaction'")["df"].tolist() == [1]
 

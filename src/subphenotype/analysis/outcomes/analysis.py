@@ -16,9 +16,10 @@ from subphenotype.analysis.outcomes.phrases import key_finding
 from subphenotype.analysis.outcomes.results import OutcomeResult, find
 from subphenotype.analysis.outcomes.spec import OutcomeSpec
 from subphenotype.analysis.outcomes.survival import COLUMNS
-from subphenotype.core.arrays import UNASSIGNED
+from subphenotype.core.arrays import UNASSIGNED, BoolArray
 from subphenotype.core.errors import InputError
-from subphenotype.core.privacy import is_small, least_pooled
+from subphenotype.core.privacy import least_pooled
+from subphenotype.core.suppression import suppressed_among
 from subphenotype.data.schema import Column
 from subphenotype.model.training import Estimate
 from subphenotype.stats.multiplicity import as_tests
@@ -160,14 +161,24 @@ def _estimates(found: OutcomeResult, adjust: str) -> Iterator[Estimate]:
             **more,
         )
 
-    shown = set()
-    for row in found.summary.to_dict("records"):
-        if row["n"] >= least_pooled() and not row.get("corrected"):
-            shown.add(row["cluster"])
-            if "time" not in row and (is_small(row["count"]) or is_small(row["n"] - row["count"])):
-                continue  # the rate would give the count away
+    rows = found.summary
+    if rows.empty:
+        return
+    rows = rows[~_gives_a_few_away(rows)]
+    shown = set(found.summary["cluster"][found.summary["n"] >= least_pooled()])
+    for row in rows.to_dict("records"):
+        if row["cluster"] in shown and not row.get("corrected"):
             yield kept(row, row.get("level", found.outcome.event), time=row.get("time"))
     for effect in found.effects:  # each cohort has its own periods, so those do not compare
         if {effect.cluster, effect.reference} <= shown and not (effect.corrected or effect.period):
             against = {"reference": int(effect.reference), "adjusted_for": adjust * effect.adjusted}
             yield kept(vars(effect), effect.event, **against)
+
+
+def _gives_a_few_away(rows: pd.DataFrame) -> BoolArray:
+    """The rates and incidences that a results folder's tables withhold."""
+    patients = rows["n"].to_numpy(dtype=float)
+    if "time" in rows:
+        return suppressed_among(np.rint(patients * rows["estimate"].to_numpy()), patients)
+    clusters = rows.groupby("cluster").indices.values()
+    return suppressed_among(rows["count"].to_numpy(dtype=float), patients, clusters)

@@ -110,14 +110,14 @@ def _overall(treated: Heterogeneity, heading: str) -> list[str]:
     cells = treated.overall.summary.drop_duplicates("arm").set_index("arm")
 
     def observed(arm: str) -> str:
-        if arm in cells.index and isinstance(cells.at[arm, "n"], Withheld):
-            return "a withheld number of patients"
-        if arm not in cells.index or cells.at[arm, "n"] < least_pooled():
+        cell = cells.loc[arm] if arm in cells.index else pd.Series({"n": 0})
+        n, count = cell["n"], cell.get("count")
+        if n == Withheld.instead_of(0) or (not isinstance(n, Withheld) and n < least_pooled()):
             return f"fewer than {least_pooled()} patients"
-        cell = cells.loc[arm]
         if cell.get("measure") == "mean":
-            return f"mean {figure(cell['estimate'])} in {cell['n']:,}"
-        return f"{cell['count']:,.0f}/{cell['n']:,}"
+            return f"mean {figure(cell['estimate'])} in {n:,}"
+        exact = not isinstance(n, Withheld) and not isinstance(count, Withheld)
+        return f"{count:,.0f}{'/' if exact else ' of '}{n:,}"
 
     for arm in list(dict.fromkeys(row.arm for row in rows))[:_MAX_ARMS]:
         crude = [row for row in rows if row.arm == arm and not row.adjusted]
@@ -146,23 +146,30 @@ def _estimate(row: Effect) -> str:
 def _telling(at: pd.DataFrame) -> tuple[float, ...]:
     """The best horizon covers every cluster, has events and many patients, and is late."""
     reached = (pd.to_numeric(at["at_risk"], errors="coerce") >= least_pooled()).sum()
-    return at["estimate"].count(), at["estimate"].max() > 0, reached, at["time"].iloc[0]
+    estimates = at.get("approximate", at["estimate"])
+    return estimates.count(), estimates.max() > 0, reached, at["time"].iloc[0]
 
 
 def _range(found: OutcomeResult, title: Callable[[int], str]) -> str:
+    """A results folder's rows may have an ``entry`` and an ``approximate`` value for a rate."""
     rows, tests = found.summary, [t for t in found.tests if t.analysis == found.outcome.analysis]
     p, when = significance(tests[-1]), ""
+    only_p = p if rows.empty or found.treatment else f"by cluster, {p}"
     if rows.empty or not found.effects:
-        return p if rows.empty else f"by cluster, {p}"
+        return only_p
     if "time" in rows:
         rows = max((at for _, at in rows.groupby("time")), key=_telling)
         when = f"by time {rows['time'].iloc[0]:,g}, "
+    rows = rows.assign(
+        estimate=rows.get("approximate", rows["estimate"]), entry=rows.get("entry", "")
+    )
     rows = rows.drop_duplicates("cluster").dropna(subset="estimate").sort_values("estimate")
     if len(rows) < 2:
-        return f"by cluster, {p}"
+        return only_p
     means = found.effects[0].measure == "mean_difference"
+    written = figure if means else percentage
     low, high = (
-        f"{figure(row.estimate) if means else percentage(row.estimate)} in {title(row.cluster)}"
+        f"{row.entry or written(row.estimate)} in {title(row.cluster)}"
         for row in rows.iloc[[0, -1]].itertuples()
     )
-    return f"{when}{'means ' * means}from {low} to {high} ({p})"
+    return f"{when}{'means ' if means else ''}from {low} to {high} ({p})"

@@ -11,7 +11,7 @@ from subphenotype.analysis.outcomes.design import DesignMatrix, adjustment_terms
 from subphenotype.analysis.outcomes.effects import Effect, Significance
 from subphenotype.analysis.outcomes.kinds import Response
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.privacy import MIN_POOLED
+from subphenotype.core.privacy import least_pooled
 from subphenotype.data.nesting import places_within, renumbered
 from subphenotype.data.schema import Kind
 from subphenotype.data.table import ImputedCells, Table
@@ -163,11 +163,11 @@ class AnalysisSample:
         row, *groups = comparison
         names = ("this arm", "the control arm") if row.arm else ("this cluster", "the reference")
         noun = "patients" if self.units is None else "subjects"
+        # Size comes first: any other reason would tell the outcome or the arm of those few.
         for name, group in zip(names, groups, strict=True):
-            if group not in self.subjects:
-                return f"{name} has no patients"
+            if self.subjects.get(group, 0) < least_pooled():
+                return f"{name} has fewer than {least_pooled()} {noun}"
+        for name, group in zip(names, groups, strict=True):
             if flaw := events and self.response.flaw(self.groups == group):
                 return f"{name} {flaw}"
-            if self.subjects[group] < MIN_POOLED:
-                return f"{name} has fewer than {MIN_POOLED} {noun}"
         return ""

@@ -219,7 +219,8 @@ def _outcome(cohort: Table, name: str, event: str) -> Outcome:
         f'--outcome "{name}={levels[-1]}".',
     )
     assert at is not None
-    rest = quoted(x for code, x in enumerate(without_rare_text(levels, values)) if code != at)
+    levels = without_rare_text(levels, values)
+    rest = quoted(x for code, x in enumerate(levels) if code != at)
     return Binary(
         name=name,
         title=f"{title} = {levels[at]}",

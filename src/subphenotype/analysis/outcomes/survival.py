@@ -15,6 +15,7 @@ from subphenotype.data.parsing import sentinels
 from subphenotype.data.parsing.cells import Cells
 from subphenotype.data.parsing.reading import Reading
 from subphenotype.data.parsing.spelling import fold, key, to_number
+from subphenotype.data.rare_levels import without_rare_text
 from subphenotype.data.source_columns import SourceColumns
 from subphenotype.data.table import Table
 from subphenotype.stats.survival.curves import aalen_johansen, kaplan_meier
@@ -99,7 +100,23 @@ def read_survival(table: Table, time: str, status: str) -> Survival:
         titles=tuple(titles[code] for code in causes),
         censored=tuple(titles[code] for code in censored),
     )
-    return whole if origin.positions is None else whole.take(origin.positions)
+    own = whole if origin.positions is None else whole.take(origin.positions)
+    places = np.array([*([*causes, *censored].index(key(text)) for text in cells.texts), -1])
+    statuses = places[cells.text_at]
+    return _without_rare_text(own, statuses if own is whole else statuses[origin.positions])
+
+
+def _without_rare_text(survival: Survival, statuses: IntArray) -> Survival:
+    """``statuses`` are the patients' positions among the causes and then the censored statuses."""
+    given, count = (*survival.titles, *survival.censored), len(survival.causes)
+    shared = without_rare_text(given, statuses)
+    causes = zip(survival.causes, given, shared, strict=False)
+    return replace(
+        survival,
+        causes=tuple(new if cause == old else cause for cause, old, new in causes),
+        titles=shared[:count],
+        censored=shared[count:],
+    )
 
 
 def _times(origin: SourceColumns, name: str) -> FloatArray:

@@ -17,7 +17,7 @@ from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.dispatch import upward
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.executor import spawn
-from subphenotype.core.privacy import Withheld
+from subphenotype.core.privacy import Withheld, n_equals
 from subphenotype.core.result import Result
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.nesting import is_nested, units_of
@@ -150,9 +150,9 @@ class Profile(Result):
     def counts(self) -> dict[int, str]:
         """Per cluster, how many patients or subjects its figures rest on, for a heading."""
         sizes = self.sizes.set_index("cluster")
-        words = "{:,} subjects" if "subjects" in sizes else "n = {:,}"
+        words = "{:,} subjects".format if "subjects" in sizes else n_equals
         counts = sizes.get("subjects", sizes["n"]).items()
-        return {at: words.format(self.withheld_sizes.get(at, n)) for at, n in counts}
+        return {at: words(self.withheld_sizes.get(at, n)) for at, n in counts}
 
     @cached_property
     def display(self) -> pd.DataFrame:
@@ -168,7 +168,7 @@ class Profile(Result):
         cells = pd.concat([self._named(self.summaries.overall), self._cells])
         cells = cells.sort_values(["position", "code"], kind="stable", ignore_index=True)
         everyone = self.withheld_sizes.get(UNASSIGNED, self.sizes["n"].sum())
-        total = f"Overall (n = {everyone:,}{' rows' * ('subjects' in self.sizes)})"
+        total = f"Overall ({n_equals(everyone)}{' rows' * ('subjects' in self.sizes)})"
         table = self._laid_out(cells, [total, *self._headings(titles)])
         table["smd"] = cells["smd"].abs().groupby([cells["position"], cells["code"]]).max()
         tests = self._ranking[["test", "p_value", "descriptive"]]

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import chdtri, softmax
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
-from subphenotype.core.privacy import MIN_POOLED
+from subphenotype.core.privacy import MIN_POOLED, least_pooled
 from subphenotype.core.suppression import limits_of_extremes
 from subphenotype.data.parsing.sentinels import rounded_span
 from subphenotype.data.schema import Column, Kind
@@ -55,7 +55,7 @@ class Input:
         seen = values[~np.isnan(values)]
         if column.levels:
             counts = np.bincount(seen.astype(int), minlength=len(column.levels))
-            kept = (counts >= MIN_POOLED) | (column.kind is not Kind.NOMINAL)
+            kept = (counts >= least_pooled()) | (column.kind is not Kind.NOMINAL)
             return cls(column, tuple(np.flatnonzero(kept).tolist()))
         seen = np.clip(seen, *limits_of_extremes(seen, seen))  # the page is shared
         ends, shift = np.quantile(seen, _USUAL), float(f"{shift:.1g}")

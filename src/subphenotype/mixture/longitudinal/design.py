@@ -10,7 +10,7 @@ from numpy.polynomial.legendre import legvander
 from subphenotype.core.arrays import BoolArray, FloatArray
 from subphenotype.core.errors import quoted, require
 from subphenotype.core.limits import require_memory
-from subphenotype.core.privacy import MIN_POOLED, with_min_cell
+from subphenotype.core.privacy import least_pooled, with_min_cell
 from subphenotype.core.stored import Shape, Stored
 from subphenotype.data.covariates import covariate_table, covariates_as
 from subphenotype.data.rare_levels import with_rare_levels_pooled
@@ -34,7 +34,7 @@ class Covariates(Stored):
             return cls(Schema(()), np.empty(0), np.empty(0))
         require(data.patients is not None, _absent(names))
         assert data.patients is not None
-        with with_min_cell(MIN_POOLED):  # the same on every thread and worker
+        with with_min_cell(least_pooled()):  # an effect is a mean of its level's patients
             table = with_rare_levels_pooled(covariate_table(data.patients, names))
         terms = _terms(table.values, table.schema)
         centre, scale = mean_and_sd(terms)

@@ -23,7 +23,7 @@ from subphenotype.analysis.outcomes.phrases import (
 )
 from subphenotype.analysis.outcomes.results import OutcomeResult
 from subphenotype.analysis.outcomes.survival import IncidenceCurves
-from subphenotype.core.privacy import least_pooled
+from subphenotype.core.privacy import least_pooled, min_cell, n_equals
 from subphenotype.report.canvas import (
     INK,
     LEADING,
@@ -46,11 +46,15 @@ _HEIGHT = 2.2
 
 _MAX_LINES = 60
 _STEP = 0.22
+_SIGNS = {"under ": "<", "over ": ">", "about ": "\N{ALMOST EQUAL TO}", "%": ""}
 
 
 def survival_chart(curves: IncidenceCurves, key: Key) -> Chart:
     """Kaplan-Meier curves, or with competing risks a panel of incidence per cause."""
     table, single = curves.table, len(curves.titles) == 1
+    few = ""
+    if table.groupby(["cause", "cluster"])["estimate"].count().eq(0).any():
+        few = f" A cluster with fewer than {min_cell()} events has no curve."
     chart = Chart(
         f"{'Survival' if single else 'Cumulative incidence'} by cluster: {curves.status_column}",
         (
@@ -61,7 +65,7 @@ def survival_chart(curves: IncidenceCurves, key: Key) -> Chart:
         )
         + ", with 95% confidence bands. Curves that cross mean that no one hazard ratio describes "
         "the difference. Steps are drawn at regular times, not at patients' own, and a curve ends "
-        f"when fewer than {least_pooled()} are at risk.",
+        f"when fewer than {least_pooled()} are at risk.{few}",
     )
     clusters = shown(table["cluster"])
     chart.key(key, clusters)
@@ -136,9 +140,13 @@ def _rates(found: OutcomeResult, key: Key) -> Chart | None:
         shares = rows.pivot(index="level", columns="cluster", values="estimate")
         shares = shares.loc[list(outcome.levels)]
         texts = shares[shown(shares)].map(lambda share: number(100 * share, 0))
+        if "entry" in rows:
+            entries = rows.pivot(index="level", columns="cluster", values="entry")
+            entries = entries.replace(_SIGNS, regex=True).reindex_like(texts)
+            texts = texts.mask(entries != "", entries)
         heat_map(chart, shares, 1, key, signed=False, texts=texts)
         return chart
-    lines = [_Line(f"{key.title(r.cluster)} (n = {r.n:,})", r) for r in rows.itertuples()]
+    lines = [_Line(f"{key.title(r.cluster)} ({n_equals(r.n)})", r) for r in rows.itertuples()]
     if isinstance(outcome, Measurement):
         chart = Chart(heading, "Each cluster's mean, with its 95% confidence interval.")
         return chart if _forest(chart, lines, "Mean", interval) else None
@@ -229,7 +237,10 @@ def _forest(
     known = [not np.isnan(line.row.estimate) for line in lines]
     if not any(known):
         return None
-    texts = [written(x.row) if ok else "not estimable" for x, ok in zip(lines, known, strict=True)]
+    texts = [
+        getattr(line.row, "entry", "") or (written(line.row) if ok else "not estimable")
+        for line, ok in zip(lines, known, strict=True)
+    ]
     left, right = label_room((x.label for x in lines), 1.8), WIDTH - label_room(texts, 1.7)
     texts = [fitted(text, WIDTH - right - 0.1, SMALL, lines=3) for text in texts]
     least = _STEP + LEADING * max(text.count("\n") for text in texts)

@@ -76,7 +76,9 @@ def units_chart(profile: Profile, key: Key, heading: str) -> Chart:
             axes.set_xticks([0, 50, 100], ["0", "50%", "100"])
             axes.set_xlim(0, 100)
             for row in rows[cells["percent"].isna()]:
-                axes.text(2, row, "withheld", va="center", size=SMALL, color=MUTED)
+                axes.text(
+                    2, row, f"<{least_pooled()} patients", va="center", size=SMALL, color=MUTED
+                )
         else:
             known = cells["median"].notna().to_numpy()
             own, tints = cells[known], np.array(colours)[known].tolist()

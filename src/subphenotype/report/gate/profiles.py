@@ -9,7 +9,9 @@ from subphenotype.analysis.profiles.profile import Profile
 from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray
 from subphenotype.core.privacy import Withheld, is_small, min_cell
 from subphenotype.core.suppression import coarsened, suppressed, suppressed_in_table
+from subphenotype.report.gate.approximation import approximated
 from subphenotype.report.gate.sizes import Sizes
+from subphenotype.stats.group_tests import ratio, standardised_difference
 
 _FIGURES = ["n", "missing", "count", "percent", "smd"]
 
@@ -17,7 +19,7 @@ _FIGURES = ["n", "missing", "count", "percent", "smd"]
 def shared_profile(profile: Profile, sizes: Sizes) -> Profile:
     """A cell that is withheld has NaN for its figures, and an ``entry`` to print instead.
 
-    Where only the number of patients with a value is withheld, a rounded percentage remains.
+    A count that is not itself small leaves a rounded percentage.
     """
     groups = profile.sizes.set_index("cluster")
     patients = groups.get("subjects", groups["n"])
@@ -48,18 +50,16 @@ def shared_profile(profile: Profile, sizes: Sizes) -> Profile:
         summaries=summaries,
         others=profile.others and shared_profile(profile.others, sizes),
         withheld_sizes=headings,
-        missing=[Withheld.instead_of(n) if is_small(n) else int(n) for n in total],
+        missing=[Withheld.if_small(int(n)) for n in total],
     )
 
 
 def with_entries_marked(table: pd.DataFrame) -> pd.DataFrame:
-    """A shared profile's table for a paper, in which a file can tell the withheld entries."""
-    table, rows = table.copy(), np.zeros(len(table), dtype=bool)
-    for name in table.loc[:, "summary":"missing"].columns[1:]:
-        worded = table[name].astype(str).str.startswith(("<", "about ", "withheld")).to_numpy()
-        entries = [Withheld(str(x)) if w else x for x, w in zip(table[name], worded, strict=True)]
-        table[name], rows = pd.Series(entries, table.index, object), rows | worded
-    return table.assign(suppressed=rows)
+    """A shared profile's table for a paper, with ``suppressed`` where an entry is not exact."""
+    entries = table.loc[:, "summary":"missing"].iloc[:, 1:]
+    inexact = entries.map(lambda entry: str(entry).startswith(("<", "about ")))
+    of_levels = inexact.any(axis=1) & (table["level"] != "")  # a measurement's "<" is a limit
+    return table.assign(suppressed=of_levels | inexact["missing"])
 
 
 def _shared(cells: pd.DataFrame, unknown: BoolArray) -> pd.DataFrame:
@@ -68,30 +68,45 @@ def _shared(cells: pd.DataFrame, unknown: BoolArray) -> pd.DataFrame:
     variable = pd.factorize(cells["position"])[0]
     no_total = unknown[variable, np.arange(len(cells)) % k]
     figures = {name: _column(cells, name) for name in _FIGURES}
-    n, count, percent = figures["n"], figures["count"], figures["percent"]
+    n, count, percent, smd = (figures[name].copy() for name in ("n", "count", "percent", "smd"))
     hidden, beside_hidden = np.zeros((2, len(cells)), dtype=bool)
     for at in np.unique(variable[is_small(count) | (no_total & (count > 0))]):
         rows = np.flatnonzero(variable == at)
-        table = count[rows].reshape(-1, k)
+        table, among = count[rows].reshape(-1, k), n[rows].reshape(-1, k)
         own = suppressed_in_table(table)
         own |= suppressed_in_table(table, own | unknown[at]) & ~unknown[at]
         hidden[rows] = own.ravel()
         beside_hidden[rows] = own.any(axis=1).repeat(k)
-    rough = no_total & ~hidden & (count > 0)
-    percent = np.where(rough, 100 * coarsened(percent / 100, n), percent).round(10)
+        if own.any():
+            places = np.arange(table.size).reshape(table.shape)
+            inexact = (own | unknown[at]).ravel()
+            rough = approximated(table.ravel(), [*places, *places.T], inexact).reshape(table.shape)
+            percent[rows] = np.where(inexact, 100 * ratio(rough, among).ravel(), percent[rows])
+            smd[rows] = np.where(beside_hidden[rows], _differences(rough, among), smd[rows])
+    few = is_small(count)
+    rounded = (no_total | hidden) & ~few & (count > 0)
+    percent = np.where(rounded, 100 * coarsened(percent.clip(0, 100) / 100, n), percent).round(10)
     entries = np.full(len(cells), "", dtype=object)
-    entries[hidden] = [Withheld.instead_of(each).words for each in count[hidden]]
-    entries[rough] = [f"about {each:g}%" for each in percent[rough]]
-    smd = np.where(rough, figures["smd"].round(1), figures["smd"])
+    entries[few] = f"<{min_cell()}"
+    entries[rounded] = [f"about {each:g}%" for each in percent[rounded]]
+    smd = np.where(rounded | beside_hidden, smd.round(1), smd)
     return cells.assign(
         n=np.where(no_total, np.nan, n),
         missing=np.where(no_total, np.nan, figures["missing"]),
-        count=np.where(hidden | rough, np.nan, count),
-        percent=np.where(hidden, np.nan, percent),
-        smd=np.where(beside_hidden, np.nan, smd),
+        count=np.where(few | rounded, np.nan, count),
+        percent=np.where(few | np.isnan(figures["percent"]), np.nan, percent),
+        smd=np.where(np.isnan(figures["smd"]), np.nan, smd),
         withheld=no_total | hidden | beside_hidden,
         entry=entries,
     )
+
+
+def _differences(counts: FloatArray, among: FloatArray) -> FloatArray:
+    """Each cluster's standardised difference from the others, for (levels, clusters) counts."""
+    counts, among = np.minimum(counts, np.nan_to_num(among)), np.nan_to_num(among)
+    own = ratio(counts, among)
+    rest = ratio(*(each.sum(axis=1, keepdims=True) - each for each in (counts, among)))
+    return standardised_difference(own - rest, own * (1 - own) + rest * (1 - rest)).ravel()
 
 
 def _column(cells: pd.DataFrame, name: str) -> FloatArray:

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
-from subphenotype.core.privacy import Withheld, is_small
-from subphenotype.core.suppression import coarsened, suppressed
+from subphenotype.core.privacy import Withheld, is_small, min_cell
+from subphenotype.core.suppression import coarsened, suppressed, suppressed_among
+from subphenotype.report.gate.approximation import approximated
 from subphenotype.report.gate.sizes import Sizes
+from subphenotype.stats.group_tests import ratio
 
+ESTIMATE = ("estimate", "lower", "upper")
 # Numbers that say what a row is about, and count nobody.
 KEYS = frozenset(
     {"cluster", "cluster_a", "cluster_b", "predicted", "matched", "other_matched", "reference"}
@@ -27,6 +30,7 @@ class Sheet:
     def __init__(self, full: pd.DataFrame, sizes: Sizes) -> None:
         self.full, self.shown, self.sizes = full, full.copy(), sizes
         self.suppressed = np.zeros(len(full), dtype=bool)
+        self.is_rough = np.zeros(len(full), dtype=bool)  # its shares are rounded
         clusters = full["cluster"] if "cluster" in full else pd.Series(np.nan, full.index)
         self.clusters = clusters = clusters.astype(object)
         self.size = clusters.map(sizes.counts).to_numpy(dtype=float, na_value=np.nan)
@@ -49,18 +53,40 @@ class Sheet:
         short = is_small(self.size - counts) | is_small(self.sizes.patients - counts)
         return is_small(counts) | short
 
-    def withhold(self, name: str, rows: BoolArray) -> None:
-        """Put words in place of a count."""
-        counts = self.numbers(name)
-        if (rows := rows & ~np.isnan(counts)).any():
-            sizes, column = self.clusters.map(self.sizes.shown), self.shown[name].astype(object)
-            is_size = self.size_hidden & (counts == self.size)
-            column[rows] = [
-                sizes.iloc[at] if is_size[at] else Withheld.instead_of(counts[at])
-                for at in np.flatnonzero(rows)
-            ]
-            self.shown[name] = column
-            self.suppressed |= rows
+    def is_withheld(self, name: str) -> BoolArray:
+        """Where words already stand in place of a count."""
+        column = self.shown.get(name, [None] * len(self.full))
+        return np.array([isinstance(value, Withheld) for value in column], dtype=bool)
+
+    def withhold(
+        self, name: str, rows: BoolArray, rough: FloatArray | None = None, of: str = ""
+    ) -> None:
+        """Put words in place of a count: a bound if a total gives one, or else its ``rough``
+        value rounded. The column ``of`` holds the patients among whom it counts."""
+        counts, among = self.numbers(name), self.numbers(of)
+        rows = rows & ~np.isnan(counts) & ~self.is_withheld(name)
+        if not rows.any():
+            return
+        rough, among_withheld = counts if rough is None else rough, self.is_withheld(of)
+
+        def words(at: int) -> Withheld:
+            count = counts[at]
+            if count < min_cell():
+                return Withheld.instead_of(count)
+            if self.size_hidden[at] and 0 <= self.size[at] - count < min_cell():
+                return self.sizes.shown[self.clusters.iloc[at]]
+            if among_withheld[at] and count == among[at]:
+                return self.shown[of].iloc[at]
+            totals = [np.nan if among_withheld[at] else among[at], self.size[at]]
+            for total in (*totals, self.sizes.patients):
+                if is_small(total - count):
+                    return Withheld.instead_of(count, total)
+            return Withheld.instead_of(rough[at])
+
+        column = self.shown[name].astype(object)
+        column[rows] = [words(at) for at in np.flatnonzero(rows)]
+        self.shown[name] = column
+        self.suppressed |= rows
 
     def blank(self, names: tuple[str, ...], rows: BoolArray) -> None:
         for name in names:
@@ -70,13 +96,21 @@ class Sheet:
                 self.shown[name] = (column.astype("Int64") if whole else column).mask(found)
                 self.suppressed |= found
 
-    def coarsen(self, names: tuple[str, ...], rows: BoolArray, patients: FloatArray) -> None:
-        """Round the shares whose number of ``patients`` is withheld."""
+    def coarsen(
+        self,
+        names: tuple[str, ...],
+        rows: BoolArray,
+        patients: FloatArray,
+        shift: FloatArray | float = 0.0,
+    ) -> None:
+        """Round, after any ``shift``, the shares that would give a count of ``patients`` away."""
         for name in names:
             if rows.any() and name in self.full:
                 shares = self.shown[name].to_numpy(dtype=float, na_value=np.nan)
-                self.shown[name] = np.where(rows, coarsened(shares, patients), shares)
+                rough = coarsened(np.clip(shares + shift, 0, 1), patients)
+                self.shown[name] = np.where(rows, rough, shares)
                 self.suppressed |= rows
+                self.is_rough |= rows
 
 
 class CountRule(ABC):
@@ -88,15 +122,17 @@ class CountRule(ABC):
 
 @dataclass(frozen=True)
 class Count(CountRule):
-    """Patients of the row's cluster, or of the cohort; and the ``shares`` made from them."""
+    """Patients of the row's cluster, of the cohort or ``of`` a column; and their ``shares``."""
 
     name: str
     shares: tuple[str, ...] = ()
+    of: str = ""
 
     def apply(self, sheet: Sheet) -> None:
         counts = sheet.numbers(self.name)
         rows = sheet.tells_a_few(counts) | (sheet.size_hidden & (counts <= sheet.size))
-        sheet.withhold(self.name, rows)
+        rows |= is_small(sheet.numbers(self.of) - counts) | sheet.is_withheld(self.of)
+        sheet.withhold(self.name, rows, of=self.of)
         sheet.blank(self.shares, rows)
         if is_small(sheet.sizes.patients - (assigned := sheet.sizes.counts.sum())):
             sheet.coarsen(self.shares, counts == sheet.size, np.full(len(counts), assigned))
@@ -108,9 +144,12 @@ class Cells(CountRule):
 
     Attributes
     ----------
-    sums : for each kind of total that a reader can know, the columns that its cells agree in.
-    shares : the columns that would give a cell's count away.
-    of : the column of the patients among whom a cell counts. The rest are as telling as it is.
+    sums : tuple of tuple of str
+        For each kind of total that a reader can know, the columns that its cells agree in.
+    shares : tuple of str
+        The column of each cell's share, and then any for the ends of its interval.
+    of : str
+        The column of the patients among whom a cell counts. The rest are as telling as it is.
     """
 
     name: str
@@ -120,13 +159,61 @@ class Cells(CountRule):
 
     def apply(self, sheet: Sheet) -> None:
         counts, among = sheet.numbers(self.name), sheet.numbers(self.of)
-        few = is_small(counts) | is_small(among - counts)
         sums = [cells for names in self.sums for cells in sheet.groups(names)]
-        rows = suppressed(counts, sums, few | (sheet.size_hidden & (not self.of) & (counts > 0)))
-        sheet.blank(self.shares, rows)
-        unknown = (sheet.size_hidden | sheet.tells_a_few(among)) & ~np.isnan(counts + among)
-        sheet.coarsen(self.shares, unknown, among)
-        sheet.withhold(self.name, rows | unknown)
+        few = is_small(counts) | is_small(among - counts) | is_small(among)
+        if self.of:
+            no_total = sheet.size_hidden | sheet.tells_a_few(among) | sheet.is_withheld(self.of)
+            rows = suppressed_among(counts, among, sums) | (no_total & (counts > 0)) | few
+        else:
+            no_total = sheet.size_hidden
+            rows = suppressed(counts, sums, no_total & (counts > 0))
+        is_overall = sheet.clusters.isna().to_numpy()
+        rough = approximated(counts, sums, rows, among, is_overall)
+        if self.shares:
+            sheet.blank(self.shares, few)
+            share = sheet.numbers(self.shares[0])
+            patients = among if self.of else ratio(counts, share)
+            shift = share * np.nan_to_num(ratio(rough - counts, counts))
+            rounded = (rows | no_total) & ~few & ~np.isnan(counts + patients)
+            sheet.coarsen(self.shares, rounded, patients, shift)
+        sheet.withhold(self.name, rows, rough, self.of)
+
+
+@dataclass(frozen=True)
+class Incidence(CountRule):
+    """Estimates at a ``time``. Where nobody was censored, one is a plain share of ``n``."""
+
+    def apply(self, sheet: Sheet) -> None:
+        among, timed = sheet.numbers("n"), ~np.isnan(sheet.numbers("time"))
+        events = np.rint(among * sheet.numbers("estimate"))
+        sheet.blank(ESTIMATE, timed & (suppressed_among(events, among) | is_small(among)))
+        sheet.coarsen(ESTIMATE, timed & sheet.is_withheld("n"), among)
+
+
+@dataclass(frozen=True)
+class Corrected(CountRule):
+    """A corrected rate has no count of its own, but can be all but equal to the crude one."""
+
+    def apply(self, sheet: Sheet) -> None:
+        corrected = sheet.numbers("corrected") == 1
+        is_blank = sheet.shown["estimate"].isna().to_numpy()
+        blank, rough = np.zeros((2, len(corrected)), dtype=bool)
+        for rows in sheet.groups(("outcome", "cluster")):
+            crude = rows[~corrected[rows]]
+            blank[rows], rough[rows] = is_blank[crude].any(), sheet.is_rough[crude].any()
+        sheet.blank(ESTIMATE, corrected & blank)
+        sheet.coarsen(ESTIMATE, corrected & rough, sheet.numbers("n"))
+
+
+@dataclass(frozen=True)
+class Beside(CountRule):
+    """Figures that are withheld wherever the ``count`` of their row is."""
+
+    count: str
+    names: tuple[str, ...]
+
+    def apply(self, sheet: Sheet) -> None:
+        sheet.blank(self.names, sheet.is_withheld(self.count))
 
 
 @dataclass(frozen=True)
@@ -169,7 +256,7 @@ class Rates(CountRule):
 
     def apply(self, sheet: Sheet) -> None:
         rows = sheet.size_hidden & (sheet.full["measure"] == "rate").to_numpy()
-        sheet.coarsen(("estimate", "lower", "upper"), rows, sheet.size)
+        sheet.coarsen(ESTIMATE, rows, sheet.size)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import NOISE
-from subphenotype.core.privacy import Withheld, is_small, min_cell
-from subphenotype.core.suppression import suppressed_sizes
+from subphenotype.core.privacy import Withheld, is_small, min_cell, n_equals
+from subphenotype.core.suppression import known_total, suppressed_sizes
 from subphenotype.model.partition import Partition
+from subphenotype.report.gate.approximation import approximated
 from subphenotype.report.gate.messages import folder_text
 
 _NUMBER = r"\d{1,3}(?:,\d{3})*"
@@ -23,7 +24,10 @@ _COUNT = re.compile(
     r"| (?:uncertain|poor|novel)\b)"
     r"(?P<share> \([\d.<>]+%\))?"
 )
-_N = re.compile(rf"(?<=\bn = ){_NUMBER}(?![\d.])")
+_N = re.compile(rf"\bn = ({_NUMBER})(?![\d.])")
+# The singular would tell one patient from a few.
+_ONE = re.compile(r"(<\d+ (?:patient|row|subject|assignment|visit))\b(?: (has|is|was|lacks)\b)?")
+_PLURALS = {"has": " have", "is": " are", "was": " were", "lacks": " lack"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +59,15 @@ class Sizes:
     @cached_property
     def shown(self) -> pd.Series:
         """Each size, or what a page prints instead."""
-        hidden, counts = self.hidden, self.counts
-        shown = counts.astype(object)
-        shown[hidden] = [Withheld.instead_of(count) for count in counts[hidden]]
+        hidden, counts = self.hidden.to_numpy(), self.counts.to_numpy()
+        total = known_total(counts, self.patients)
         complements = hidden & ~is_small(counts)
+        shown = counts.astype(object)
+        rough = approximated(counts, [np.arange(len(counts))], hidden)
+        shown[hidden] = [Withheld.instead_of(count) for count in rough[hidden]]
         if complements.sum() == 1:  # any reader can work this bound out
-            shown[complements] = [Withheld(f"under {self.patients - counts[~hidden].sum():,}")]
-        return shown
+            shown[complements] = [Withheld(f"under {total - counts[~hidden].sum():,}")]
+        return pd.Series(shown, self.counts.index, dtype=object)
 
     @property
     def text(self) -> str:
@@ -80,6 +86,8 @@ def without_small_counts(text: str, patients: int) -> str:
     'The test used over 55 patients.'
     >>> without_small_counts("Few are alike (3 of 58), and 31 of 58 patients died.", 60)
     'Few are alike (<5 of over 55), and 31 of over 55 patients died.'
+    >>> without_small_counts("It has only 1 patient (n = 1).", 60)
+    'It has fewer than 5 patients (n < 5).'
     """
 
     def words(number: str, among: str | None = None) -> str | None:
@@ -97,8 +105,13 @@ def without_small_counts(text: str, patients: int) -> str:
             found["rest"].replace(among, whole) if whole else found["rest"]
         )
 
-    text = folder_text(text)
-    return _N.sub(lambda found: words(found[0]) or found[0], _COUNT.sub(reworded, text))
+    def heading(found: re.Match[str]) -> str:
+        instead = words(found[1])
+        return n_equals(Withheld(instead)) if instead else found[0]
+
+    text = _N.sub(heading, _COUNT.sub(reworded, folder_text(text)))
+    text = _ONE.sub(lambda found: f"{found[1]}s{_PLURALS.get(found[2], '')}", text)
+    return text.replace(f"only <{min_cell()} ", f"fewer than {min_cell()} ")
 
 
 def _read(number: str) -> int:

@@ -1,7 +1,7 @@
 """A study as its report may show it."""
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, singledispatch
 from typing import Any, TypeVar
 
@@ -11,12 +11,12 @@ import pandas as pd
 from subphenotype.analysis.confounding.confounds import Confounds
 from subphenotype.analysis.follow_up.analysis import FollowUp
 from subphenotype.analysis.outcomes.analysis import Outcomes
-from subphenotype.analysis.outcomes.results import OutcomeResult
 from subphenotype.analysis.profiles.characteristics import Characteristics
 from subphenotype.analysis.profiles.profile import Profile
 from subphenotype.analysis.shift import Shift
 from subphenotype.core.privacy import Withheld, is_small
 from subphenotype.core.suppression import rounded
+from subphenotype.report.gate.outcomes import shared_finding
 from subphenotype.report.gate.profiles import shared_profile, with_entries_marked
 from subphenotype.report.gate.sizes import Sizes, without_small_counts
 from subphenotype.report.gate.tables import (
@@ -148,31 +148,10 @@ def _shift(found: Shift, sizes: Sizes) -> Shift:
 
 @_counted.register
 def _outcomes(found: Outcomes, sizes: Sizes) -> Outcomes:
-    return _changed(found, findings=tuple(_finding(each, sizes) for each in found.findings))
-
-
-def _finding(found: OutcomeResult, sizes: Sizes) -> OutcomeResult:
-    curves = found.curves and replace(
-        found.curves, table=shared_table("incidence", found.curves.table, sizes)
+    findings = list(found.findings)
+    return _changed(
+        found, findings=tuple(shared_finding(each, findings, sizes) for each in findings)
     )
-    treated = found.treatment
-    if treated:
-        arms = pd.concat([treated.overall.summary, treated.summary], ignore_index=True)
-        overall = shared_table("treatment_arms", arms, sizes)[: len(treated.overall.summary)]
-        treated = replace(treated, overall=replace(treated.overall, summary=overall))
-    left_out = {why: _count(n) for why, n in found.left_out.items()}
-    return replace(
-        found,
-        summary=shared_table(found.outcome.table, found.summary, sizes),
-        left_out=left_out,
-        imputed=_count(found.imputed),
-        curves=curves,
-        treatment=treated,
-    )
-
-
-def _count(n: int) -> Any:
-    return Withheld.instead_of(n) if is_small(n) else n
 
 
 @_counted.register

@@ -14,10 +14,14 @@ from subphenotype.core.suppression import suppressed_sizes
 from subphenotype.model.assignment import Assignment
 from subphenotype.report.gate.messages import with_folder_text
 from subphenotype.report.gate.rules import (
+    ESTIMATE,
+    Beside,
     Cells,
+    Corrected,
     Count,
     CountRule,
     Flow,
+    Incidence,
     LevelShares,
     Never,
     Rates,
@@ -30,8 +34,8 @@ from subphenotype.report.gate.rules import (
 from subphenotype.report.gate.sizes import Sizes, without_small_counts
 
 _N = Count("n")
+_AT_RISK = Count("at_risk", of="n")
 _FIT = (Shares(("good", "uncertain", "poor", "novel")), Shares(("outside",)))
-_ESTIMATE = ("estimate", "lower", "upper")
 _CONFUSION = (Cells("n", (("cluster",), ("predicted",))),)
 _STEP = ("variable", "level", "start")
 _MOVES = (
@@ -66,7 +70,7 @@ DECLARED: dict[str, tuple[CountRule, ...]] = {
     "confounder_prediction": (_N,),
     "confusion": _CONFUSION,
     "consensus": (Smallest("smallest"),),
-    "consensus_clusters": (Cells("n", (("k",),), ("consensus",)),),
+    "consensus_clusters": (Cells("n", (("k",),)), Beside("n", ("consensus",))),
     "corroboration": (_N,),
     "crossings": (Cells("n", (("other", "matched"), ("other", "other_matched"))),),
     "drift": (
@@ -80,12 +84,16 @@ DECLARED: dict[str, tuple[CountRule, ...]] = {
     "follow_up": (Cells("n", (("unit",),)),),
     "gaps": (Count("valley"), Count("peak")),
     "imputation": (Count("n_missing", ("share_missing",)),),
-    "incidence": (_N, Cells("count", of="n"), Count("at_risk")),
+    "incidence": (_N, Cells("count", of="n"), Incidence(), _AT_RISK),
     "matched_clusters": (_N,),
     "matching": (_N, Count("n_matched"), Count("sets")),
     "outcome_comparison": (Rates(),),
     "outcome_patients": (Cells("n", (("outcome", "cause"),)), _N),
-    "outcome_rates": (_N, Cells("count", (("outcome", "cluster", "corrected"),), _ESTIMATE, "n")),
+    "outcome_rates": (
+        _N,
+        Cells("count", (("outcome", "cluster", "corrected"),), ESTIMATE, "n"),
+        Corrected(),
+    ),
     "outside": (Count("below"), Count("above"), Never(("low", "high"))),
     "plain_methods": (Smallest("smallest_share", share=True),),
     "profile_comparison": (LevelShares(), LevelShares("training_"), _N, Count("training_n")),
@@ -105,31 +113,37 @@ DECLARED: dict[str, tuple[CountRule, ...]] = {
     "transitions": _MOVES,
     "transitions_by_time": _MOVES,
     "treatment_arms": (
-        Cells("n", ((*_RATE, "cluster"),)),
-        Cells("count", ((*_RATE, "cluster"), (*_RATE, "arm")), _ESTIMATE, "n"),
-        Count("at_risk"),
+        Cells("n", ((*_RATE, "cluster"), (*_RATE, "arm"))),
+        Cells("count", ((*_RATE, "cluster"), (*_RATE, "arm")), ESTIMATE, "n"),
+        Incidence(),
+        _AT_RISK,
     ),
 }
 
 _SENTENCES = ("reason", "note", "statement", "finding")
-_OF_THE_SEARCH = ("jaccard", "jaccard_low")  # they describe no patient, even in a small cluster
 # Their clusters are not those of the row's solution, but of each k or resolution that was tried.
 _OTHER_CLUSTERS = ("consensus_clusters", "resolution")
 
 
 def shared_table(name: str, table: pd.DataFrame, sizes: Sizes) -> pd.DataFrame:
     """One solution's rows, for a page. A table that counts patients gains ``suppressed``."""
+    shown = shared_sheet(name, table, sizes).shown
+    if name == "treatment_arms":  # a row would say which arm a small cluster's patients are in
+        return shown[~shown["cluster"].isin(sizes.counts.index[is_small(sizes.counts)])]
+    return shown
+
+
+def shared_sheet(name: str, table: pd.DataFrame, sizes: Sizes) -> Sheet:
+    """The rows of :func:`shared_table`, with what was done to each."""
     rules = DECLARED.get(name, (Undeclared(),))
     if name in _OTHER_CLUSTERS:
         sizes = Sizes(sizes.counts.iloc[:0], sizes.patients)
     sheet = Sheet(with_folder_text(table), sizes)
-    for rule in rules:
+    for rule in rules if len(table) else ():
         rule.apply(sheet)
-    of_a_small_cluster = is_small(sheet.size)
-    for column in figures_of(table) if of_a_small_cluster.any() else ():
-        worded = sheet.shown[column].map(_is_withheld).to_numpy(dtype=bool)
-        if column not in _OF_THE_SEARCH:
-            sheet.blank((column,), of_a_small_cluster & ~worded)
+    if (of_a_small_cluster := is_small(sheet.size)).any():
+        for column in figures_of(table):
+            sheet.blank((column,), of_a_small_cluster & ~sheet.is_withheld(column))
     shown = sheet.shown
     for column in shown.columns.intersection(_SENTENCES):
         shown[column] = shown[column].map(
@@ -137,7 +151,7 @@ def shared_table(name: str, table: pd.DataFrame, sizes: Sizes) -> pd.DataFrame:
         )
     if rules or sheet.suppressed.any():
         shown["suppressed"] = sheet.suppressed | shown.get("suppressed", False)
-    return shown
+    return sheet
 
 
 def shared_tables(
