@@ -212,7 +212,7 @@ def test_a_rate_is_withheld_if_few_patients_have_the_event_or_few_lack_it():
     )
     rates["estimate"] = rates["count"] / rates["n"]
     shared = shared_table("outcome_rates", rates, SIZES)
-    assert [*map(str, shared["count"])] == ["<5", "9", "20", "withheld"]
+    assert [*map(str, shared["count"])] == ["<5", "9", "20", "over 25"]
     assert shared["estimate"].fillna(0).tolist() == [0, 0.3, 0.5, 0]
 
 

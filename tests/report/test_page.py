@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import subphenotype as sub
+from subphenotype.model.partition import Partition
 from subphenotype.report.page import render
 from subphenotype.structure.density_gaps import Gaps
 
@@ -119,16 +120,17 @@ def test_a_cohort_of_noise_has_a_report_without_nan():
 
 
 def test_a_single_cluster_has_a_report_without_nan(study):
-    model = sub.method("gmm", k=1).fit(study.cohort)
+    model = sub.method("gmm", k=1).fit(study.cohort.features)
     single = replace(
         study.solutions[0],
         model=model,
+        partition=Partition.of(model),
         verdict="overlapping",
         gaps=Gaps((), ((1,),)),
-        stability=sub.stability(model, study.cohort, repeats=2),
+        stability=sub.stability(model, study.cohort.features, repeats=2),
         profile=sub.profile(study.cohort, model.labels),
-        assignment=model.assign(study.cohort),
-        sensitivity=sub.sensitivity(model, study.cohort),
+        assignment=model.assign(study.cohort.features),
+        sensitivity=sub.sensitivity(model, study.cohort.features),
     )
     assert_undivided(render(replace(study, solutions=(single,))), "One cluster")
 

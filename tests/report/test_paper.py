@@ -1,13 +1,12 @@
 import re
+from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
 import pytest
 
 import subphenotype as sub
-from subphenotype.analysis import silhouettes
 from subphenotype.report import page as pages
-from subphenotype.report import page as paper
 from subphenotype.report.page import Paper, contents, render
 
 QUICK = {"repeats": 3, "null_draws": 19, "jobs": 1}
@@ -41,8 +40,8 @@ def test_citations_are_made_from_the_references():
 def test_the_templates_cite_every_reference_and_no_other():
     folder = files("subphenotype.report")
     text = "".join(path.read_text("utf-8") for path in (folder / "templates").rglob("*.html"))
-    keys = re.findall(r'"([a-z]+\d{4})"', text + (folder / "paper.py").read_text("utf-8"))
-    assert set(keys) == set(paper._library())
+    keys = re.findall(r'"([a-z]+\d{4})"', text + (folder / "page.py").read_text("utf-8"))
+    assert set(keys) == set(pages._library())
 
 
 def test_the_methods_paragraph_follows_the_settings(page):
@@ -96,10 +95,10 @@ def test_a_consensus_is_drawn_once(page):
 
 def test_a_full_page_points_to_the_files_and_a_sample_is_declared(study, page, monkeypatch):
     assert not re.search("(used|from) a random sample", page.html)
-    monkeypatch.setattr(silhouettes, "MAX_PATIENTS", 150)
+    study = replace(study, silhouettes=replace(study.silhouettes, most_patients=150))
     monkeypatch.setitem(pages._SAMPLES, "gaps", 120)
-    monkeypatch.setitem(paper.ROOM, "figures", 30_000)
-    monkeypatch.setitem(paper.ROOM, "tables", 0)
+    monkeypatch.setitem(pages.ROOM, "figures", 30_000)
+    monkeypatch.setitem(pages.ROOM, "tables", 0)
     html = render(study).html
     assert 0 < sum(map(len, re.findall("<svg.*?</svg>", html, re.S))) <= 30_000
     assert re.search(r"only in <code>figures/\w+\.svg", html)

@@ -4,7 +4,6 @@ import pytest
 
 import subphenotype as sub
 from subphenotype.study.config.study_file import read_study
-from subphenotype.study.run import read_cohort
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +24,8 @@ def study():
 
 def test_a_folder_written_from_python_can_read_its_cohort_again(study, tmp_path):
     study.write(tmp_path / "out")
-    again, cohort = read_cohort(read_study(tmp_path / "out/study.toml")), study.cohort
+    settings, cohort = read_study(tmp_path / "out/study.toml"), study.cohort.features
+    again = sub.read_table(settings.data, **settings.keywords)
     assert again.summary.equals(cohort.summary)
     assert again.schema.weights.tolist() == cohort.schema.weights.tolist()
     for part in ("values", "ids", "groups"):

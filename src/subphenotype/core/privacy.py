@@ -72,7 +72,7 @@ class Withheld:
             return cls(
                 f"over {near - least:,.0f}" if count < near else f"under {near + least:,.0f}"
             )
-        return cls(f"about {round(count / least) * least:,}")
+        return cls(f"about {int(count / least + 0.5) * least:,}")
 
     @classmethod
     def if_small(cls, count: int) -> Any:

@@ -32,11 +32,14 @@ class Cohort:
     private_conditions : frozenset of str
         The conditions that selected these patients and may not be shared, since they cite
         identifiers or values that few have.
+    private_texts : frozenset of str
+        The levels and missing codes that an option names and few patients have, in lower case.
     """
 
     features: Data
     embedding: Table
     private_conditions: frozenset[str] = frozenset()
+    private_texts: frozenset[str] = frozenset()
 
     @classmethod
     def of_table(cls, table: Table) -> Self:

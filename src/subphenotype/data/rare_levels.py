@@ -8,16 +8,19 @@ import numpy as np
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import quoted
 from subphenotype.core.privacy import RARE, is_small, min_cell
-from subphenotype.data.parsing.spelling import known_order, to_number
+from subphenotype.data.parsing.spelling import key, known_order, to_number
 from subphenotype.data.schema import Column, Kind
 from subphenotype.data.table import Table
+
+_RENAMED = "(rare level"
 
 
 def with_rare_levels_pooled(cohort: Table) -> Table:
     """The cohort in which each feature's rare levels are one level, without their text.
 
-    A feature that has no other level is left out.
+    A feature that has no other level is left out. The steps of an ordered feature stay apart.
     """
+    cohort = _with_rare_steps_renamed(cohort)
     places = {
         at: found
         for at, column in enumerate(cohort.schema)
@@ -30,8 +33,8 @@ def with_rare_levels_pooled(cohort: Table) -> Table:
     for at, place in places.items():
         columns[at], values[:, at] = _pooled(columns[at], place), _moved(values[:, at], place)
         if imputed:
-            gaps = imputed.places[:, at][imputed.places[:, at] >= 0]
-            imputed.cells[:, gaps] = _moved(imputed.cells[:, gaps], place)
+            missing = imputed.places[:, at][imputed.places[:, at] >= 0]
+            imputed.cells[:, missing] = _moved(imputed.cells[:, missing], place)
     table = cohort.with_values(values, replace(cohort.schema, columns=tuple(columns)))
     table.imputed = imputed
     names = [columns[at].name for at in places]
@@ -51,7 +54,29 @@ def without_rare_text(levels: Sequence[str], codes: FloatArray | IntArray) -> tu
     if _is_a_scale(levels):
         return tuple(levels)
     rare = is_small(_counts(codes, len(levels)))
-    return tuple(f"(rare level {at + 1})" if rare[at] else x for at, x in enumerate(levels))
+    return tuple(f"{_RENAMED} {at + 1})" if rare[at] else x for at, x in enumerate(levels))
+
+
+def is_renamed(level: str) -> bool:
+    """Whether :func:`without_rare_text` made this name."""
+    return level.startswith(f"{_RENAMED} ")
+
+
+def _with_rare_steps_renamed(cohort: Table) -> Table:
+    """A step's text becomes a code for it, so that a new patient's value can still be read."""
+    columns = list(cohort.schema)
+    for at, column in enumerate(columns):
+        if column.kind is Kind.ORDINAL:
+            levels = without_rare_text(column.levels, cohort.values[:, at])
+            new = {old: x for old, x in zip(column.levels, levels, strict=True) if x != old}
+            codes = {key(old): x for old, x in new.items()}
+            codes |= {code: new.get(level, level) for code, level in column.codes}
+            columns[at] = replace(column, levels=levels, codes=tuple(codes.items()))
+    if tuple(columns) == cohort.schema.columns:
+        return cohort
+    table = cohort.with_values(cohort.values, replace(cohort.schema, columns=tuple(columns)))
+    table.imputed = cohort.imputed
+    return table
 
 
 def _is_a_scale(levels: Sequence[str]) -> bool:

@@ -25,7 +25,7 @@ from subphenotype.analysis.signatures.calculator import calculator_of
 from subphenotype.analysis.signatures.signature import signature_of
 from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.errors import InputError, option, require
-from subphenotype.core.privacy import is_small
+from subphenotype.core.privacy import is_small, min_cell
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.covariates import covariate_table
 from subphenotype.data.nesting import is_nested, units_of
@@ -33,6 +33,7 @@ from subphenotype.stats.multiplicity import as_tests
 from subphenotype.study.config.options import Options
 from subphenotype.study.visits import baseline_columns, follow_up_for, read_visits
 
+_TOO_FEW_CLUSTERS = "There is no calculator. It needs two clusters of at least {} patients."
 NOT_MEASURED = "not measured in this cohort"
 
 Tables = dict[str, pd.DataFrame]
@@ -69,6 +70,9 @@ def calculator_for(clustering: Clustering, exclude: tuple[str, ...]) -> dict[str
     if not _is_table(clustering):
         return {}
     clustering = _without_small_clusters(clustering)
+    placed = np.unique(clustering.labels[clustering.labels != UNASSIGNED])
+    if len(placed) < 2 <= clustering.partition.k:
+        return {"calculator": NotMade(clustering.partition, _TOO_FEW_CLUSTERS.format(min_cell()))}
     make = partial(calculator_of, clustering, exclude, clustering.verdict)
     return {"calculator": _attempt("calculator", clustering, make)}
 

@@ -16,6 +16,7 @@ from subphenotype.structure.verdict import VerdictTests, verdict_of
 from subphenotype.study.analyses import Inputs, analyse, columns_in_use, read_inputs
 from subphenotype.study.config.options import Options
 from subphenotype.study.flow import private_conditions
+from subphenotype.study.private_texts import private_texts
 from subphenotype.study.solution import Solution
 from subphenotype.study.study import LabelSource, Study
 
@@ -41,7 +42,8 @@ def prepare(source: LabelSource, patients: Any, options: Options) -> PreparedStu
     with with_min_cell(options.min_cell):
         source, cohort, options = source.prepare(patients, options)
         inputs = read_inputs(cohort, options, source.default_checks)
-        cohort = replace(cohort, private_conditions=private_conditions(cohort))
+        conditions, texts = private_conditions(cohort), private_texts(cohort)
+        cohort = replace(cohort, private_conditions=conditions, private_texts=texts)
     cohort = cohort.keeping_columns(columns_in_use(cohort, options))
     return PreparedStudy(source, cohort, options, inputs)
 

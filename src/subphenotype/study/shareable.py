@@ -1,6 +1,8 @@
 """What a model must lose before it is shared: small clusters, small counts and extreme values."""
 
+from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,8 @@ from subphenotype.core.suppression import (
 )
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.parsing.sentinels import rounded_span
-from subphenotype.data.schema import Column
+from subphenotype.data.parsing.spelling import key
+from subphenotype.data.schema import Column, Schema
 from subphenotype.data.trajectories import Trajectories
 from subphenotype.data.units.ranges import with_usual
 from subphenotype.model.base import Model
@@ -41,7 +44,8 @@ def for_sharing(model: Model, cohort: Cohort, labels: IntArray) -> Model:
     ``labels`` are those of ``cohort``, which the model was fitted to.
     """
     shared = _without_small_clusters(model, cohort, labels)
-    return _without_extremes(_without_small_counts(shared, len(cohort)), cohort)
+    shared = _without_extremes(_without_small_counts(shared, len(cohort)), cohort)
+    return _without_private_texts(shared, cohort.private_texts)
 
 
 def _without_small_clusters(model: Model, cohort: Cohort, labels: IntArray) -> Model:
@@ -172,24 +176,41 @@ def _without_extremes(model: Model, cohort: Cohort) -> Model:
             values = data.values[:, at]
             if (extreme := (values < low) | (values > high)).any():
                 others[column.name] = values[~extreme & ~np.isnan(values)]
-    return _described_by(model, others) if others else model
+    return _each_part(model, partial(_described_by, others)) if others else model
 
 
-def _described_by(value: Any, others: dict[str, FloatArray]) -> Any:
-    """A model, or any part of it, in whose schemas some columns have these values' ranges."""
-    if isinstance(value, Column):
-        if not value.span or (own := others.get(value.name)) is None:
-            return value
-        column = replace(value, span=rounded_span(np.array([own.min(), own.max()])))
-        return with_usual(column, own) if value.usual else column
+def _described_by(others: dict[str, FloatArray], part: Any) -> Any:
+    """A part of a model, in which some columns have the ranges of these values."""
+    if isinstance(part, Column) and part.span and (own := others.get(part.name)) is not None:
+        column = replace(part, span=rounded_span(np.array([own.min(), own.max()])))
+        return with_usual(column, own) if part.usual else column
+    if isinstance(part, GowerDistance):  # capping a range would change its column's weight
+        ranges = zip(part.schema.names, part.ranges, strict=True)
+        rough = [float(f"{width:.1g}") if name in others else width for name, width in ranges]
+        return replace(part, ranges=np.array(rough))
+    return part
+
+
+def _without_private_texts(model: Model, texts: frozenset[str]) -> Model:
+    """Without the missing codes and the steps of a scale that are a few patients' own text."""
+
+    def change(part: Any) -> Any:
+        if isinstance(part, Column | Schema):
+            kept = tuple(code for code in part.missing_codes if key(code) not in texts)
+            part = replace(part, missing_codes=kept)
+        if isinstance(part, Column):
+            codes = (pair for pair in part.codes if pair[0] not in texts)
+            part = replace(part, codes=tuple(codes))
+        return part
+
+    return _each_part(model, change) if texts else model
+
+
+def _each_part(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A model after a ``change`` to each of its stored parts, the innermost first."""
     if isinstance(value, tuple):
-        return tuple(_described_by(item, others) for item in value)
+        return tuple(_each_part(item, change) for item in value)
     if not isinstance(value, Stored):
         return value
-    parts = {
-        field.name: _described_by(getattr(value, field.name), others) for field in fields(value)
-    }
-    if isinstance(value, GowerDistance):  # capping a range would change its column's weight
-        ranges = zip(value.schema.names, value.ranges, strict=True)
-        parts["ranges"] = np.array([float(f"{r:.1g}") if n in others else r for n, r in ranges])
-    return replace(value, **parts)
+    parts = {field.name: _each_part(getattr(value, field.name), change) for field in fields(value)}
+    return change(replace(value, **parts))

@@ -6,7 +6,6 @@ import pytest
 from matplotlib import colormaps
 
 from subphenotype.analysis import parameters
-from subphenotype.analysis.silhouettes import ordered_matrix, silhouette_bands
 from subphenotype.preprocessing.chain import chain_of
 
 from . import reading as read
@@ -74,7 +73,7 @@ def persistence(figure, source):
 
 @compares("silhouette")
 def silhouette(figure, source):
-    table, axes = silhouette_bands(source.model, source.result.cohort), figure.axes[0]
+    table, axes = source.result.silhouettes.bands, figure.axes[0]
     rows = read.row_labels(axes)
     steps = [patch.get_data() for patch in axes.patches]
     drawn = {cluster_named(rows[round(each.edges.mean())]): each.values for each in steps}
@@ -83,7 +82,7 @@ def silhouette(figure, source):
 
 @compares("similarity")
 def similarity(figure, source):
-    table = ordered_matrix(source.model, source.result.cohort)
+    table = source.result.silhouettes.matrix
     values = table.iloc[:, -1]
     low, high = values.min(), values.max()
     dark, light = (high, low) if values.name == "similarity" else (low, high)

@@ -181,13 +181,15 @@ class Cells(CountRule):
 
 @dataclass(frozen=True)
 class Incidence(CountRule):
-    """Estimates at a ``time``. Where nobody was censored, one is a plain share of ``n``."""
+    """Estimates at a time. Until someone is censored, they and ``at_risk`` count the events."""
 
     def apply(self, sheet: Sheet) -> None:
         among, timed = sheet.numbers("n"), ~np.isnan(sheet.numbers("time"))
         events = np.rint(among * sheet.numbers("estimate"))
         sheet.blank(ESTIMATE, timed & (suppressed_among(events, among) | is_small(among)))
         sheet.coarsen(ESTIMATE, timed & sheet.is_withheld("n"), among)
+        uncensored = among - sheet.numbers("at_risk") == events
+        sheet.withhold("at_risk", uncensored & sheet.is_withheld("count") & (events > 0), of="n")
 
 
 @dataclass(frozen=True)
