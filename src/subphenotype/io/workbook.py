@@ -202,7 +202,7 @@ def _hidden_notes(
     cells: list[list[Any]], header: int, rows: list[int], columns: list[int]
 ) -> list[str]:
     """Hidden cells are read, since a filter that was left on must not lose patients."""
-    notes = []
+    notes: list[str] = []
     if numbers := [row + 1 for row in rows if header < row < len(cells) and _has_value(cells[row])]:
         notes.append(
             Message(
