@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import BoolArray, FloatArray, sample_rows
-from subphenotype.core.errors import listing, quoted, require
+from subphenotype.core.errors import listing, option, quoted, require
 from subphenotype.core.privacy import least_pooled
 from subphenotype.core.stored import Shape, Stored
 from subphenotype.data.covariates import covariate_table, covariates_as
@@ -26,7 +26,7 @@ _MIN_EIGENVALUE = 1e-9  # as a share of the largest; below it, covariates repeat
 
 MAX_TERMS = 500  # measurements and levels among the covariates
 
-_MAX_PATIENTS = 50_000
+_MAX_TRAINING_PATIENTS = 50_000
 _ROWS_AT_ONCE = 20_000
 _REACH = 6.0  # SDs; a covariate further out is taken as this far, so a slip cannot run away
 _UNKNOWN = "unseen or missing, so not adjusted for"
@@ -85,48 +85,18 @@ def adjustable(table: Table) -> BoolArray:
     return table.schema.of_kind(MEASURED) & (distinct > FEW_VALUES)
 
 
-def _heaps(values: FloatArray) -> list[FloatArray]:
-    least = np.maximum(_HEAP * (~np.isnan(values)).sum(axis=0), 3)
-    ends = ((np.fmin.reduce(values), -np.inf), (np.fmax.reduce(values), np.inf))
-    return [np.where((values == end).sum(axis=0) >= least, end, none) for end, none in ends]
-
-
-def _fit(values: FloatArray, design: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Slopes by least squares with wild residuals pulled in, and how uneven their spread is."""
-    terms = np.column_stack([np.ones(len(design)), design])
-    gaps = np.isnan(values)
-    gram = terms.T @ terms
-    shared, gapped = _inverse(gram), np.flatnonzero(gaps.any(axis=0))
-
-    def coefficients(target: FloatArray) -> FloatArray:
-        sums = terms.T @ np.nan_to_num(target - (mean := mean_and_sd(target)[0]))
-        solved = shared @ sums
-        for j in gapped:
-            absent = terms[gaps[:, j]]
-            solved[:, j] = _inverse(gram - absent.T @ absent) @ sums[:, j]
-        solved[0] += mean
-        return solved
-
-    fitted = terms @ coefficients(values)
-    low, high = column_quantiles(values - fitted, np.array([0.05, 0.95]))
-    tamed = fitted + (values - fitted).clip(2 * low - high, 2 * high - low)
-    solved = coefficients(tamed)
-    spread = np.abs(tamed - terms @ solved)
-    mean = mean_and_sd(spread)[0]
-    expected = np.where(gaps, np.nan, terms @ coefficients(spread))
-    return solved[1:], np.nansum((expected - mean) ** 2, axis=0) / (mean**2 + 1e-300)
-
-
-def _inverse(gram: FloatArray) -> FloatArray:
-    return np.linalg.pinv(gram, _MIN_EIGENVALUE, hermitian=True)
-
-
 @dataclass(frozen=True)
 class Residualize(Transform):
-    """Give each measurement the value that it would have with average ``covariates``.
+    """Regress covariates, such as site or age, out of the measurements.
 
-    The covariates are columns of the cohort that are not features. New patients' are read from
-    their own table; one that is missing, or a level not seen in training, counts as average.
+    Each measurement gets the value that it would have with average covariates. New patients'
+    covariates are read from their own table; one that is missing, or a level not seen in training,
+    counts as average.
+
+    Parameters
+    ----------
+    covariates : str or sequence of str
+        Columns of the cohort that are not features.
 
     Examples
     --------
@@ -151,14 +121,15 @@ class Residualize(Transform):
         return tuple(self.covariates)
 
     def learn(self, data: Table, seed: int) -> "Residuals":
-        rows = sample_rows(len(data), _MAX_PATIENTS, np.random.default_rng(seed))
+        rows = sample_rows(len(data), _MAX_TRAINING_PATIENTS, np.random.default_rng(seed))
         data = data.take(row_order(data)[rows])
         schema, private = self._defined(data)
         layout = Indicators.of(schema)
         require(
             len(layout.source) <= MAX_TERMS,
             f"{quoted(schema.names)} have {len(layout.source):,} levels to residualise on; the "
-            f"limit is {MAX_TERMS}. Merge some, or use --continuous for a measurement.",
+            f"limit is {MAX_TERMS}.",
+            f"Merge some, or use {option('continuous')} for a measurement.",
         )
         terms = layout.expand(covariates_as(data, schema))
         centre, scale = mean_and_sd(terms)
@@ -187,14 +158,18 @@ class Residualize(Transform):
         require(
             adjustable(cohort).any(),
             "Only measurements can be residualised, and every feature is a category or has few "
-            "values. Use --confounders or --match instead.",
+            "values.",
+            f"Use {option('confounders')} or {option('match')} instead.",
+            field="residualize",
         )
         usable = self._defined(cohort)[0].names
-        for name in cohort.source.matching(self.covariates, "--residualize"):
+        for name in cohort.source.matching(self.covariates, option("residualize")):
             require(
                 name in usable,
                 f'"{name}" cannot be residualised on: that needs a measurement that varies, '
-                f"or two levels with {least_pooled()} patients each. Choose another column.",
+                f"or two levels with {least_pooled()} patients each.",
+                "Choose another column.",
+                column=name,
             )
 
 
@@ -204,7 +179,8 @@ class Residuals(FittedTransform):
 
     Attributes
     ----------
-    private : the covariates that have a level belonging to one subject alone.
+    private
+        The covariates that have a level belonging to one subject alone.
     """
 
     covariates: Schema
@@ -263,6 +239,47 @@ class Residuals(FittedTransform):
         )
 
 
+def residualised(cohort: Table, names: Sequence[str], seed: int = 0) -> Table:
+    """The cohort with ``names`` taken out, for the tests and maps that keep no model."""
+    return Residualize(names).learn(cohort, seed).apply(cohort) if names else cohort
+
+
+def _heaps(values: FloatArray) -> list[FloatArray]:
+    least = np.maximum(_HEAP * (~np.isnan(values)).sum(axis=0), 3)
+    ends = ((np.fmin.reduce(values), -np.inf), (np.fmax.reduce(values), np.inf))
+    return [np.where((values == end).sum(axis=0) >= least, end, none) for end, none in ends]
+
+
+def _fit(values: FloatArray, design: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Slopes by least squares with winsorised residuals, and how uneven their spread is."""
+    terms = np.column_stack([np.ones(len(design)), design])
+    missing = np.isnan(values)
+    gram = terms.T @ terms
+    shared, incomplete = _inverse(gram), np.flatnonzero(missing.any(axis=0))
+
+    def coefficients(target: FloatArray) -> FloatArray:
+        sums = terms.T @ np.nan_to_num(target - (mean := mean_and_sd(target)[0]))
+        solved = shared @ sums
+        for j in incomplete:
+            absent = terms[missing[:, j]]
+            solved[:, j] = _inverse(gram - absent.T @ absent) @ sums[:, j]
+        solved[0] += mean
+        return solved
+
+    fitted = terms @ coefficients(values)
+    low, high = column_quantiles(values - fitted, np.array([0.05, 0.95]))
+    winsorised = fitted + (values - fitted).clip(2 * low - high, 2 * high - low)
+    solved = coefficients(winsorised)
+    spread = np.abs(winsorised - terms @ solved)
+    mean = mean_and_sd(spread)[0]
+    expected = np.where(missing, np.nan, terms @ coefficients(spread))
+    return solved[1:], np.nansum((expected - mean) ** 2, axis=0) / (mean**2 + 1e-300)
+
+
+def _inverse(gram: FloatArray) -> FloatArray:
+    return np.linalg.pinv(gram, _MIN_EIGENVALUE, hermitian=True)
+
+
 def _design(terms: FloatArray, centre: FloatArray, scale: FloatArray) -> FloatArray:
     return np.nan_to_num((terms - centre) / scale).clip(-_REACH, _REACH)
 
@@ -279,8 +296,3 @@ def _pooled(column: Column, values: FloatArray, data: Table) -> tuple[Column | N
     kept = tuple(column.levels[int(at)] for at in levels.index)
     personal = bool((levels["nunique"] == 1).any())
     return replace(column, levels=kept) if len(kept) > 1 else None, personal
-
-
-def residualised(cohort: Table, names: Sequence[str], seed: int = 0) -> Table:
-    """The cohort with ``names`` taken out, for the tests and maps that keep no model."""
-    return Residualize(names).learn(cohort, seed).apply(cohort) if names else cohort

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from subphenotype.core.arrays import BoolArray, FloatArray
-from subphenotype.core.errors import quoted, require
+from subphenotype.core.errors import Message, option, quoted, require
 from subphenotype.core.limits import require_memory
 from subphenotype.core.privacy import least_pooled, with_min_cell
 from subphenotype.core.stored import Shape, Stored
@@ -42,7 +42,8 @@ class Covariates(Stored):
         require(
             len(centre) and np.linalg.matrix_rank(scores) == len(centre) < len(data) / 2,
             f"The effects of {quoted(table.schema.names)} cannot be told apart: one is constant, "
-            "follows from the others or has too many levels. Leave it out of covariates.",
+            "follows from the others or has too many levels.",
+            "Leave it out of covariates.",
         )
         return cls(table.schema, centre, scale)
 
@@ -79,9 +80,12 @@ class Design(Stored):
 
     Attributes
     ----------
-    span : the first and last training time, rounded. Curves are held level beyond them.
-    knots : the times at which a spline's polynomial pieces join.
-    grain : each channel's variance from rounding and ties, below which no group's own may fall.
+    span
+        The first and last training time, rounded. Curves are held level beyond them.
+    knots
+        The times at which a spline's polynomial pieces join.
+    grain
+        Each channel's variance from rounding and ties, below which no group's own may fall.
     """
 
     span: tuple[float, float]
@@ -99,7 +103,8 @@ class Design(Stored):
         require(
             degree + knots < len(times),
             f"A curve of degree {degree} with {knots} knots needs {degree + knots + 1} distinct "
-            f"times, and there are {len(times)}. Lower degree or knots, or widen --window.",
+            f"times, and there are {len(times)}.",
+            f"Lower degree or knots, or widen {option('window')}.",
         )
         at = tuple(np.quantile(times, np.linspace(0, 1, knots + 2)[1:-1]).tolist())
         ends = float(times[0]), float(times[-1])
@@ -150,21 +155,22 @@ class Design(Stored):
         return grams
 
 
+def covariate_names(setting: str) -> list[str]:
+    """The columns in a setting such as ``"age+sex"``."""
+    return [name.strip() for name in setting.split("+") if name.strip()]
+
+
 def _terms(values: FloatArray, schema: Schema) -> FloatArray:
     layout = Indicators.of(schema)
     return layout.expand(values)[:, layout.level != 0]
 
 
-def _absent(names: Sequence[str]) -> str:
-    return (
-        f"The covariates {quoted(names)} need one value per patient. Give them in --patients, or "
-        "as columns that are constant within each patient and are not among --features."
+def _absent(names: Sequence[str]) -> Message:
+    return Message(
+        f"The covariates {quoted(names)} need one value per patient.",
+        f"Give them in {option('patients')}, or as columns that are constant within each patient "
+        f"and are not among {option('features')}.",
     )
-
-
-def covariate_names(setting: str) -> list[str]:
-    """The columns in a setting such as ``"age+sex"``."""
-    return [name.strip() for name in setting.split("+") if name.strip()]
 
 
 def _rounded_outwards(first: float, last: float) -> tuple[float, float]:
