@@ -313,7 +313,7 @@ class TestEveryTrajectoryMethod:
         method, records, _, model = fitted_over_time(name, irregular)
         with pytest.raises(sub.InputError, match='"lab"'):
             model.assign(records.drop(columns="lab"))
-        with pytest.raises(sub.InputError, match="--time"):
+        with pytest.raises(sub.InputError, match="`time`"):
             method.fit(records)
 
 

@@ -158,9 +158,9 @@ def test_every_further_check_runs_on_a_mixture(cohort):
     [
         ({"method": "kmeans"}, "dtw-pam"),
         ({"method": "auto,louvain"}, "gbtm"),
-        ({"missing": "drop"}, "--min-complete"),
+        ({"missing": "drop"}, "`min_complete`"),
         ({"residualize": "age"}, "growth-mixture"),
-        ({"match": "age"}, "--patients"),
+        ({"match": "age"}, "`patients`"),
     ],
 )
 def test_what_is_for_tables_is_refused_with_what_fits(cohort, options, advice):
@@ -169,7 +169,7 @@ def test_what_is_for_tables_is_refused_with_what_fits(cohort, options, advice):
 
 
 def test_a_method_for_trajectories_is_refused_on_a_table():
-    with pytest.raises(sub.InputError, match=r"--time.*kmeans"):
+    with pytest.raises(sub.InputError, match=r"`time`.*kmeans"):
         sub.discover(sub.datasets.with_subgroups(n=60).frame, method="dtw-hc")
 
 
