@@ -50,7 +50,8 @@ def test_a_cohort_in_another_unit_is_refused_with_a_remedy_that_works(
     right = ward(1)
     wrong = right.assign(**{column: change(right[column])})
     for given in (wrong, sub.Table(wrong, id="id")):
-        with pytest.raises(InputError, match=f'"{column}".*{unit}.*--convert {column}={remedy}'):
+        advised = "xFACTOR" if column == "marker" else remedy  # whose name tells no unit
+        with pytest.raises(InputError, match=f'"{column}".*{unit}.*convert="{column}={advised}"'):
             model.assign(given)
         converted = model.assign(given, convert={column: remedy})
         np.testing.assert_array_equal(converted.labels, model.assign(right).labels)
@@ -119,7 +120,7 @@ def test_every_training_patient_is_placed_and_no_extreme_value_is_kept():
         assert not np.isin([*column.usual, column.floor], ends).any()
 
 
-def test_a_model_saved_without_usual_values_is_protected_by_its_portrait(tmp_path):
+def test_a_model_saved_without_usual_values_is_protected_by_its_training_summary(tmp_path):
     training, new = ward(0), ward(1)
     model = fitted(training.assign(creatinine=88.4 * training["creatinine"]))
     columns = tuple(replace(column, usual=(), floor=0.0) for column in model.schema)
@@ -133,7 +134,7 @@ def test_a_model_saved_without_usual_values_is_protected_by_its_portrait(tmp_pat
 
 @pytest.mark.parametrize("convert", ["temp", "temp=/0", "temp=K", "tmep=x2", "temp=x2,temp=x3"])
 def test_a_conversion_that_cannot_be_read_is_refused(model, convert):
-    with pytest.raises(InputError, match="--convert"):
+    with pytest.raises(InputError, match="`convert`"):
         model.assign(ward(1), convert=convert)
 
 
@@ -163,7 +164,7 @@ def test_times_in_another_unit_are_refused(curves, factor, remedy):
     right = records(1)
     wrong = right.assign(t=right["t"] * factor)
     for given in (wrong, wrong[:8], sub.read_trajectories(wrong, id="id", time="t", window="0:8")):
-        with pytest.raises(InputError, match=f"hours.*--convert t={remedy}"):
+        with pytest.raises(InputError, match=f"hours.*convert=.t={remedy}"):
             curves.assign(given)
     expected = curves.assign(right).labels
     np.testing.assert_array_equal(curves.assign(wrong, convert=f"t={remedy}").labels, expected)
@@ -193,7 +194,7 @@ def test_visits_in_another_unit_are_refused_and_one_wild_visit_is_unassigned(mod
     baseline = ward(0)
     right = visits_of(baseline, [1, 2])
     wrong = right.assign(creatinine=88.4 * right["creatinine"])
-    with pytest.raises(InputError, match=r"--visit-convert creatinine=/88\.4"):
+    with pytest.raises(InputError, match=r"convert=.creatinine=/88\.4"):
         sub.follow_up(model, wrong, "t", baseline)
     converted = sub.follow_up(model, wrong, "t", baseline, convert="creatinine=/88.4")
     assert converted.headline() == sub.follow_up(model, right, "t", baseline).headline()

@@ -1,13 +1,14 @@
 """What every kind of data offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Self
 
 import numpy as np
 
 from subphenotype.core.arrays import BoolArray, IntArray
+from subphenotype.data.units.codings import Coding
 
 
 class Data(ABC):
@@ -15,12 +16,20 @@ class Data(ABC):
 
     Attributes
     ----------
-    ids : the ids as typed, or row numbers from 1.
-    id_column : the column that the ids came from, if any.
-    groups : per patient, a code for the subject or family it is nested in, if any.
-    exclusions : per patient, why they cannot be placed, or "".
-    extrapolated : the measurements by which they are placed however unlike training they are.
-    units_checked : whether the cohort that they are part of is compared with training elsewhere.
+    ids : ndarray of shape (patients,)
+        The ids as typed, or row numbers from 1.
+    id_column : str or None
+        The column that the ids came from.
+    groups : ndarray of shape (patients,) or None
+        A code for the subject or family that each is nested in.
+    exclusions : ndarray of shape (patients,) or None
+        Why each cannot be placed, or "".
+    extrapolated : frozenset of str
+        The features by which they are placed however unlike training they are.
+    units_checked : bool
+        Whether the cohort that they are part of is compared with training elsewhere.
+    codings : dict of str to Coding, or None
+        For patients read by a model's schema, the values of their file's categorical columns.
     """
 
     ids: np.ndarray
@@ -29,6 +38,7 @@ class Data(ABC):
     exclusions: np.ndarray | None = None
     extrapolated: frozenset[str] = frozenset()
     units_checked: bool = False
+    codings: Mapping[str, Coding] | None = None
 
     def __len__(self) -> int:
         return len(self.ids)

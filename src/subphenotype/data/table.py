@@ -14,7 +14,7 @@ from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, frozen
 from subphenotype.core.errors import listing
 from subphenotype.data.base import Data
 from subphenotype.data.parsing.column_roles import ColumnRoles
-from subphenotype.data.parsing.conforming import read_by_schema
+from subphenotype.data.parsing.conforming import ConformedReading, read_by_schema
 from subphenotype.data.parsing.features import read
 from subphenotype.data.parsing.reading import Reading
 from subphenotype.data.parsing.source import Source
@@ -157,6 +157,8 @@ class Table(Data):
         self.ids, self.id_column, self.groups = reading.ids, reading.id, reading.groups
         self.notes, self.warnings = tuple(reading.notes), tuple(reading.warnings)
         self.remarks = reading.remarks
+        if isinstance(reading, ConformedReading):
+            self.codings = reading.codings
         columns = reading.values
         self.values = frozen(np.stack(columns, axis=1) if columns else np.empty((len(self), 0)))
         self.source = SourceColumns(reading.source, reading.codes, reading.cast or ColumnRoles())

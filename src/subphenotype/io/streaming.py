@@ -17,6 +17,7 @@ from subphenotype.data.parsing.source import Parts, Source, as_text
 from subphenotype.data.roles import Roles
 from subphenotype.data.schema import Schema
 from subphenotype.data.table import Table
+from subphenotype.data.units.codings import Coding, added
 from subphenotype.data.units.cohorts import RowSample, converted
 from subphenotype.data.units.conversions import Conversions
 from subphenotype.data.units.mismatch import require_alike
@@ -59,6 +60,7 @@ class TableStream:
 
     def __iter__(self) -> Iterator[Table]:
         affected: Counter[tuple[str, str]] = Counter()
+        codings: dict[str, Coding] = {}
         patients, hashes, id = 0, [], None
         parts, sample = iter(self.parts), RowSample(len(self.schema))
         as_given = self.conversions.in_given_units(self.schema)
@@ -83,11 +85,12 @@ class TableStream:
             table = converted(Table.from_reading(reading), self.schema, self.conversions)
             self.notes = tuple(dict.fromkeys((*self.notes, *table.notes)))
             sample.add(table.values)
+            codings = added(codings, table.codings or {})
             table.units_checked = True  # below, as a whole: a sorted file's parts differ
             yield table
         if patients:
             name = part.name if len(sample.values) == patients else f"A sample of {part.name}"
-            require_alike(sample.values, self.schema, self.conversions.kept, name)
+            require_alike(sample.values, self.schema, self.conversions.kept, name, codings=codings)
         if id and len(hashes) > 1:
             _require_distinct(self.parts, id, _repeated(hashes))
         self.warnings = tuple(warnings_of(affected, patients))

@@ -215,14 +215,14 @@ def _features(source: Source, cohort: Table, codes: MissingCodes, convert: objec
     blank = np.full(len(source), np.nan)
     absent = {name: blank for name in cohort.schema.names if not source.find(name)}
     source = replace(source, columns=source.columns | absent)
-    schema, option = cohort.schema, "--visit-convert"
-    conversions = Conversions.of(convert, schema, option)
+    schema, keyword = cohort.schema, "visit_convert"
+    conversions = Conversions.of(convert, schema, keyword)
     reading = read_by_schema(source, conversions.in_given_units(schema), codes, identify=False)
     id = source.require(str(cohort.id_column), "--id")
     reading.identify(id, id)
     table = converted(Table.from_reading(reading.checked()), schema, conversions)
     table.extrapolated |= cohort.extrapolated
-    return checked(table, schema, source.name, option)
+    return checked(table, schema, source.name, keyword)
 
 
 def _times(source: Source, name: str, codes: MissingCodes) -> Times:

@@ -1,6 +1,7 @@
 """New patients read by a training schema. Nothing is learned, so each row is read as if alone."""
 
 from collections import Counter
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from subphenotype.data.parsing.sentinels import may_be_codes, outside_span
 from subphenotype.data.parsing.source import Source
 from subphenotype.data.parsing.spelling import to_number
 from subphenotype.data.schema import Column, Kind, Schema
+from subphenotype.data.units.codings import Coding
 from subphenotype.data.units.mismatch import mismatch
 from subphenotype.data.units.ranges import is_far
 
@@ -26,9 +28,16 @@ _RARE = "has a level that was rare or absent in training for {}; it joined the r
 _PAST = "is past the end of its training scale for {}; it was read as "
 
 
+@dataclass
+class ConformedReading(Reading):
+    """A reading of new patients, with the values that each categorical feature has among them."""
+
+    codings: dict[str, Coding] = field(default_factory=dict)
+
+
 def read_by_schema(
     source: Source, schema: Schema, codes: MissingCodes | None = None, identify: bool = True
-) -> Reading:
+) -> ConformedReading:
     """Encode the features of ``schema``, with its missing codes and any further ``codes``."""
     source = without_unfilled_forms(source)
     names = find_features(source, schema)
@@ -37,7 +46,7 @@ def read_by_schema(
     columns = {n: as_coded(c, source.declared(n)) for n, c in zip(names, schema, strict=True)}
     codes = codes.adding({name: c.missing_codes for name, c in columns.items()})
     codes = codes.with_declared(source)
-    reading = Reading(source, codes, schema=schema, notes=list(source.notes))
+    reading = ConformedReading(source, codes, schema=schema, notes=list(source.notes))
     id = source.find(schema.id) if schema.id and identify else None
     reading.identify(id, id if schema.group == schema.id else None)
     others = source.columns.keys() - {*names}
@@ -57,6 +66,8 @@ def read_by_schema(
         elif all(to_number(level) is not None for level in column.levels):
             cells = cells.as_numbers()
         reading.values.append(encode(cells, column))
+        if column.levels:
+            reading.codings[column.name] = _coding(column, cells, reading.values[-1])
         if column.kind == Kind.ORDINAL:
             _move_to_ends(reading, column, cells, reading.values[-1])
         if column.levels:
@@ -107,6 +118,23 @@ def find_features(source: Source, schema: Schema) -> list[str]:
             "Add or rename them; a feature that was not measured can be an empty column."
         )
     return [name for name in found.values() if name]
+
+
+def _coding(column: Column, cells: Cells, values: FloatArray) -> Coding:
+    seen = ~cells.is_missing
+    counts = np.bincount(cells.text_at[seen], minlength=len(cells.texts))
+    positions = np.full(len(cells.texts), np.nan)
+    positions[cells.text_at[seen]] = values[seen]
+    typed, unknown, levels = Counter[str](), Counter[str](), set()
+    for at in np.flatnonzero(counts):
+        text = cells.texts[at]
+        level = None if np.isnan(positions[at]) else column.levels[int(positions[at])]
+        typed[text] += int(counts[at])
+        if level is None or (level == RARE and text != RARE):
+            unknown[text] += int(counts[at])
+        else:
+            levels.add(level)
+    return Coding(typed, unknown, frozenset(levels))
 
 
 def _move_to_ends(reading: Reading, column: Column, cells: Cells, values: FloatArray) -> None:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from subphenotype.core.errors import InputError, require
-from subphenotype.data.channels import Channels
+from subphenotype.data.channels import Channels, means_by
 from subphenotype.data.parsing.conforming import codes_among, find_features
 from subphenotype.data.parsing.reading import MissingCodes, Reading
 from subphenotype.data.parsing.source import Source
 from subphenotype.data.records.columns import Columns
 from subphenotype.data.records.patients import PatientRecords
-from subphenotype.data.records.preparing import Readings, prepare
+from subphenotype.data.records.preparing import Readings, on_one_scale, prepare, within
 from subphenotype.data.records.reading import assemble, suspect_codes
 from subphenotype.data.records.shapes import lay_out
 from subphenotype.data.roles import Roles
@@ -26,6 +26,7 @@ from subphenotype.data.units.mismatch import (
     other_clock,
     pace_of,
     paces,
+    require_alike,
     require_same_pace,
 )
 
@@ -109,11 +110,33 @@ def _in_model_units(
     unlike = other_clock(each, schema) & (time not in conversions.kept)
     if unlike.any() and unlike[readings.owners].all():
         require_same_pace(tuple(each[unlike][0]), schema, conversions.kept, name)
-    cohort = build(readings.take(~unlike[readings.owners]))
+    readings = readings.take(~unlike[readings.owners])
+    _require_plausible_units(readings, patients, schema, conversions.kept, name)
+    cohort = build(readings)
     cohort.exclusions[unlike] = OTHER_CLOCK
     cohort.extrapolated = conversions.kept
     cohort.notes += conversions.notes
     return checked(cohort, schema, name)
+
+
+def _require_plausible_units(
+    readings: Readings, patients: int, schema: Channels, kept: frozenset[str], name: str
+) -> None:
+    """Check the units of the patients whose every reading of a channel the limits would drop."""
+    means = np.full((patients, len(schema)), np.nan)
+    for channel, low, high in schema.preparation.limits:
+        if channel not in schema.names:
+            continue
+        at = schema.names.index(channel)
+        own = (readings.channels == at) & (readings.values > 0)  # 0 is a probe that came off
+        owners, values = readings.owners[own], readings.values[own]
+        values = on_one_scale(channel, values, (low, high))
+        plausible = within(values, (low, high))
+        has_none = np.bincount(owners[plausible], minlength=patients)[owners] == 0
+        if has_none.any():
+            used = plausible | has_none
+            means[:, at] = means_by(owners[used], values[used, None], patients)[:, 0]
+    require_alike(means, schema, kept, name)
 
 
 def _prepared_again(data: Trajectories, schema: Channels, conversions: Conversions) -> Trajectories:

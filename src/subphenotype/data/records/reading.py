@@ -7,7 +7,7 @@ import numpy as np
 
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.errors import require
-from subphenotype.data.channels import Channels, Preparation
+from subphenotype.data.channels import Channels, Preparation, means_by
 from subphenotype.data.parsing.cells import Cells
 from subphenotype.data.parsing.codebook import with_codebook
 from subphenotype.data.parsing.reading import Reading
@@ -24,6 +24,7 @@ from subphenotype.data.schema import Column
 from subphenotype.data.timing import NONE, Timing
 from subphenotype.data.trajectories import Trajectories
 from subphenotype.data.units.mismatch import pace_of, paces
+from subphenotype.data.units.mixtures import check_one_unit
 
 # Built-in limits that fewer readings than this meet are for another unit, or another thing.
 _MIN_PLAUSIBLE = 0.5
@@ -75,6 +76,9 @@ def read_records(
     schema = replace(schema, pace=pace_of(each, schema.preparation.window))
     suspect_codes(schema, readings, account, lambda _, values: standing_apart(*values.tally))
     cohort = assemble(columns, names, readings, schema, account)
+    means, known = means_by(cohort.owners, cohort.values, len(cohort)), len(account.warnings)
+    check_one_unit(account, zip(schema, means.T, strict=True), columns.cast.kinds)
+    cohort.warnings += tuple(account.warnings[known:])
     cohort.warnings += _mostly_excluded(cohort)
     return cohort, account
 

@@ -13,7 +13,7 @@ from subphenotype.data.channels import Channels, means_by
 from subphenotype.data.schema import Schema
 from subphenotype.data.table import Table
 from subphenotype.data.trajectories import Trajectories
-from subphenotype.data.units.conversions import Conversions, convertible
+from subphenotype.data.units.conversions import Conversions, checked_columns
 from subphenotype.data.units.mismatch import require_alike, require_same_pace
 from subphenotype.data.units.ranges import explaining, is_far
 
@@ -44,7 +44,8 @@ def converted(table: Table, schema: Schema, conversions: Conversions) -> Table:
     values = table.values.copy()
     for name, conversion in conversions.changes.items():
         at = schema.names.index(name)
-        values[:, at] = conversion.apply(values[:, at])
+        if not schema.columns[at].levels:  # a category was read as its level's position
+            values[:, at] = conversion.apply(values[:, at])
     table = table.with_values(values, schema)
     table.extrapolated |= conversions.kept
     table.notes += conversions.notes
@@ -52,15 +53,15 @@ def converted(table: Table, schema: Schema, conversions: Conversions) -> Table:
     return table
 
 
-def checked(cohort: Any, schema: Schema, name: str, option: str = "--convert") -> Any:
-    """The cohort, unless one of its columns seems to be in another unit than in ``schema``."""
+def checked(cohort: Any, schema: Schema, name: str, keyword: str = "convert") -> Any:
+    """The cohort, unless one of its columns seems to be in another unit or coding than ``schema``."""
     if cohort.units_checked:
         return cohort
     values = cohort.values
     if isinstance(cohort, Trajectories):
         require_same_pace(cohort.schema.pace, schema, cohort.extrapolated, name)
         values = means_by(cohort.owners, values, len(cohort))
-    require_alike(values, schema, cohort.extrapolated, name, option)
+    require_alike(values, schema, cohort.extrapolated, name, keyword, cohort.codings)
     cohort = copy(cohort)
     cohort.units_checked = True
     return cohort
@@ -69,7 +70,7 @@ def checked(cohort: Any, schema: Schema, name: str, option: str = "--convert") -
 def trusted(cohort: D, schema: Schema | None) -> D:
     """Patients who are placed whatever their values, as the training patients are."""
     cohort = copy(cohort)
-    cohort.extrapolated = frozenset(convertible(schema) if schema else ())
+    cohort.extrapolated = frozenset(checked_columns(schema) if schema else ())
     cohort.units_checked = True
     return cohort
 
@@ -87,7 +88,7 @@ def reasons_unlike(cohort: Any, schema: Schema) -> np.ndarray:
         values = np.where(above[rows], highest[rows, at], lowest[rows, at])
         for row, value in zip(rows.tolist(), values.tolist(), strict=True):
             cause = explaining(value, column)
-            unit = f" (perhaps in {cause.meaning})" if cause else ""
+            unit = f" (perhaps {cause.meaning})" if cause else ""
             side = "above" if value > np.median(column.usual or column.span) else "below"
             found.setdefault(row, []).append(f"{column.name} is far {side} its range{unit}")
     reasons[list(found)] = [f"{UNLIKE}: {listing(texts)}" for texts in found.values()]

@@ -8,18 +8,19 @@ Another unit changes both, by the same factor.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, Message, option
 from subphenotype.data.channels import Channels
 from subphenotype.data.schema import Column, Schema
-from subphenotype.data.units.conversions import Conversion, likely_conversions
-from subphenotype.data.units.ranges import explaining, is_far, is_usual, telling
+from subphenotype.data.units.codings import Coding, is_recoded, recoding_message
+from subphenotype.data.units.conversions import Conversion, advice, likely_conversions
+from subphenotype.data.units.ranges import MIN_PATIENTS, explaining, is_far, is_usual, telling
 
-MIN_PATIENTS = 5  # fewer are judged one by one
 _MAX_FAR = 0.25  # of the patients
 # The shares outside the usual values, which hold all but 2% of a training cohort and all but 10%
 # of its highest tenth: for a unit that the column's name suggests, and for any other.
@@ -33,7 +34,7 @@ OTHER_CLOCK = "unlike any training patient: the times seem to be in another unit
 
 _MIN_RATIO = 4.0  # of a cohort's times to the model's; the least between units is weeks to months
 _MIN_TOLERANCE = 10.0  # the same for one patient, and for a model that keeps only its steps
-_UNITS = {
+_TIME_UNITS = {
     7.0: ("days", "weeks"),
     12.0: ("months", "years"),
     24.0: ("hours", "days"),
@@ -55,36 +56,59 @@ class Mismatch:
     median: float
     conversion: Conversion | None
 
-    def message(self, name: str, option: str) -> str:
+    def message(self, name: str, keyword: str) -> Message:
+        """``name`` is the cohort's, and ``keyword`` that of the option which converts it."""
         column, ends = self.column, self.column.usual or self.column.span
-        text = (
+        problem = (
             f'{name}, column "{column.name}": {self.unlike:,} of {self.observed:,} patients are '
             f"unlike the training patients. Their median is {self.median:.3g}, where the usual "
-            f"values were {ends[0]:.3g} to {ends[-1]:.3g}. "
+            f"values were {ends[0]:.3g} to {ends[-1]:.3g}."
         )
-        if self.conversion is None:
-            return text + f"Check the unit, and convert it as in {_flag(option, column, 'x10')}."
-        text += f"The values seem to be in {self.conversion.meaning}. "
-        remedy = _flag(option, column, self.conversion.text)
-        if self.unlike < self.observed / 2:
-            return text + f"Convert those rows in the file; {remedy} converts every row."
-        return text + f"If so, pass {remedy}."
+        if self.conversion:
+            problem += f" The values seem to be {self.conversion.meaning}."
+        if not (self.conversion and self.conversion.source):
+            # A ratio of medians mixes the unit with the case mix, so it is no factor to apply.
+            remedy = (
+                "Look up both units, and pass the factor between them as "
+                f"{advice(keyword, column.name, 'xFACTOR')} or with / to divide."
+            )
+        elif self.unlike < self.observed / 2:
+            whole = advice(keyword, column.name, self.conversion.text)
+            remedy = f"Convert those rows in the file; {whole} converts every row."
+        else:
+            remedy = f"If so, pass {advice(keyword, column.name, self.conversion.text)}."
+        return Message(problem, remedy, code="other_unit", column=column.name)
 
 
 def require_alike(
-    values: FloatArray, schema: Schema, kept: frozenset[str], name: str, option: str = "--convert"
+    values: FloatArray,
+    schema: Schema,
+    kept: frozenset[str],
+    name: str,
+    keyword: str = "convert",
+    codings: Mapping[str, Coding] | None = None,
 ) -> None:
-    """Refuse (patients, features) ``values`` with a column that seems to be in another unit."""
-    each = (mismatch(own, c) for own, c in zip(values.T, schema, strict=True) if c.name not in kept)
-    found = [one for one in each if one]
+    """Refuse (patients, features) ``values`` with a column in another unit or coding."""
+    found = []
+    for own, column in zip(values.T, schema, strict=True):
+        if column.name in kept:
+            continue
+        if unlike := mismatch(own, column):
+            found.append(unlike.message(name, keyword))
+        elif codings and column.name in codings and is_recoded(codings[column.name], column):
+            found.append(recoding_message(codings[column.name], column, name, keyword))
     if not found:
         return
-    lines = [one.message(name, option) for one in found[:_COLUMNS_SHOWN]]
+    lines: list[str] = [*found[:_COLUMNS_SHOWN]]
     if len(found) > _COLUMNS_SHOWN:
         lines.append(f"So are {len(found) - _COLUMNS_SHOWN:,} more columns.")
-    insist = _flag(option, found[0].column, "none") if len(found) == 1 else f"{option} none"
-    lines.append(f"If the values are right as they are, {insist} places the patients all the same.")
-    require(False, "\n".join(lines))
+    insist = option(keyword, f"{found[0].column}=none" if len(found) == 1 else "none")
+    raise InputError(
+        Message("\n").join(lines)
+        + f"\nIf the values are right as they are, {insist} places the patients all the same.",
+        code=found[0].code,
+        column=found[0].column,
+    )
 
 
 def mismatch(values: FloatArray, column: Column) -> Mismatch | None:
@@ -140,23 +164,13 @@ def _factor(median: float, column: Column) -> Conversion | None:
     factor = (
         max(power, 1 / power) if _is_central(median / power, column) else float(f"{factor:.2g}")
     )
-    meaning = (
-        f"a unit that makes them about {factor:g} times too {'large' if ratio > 1 else 'small'}"
-    )
-    if factor == 100:
-        meaning += ", as with percentages and fractions"
-    return Conversion.by_factor(factor if ratio > 1 else 1 / factor, meaning)
+    return Conversion.by_factor(factor if ratio > 1 else 1 / factor)
 
 
 def _is_central(value: float, column: Column) -> bool:
     """Between the quartiles, but for rounding."""
     low, high = column.usual[1::2] or column.span
     return bool(low <= value <= high or np.isclose(value, [low, high], rtol=0.005, atol=0).any())
-
-
-def _flag(option: str, column: Column, how: str) -> str:
-    setting = f"{column.name}={how}"
-    return f"{option} {setting}" if column.name.isidentifier() else f'{option} "{setting}"'
 
 
 def paces(owners: IntArray, times: FloatArray, patients: int) -> FloatArray:
@@ -207,14 +221,18 @@ def require_same_pace(
     if 1 / least < _ratios(np.array([pace[:2]]), interval, length, plan.window)[0] < least:
         return
     ratio = pace[0] / interval
-    factor = min(_UNITS, key=lambda factor: abs(abs(np.log(ratio)) - np.log(factor)))
-    theirs, ours = _UNITS[factor] if ratio > 1 else _UNITS[factor][::-1]
+    factor = min(_TIME_UNITS, key=lambda factor: abs(abs(np.log(ratio)) - np.log(factor)))
+    theirs, ours = _TIME_UNITS[factor] if ratio > 1 else _TIME_UNITS[factor][::-1]
     conversion = Conversion.by_factor(factor if ratio > 1 else 1 / factor)
     raise InputError(
         f'{name}, column "{time}": the times seem to be in another unit. A patient\'s readings are '
         f"{pace[0]:g} apart and cover {pace[1]:g}, against {interval:g} and {length:g} in the "
-        f"model. If they differ as {theirs} do from {ours}, pass --convert "
-        f"{time}={conversion.text}. If the times are right as they are, pass --convert {time}=none."
+        "model.",
+        f"If they differ as {theirs} do from {ours}, pass "
+        f"{advice('convert', time, conversion.text)}. If the times are right as they are, pass "
+        f"{advice('convert', time, 'none')}.",
+        code="other_unit",
+        column=time,
     )
 
 

@@ -17,6 +17,7 @@ from subphenotype.data.units.conversions import Conversion, likely_conversions
 
 USUAL = np.array([0.01, 0.25, 0.5, 0.75, 0.99])
 MIN_VALUES = 4 * MIN_POOLED
+MIN_PATIENTS = 5  # to judge a cohort; fewer are judged one by one
 
 # Beyond each end of the training range, in ranges. Laboratory values have long tails: in a
 # lognormal one, a new patient now and then has twice the highest value of a few hundred.
