@@ -90,7 +90,13 @@ def test_a_new_level_a_narrower_cohort_and_a_sicker_one_are_placed(model):
 
 @pytest.mark.parametrize(
     ("name", "advised"),
-    [("PaCO2", "x7.5"), ("meanPaO2", "x7.5"), ("pCO2_max", "x7.5"), ("SpO2", "x100"), ("Mg_1", "x2")],
+    [
+        ("PaCO2", "x7.5"),
+        ("meanPaO2", "x7.5"),
+        ("pCO2_max", "x7.5"),
+        ("SpO2", "x100"),
+        ("Mg_1", "x2"),
+    ],
 )
 def test_a_formula_is_known_however_it_is_capitalised(name, advised):
     assert advised in {each.text for each in likely_conversions(Column(name))}
@@ -101,9 +107,13 @@ def test_milligrams_are_not_magnesium():
 
 
 def pressures(seed, n=40):
-    frame = pd.MultiIndex.from_product([range(n), range(6)], names=["id", "t"]).to_frame(index=False)
+    frame = pd.MultiIndex.from_product([range(n), range(6)], names=["id", "t"]).to_frame(
+        index=False
+    )
     noise = np.random.default_rng(seed).normal(size=(2, len(frame)))
-    return frame.assign(sbp=125 - 6 * frame["id"] % 12 * frame["t"] + 6 * noise[0], hr=80 + noise[1])
+    return frame.assign(
+        sbp=125 - 6 * frame["id"] % 12 * frame["t"] + 6 * noise[0], hr=80 + noise[1]
+    )
 
 
 def test_a_channel_that_the_limits_would_empty_is_refused_as_another_unit():

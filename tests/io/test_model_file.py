@@ -162,6 +162,15 @@ def test_a_users_class_with_one_of_our_names_is_not_saved_as_ours(model, tmp_pat
         replace(model, method=namesake(k=3)).save(tmp_path / "model.zip")
 
 
+def test_a_repeated_feature_and_an_impossible_count_are_refused_on_loading(content, folder):
+    encoded, arrays = unpack(BytesIO(content))
+    with pytest.raises(sub.InputError, match="count of noise"):
+        load(pack(encoded | {"fields": encoded["fields"] | {"noise": 10**30}}, arrays), folder)
+    encoded["fields"]["schema"]["fields"]["columns"][1]["fields"]["name"] = "x1"
+    with pytest.raises(sub.InputError, match="one name"):
+        load(pack(encoded, arrays), folder)
+
+
 def places_in(node):
     for key, child in node.items() if isinstance(node, dict) else enumerate(node):
         yield node, key

@@ -48,7 +48,7 @@ def frozen(values: FloatArray, dtype: DTypeLike | None = float) -> FloatArray:
 
 
 def zero_filled(values: FloatArray) -> FloatArray:
-    """A copy with 0 in the gaps. Unlike ``np.where``, it has no branch to mispredict."""
+    """A copy with 0 for each NaN. Unlike ``np.where``, it has no branch to mispredict."""
     filled = np.fmax(values, 0)
     filled += np.fmin(values, 0)
     return filled

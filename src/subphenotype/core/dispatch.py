@@ -6,7 +6,6 @@ from typing import Any
 
 _TARGETS = {
     "methods with": "subphenotype.study.methods:methods_with",
-    "conform_records": "subphenotype.data.records.conforming:conform",
     "plot": "subphenotype.report.sections:plot",
     "profile courses": "subphenotype.analysis.profiles.courses:course_profile",
     "read": "subphenotype.io.files:read_source",

@@ -12,7 +12,7 @@ MAX_ROWS = 20_000_000
 MAX_COLUMNS = 100_000
 MAX_LEVELS = 100
 
-_TRIFLE = 2**26  # bytes; less is not worth a look
+_MIN_CHECKED_BYTES = 2**26  # a smaller job is always allowed
 # Per version of control groups: the folder, and the files of the limit and of the use.
 _CGROUPS = (
     ("sys/fs/cgroup", "memory.max", "memory.current"),
@@ -24,20 +24,22 @@ def require_size(name: str, rows: int = 0, columns: int = 0) -> None:
     """Refuse the table called ``name`` if it is past a limit."""
     require(
         rows <= MAX_ROWS,
-        f"{name} has more than {MAX_ROWS:,} rows, which is the limit. Use a sample of them.",
+        f"{name} has more than {MAX_ROWS:,} rows, which is the limit.",
+        "Use a sample of them.",
     )
     require(
         columns <= MAX_COLUMNS,
-        f"{name} has {columns:,} columns; the limit is {MAX_COLUMNS:,}. Keep only those you need.",
+        f"{name} has {columns:,} columns; the limit is {MAX_COLUMNS:,}.",
+        "Keep only those you need.",
     )
 
 
 def require_memory(size: float, job: str, remedy: str = "Take a sample of the patients.") -> None:
     """Refuse a ``job`` that needs ``size`` more bytes than this process can have."""
-    if size > _TRIFLE and size > (free := free_memory()):
+    if size > _MIN_CHECKED_BYTES and size > (free := free_memory()):
         raise InputError(
-            f"{job} would need {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
-            f"{remedy}"
+            f"{job} would need {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free.",
+            remedy,
         ) from MemoryError()  # the cause says that the same inputs may succeed another time
 
 

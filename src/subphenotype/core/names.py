@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Mapping
 
 from subphenotype.core.errors import quoted, require
 
-LONGEST_NAME = 80
+MAX_NAME_LENGTH = 80
 
 # {1: "Inflamed"}, "1=Inflamed,2=Quiet" or ["1=Inflamed", "2=Quiet"].
 Naming = Mapping[int, str] | str | Iterable[str]
@@ -34,8 +34,8 @@ def require_usable(titles: Iterable[str]) -> None:
     """Refuse titles that could not be printed or told apart."""
     given = list(titles)
     require(
-        all(title.isprintable() and len(title) <= LONGEST_NAME for title in given),
-        f"A cluster's name must be plain text of at most {LONGEST_NAME} characters.",
+        all(title.isprintable() and len(title) <= MAX_NAME_LENGTH for title in given),
+        f"A cluster's name must be plain text of at most {MAX_NAME_LENGTH} characters.",
     )
     counts = Counter(title.casefold() for title in given)
     repeated = [title for title in given if counts[title.casefold()] > 1]

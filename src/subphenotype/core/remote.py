@@ -12,15 +12,15 @@ from uuid import uuid4
 
 import numpy as np
 
-from subphenotype.core.errors import InputError, SchedulerError, listing
+from subphenotype.core.errors import InputError, SchedulerError, listing, option
 from subphenotype.core.executor import as_worker, blas
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 20  # for a worker to join, when there is none
 _POLL_SECONDS = 2
 _BATCHES = 16  # for each thread: enough to share the work evenly, and to lose little of it
-_LARGE = 2**14  # bytes; smaller arrays travel with their task
-_ATTEMPTS = 3
+_MIN_SHARED_BYTES = 2**14  # smaller arrays travel with their task
+_MAX_ATTEMPTS = 3
 
 
 @contextmanager
@@ -31,7 +31,7 @@ def connected(scheduler: Any) -> Iterator["Cluster"]:
         from distributed.comm import resolve_address
     except ImportError as error:
         raise InputError(
-            '--scheduler needs Dask. Install the extra, as in: pip install ".[dask]"'
+            f"{option('scheduler')} needs Dask.", 'Install the extra, as in: pip install ".[dask]"'
         ) from error
     with ExitStack() as stack:
         client = scheduler
@@ -42,8 +42,9 @@ def connected(scheduler: Any) -> Iterator["Cluster"]:
                 client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
             except (OSError, ValueError, TypeError, RuntimeError) as error:
                 raise SchedulerError(
-                    f"Cannot reach a Dask scheduler at {scheduler} ({error}). Give the address "
-                    "that `dask scheduler` printed, or leave out --scheduler to run here."
+                    f"Cannot reach a Dask scheduler at {scheduler} ({error}).",
+                    "Give the address that `dask scheduler` printed, or leave out "
+                    f"{option('scheduler')} to run here.",
                 ) from error
             stack.callback(client.close, timeout=_CONNECT_SECONDS)
         if client.scheduler is None:
@@ -80,7 +81,7 @@ class Cluster:
                         yield value
                 except CancelledError:
                     self.forget()
-                    if (losses := losses + 1) == _ATTEMPTS:
+                    if (losses := losses + 1) == _MAX_ATTEMPTS:
                         raise
 
     def forget(self) -> None:
@@ -160,9 +161,9 @@ class Cluster:
         arrays: list[np.ndarray] = []
 
         def in_band(buffer: pickle.PickleBuffer) -> bool:
-            if buffer.raw().nbytes >= _LARGE:
+            if buffer.raw().nbytes >= _MIN_SHARED_BYTES:
                 arrays.append(np.frombuffer(buffer.raw(), np.uint8))
-            return buffer.raw().nbytes < _LARGE
+            return buffer.raw().nbytes < _MIN_SHARED_BYTES
 
         rest = cloudpickle.dumps(work, protocol=5, buffer_callback=in_band)
         keys = [hashlib.sha256(array.data).hexdigest() for array in arrays]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.errors import require
+from subphenotype.core.errors import option, require
 from subphenotype.core.stored import Stored
 from subphenotype.data.schema import Schema
 
@@ -45,10 +45,12 @@ class Preparation(Stored):
     def check(self) -> None:
         require(
             not self.window or (len(self.window) == 2 and self.window[0] < self.window[1]),
-            "The window is a start and a later end, as in --window 0:8.",
+            f"The window is a start and a later end, as in {option('window', '0:8')}.",
         )
-        require(self.bin is None or 0 < self.bin < np.inf, "--bin must be a width above 0.")
-        require(self.min_complete >= 0, "--min-complete must be 0 or more.")
+        require(
+            self.bin is None or 0 < self.bin < np.inf, f"{option('bin')} must be a width above 0."
+        )
+        require(self.min_complete >= 0, f"{option('min_complete')} must be 0 or more.")
 
     @property
     def lag(self) -> float:
@@ -129,7 +131,7 @@ def means_by(cells: IntArray, values: FloatArray, size: int) -> FloatArray:
 
 
 def carried(values: FloatArray, offsets: IntArray) -> FloatArray:
-    """Each patient's gaps filled with their last reading, or else with their next."""
+    """Each patient's missing values filled with their last reading, or else with their next."""
     if not np.isnan(values).any():
         return values
     owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))

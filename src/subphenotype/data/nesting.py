@@ -25,7 +25,7 @@ def is_nested(units: IntArray) -> bool:
 
 
 def is_constant_within(values: np.ndarray, units: IntArray) -> bool:
-    """Whether every subject has one value throughout, gaps aside."""
+    """Whether every subject has one value throughout, missing values aside."""
     return bool(pd.Series(values).groupby(units).nunique().max() <= 1)
 
 

@@ -40,14 +40,19 @@ class Pairwise(Data):
 
     Parameters
     ----------
-    matrix : square, or condensed in SciPy's order. A DataFrame's index gives the ids.
-    kind : whether it holds each pair's ``"distance"`` or ``"similarity"``.
+    matrix : array or DataFrame
+        Square, or condensed in SciPy's order. A DataFrame's index gives the ids.
+    kind : {"distance", "similarity"}, default="distance"
+        What it holds for each pair.
 
     Attributes
     ----------
-    positions : each patient's row in the whole cohort, which every subset shares.
-    distance : the fitted distance; ``None`` for a bare matrix.
-    ceiling : where the distances are ``ceiling`` minus a similarity, as 1 minus a correlation.
+    positions : ndarray of shape (patients,)
+        Each patient's row in the whole cohort, which every subset shares.
+    distance : Dissimilarity or None
+        The fitted distance; None for a bare matrix.
+    ceiling : float or None
+        Set where the distances are ``ceiling`` minus a similarity, as 1 minus a correlation.
     """
 
     positions: IntArray

@@ -36,18 +36,32 @@ FEW_VALUES = 10  # a column with no more is discrete, whatever its kind
 class Column(Stored):
     """One feature. A categorical column's values are positions in ``levels``, from 0.
 
-    A column of weight ``w`` counts in a distance as ``w`` copies of itself would.
-
     Attributes
     ----------
-    codes : (code, level) pairs, for files that hold the codes.
-    missing_codes : what means missing in this column alone.
-    span : a measurement's training range, rounded outwards.
-    usual : the 1st, 25th, 50th, 75th and 99th percentiles of its training values other than 0,
-        each the mean of five neighbouring values.
-    floor : if above 0, a round number far below all of its training values.
-    censoring : the limits at which training values were censored, as ("<", 0.01) or (">", 90).
-        The sign is "≤" or "≥" if some exact values equal the limit.
+    name : str
+        Its heading in the file.
+    kind : Kind
+        How its values compare.
+    levels : tuple of str
+        A categorical column's levels, in order.
+    label : str
+        What tables and figures call it, if not by its name.
+    weight : float
+        It counts in a distance as this many copies of itself would.
+    codes : tuple of (str, str)
+        (code, level) pairs, for files that hold the codes.
+    missing_codes : tuple of str
+        What means missing in this column alone.
+    span : tuple of float
+        A measurement's training range, rounded outwards.
+    usual : tuple of float
+        The 1st, 25th, 50th, 75th and 99th percentiles of its training values other than 0, each
+        the mean of five neighbouring values.
+    floor : float
+        If above 0, a round number far below all of its training values.
+    censoring : tuple of (str, float)
+        The limits at which training values were censored, as ("<", 0.01) or (">", 90). The sign is
+        "≤" or "≥" if some exact values equal the limit.
     """
 
     name: str
@@ -73,7 +87,19 @@ class Column(Stored):
 
 @dataclass(frozen=True)
 class Schema(Stored):
-    """The features of a table, and how to read the same ones from another file."""
+    """The features of a table, and how to read the same ones from another file.
+
+    Attributes
+    ----------
+    columns : tuple of Column
+        The features, in order.
+    id : str or None
+        The column that identifies each patient.
+    missing_codes : tuple of str
+        What means missing in every column.
+    group : str or None
+        The column of the subject or family that each row is nested in.
+    """
 
     columns: tuple[Column, ...]
     id: str | None = None

@@ -118,7 +118,7 @@ class SourceColumns:
         return column.mask(self._read(source, name).is_missing)
 
     def as_given(self) -> pd.DataFrame:
-        """Every column, with nothing read as a number or a gap."""
+        """Every column, with nothing read as a number or as missing."""
 
         def typed(raw: Raw) -> np.ndarray:
             if isinstance(raw, np.ndarray):

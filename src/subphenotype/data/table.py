@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, frozen
-from subphenotype.core.errors import listing
+from subphenotype.core.errors import listing, plural
 from subphenotype.data.base import Data
 from subphenotype.data.parsing.column_roles import ColumnRoles
 from subphenotype.data.parsing.conforming import ConformedReading, read_by_schema
@@ -23,22 +23,21 @@ from subphenotype.data.schema import MEASURED, Column, Kind, Schema
 from subphenotype.data.source_columns import SourceColumns
 
 _LEVELS_SHOWN = 8
-
 _COLUMNS_SHOWN = 40
 
 
 @dataclass(frozen=True, eq=False)
 class ImputedCells:
-    """(imputations, gaps) ``cells``, and for each cell of the table its place among them, or -1."""
+    """(imputations, missing) ``cells``, and each table cell's place among them, or -1."""
 
     cells: FloatArray
     places: IntArray
 
     @classmethod
-    def of(cls, cells: FloatArray, gaps: BoolArray) -> Self:
-        """Where ``cells`` fill the ``gaps`` column by column."""
-        places = np.full(gaps.shape, -1, np.int32)
-        places.T[gaps.T] = np.arange(cells.shape[1])
+    def of(cls, cells: FloatArray, missing: BoolArray) -> Self:
+        """Where ``cells`` fill the ``missing`` column by column."""
+        places = np.full(missing.shape, -1, np.int32)
+        places.T[missing.T] = np.arange(cells.shape[1])
         return cls(cells, places)
 
     def __len__(self) -> int:
@@ -50,59 +49,9 @@ class ImputedCells:
 
     def fill(self, values: FloatArray, at: int) -> FloatArray:
         """A copy of ``values``, completed by one imputation."""
-        complete, gaps = np.array(values, dtype=float), self.places >= 0
-        complete[gaps] = self.cells[at, self.places[gaps]]
+        complete, missing = np.array(values, dtype=float), self.places >= 0
+        complete[missing] = self.cells[at, self.places[missing]]
         return complete
-
-
-def summarise(
-    schema: Schema, values: FloatArray, left_out: dict[str, str], gaps: dict[str, int]
-) -> pd.DataFrame:
-    """The features, then the other columns with their role or the reason they are left out."""
-    lows = np.fmin.reduce(values, axis=0, initial=np.nan)
-    highs = np.fmax.reduce(values, axis=0, initial=np.nan)
-    missing = np.isnan(values).sum(axis=0)
-    rows = [
-        (column.name, "feature", str(column.kind), column.label, _extent(column, low, high), n)
-        for column, low, high, n in zip(schema, lows, highs, missing.tolist(), strict=True)
-    ]
-    rows += [(name, reason, "", "", "", gaps.get(name, 0)) for name, reason in left_out.items()]
-    return pd.DataFrame(rows, columns=["column", "role", "kind", "label", "values", "missing"])
-
-
-def without_ranges(summary: pd.DataFrame) -> pd.DataFrame:
-    """A summary to share: the ends of a measurement's range are two patients' own values."""
-    return summary.assign(values=summary["values"].mask(summary["kind"].isin(MEASURED), ""))
-
-
-def make_up(schema: Schema, values: FloatArray, others: int) -> str:
-    """The size and kinds of a table that has some ``others`` beside its features, in a sentence."""
-    kinds = Counter(column.kind for column in schema)
-    text = f"{len(values):,} patients, {len(schema):,} features"
-    if kinds:
-        text += f" ({', '.join(f'{n:,} {kind}' for kind, n in kinds.most_common())})"
-        text += f", {np.isnan(values).sum() / max(values.size, 1):.1%} missing"
-    return f"{text}; {others:,} other column{'s' * (others > 1)}." if others else f"{text}."
-
-
-def decoded(schema: Schema, values: FloatArray) -> pd.DataFrame:
-    """The features in their own units and levels."""
-    return pd.DataFrame({c.name: _decoded(c, v) for c, v in zip(schema, values.T, strict=True)})
-
-
-def _decoded(column: Column, values: FloatArray) -> FloatArray | pd.Categorical:
-    if not column.levels:
-        return values
-    codes = np.nan_to_num(values, nan=-1).astype(int)
-    return pd.Categorical.from_codes(codes, list(column.levels), column.kind == Kind.ORDINAL)
-
-
-def _extent(column: Column, low: float, high: float) -> str:
-    if column.kind == Kind.ORDINAL and len(column.levels) <= _LEVELS_SHOWN:
-        return " < ".join(column.levels)
-    if column.levels:
-        return listing(column.levels, _LEVELS_SHOWN)
-    return "" if np.isnan(low) else f"{low:.6g} to {high:.6g}"
 
 
 class Table(Data):
@@ -110,18 +59,31 @@ class Table(Data):
 
     Parameters
     ----------
-    frame : a DataFrame or 2-D array with a row per patient. It is copied, never changed.
-    **roles : the fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
+    frame : DataFrame or array of shape (patients, columns)
+        A row per patient. It is copied, never changed.
+    **roles
+        The fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
 
     Attributes
     ----------
-    values : (patients, features) read-only array; NaN is missing, categories are level positions.
-    left_out : for each column that is not a feature, the reason.
-    notes : what reading changed or noticed, in plain words.
-    warnings : what the reader of a report must be told first.
-    remarks : per patient, what could not be used (an unseen level), or "".
-    source : every column of the file that it was read from, and their roles.
-    imputed : values for its gaps, from several imputations.
+    schema : Schema
+        The features.
+    values : ndarray of shape (patients, features)
+        Read-only. NaN is missing, and a category is its level's position.
+    ids : ndarray of shape (patients,)
+        The ids as typed, or row numbers from 1.
+    left_out : dict of str to str
+        For each column that is not a feature, the reason.
+    notes : tuple of str
+        What reading changed or noticed, in plain words.
+    warnings : tuple of str
+        What the reader of a report must be told first.
+    remarks : ndarray of shape (patients,) or None
+        What could not be used of each patient's values, such as an unseen level, or "".
+    source : SourceColumns
+        Every column of the file that it was read from, and their roles.
+    imputed : ImputedCells or None
+        Its missing values, as several imputations fill them.
 
     Examples
     --------
@@ -175,7 +137,20 @@ class Table(Data):
 
     @classmethod
     def conform(cls, data: "pd.DataFrame | np.ndarray | Table", schema: Schema) -> "Table":
-        """Read new patients by a training schema, learning nothing from them."""
+        """Read new patients by a training schema, learning nothing from them.
+
+        Parameters
+        ----------
+        data : DataFrame, array or Table
+            A row per patient, with a column for each feature of ``schema``.
+        schema : Schema
+            A model's schema.
+
+        Returns
+        -------
+        Table
+            With the features, kinds and levels of ``schema``.
+        """
         if not isinstance(data, Table):
             source = Source.of(data, index=(schema.id,))
             return cls.from_reading(read_by_schema(source, schema).checked())
@@ -208,7 +183,7 @@ class Table(Data):
         return table
 
     def with_imputed(self, imputed: ImputedCells) -> Self:
-        """The same table, gaps and all, with these imputations of them."""
+        """The same table, still incomplete, with these imputations of its missing values."""
         table = copy(self)
         table.imputed = imputed
         return table
@@ -219,6 +194,17 @@ class Table(Data):
         return self.with_values(self.imputed.fill(self.values, at % len(self.imputed)))
 
     def take(self, rows: IntArray | BoolArray) -> Self:
+        """The given patients, in the given order.
+
+        Parameters
+        ----------
+        rows : array of int or bool
+            Positions, or a mask with an entry per patient.
+
+        Returns
+        -------
+        Table
+        """
         table = self._identified(rows)
         table.values = frozen(self.values[rows])
         table.imputed = None if self.imputed is None else self.imputed[rows]
@@ -246,7 +232,15 @@ class Table(Data):
     def source_column(self, name: str) -> pd.Series:
         """Any column of these patients, such as an outcome, with missing codes made NaN.
 
-        It is float if every value is a number, and otherwise categorical, as are labelled codes.
+        Parameters
+        ----------
+        name : str
+            The column's name in the file.
+
+        Returns
+        -------
+        Series
+            Float if every value is a number, and otherwise categorical, as are labelled codes.
         """
         return self.source.column(name)
 
@@ -265,12 +259,12 @@ class Table(Data):
     @property
     def summary(self) -> pd.DataFrame:
         """A row per column: its role, kind, label, levels or range, and missing count."""
-        gaps = self.source.missing_counts(self.left_out)
-        return summarise(self.schema, self.values, self.left_out, gaps)
+        missing = self.source.missing_counts(self.left_out)
+        return summarise(self.schema, self.values, self.left_out, missing)
 
     def headline(self) -> str:
         """The table's size and make-up in plain words."""
-        return make_up(self.schema, self.values, len(self.left_out))
+        return _headline(self.schema, self.values, len(self.left_out))
 
     def __repr__(self) -> str:
         shown = self.summary.to_string(index=False, max_rows=_COLUMNS_SHOWN, max_colwidth=40)
@@ -284,3 +278,55 @@ class Table(Data):
     def frame(self) -> pd.DataFrame:
         """The features in their own units and levels."""
         return decoded(self.schema, self.values)
+
+
+def summarise(
+    schema: Schema, values: FloatArray, left_out: dict[str, str], others_missing: dict[str, int]
+) -> pd.DataFrame:
+    """The features, then the other columns with their role or the reason they are left out."""
+    lows = np.fmin.reduce(values, axis=0, initial=np.nan)
+    highs = np.fmax.reduce(values, axis=0, initial=np.nan)
+    missing = np.isnan(values).sum(axis=0)
+    rows = [
+        (column.name, "feature", str(column.kind), column.label, _extent(column, low, high), n)
+        for column, low, high, n in zip(schema, lows, highs, missing.tolist(), strict=True)
+    ]
+    rows += [
+        (name, reason, "", "", "", others_missing.get(name, 0)) for name, reason in left_out.items()
+    ]
+    return pd.DataFrame(rows, columns=["column", "role", "kind", "label", "values", "missing"])
+
+
+def without_ranges(summary: pd.DataFrame) -> pd.DataFrame:
+    """A summary to share: the ends of a measurement's range are two patients' own values."""
+    return summary.assign(values=summary["values"].mask(summary["kind"].isin(MEASURED), ""))
+
+
+def _headline(schema: Schema, values: FloatArray, others: int) -> str:
+    """The size and kinds of a table that has some ``others`` beside its features, in a sentence."""
+    kinds = Counter(column.kind for column in schema)
+    text = f"{len(values):,} patients, {len(schema):,} features"
+    if kinds:
+        text += f" ({', '.join(f'{n:,} {kind}' for kind, n in kinds.most_common())})"
+        text += f", {np.isnan(values).sum() / max(values.size, 1):.1%} missing"
+    return f"{text}; {plural(others, 'other column')}." if others else f"{text}."
+
+
+def decoded(schema: Schema, values: FloatArray) -> pd.DataFrame:
+    """The features in their own units and levels."""
+    return pd.DataFrame({c.name: _decoded(c, v) for c, v in zip(schema, values.T, strict=True)})
+
+
+def _decoded(column: Column, values: FloatArray) -> FloatArray | pd.Categorical:
+    if not column.levels:
+        return values
+    codes = np.nan_to_num(values, nan=-1).astype(int)
+    return pd.Categorical.from_codes(codes, list(column.levels), column.kind == Kind.ORDINAL)
+
+
+def _extent(column: Column, low: float, high: float) -> str:
+    if column.kind == Kind.ORDINAL and len(column.levels) <= _LEVELS_SHOWN:
+        return " < ".join(column.levels)
+    if column.levels:
+        return listing(column.levels, _LEVELS_SHOWN)
+    return "" if np.isnan(low) else f"{low:.6g} to {high:.6g}"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from html import escape
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, frozen
 from subphenotype.core.dispatch import upward
-from subphenotype.core.errors import listing
+from subphenotype.core.errors import listing, plural
 from subphenotype.data.base import Data
 from subphenotype.data.channels import Channels, carried, means_by, offsets_of
 from subphenotype.data.eligibility import MIN_OBSERVED
@@ -33,16 +33,35 @@ class Trajectories(Data):
 
     Make them with :func:`subphenotype.read_trajectories`, :meth:`from_array` or :meth:`from_long`.
 
+    Parameters
+    ----------
+    ids : ndarray of shape (patients,)
+        The patients' ids.
+    offsets : ndarray of shape (patients + 1,)
+        Where each patient's observations start, and where the last one's end.
+    times : ndarray of shape (observations,)
+        Rising within each patient; the start of the bin, if binned.
+    values : ndarray of shape (observations, channels)
+        NaN where a channel was not measured. No row is all NaN.
+    schema : Channels
+        The channels, and how they were prepared.
+
     Attributes
     ----------
-    times : (observations,) rising within each patient; the start of the bin, if binned.
-    values : (observations, channels), NaN where a channel was not measured. No row is all NaN.
-    exclusions : per patient, why the inclusion rule leaves them unassigned, or "".
-    patients : outcomes and covariates, a row per patient in the same order, if any were given.
-    flow : the readings and patients left after each step of preparation.
-    memo : the last DTW matrix that a method made of them, which every subset shares.
-    unfinished : whether :meth:`until` cut them off before the window's end.
-    left_out, notes, warnings, criteria : as for a :class:`Table`.
+    exclusions : ndarray of shape (patients,)
+        Why the inclusion rule leaves each patient unassigned, or "".
+    patients : Table or None
+        Outcomes and covariates, a row per patient in the same order.
+    flow : DataFrame
+        The readings and patients left after each step of preparation.
+    memo : dict
+        The last DTW matrix that a method made of them, which every subset shares.
+    unfinished : bool
+        Whether :meth:`until` cut them off before the window's end.
+    left_out, notes, warnings
+        As for a :class:`Table`.
+    criteria : tuple of Criterion
+        How these patients were selected from those in the file.
 
     Examples
     --------
@@ -96,9 +115,20 @@ class Trajectories(Data):
         times: ArrayLike | None = None,
         channels: Sequence[str] | None = None,
     ) -> Self:
-        """From (patients, steps, channels) or (patients, steps) values, with NaN for gaps.
+        """Trajectories from an array with a row per patient.
 
-        ``times`` is (steps,), by default 0, 1, ..., or (patients, steps) for irregular visits.
+        Parameters
+        ----------
+        values : array of shape (patients, steps, channels) or (patients, steps)
+            NaN is missing.
+        times : array of shape (steps,) or (patients, steps), optional
+            The second shape is for irregular visits. By default 0, 1, and so on.
+        channels : sequence of str, optional
+            The channels' names.
+
+        Returns
+        -------
+        Trajectories
         """
         return cls.from_long(*in_long_form(values, times, channels))
 
@@ -112,13 +142,6 @@ class Trajectories(Data):
         made = cls(np.arange(1, n + 1), offsets, times, rows, replace(schema, preparation=plan))
         made.schema, made.patients = schema, Table.from_values(values[:, :0])
         return made
-
-    @classmethod
-    def conform(cls, data: Any, schema: Channels) -> "Trajectories":
-        """Prepare new patients as the training patients were, learning nothing from them."""
-        if isinstance(data, Trajectories) and data.schema == schema:
-            return data
-        return upward("conform_records")(data, schema)
 
     @property
     def lengths(self) -> IntArray:
@@ -205,8 +228,16 @@ class Trajectories(Data):
     def until(self, span: float) -> Self:
         """What was known ``span`` after the window opened, or after each patient's first record.
 
-        The inclusion rule is applied anew, to these observations alone. A model that assigns
-        them asks for less: see :attr:`for_assigning`.
+        Parameters
+        ----------
+        span : float
+            In the unit of the times.
+
+        Returns
+        -------
+        Trajectories
+            The inclusion rule is applied anew, to these observations alone. A model that assigns
+            them asks for less: see :attr:`for_assigning`.
         """
         span = number("until", span)
         schema = self.schema.until(span)
@@ -256,9 +287,7 @@ class Trajectories(Data):
     def headline(self) -> str:
         """The cohort's size and make-up in plain words."""
         steps = self.schema.steps
-        text = (
-            f"{len(self):,} patients, {len(self.schema):,} channel{'s' * (len(self.schema) > 1)}, "
-        )
+        text = f"{len(self):,} patients, {plural(len(self.schema), 'channel')}, "
         if self.schema.is_binned:
             text += f"{len(steps):,} steps from {steps[0]:g} to {steps[-1]:g}"
         else:
@@ -279,7 +308,7 @@ class Trajectories(Data):
         return "".join([f"<p>Trajectories of {escape(self.headline())}</p>", *tables])
 
 
-def exclusions(data: "Trajectories") -> np.ndarray:
+def exclusions(data: Trajectories) -> np.ndarray:
     """The inclusion rule: every channel at least once, and enough complete sets."""
     plan = data.schema.preparation
     complete = np.bincount(data.owners[~np.isnan(data.values).any(axis=1)], minlength=len(data))
@@ -287,30 +316,34 @@ def exclusions(data: "Trajectories") -> np.ndarray:
     reasons = _naming(data, lacking, "no reading of {}")
     few = (complete < least) & ~lacking.any(axis=1)
     reasons[few] = [f"too few complete sets: {c} of {least} needed" for c in complete[few]]
-    when = " so far" if data.unfinished else " in the window" * bool(plan.window)
-    reasons[data.lengths == 0] = f"no usable reading{when}"
+    if data.unfinished:
+        reasons[data.lengths == 0] = "no usable reading so far"
+    elif plan.window:
+        reasons[data.lengths == 0] = "no usable reading in the window"
+    else:
+        reasons[data.lengths == 0] = "no usable reading"
     return reasons
 
 
-def early_exclusions(data: "Trajectories") -> np.ndarray:
+def early_exclusions(data: Trajectories) -> np.ndarray:
     """Before the window closes, a patient needs the share of channels that a table's row does."""
     lacking = _lacking(data)
     few = 1 - lacking.mean(axis=1) < MIN_OBSERVED - 1e-9
     return _naming(data, lacking & few[:, None], "too few channels so far: no reading of {}")
 
 
-def channels_awaited(data: "Trajectories") -> np.ndarray:
+def channels_awaited(data: Trajectories) -> np.ndarray:
     """What the included patients lack, which is nothing once their records are finished."""
     lacking = _lacking(data) & (data.exclusions == "")[:, None]
     return _naming(data, lacking, "no reading yet of {}: placed on the other channels")
 
 
-def _lacking(data: "Trajectories") -> BoolArray:
+def _lacking(data: Trajectories) -> BoolArray:
     """(patients, channels): whether it was never measured."""
     return np.isnan(data.extremes[0])
 
 
-def _naming(data: "Trajectories", channels: BoolArray, sentence: str) -> np.ndarray:
+def _naming(data: Trajectories, channels: BoolArray, sentence: str) -> np.ndarray:
     sentences, names = np.full(len(data), "", dtype=object), np.array(data.schema.names)
     rows = channels.any(axis=1)
     sentences[rows] = [sentence.format(listing(names[row])) for row in channels[rows]]

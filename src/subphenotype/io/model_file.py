@@ -154,6 +154,15 @@ def save(model: Model, path: str | PathLike[str]) -> None:
 def load(path: str | PathLike[str]) -> Model:
     """Read a model that :meth:`Model.save` or ``discover`` wrote.
 
+    Parameters
+    ----------
+    path : str or path-like
+        The model's .zip file, from this release or an earlier one.
+
+    Returns
+    -------
+    Model
+
     Raises
     ------
     InputError
@@ -163,20 +172,21 @@ def load(path: str | PathLike[str]) -> Model:
         stream = Path(path).open("rb")  # noqa: SIM115
     except OSError as error:
         raise InputError(
-            f"Cannot open the model {path}: {error.strerror}. Give the path of a model's .zip file."
+            f"Cannot open the model {path}: {error.strerror}.",
+            "Give the path of a model's .zip file.",
         ) from error
     with stream:
         try:
             return _read(stream)
         except UnknownPartError as error:
             raise InputError(
-                f"{path} seems to come from a newer release. {error} Upgrade subphenotype."
+                f"{path} seems to come from a newer release. {error}", "Upgrade subphenotype."
             ) from error
         except InputError as error:
-            raise InputError(f"{path} is not a usable model. {error} {_GET_A_COPY}") from error
+            raise InputError(f"{path} is not a usable model. {error}", _GET_A_COPY) from error
         except Exception as error:  # zipfile, zlib, json and NumPy each fail in many ways
             raise InputError(
-                f"{path} is damaged, cut short or not a model file. {_GET_A_COPY}"
+                f"{path} is damaged, cut short or not a model file.", _GET_A_COPY
             ) from error
 
 
@@ -211,6 +221,7 @@ def _try_out(model: Model) -> None:
     """Place one made-up patient, since parts that are each valid may still not fit together."""
     if model.schema is None:
         return
+    require(len(set(model.schema.names)) == len(model.schema), "Two features have one name.")
     values = np.array([[0.0 if column.levels else 1.0 for column in model.schema]])
     patient = model.takes.from_values(values, model.schema)
     with np.errstate(all="ignore"):

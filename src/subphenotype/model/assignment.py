@@ -41,12 +41,22 @@ def with_names(table: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Assignment(Result):
-    """``table`` has one row per patient, in input order, as ``assignments.csv`` does.
+    """New patients' clusters, and how well each patient fits theirs.
 
     Attributes
     ----------
-    training_sizes, training_noise, training_nodes : patients per cluster, in noise, per map node.
-    outside : per feature with values beyond the training range, how many patients have one.
+    table : DataFrame
+        A row per patient, in input order, as ``assignments.csv`` has.
+    training_sizes : ndarray of shape (k,)
+        Training patients per cluster.
+    names : tuple of str
+        The model's names for its clusters, if it has any.
+    training_noise : int
+        Training patients who are noise.
+    training_nodes : ndarray or None
+        Training patients per node of a self-organising map.
+    outside : DataFrame or None
+        Per feature with values beyond the training range, how many patients have one.
     """
 
     table: pd.DataFrame

@@ -27,16 +27,18 @@ from subphenotype.core.stored import Shape, Stored
 from subphenotype.data.base import Data
 from subphenotype.data.channels import Channels
 from subphenotype.data.cohort import as_features
-from subphenotype.data.eligibility import Missing, placeable
+from subphenotype.data.conforming import conformed
+from subphenotype.data.eligibility import Missing, placeable, reasons_unplaced
 from subphenotype.data.matrices import TrainingMatrix
 from subphenotype.data.pairwise import DistancesToTraining, Pairwise
 from subphenotype.data.schema import Schema
 from subphenotype.data.table import Table
 from subphenotype.data.trajectories import Trajectories
-from subphenotype.data.units.cohorts import checked, conformed, reasons_unlike, trusted
+from subphenotype.data.units.cohorts import checked, reasons_unlike, trusted
+from subphenotype.data.units.ranges import Extrapolation
 from subphenotype.model.assignment import Assignment
 from subphenotype.model.clusterer import FittedClusterer, Ks, Sweep
-from subphenotype.model.placing import PERCENTILES, as_found, assign, in_blocks
+from subphenotype.model.placing import PERCENTILES, Placer, as_found, in_blocks
 from subphenotype.model.training import Estimate, Training, TrainingSummary
 
 if TYPE_CHECKING:
@@ -47,21 +49,44 @@ if TYPE_CHECKING:
 class Model(Stored):
     """Assigns patients to the clusters that a method found, numbered by falling size.
 
+    Get one from :meth:`Method.fit`, from a study's solution, or from :func:`subphenotype.load`.
+
     Attributes
     ----------
-    schema : how to read new patients; ``None`` for a model of a bare distance matrix.
-    numbers : the cluster number of each of the rule's own clusters.
-    sizes : training patients per cluster.
-    distances : every fifth percentile of the training patients' distances to their clusters.
-    training : the training patients' labels. They are never saved.
-    relabelled : the labels that :meth:`assign` gives them, if others; never saved either.
-    noise : how many training patients are noise.
-    matrix : for a model of a bare matrix, how to read new patients' rows of it.
-    placed : the sizes that :meth:`assign` gives the training patients, if it relabels any.
-    names : the name given to each cluster, or ""; empty until :meth:`rename` gives one.
-    training_summary : the training cohort's means and SDs by cluster, for ``validate``.
-    outcomes : likewise, its outcomes, if the study that made the model named any.
-    verdict : on the clusters in the training cohort, if a study judged them.
+    method : Method
+        The settings that were fitted.
+    seed : int
+        The seed of the fit.
+    schema : Schema or None
+        How to read new patients; None for a model of a bare distance matrix.
+    rule : FittedClusterer
+        What the method learned.
+    numbers : ndarray of shape (k,)
+        The cluster number of each of the rule's own clusters.
+    sizes : ndarray of shape (k,)
+        Training patients per cluster.
+    distances : ndarray of shape (21,)
+        Every fifth percentile of the training patients' distances to their clusters.
+    metrics : dict of str to float
+        The method's own measures of its fit, such as BIC.
+    training : ndarray of shape (patients,) or None
+        The training patients' labels. They are never saved.
+    relabelled : ndarray of shape (patients,) or None
+        The labels that :meth:`assign` gives them, if those differ. They are never saved.
+    names : tuple of str
+        The name given to each cluster, or ""; empty until :meth:`rename` gives one.
+    noise : int
+        How many training patients are noise.
+    matrix : TrainingMatrix or None
+        For a model of a bare matrix, how to read new patients' rows of it.
+    placed : ndarray of shape (k,) or None
+        The sizes that :meth:`assign` gives the training patients, if it relabels any.
+    training_summary : TrainingSummary or None
+        The training cohort's means and SDs by cluster, for ``validate``.
+    outcomes : tuple of Estimate
+        Likewise its outcomes, if the study that made the model named any.
+    verdict : {"none", "overlapping", "distinct"} or None
+        On the clusters in the training cohort, if a study judged them.
     """
 
     method: "Method"
@@ -120,6 +145,7 @@ class Model(Stored):
             "The cluster numbers do not match the rule's clusters.",
         )
         require(len(self.distances) == len(PERCENTILES), "The distance percentiles are cut.")
+        require(0 <= self.noise <= np.iinfo(np.int64).max, "The count of noise is out of range.")
         require(len(self.names) in (0, self.k), "The names do not match the clusters.")
         require_usable(self.titles)
         require(
@@ -167,18 +193,33 @@ class Model(Stored):
     ) -> Assignment:
         """Place new patients. Nothing is learned from them, so each is placed as if alone.
 
-        With ``keep_columns``, the table also holds every column of ``data``. With ``until``,
-        trajectories are judged on that much time from their start, such as the first 4 hours.
+        Parameters
+        ----------
+        data : DataFrame, Table, Trajectories or array
+            The patients, in the form of the training data.
+        keep_columns : bool, default=False
+            Whether the table also holds every column of ``data``.
+        until : float, optional
+            Judge trajectories on this much time from their start, such as the first 4 hours.
+        convert : dict, str or list of str, optional
+            Changes of unit or coding, as in ``{"creatinine": "/88.4", "temp": "F-to-C", "sex":
+            "+1"}``. ``"none"`` for a column, or for all, places the values as they are.
 
-        A cohort with a column in another unit is refused, and a patient far beyond anything in
-        training gets no cluster. ``convert`` changes units, as in ``{"creatinine": "/88.4",
-        "temp": "F-to-C"}``; ``"none"`` for a column, or for all, places the values as they are.
+        Returns
+        -------
+        Assignment
+            A row per patient. One who is far beyond anything in training has no cluster.
+
+        Raises
+        ------
+        InputError
+            If a feature is absent, or seems to be in another unit or coding than in training.
         """
         cohort = self.read(data, convert)
         if until is not None:
             require(self.takes is Trajectories, "until needs a model of trajectories.")
             cohort = cohort.until(until)
-        assignment = assign(self, cohort.for_assigning)
+        assignment = self._assignment(cohort.for_assigning)
         if not keep_columns:
             return assignment
         return assignment.beside(cohort if isinstance(cohort, Trajectories) else data)
@@ -205,10 +246,24 @@ class Model(Stored):
     def assign_training(self, training: Data) -> Assignment:
         """As :meth:`assign` for the cohort that was fitted, whose clusters are :attr:`labels`."""
         assignment = self.assign(trusted(self.read(training), self.schema))
-        return assignment if self.placed is None else as_found(self, assignment)
+        if self.placed is None:
+            return assignment
+        table = as_found(assignment, self.labels, self.rule.leaning)
+        return replace(assignment, table=table, training_sizes=self.sizes).named(self.names)
 
     def rename(self, names: Naming) -> "Model":
-        """A copy whose clusters are named, as in ``{1: "Inflamed"}``; the others keep theirs."""
+        """A copy whose clusters are named, as in ``{1: "Inflamed"}``; the others keep theirs.
+
+        Parameters
+        ----------
+        names : dict of int to str, str or list of str
+            Names by cluster number, or text such as ``"1=Inflamed,2=Quiet"``. An empty name takes
+            a cluster's name away.
+
+        Returns
+        -------
+        Model
+        """
         given = read_names(names)
         for number in given:
             require(
@@ -227,7 +282,18 @@ class Model(Stored):
         )
 
     def without_patients(self, training: Data) -> "Model":
-        """A model safe to share that imitates this one, with its ``agreement`` as a metric."""
+        """A model safe to share that imitates this one, with its ``agreement`` as a metric.
+
+        Parameters
+        ----------
+        training : Table, Trajectories or Pairwise
+            The cohort that this model was fitted to.
+
+        Returns
+        -------
+        Model
+            Its rule holds aggregates alone.
+        """
         patients = training.take(self.labels != UNASSIGNED)
         labels = self.rule.label(patients)
         rule = self.rule.without_patients(patients, labels)
@@ -240,7 +306,13 @@ class Model(Stored):
         )
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model file, which :func:`subphenotype.load` reads."""
+        """Write the model file, which :func:`subphenotype.load` reads.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The .zip file, which is replaced whole or not at all.
+        """
         upward("save")(self, path)
 
     def plot(self) -> "dict[str, Figure]":
@@ -262,6 +334,22 @@ class Model(Stored):
             require(data.schema, "This model assigns patients from their features.")
             data = data.points
         return conformed(data, self.schema, convert)
+
+    def _assignment(self, cohort: Any) -> Assignment:
+        """For a cohort that :meth:`read` gave."""
+        reasons, outside = np.full(len(cohort), "", dtype=object), None
+        if self.schema:
+            reasons = reasons_unlike(checked(cohort, self.schema, "The cohort"), self.schema)
+            outside = Extrapolation.of(cohort.extremes, self.schema)
+        if (sparse := ~self.method.can_place(cohort)).any():
+            reasons[sparse] = reasons_unplaced(cohort.take(sparse), self.method.missing_values)
+        return Assignment(
+            Placer(self.rule, self.numbers, self.distances).table(cohort, reasons, outside),
+            self.sizes if self.placed is None else self.placed,
+            training_noise=self.noise,
+            training_nodes=self.rule.node_sizes,
+            outside=outside.by_feature() if outside else None,
+        ).named(self.names)
 
 
 class Method(Stored, ABC):
@@ -292,7 +380,17 @@ class Method(Stored, ABC):
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def with_settings(self, **settings: Any) -> Self:
-        """A copy with some settings changed."""
+        """A copy with some settings changed.
+
+        Parameters
+        ----------
+        **settings
+            New values for any of :attr:`settings`.
+
+        Returns
+        -------
+        Method
+        """
         self.require_settings(settings)
         return replace(self, **settings)
 
@@ -350,7 +448,24 @@ class Method(Stored, ABC):
                 )
 
     def fit(self, data: Data | pd.DataFrame, seed: int = 0) -> Model:
-        """Find clusters in ``data`` and return a model that can assign new patients."""
+        """Find clusters in ``data`` and return a model that can assign new patients.
+
+        Parameters
+        ----------
+        data : Table, Trajectories, Pairwise or DataFrame
+            The patients.
+        seed : int, default=0
+            The same seed and patients give the same model.
+
+        Returns
+        -------
+        Model
+
+        Raises
+        ------
+        FitError
+            If the method finds no valid solution on these patients.
+        """
         cohort = self.inputs(data)
         with serial_blas():
             training = Training.of(self, cohort)
@@ -388,8 +503,8 @@ class Method(Stored, ABC):
         usable = self.can_place(data)
         if usable.sum() < 2:
             raise FitError(
-                f"{usable.sum()} of {len(data)} patients have enough values to be used. "
-                "Leave out the emptiest features, and do not drop incomplete patients."
+                f"{usable.sum()} of {len(data)} patients have enough values to be used.",
+                "Leave out the emptiest features, and do not drop incomplete patients.",
             )
         return data if usable.all() else data.take(usable)
 
@@ -398,7 +513,8 @@ def require_count(name: str, value: object, at_least: int = 1) -> None:
     """Check a setting that counts something, such as ``k`` or ``starts``."""
     require(
         not isinstance(value, range | list | tuple),
-        f"A method takes one {name}, not {value!r}. To compare several, use explore().",
+        f"A method takes one {name}, not {value!r}.",
+        "To compare several, use explore().",
     )
     require(
         isinstance(value, int | np.integer) and not isinstance(value, bool) and value >= at_least,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import NOISE, UNASSIGNED, IntArray, cluster_sizes
-from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.errors import InputError, option, quoted, require
 from subphenotype.core.limits import MAX_LEVELS
 from subphenotype.core.names import titles_of
 from subphenotype.data.base import Data
@@ -26,8 +26,14 @@ class Partition:
 
     Attributes
     ----------
-    names : a model's names for clusters 1 to ``k``, if it has any.
-    own : for groups made elsewhere, the user's label for each of 1 to ``k``.
+    labels : ndarray of shape (patients,)
+        From 1 to ``k``; 0 is noise and -1 is unassigned.
+    k : int
+        The number of clusters.
+    names : tuple of str
+        A model's names for clusters 1 to ``k``, if it has any.
+    own : tuple
+        For groups made elsewhere, the user's label for each of 1 to ``k``.
     """
 
     labels: IntArray
@@ -54,7 +60,7 @@ class Partition:
             given = cls._of_values(getattr(given, "labels", given))
         require(
             cohort is None or len(cohort) == len(given.labels),
-            f"There are {len(given.labels):,} labels for {len(cohort or ()):,} patients. "
+            f"There are {len(given.labels):,} labels for {len(cohort or ()):,} patients.",
             "Give one for each.",
         )
         return given
@@ -79,10 +85,10 @@ class Partition:
         for text in counts.index[counts > 0]:
             commonest.setdefault(fold(text), text)
         own = alphabetical(list(commonest.values()))
-        require(own, f"{place} has no label in it. Choose the column that holds the groups.")
+        require(own, f"{place} has no label in it.", "Choose the column that holds the groups.")
         require(
             len(own) <= MAX_LEVELS,
-            f"{place} has {len(own):,} different labels; the limit is {MAX_LEVELS}. "
+            f"{place} has {len(own):,} different labels; the limit is {MAX_LEVELS}.",
             "Choose the column that holds the groups, or merge the rare ones.",
         )
         if all(to_number(text) is not None for text in own):
@@ -120,7 +126,8 @@ class Partition:
             if key(reference) in (keys := [key(text) for text in texts]):
                 return keys.index(key(reference)) + 1
         raise InputError(
-            f'--reference "{reference}" is none of the clusters, {quoted(labels, 12)}.'
+            f"{option('reference', reference, quote=True)} is none of the clusters, "
+            f"{quoted(labels, 12)}."
         )
 
     def in_own_labels(self, numbers: pd.Series) -> pd.Series:

@@ -1,7 +1,7 @@
 """The patients that a method learns from, and the summary that its model keeps of them."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,15 @@ from subphenotype.data.table import Table
 from subphenotype.data.trajectories import Trajectories
 from subphenotype.data.units.ranges import with_spans
 
-if TYPE_CHECKING:
-    from subphenotype.model.base import Method
-
 _BLOCK_CELLS = 4_000_000
+
+
+class InclusionRule(Protocol):
+    """The part of a method that says which patients it learns from."""
+
+    def can_place(self, data: Data) -> BoolArray: ...
+
+    def usable_part(self, data: Data) -> Data: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +44,7 @@ class Training:
     matrix: TrainingMatrix | None
 
     @classmethod
-    def of(cls, method: "Method", data: Data) -> "Training":
+    def of(cls, method: InclusionRule, data: Data) -> "Training":
         usable = method.can_place(data)
         patients = method.usable_part(data)
         table: Any = patients.points if isinstance(patients, Pairwise) else patients

@@ -14,6 +14,7 @@ from subphenotype.core.names import titles_of
 from subphenotype.core.result import Result
 from subphenotype.data.base import Data
 from subphenotype.data.cohort import as_features
+from subphenotype.data.conforming import conformed
 from subphenotype.data.pairwise import Pairwise
 from subphenotype.data.table import Table
 from subphenotype.data.trajectories import Trajectories
@@ -52,8 +53,7 @@ class Reference:
         if subject.schema is None:
             data = cohort if isinstance(cohort, Data) else Pairwise(cohort)
         else:
-            conform = subject.takes.conform
-            data = cohort if isinstance(cohort, Pairwise) else conform(cohort, subject.schema)
+            data = cohort if isinstance(cohort, Pairwise) else conformed(cohort, subject.schema)
         data = subject.method.inputs(data)
         labels = subject.labels_of(data)
         is_training = subject.training is not None and np.array_equal(labels, subject.training)

@@ -25,22 +25,32 @@ class Coding:
 
     Attributes
     ----------
-    typed : Counter
+    typed : dict of str to int
         By the value as it is in the file.
-    unknown : Counter
+    unknown : dict of str to int
         The same, for the values that are no training level.
     levels : frozenset of str
         The training levels that some patient has.
     """
 
-    typed: Counter[str] = field(default_factory=Counter)
-    unknown: Counter[str] = field(default_factory=Counter)
+    typed: dict[str, int] = field(default_factory=dict)
+    unknown: dict[str, int] = field(default_factory=dict)
     levels: frozenset[str] = frozenset()
 
     def __add__(self, other: "Coding") -> "Coding":
         return Coding(
-            self.typed + other.typed, self.unknown + other.unknown, self.levels | other.levels
+            Counter(self.typed) + Counter(other.typed),
+            Counter(self.unknown) + Counter(other.unknown),
+            self.levels | other.levels,
         )
+
+    @property
+    def n_observed(self) -> int:
+        return sum(self.typed.values())
+
+    @property
+    def n_unknown(self) -> int:
+        return sum(self.unknown.values())
 
 
 def added(first: Mapping[str, Coding], second: Mapping[str, Coding]) -> dict[str, Coding]:
@@ -50,7 +60,7 @@ def added(first: Mapping[str, Coding], second: Mapping[str, Coding]) -> dict[str
 
 def is_recoded(coding: Coding, column: Column) -> bool:
     """Whether these patients' values seem to follow another coding than ``column``'s levels."""
-    unknown = coding.unknown.total()
+    unknown = coding.n_unknown
     if unknown < MIN_PATIENTS:
         return False
     if _shift(coding, column):
@@ -58,7 +68,7 @@ def is_recoded(coding: Coding, column: Column) -> bool:
     if RARE in column.levels:  # which may have held most of the training patients too
         return unknown >= MIN_VALUES and not coding.levels
     return unknown - _further_along(coding, column) >= max(
-        MIN_PATIENTS, _MAX_UNKNOWN_SHARE * coding.typed.total()
+        MIN_PATIENTS, _MAX_UNKNOWN_SHARE * coding.n_observed
     )
 
 
@@ -67,7 +77,7 @@ def recoding_message(coding: Coding, column: Column, name: str, keyword: str) ->
     typed = sorted(coding.typed, key=lambda text: (to_number(text) or 0.0, text))
     labelled = [f"{code} ({level})" for code, level in column.codes if level in column.levels]
     problem = (
-        f'{name}, column "{column.name}": {coding.unknown.total():,} of {coding.typed.total():,} '
+        f'{name}, column "{column.name}": {coding.n_unknown:,} of {coding.n_observed:,} '
         "patients have a value that no training patient had, so it seems to be coded differently. "
         f"Its values are {listing(typed, _LEVELS_SHOWN)}; the model's are "
         f"{listing(labelled or column.levels, _LEVELS_SHOWN)}."
@@ -106,8 +116,10 @@ def _unit(coding: Coding, column: Column) -> Conversion | None:
     """A likely change of unit that gives most of the patients a training level."""
     levels = set(map(key, column.levels))
     for conversion in likely_conversions(column):
-        known = (n for text, n in coding.typed.items() if respelled(text, conversion.apply) in levels)
-        if 2 * sum(known) > coding.typed.total():
+        known = (
+            n for text, n in coding.typed.items() if respelled(text, conversion.apply) in levels
+        )
+        if 2 * sum(known) > coding.n_observed:
             return conversion
     return None
 

@@ -6,10 +6,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from subphenotype.core.arrays import FloatArray
-from subphenotype.core.dispatch import upward
 from subphenotype.core.errors import listing
 from subphenotype.data.base import Data
-from subphenotype.data.channels import Channels, means_by
+from subphenotype.data.channels import means_by
 from subphenotype.data.schema import Schema
 from subphenotype.data.table import Table
 from subphenotype.data.trajectories import Trajectories
@@ -22,19 +21,6 @@ _MAX_SAMPLED_CELLS = 2_000_000
 _MIN_SAMPLED = 200
 
 D = TypeVar("D", bound=Data)
-
-
-def conformed(data: Any, schema: Schema, convert: object = ()) -> Data:
-    """Patients in any form, read by a model's ``schema`` and converted as ``convert`` says."""
-    if isinstance(schema, Channels):
-        if convert:
-            return upward("conform_records")(data, schema, convert)
-        return Trajectories.conform(data, schema)
-    conversions = Conversions.of(convert, schema)
-    table = Table.conform(data, conversions.in_given_units(schema))
-    if table is not data and isinstance(data, Table):
-        table.extrapolated = data.extrapolated
-    return converted(table, schema, conversions)
 
 
 def converted(table: Table, schema: Schema, conversions: Conversions) -> Table:
@@ -54,7 +40,7 @@ def converted(table: Table, schema: Schema, conversions: Conversions) -> Table:
 
 
 def checked(cohort: Any, schema: Schema, name: str, keyword: str = "convert") -> Any:
-    """The cohort, unless one of its columns seems to be in another unit or coding than ``schema``."""
+    """The cohort, unless a column seems to be in another unit or coding than in ``schema``."""
     if cohort.units_checked:
         return cohort
     values = cohort.values

@@ -152,7 +152,9 @@ class Conversions:
             pattern, _, how = ("*", "", NONE) if fold(item) == NONE else item.rpartition("=")
             conversion = _parse(how.strip() if pattern else "", item, keyword)
             for name in _matching(pattern, conversion, schema, keyword):
-                require(name not in changes, f'{option(keyword)} names "{name}" twice.', "Keep one.")
+                require(
+                    name not in changes, f'{option(keyword)} names "{name}" twice.', "Keep one."
+                )
                 if conversion:
                     changes[name] = conversion
                 else:

@@ -19,7 +19,7 @@ from subphenotype.data.channels import Channels
 from subphenotype.data.schema import Column, Schema
 from subphenotype.data.units.codings import Coding, is_recoded, recoding_message
 from subphenotype.data.units.conversions import Conversion, advice, likely_conversions
-from subphenotype.data.units.ranges import MIN_PATIENTS, explaining, is_far, is_usual, telling
+from subphenotype.data.units.ranges import MIN_PATIENTS, explaining, is_far, is_usual, nonzero
 
 _MAX_FAR = 0.25  # of the patients
 # The shares outside the usual values, which hold all but 2% of a training cohort and all but 10%
@@ -128,7 +128,7 @@ def mismatch(values: FloatArray, column: Column) -> Mismatch | None:
 
 def _by_one_factor(seen: FloatArray, column: Column) -> Mismatch | None:
     """Many values are unusual, and a conversion gives them the training cohort's distribution."""
-    values = telling(seen)
+    values = nonzero(seen)
     unusual = int(np.count_nonzero(~is_usual(values, column)))
     if not column.usual or not _exceeds(unusual, len(values), _MAX_UNUSUAL_IF_LIKELY):
         return None

@@ -80,7 +80,9 @@ def _minority(ordered: FloatArray, conversion: Conversion) -> int:
         if len(others) < MIN_PATIENTS:
             return 0
     median, width = np.median(others), (max(expected / centre, centre / expected)) ** _BAND
-    valley, peak = (np.ptp(np.searchsorted(ordered, [x / width, x * width])) for x in (middle, median))
+    valley, peak = (
+        np.ptp(np.searchsorted(ordered, [x / width, x * width])) for x in (middle, median)
+    )
     lowest, highest = np.quantile(rest, _OVERLAP)
     is_apart = valley < _MAX_VALLEY * peak - np.sqrt(valley)
     return len(others) if is_apart and lowest <= conversion.apply(median) <= highest else 0

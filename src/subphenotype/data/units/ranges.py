@@ -33,7 +33,7 @@ _NAMES_SHOWN = 20
 
 def with_usual(column: Column, values: FloatArray) -> Column:
     """The column with its ``usual`` values and its ``floor``, none of them one patient's."""
-    ordered = np.sort(telling(values))
+    ordered = np.sort(nonzero(values))
     if len(ordered) < MIN_VALUES:
         return replace(column, usual=(), floor=0.0)
     starts = (USUAL * len(ordered)).astype(int) - MIN_POOLED // 2
@@ -64,7 +64,7 @@ def _floor(usual: tuple[float, ...]) -> float:
     return float(f"{low / _FLOOR:.1g}") if low > _NEAR_ZERO * median > 0 else 0.0
 
 
-def telling(values: FloatArray) -> FloatArray:
+def nonzero(values: FloatArray) -> FloatArray:
     """The values that say something of the unit: 0 is 0 in nearly all of them."""
     return values[np.abs(values) > 0]
 
