@@ -26,6 +26,7 @@ from subphenotype.data.parsing.source import Source
 from subphenotype.data.parsing.spelling import key, spell, tidy
 from subphenotype.data.roles import Roles
 from subphenotype.data.schema import MEASURED, Column, Kind, Schema
+from subphenotype.data.units.mixtures import check_one_unit
 
 _NESTED = f", or pass {option('group')} with this column if rows are nested"
 
@@ -59,6 +60,7 @@ def read(source: Source, roles: Roles) -> Reading:
                 reading.warnings.append(f'"{name}" was asked for but left out: {reason}.')
     features.report_codes()
     features.report_outcomes()
+    check_one_unit(reading, zip(features.columns, reading.values, strict=True), matched.kinds)
     reading.schema = Schema(tuple(features.columns), matched.id, codes.shared, matched.group)
     return reading
 
