@@ -12,7 +12,7 @@ from subphenotype.analysis.method_comparison import MethodComparison
 from subphenotype.analysis.outcomes.analysis import Outcomes
 from subphenotype.analysis.profiles.characteristics import Characteristics
 from subphenotype.analysis.profiles.courses import CourseProfile
-from subphenotype.analysis.profiles.profile import Profile
+from subphenotype.analysis.profiles.result import Profile
 from subphenotype.analysis.replication import Replication
 from subphenotype.analysis.shift import Shift
 from subphenotype.analysis.signatures.calculator import Calculator

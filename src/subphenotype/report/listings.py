@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from subphenotype.analysis.profiles.profile import Profile
+from subphenotype.analysis.profiles.result import Profile
 from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.privacy import Withheld, is_small
 from subphenotype.preprocessing.imputation.imputations import Imputations

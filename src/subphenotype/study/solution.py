@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.analysis.base import Analysis
-from subphenotype.analysis.profiles.profile import Profile
+from subphenotype.analysis.profiles.result import Profile
 from subphenotype.core.arrays import UNASSIGNED, IntArray
 from subphenotype.core.errors import InputError
 from subphenotype.core.names import Naming

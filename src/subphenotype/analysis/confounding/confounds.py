@@ -15,7 +15,8 @@ from subphenotype.analysis.confounding.associations import (
 )
 from subphenotype.analysis.confounding.matching import predictability
 from subphenotype.analysis.confounding.reclustering import MAX_PATIENTS, Remainder, by_stratum
-from subphenotype.analysis.profiles.profile import Profile, profile
+from subphenotype.analysis.profiles.profile import profile
+from subphenotype.analysis.profiles.result import Profile
 from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.errors import listing, require
 from subphenotype.core.executor import serial_blas

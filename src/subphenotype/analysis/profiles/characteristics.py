@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from subphenotype.analysis.base import Analysis, Clustering
-from subphenotype.analysis.profiles.profile import Profile, profile
+from subphenotype.analysis.profiles.profile import profile
+from subphenotype.analysis.profiles.result import Profile
 from subphenotype.core.errors import listing
 from subphenotype.core.significance import ALPHA
 from subphenotype.data.rare_levels import with_rare_levels_pooled
@@ -32,7 +33,7 @@ def characteristics_of(clustering: Clustering) -> "Characteristics | None":
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Characteristics(Analysis):
-    """These columns did not form the clusters, so their tests are real ones."""
+    """The profile of columns that did not form the clusters, and so can be validly tested."""
 
     profile: Profile
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from subphenotype.analysis.profiles import wording
-from subphenotype.analysis.profiles.profile import Profile, profile
+from subphenotype.analysis.profiles.result import Profile, table_profile
 from subphenotype.core.arrays import NOISE, FloatArray, IntArray
 from subphenotype.core.privacy import least_pooled
 from subphenotype.data.channels import Channels, carried, means_by
@@ -35,7 +35,7 @@ def course_profile(
     seed: int = 0,
 ) -> "CourseProfile":
     """Describe each cluster by its patients' mean and change in each channel, and over time."""
-    plain = profile(levels_and_changes(cohort), labels, summary, seed)
+    plain = table_profile(levels_and_changes(cohort), labels, summary, seed)
     return CourseProfile(
         plain.schema,
         plain.sizes,
@@ -53,7 +53,8 @@ class CourseProfile(Profile):
 
     Attributes
     ----------
-    spreads : the SD of each channel's readings.
+    spreads : ndarray
+        The SD of each channel's readings.
     """
 
     channels: Channels
@@ -72,7 +73,7 @@ class CourseProfile(Profile):
         for cluster, cells in self._cells.sort_values("position").groupby("cluster"):
             levels, changes = cells.iloc[::2], cells.iloc[1::2]
             level = levels["contrast"].fillna(0).to_numpy()
-            level = level * (np.abs(level) >= wording.DISTINCTIVE)
+            level = np.where(np.abs(level) >= wording.DISTINCTIVE, level, 0)
             sure = changes["mean"].abs() >= TREND_ERRORS * changes["sd"] / np.sqrt(changes["n"])
             trend = changes["mean"].where(sure, 0).to_numpy() / self.spreads
             trend = trend * (np.abs(trend) >= TREND)
@@ -129,8 +130,11 @@ def mean_courses(cohort: Trajectories, labels: IntArray) -> pd.DataFrame:
 
 
 def _words(level: float, trend: float) -> str:
-    words = ["higher" if level > 0 else "lower"] * bool(level)
-    words += ["rising" if trend > 0 else "falling"] * bool(trend)
+    words = []
+    if level:
+        words.append("higher" if level > 0 else "lower")
+    if trend:
+        words.append("rising" if trend > 0 else "falling")
     return (" but " if level * trend < 0 else " and ").join(words)
 
 

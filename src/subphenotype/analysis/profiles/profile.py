@@ -1,34 +1,21 @@
-"""What the patients of each cluster are like."""
+"""The profile of any kind of cohort."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from os import PathLike
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from subphenotype.analysis.confounding.associations import read_confounders
-from subphenotype.analysis.profiles import wording
-from subphenotype.analysis.profiles.summaries import Strata, Summaries, subject_means
-from subphenotype.core.arrays import UNASSIGNED
-from subphenotype.core.dispatch import upward
+from subphenotype.analysis.profiles.courses import course_profile
+from subphenotype.analysis.profiles.result import Profile, table_profile
 from subphenotype.core.errors import InputError, require
-from subphenotype.core.executor import spawn
-from subphenotype.core.privacy import Withheld, n_equals
-from subphenotype.core.result import Result
 from subphenotype.data.cohort import Cohort
-from subphenotype.data.nesting import is_nested, units_of
 from subphenotype.data.roles import as_texts
-from subphenotype.data.schema import Schema
 from subphenotype.data.table import Table
 from subphenotype.data.trajectories import Trajectories
-from subphenotype.metrics.agreement import as_labels
 from subphenotype.model.base import require_choice
-
-_FIGURES = ["n", "missing", "mean", "sd", "median", "q1", "q3", "count", "percent", "smd"]
 
 
 def profile(
@@ -37,7 +24,7 @@ def profile(
     summary: Literal["median", "mean"] = "median",
     seed: int = 0,
     others: str | Sequence[str] | None = None,
-) -> "Profile":
+) -> Profile:
     """Describe each cluster in the variables' own units.
 
     Unassigned patients (-1) are left out, and noise (0) is described as one more group. Rows
@@ -45,23 +32,46 @@ def profile(
 
     Parameters
     ----------
-    summary : how measurements are displayed and compared: median (IQR) with the Kruskal-Wallis
-        test, or mean (SD) with the analysis of variance.
-    seed : for Fisher's test on sparse tables too large for an exact p-value.
-    others : columns that did not form the clusters, for :meth:`Profile.manuscript`. By default
-        those that the cohort was read with as ``adjust``, ``confounders`` or ``site``.
+    cohort : Table, Trajectories, Cohort or DataFrame
+        The patients. Trajectories are described by each channel's mean and change.
+    labels : array-like of shape (patients,)
+        Each patient's cluster.
+    summary : {"median", "mean"}, default "median"
+        How measurements are displayed and compared: median (IQR) with the Kruskal-Wallis test, or
+        mean (SD) with the analysis of variance.
+    seed : int, default 0
+        For Fisher's test on sparse tables too large for an exact p-value.
+    others : str or sequence of str, optional
+        Columns that did not form the clusters, for :meth:`Profile.manuscript`. By default those
+        that the cohort was read with as ``adjust``, ``confounders`` or ``site``.
+
+    Returns
+    -------
+    Profile
+        With the long ``table``, the ranked ``variables``, the ``clusters`` in words, and a
+        ``display`` table for a paper.
+
+    Examples
+    --------
+    >>> import subphenotype as sub
+    >>> cohort = sub.datasets.with_subgroups(n=100, p=4, k=2)
+    >>> len(sub.profile(cohort.frame, cohort.labels).variables)
+    4
     """
     require_choice("summary", summary, ("median", "mean"))
     coordinates = isinstance(cohort, Cohort) and cohort.matrix_kind
     if isinstance(cohort, Cohort):
         cohort = cohort.embedding if cohort.trajectories is None else cohort.trajectories
+    found: Profile
     if isinstance(cohort, Trajectories):
-        found, known = upward("profile courses")(cohort, labels, summary, seed), cohort.patients
+        found, known = course_profile(cohort, labels, summary, seed), cohort.patients
     else:
         known = cohort if isinstance(cohort, Table) else Table(cohort, exclude=others)
         known = known.without(known.source.matching(as_texts(others), "others"), "described apart")
-        require(len(known.schema), "A profile needs a feature. Leave some columns out of others.")
-        found = replace(_profile(known, labels, summary, seed), in_words=not coordinates)
+        require(
+            len(known.schema), "A profile needs a feature.", "Leave some columns out of others."
+        )
+        found = replace(table_profile(known, labels, summary, seed), in_words=not coordinates)
     names = as_texts(others)
     if others is None and known is not None:
         roles = known.source.roles
@@ -70,190 +80,9 @@ def profile(
     if not names:
         return found
     if known is None:
-        raise InputError("others needs columns with one value per patient. Read them as patients.")
-    return replace(found, others=_profile(read_confounders(known, [*names]), labels, summary, seed))
-
-
-def _profile(table: Table, labels: ArrayLike, summary: str, seed: int) -> "Profile":
-    numbers = as_labels(labels)
-    require(
-        len(numbers) == len(table),
-        f"There are {len(numbers):,} labels for {len(table):,} patients. Give one for each.",
+        raise InputError(
+            "others needs columns with one value per patient.", "Read them as patients."
+        )
+    return replace(
+        found, others=table_profile(read_confounders(known, [*names]), labels, summary, seed)
     )
-    require((numbers != UNASSIGNED).any(), "No patient has a cluster: every label is -1.")
-    rows = np.bincount(numbers[numbers != UNASSIGNED])
-    if nested := is_nested(units_of(table)):
-        table, numbers = subject_means(table, numbers)
-    strata, ranked = Strata.of(numbers), summary == "median"
-    summaries = Summaries.of(table, strata, ranked, spawn(seed, 1)[0])
-    sizes = pd.DataFrame(
-        {"cluster": strata.clusters, "n": rows[strata.clusters], "suppressed": ~strata.shown}
-    )
-    if nested:
-        sizes["subjects"] = strata.sizes
-    return Profile(table.schema, sizes, summaries, ranked)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Profile(Result):
-    """Summaries of fewer than five patients are ``suppressed``; counts are complete.
-
-    A results folder shows a copy with ``withheld_sizes`` for some clusters' headings, and with
-    each variable's ``missing`` count as it may be printed.
-    """
-
-    schema: Schema
-    sizes: pd.DataFrame
-    summaries: Summaries
-    ranked: bool
-    in_words: bool = True  # false where the columns are only coordinates
-    others: "Profile | None" = None  # of columns that did not form the clusters
-    verdict: str | None = None  # on the clusters, if they were judged
-    withheld_sizes: Mapping[int, Withheld] = field(default_factory=dict)
-    missing: Sequence[int | Withheld] | None = None
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """A row per variable (and level) and cluster.
-
-        ``n`` counts observed values, and ``percent`` is of those. ``smd`` is the standardised
-        difference from the other patients; it is infinite where neither side varies.
-        """
-        columns = ["variable", "title", "kind", "level", "cluster", *_FIGURES, "suppressed"]
-        cells = self._cells
-        cells = cells.assign(suppressed=cells["suppressed"] | cells["withheld"])
-        return cells[columns].astype(dict.fromkeys(["n", "missing", "count"], "Int64"))
-
-    @cached_property
-    def variables(self) -> pd.DataFrame:
-        """A row per variable, by falling effect size.
-
-        Variables that formed the clusters differ between them by construction, so p-values are
-        ``descriptive``: they are no evidence that the clusters are real.
-        """
-        return self._ranking.reset_index(drop=True)
-
-    @cached_property
-    def clusters(self) -> pd.DataFrame:
-        """A row per cluster: its size, and its most distinctive variables in words."""
-        sizes = self.sizes
-        traits = self._traits.reindex(sizes["cluster"])
-        plain = np.where(sizes["suppressed"], wording.too_small(), wording.UNREMARKABLE)
-        return sizes[["cluster", "n"]].assign(
-            share=sizes["n"] / sizes["n"].sum(),
-            description=np.where(traits.isna(), plain, traits.to_numpy(dtype=object))
-            if self.in_words
-            else "",
-        )
-
-    @property
-    def counts(self) -> dict[int, str]:
-        """Per cluster, how many patients or subjects its figures rest on, for a heading."""
-        sizes = self.sizes.set_index("cluster")
-        words = "{:,} subjects".format if "subjects" in sizes else n_equals
-        counts = sizes.get("subjects", sizes["n"]).items()
-        return {at: words(self.withheld_sizes.get(at, n)) for at, n in counts}
-
-    @cached_property
-    def display(self) -> pd.DataFrame:
-        """The table for a paper: text entries, a column per cluster, the top variables first."""
-        return self._laid_out(self._cells, self._headings(())).reset_index(drop=True)
-
-    def manuscript(self, titles: Sequence[str] = ()) -> pd.DataFrame:
-        """``display`` in full: with everyone together, the tests, and then the ``others``.
-
-        ``smd`` is the largest standardised difference of a cluster from the other patients.
-        ``titles`` are those of clusters 1 to k. Every row carries the ``verdict``.
-        """
-        cells = pd.concat([self._named(self.summaries.overall), self._cells])
-        cells = cells.sort_values(["position", "code"], kind="stable", ignore_index=True)
-        everyone = self.withheld_sizes.get(UNASSIGNED, self.sizes["n"].sum())
-        total = f"Overall ({n_equals(everyone)}{' rows' * ('subjects' in self.sizes)})"
-        table = self._laid_out(cells, [total, *self._headings(titles)])
-        table["smd"] = cells["smd"].abs().groupby([cells["position"], cells["code"]]).max()
-        tests = self._ranking[["test", "p_value", "descriptive"]]
-        parts = [table.join(tests, on="position")]
-        if self.others:
-            rest = self.others.manuscript(titles).iloc[:, :-1].set_axis(parts[0].columns, axis=1)
-            parts.append(rest.assign(descriptive=False))
-        return pd.concat(parts, ignore_index=True).assign(verdict=self.verdict or "not tested")
-
-    def write(self, path: str | PathLike[str], titles: Sequence[str] = ()) -> None:
-        """Save the :meth:`manuscript` table as .csv, or as .html to paste into a document."""
-        upward("write profile")(self.manuscript(titles), path)
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {
-            "display": self.display,
-            "profiles": self.table,
-            "variables": self.variables,
-            "clusters": self.clusters,
-        }
-
-    def further_tables(self) -> dict[str, pd.DataFrame]:
-        """Those that only some kinds of data have."""
-        return {}
-
-    def headline(self) -> str:
-        return " ".join(
-            f"{wording.cluster_title(row.cluster)} (n = {row.n:,}): {row.description}."
-            for row in self.clusters.itertuples()
-        )
-
-    @cached_property
-    def _traits(self) -> pd.Series:
-        return wording.descriptions(self._cells)
-
-    @cached_property
-    def _names(self) -> pd.DataFrame:
-        names = [(column.name, column.title, str(column.kind)) for column in self.schema]
-        return pd.DataFrame(names, columns=["variable", "title", "kind"])
-
-    @cached_property
-    def _ranking(self) -> pd.DataFrame:
-        tests = self._names.join(self.summaries.tests)
-        tests.insert(tests.columns.get_loc("p_value") + 1, "descriptive", True)
-        tests = tests.sort_values("effect_size", ascending=False, kind="stable")
-        return tests.assign(rank=np.arange(1, len(tests) + 1))
-
-    @cached_property
-    def _cells(self) -> pd.DataFrame:
-        return self._named(self.summaries.cells)
-
-    def _named(self, cells: pd.DataFrame) -> pd.DataFrame:
-        columns = self.schema.columns
-        items = zip(cells["position"].tolist(), cells["code"].tolist(), strict=True)
-        return cells.join(self._names, on="position").assign(
-            level=["" if code < 0 else columns[at].levels[code] for at, code in items],
-            **{figure: np.nan for figure in _FIGURES if figure not in cells},
-            entry=cells.get("entry", ""),
-            withheld=cells.get("withheld", False),
-        )
-
-    def _headings(self, titles: Sequence[str]) -> list[str]:
-        named = dict(enumerate(titles, 1))
-        counts = self.counts.items()
-        return [f"{named.get(at) or wording.cluster_title(at)} ({count})" for at, count in counts]
-
-    def _laid_out(self, cells: pd.DataFrame, headings: list[str]) -> pd.DataFrame:
-        """A row per variable and level, from a run of cells for each; the clusters' come last."""
-        cells, width = wording.without_first_of_two(cells), len(headings)
-        items = cells.iloc[::width]
-        measured = "median (IQR)" if self.ranked else "mean (SD)"
-        texts = wording.entries(cells, self.ranked, self.schema)
-        entries = np.array(texts, dtype=object).reshape(-1, width)
-        missing = cells["missing"].to_numpy().reshape(-1, width)[:, -len(self.sizes) :]
-        missing = np.nansum(missing, axis=1).astype(int)
-        if self.missing is not None:
-            missing = pd.Series([self.missing[at] for at in items["position"]], items.index, object)
-        table = pd.DataFrame(
-            {
-                "variable": items["title"],
-                "level": items["level"],
-                "summary": np.where(items["code"] < 0, measured, "n (%)"),
-                **dict(zip(headings, entries.T, strict=True)),
-                "missing": missing,
-            }
-        ).set_axis(pd.MultiIndex.from_frame(items[["position", "code"]]))
-        rank = self._ranking["rank"].loc[items["position"]].to_numpy()
-        return table.iloc[np.argsort(rank, kind="stable")]

@@ -15,9 +15,8 @@ from subphenotype.data.schema import Column, Kind
 from subphenotype.preprocessing.scaling import mean_and_sd
 from subphenotype.stats.regression import Multinomial
 
-_RIDGE_FORMULA = (
-    0.1  # a prior SD of about 3 on standardised log-odds, so no answer is falsely certain
-)
+# A prior SD of about 3 on standardised log-odds, so that no answer is falsely certain.
+_COEFFICIENT_RIDGE = 0.1
 _USUAL = (0.01, 0.99)
 _REACH = 0.5  # beyond each end of the usual range, as a share of it: 4.7 SDs in all, if normal
 
@@ -25,7 +24,7 @@ MAX_ZERO_ERROR = 3.0  # SDs from what the other measurements predict
 
 _NORMAL_TAIL = 1e-4
 _OBSERVED_TAIL = 0.005
-_RIDGE = 0.01  # of each term's variance, so that one which is constant in every cluster has some
+_COVARIANCE_RIDGE = 0.01  # of each term's variance, for one that is constant in every cluster
 _RARE_ZERO = 0.05
 
 
@@ -35,12 +34,16 @@ class Input:
 
     Attributes
     ----------
-    offered : a category's levels, by position. A nominal level of very few patients is left out.
-    shift : if positive, a measurement enters as ``log(value + shift)``.
-    usual, limits : a measurement's 1st to 99th percentile, and the range beyond which it is
-        refused. Both are rounded outwards.
-    refuses_zero : whether the training values are all but always above 0, which then more likely
-        stands for an unknown value.
+    offered : tuple of int
+        A category's levels, by position. A nominal level of very few patients is left out.
+    shift : float
+        If positive, a measurement enters as ``log(value + shift)``.
+    usual, limits : tuple of float
+        A measurement's 1st to 99th percentile, and the range beyond which it is refused. Both are
+        rounded outwards.
+    refuses_zero : bool
+        Whether the training values are all but always above 0, which then more likely stands for an
+        unknown value.
     """
 
     column: Column
@@ -89,7 +92,8 @@ class Formula:
 
     Attributes
     ----------
-    weights : (clusters, terms), in the order of ``inputs``.
+    weights : ndarray of shape (clusters, terms)
+        In the order of ``inputs``.
     """
 
     inputs: tuple[Input, ...]
@@ -98,18 +102,16 @@ class Formula:
 
     @classmethod
     def fit(cls, inputs: tuple[Input, ...], values: FloatArray, classes: IntArray, k: int) -> Self:
-        """To the (patients, inputs) values of patients whom every input accepts."""
-        terms = _terms_formula(inputs, values)
+        """Fit to the (patients, inputs) values of patients whom every input accepts."""
+        terms = _all_terms(inputs, values)
         centre, scale = mean_and_sd(terms.T)
-        fit = Multinomial.fit(((terms.T - centre) / scale).T, classes, k, _RIDGE_FORMULA)
+        fit = Multinomial.fit(((terms.T - centre) / scale).T, classes, k, _COEFFICIENT_RIDGE)
         weights = fit.coefficients[:, 1:] / scale
         return cls(inputs, fit.coefficients[:, 0] - weights @ centre, weights)
 
     def probabilities(self, values: FloatArray) -> FloatArray:
         """(patients, clusters), for patients whom every input accepts."""
-        return softmax(
-            self.intercepts + (self.weights @ _terms_formula(self.inputs, values)).T, axis=1
-        )
+        return softmax(self.intercepts + (self.weights @ _all_terms(self.inputs, values)).T, axis=1)
 
     @property
     def coefficients(self) -> list[FloatArray]:
@@ -138,28 +140,23 @@ class Formula:
         return table.assign(coefficient=np.vstack([self.intercepts, *self.coefficients]).T.ravel())
 
 
-def _outwards(span: FloatArray, logged: bool) -> tuple[float, float]:
-    """On a log scale, 0 can be far below a small lower end, which so keeps two digits itself."""
-    low, high = rounded_span(span)
-    return rounded_span(span[0] * np.array([1, 2]))[0] if logged and span[0] > 0 else low, high
-
-
-def _terms_formula(inputs: tuple[Input, ...], values: FloatArray) -> FloatArray:
-    return np.vstack([entry.terms(own) for entry, own in zip(inputs, values.T, strict=True)])
-
-
 @dataclass(frozen=True, eq=False)
 class Region:
     """Within a Mahalanobis distance of some cluster's mean, on the scale of the formula's terms.
 
     Attributes
     ----------
-    positions : those of the measurements among the formula's inputs.
-    centres : (clusters, measurements) means, of the clusters that are large enough to share.
-    precision : the inverse of the covariance within clusters.
-    radius : the distance that 1 in 10,000 normal patients pass, or 1 in 200 training patients if
-        that is larger.
-    rare_zeros : per measurement, whether 0 is so rare that it may stand for an unknown value.
+    positions : ndarray
+        Those of the measurements among the formula's inputs.
+    centres : ndarray of shape (clusters, measurements)
+        Means, of the clusters that are large enough to share.
+    precision : ndarray
+        The inverse of the covariance within clusters.
+    radius : float
+        The distance that 1 in 10,000 normal patients pass, or 1 in 200 training patients if that is
+        larger.
+    rare_zeros : ndarray
+        Per measurement, whether 0 is so rare that it may stand for an unknown value.
     """
 
     positions: IntArray
@@ -176,10 +173,10 @@ class Region:
         if not (len(positions) and shared.any()):
             return None
         values, classes = values[shared], np.unique(classes[shared], return_inverse=True)[1]
-        terms = _terms(inputs, positions, values)
+        terms = _measurement_terms(inputs, positions, values)
         centres = np.array([terms[classes == at].mean(axis=0) for at in range(classes.max() + 1)])
         errors, variances = terms - centres[classes], terms.var(axis=0)
-        ridge = np.diag(_RIDGE * np.where(variances > 0, variances, 1))
+        ridge = np.diag(_COVARIANCE_RIDGE * np.where(variances > 0, variances, 1))
         precision = np.linalg.inv(errors.T @ errors / len(errors) + ridge)
         distances = np.sort(np.sqrt(_nearest(terms, centres, precision)[1]))[::-1]
         start = max(int(_OBSERVED_TAIL * len(distances)) - MIN_POOLED // 2, 0)
@@ -194,14 +191,26 @@ class Region:
 
         A rare 0 must also agree with the patient's other measurements.
         """
-        terms = _terms(inputs, self.positions, values)
+        terms = _measurement_terms(inputs, self.positions, values)
         errors, squares = _nearest(terms, self.centres, self.precision)
         given_others = np.abs(errors @ self.precision) / np.sqrt(np.diag(self.precision))
         zeros = (values[:, self.positions] == 0) & self.rare_zeros
         return (squares <= self.radius**2) & ~(zeros & (given_others > MAX_ZERO_ERROR)).any(axis=1)
 
 
-def _terms(inputs: tuple[Input, ...], positions: IntArray, values: FloatArray) -> FloatArray:
+def _outwards(span: FloatArray, logged: bool) -> tuple[float, float]:
+    """Round a span outwards. On a log scale, a small lower end keeps two digits of its own."""
+    low, high = rounded_span(span)
+    return rounded_span(span[0] * np.array([1, 2]))[0] if logged and span[0] > 0 else low, high
+
+
+def _all_terms(inputs: tuple[Input, ...], values: FloatArray) -> FloatArray:
+    return np.vstack([entry.terms(own) for entry, own in zip(inputs, values.T, strict=True)])
+
+
+def _measurement_terms(
+    inputs: tuple[Input, ...], positions: IntArray, values: FloatArray
+) -> FloatArray:
     return np.vstack([inputs[at].terms(values[:, at]) for at in positions]).T
 
 

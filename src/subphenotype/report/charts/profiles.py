@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from subphenotype.analysis.patient_map import SHARES, Contour, PatientMap, View
-from subphenotype.analysis.profiles.profile import Profile
+from subphenotype.analysis.profiles.result import Profile
 from subphenotype.core.arrays import NOISE, FloatArray, sample_rows
 from subphenotype.core.privacy import least_pooled
 from subphenotype.report.canvas import FAINT, MUTED, Chart, badge_style, label_room

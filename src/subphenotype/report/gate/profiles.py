@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from subphenotype.analysis.profiles.profile import Profile
+from subphenotype.analysis.profiles.result import Profile
 from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray
 from subphenotype.core.privacy import Withheld, is_small, min_cell
 from subphenotype.core.suppression import coarsened, suppressed, suppressed_in_table

@@ -12,7 +12,7 @@ from subphenotype.analysis.confounding.confounds import Confounds
 from subphenotype.analysis.follow_up.analysis import FollowUp
 from subphenotype.analysis.outcomes.analysis import Outcomes
 from subphenotype.analysis.profiles.characteristics import Characteristics
-from subphenotype.analysis.profiles.profile import Profile
+from subphenotype.analysis.profiles.result import Profile
 from subphenotype.analysis.shift import Shift
 from subphenotype.core.privacy import Withheld, is_small
 from subphenotype.core.suppression import rounded
