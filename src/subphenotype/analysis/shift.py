@@ -18,6 +18,7 @@ from subphenotype.model.training import Estimate, TrainingSummary, items_of
 from subphenotype.stats.group_tests import ratio, standardised_difference
 
 _FIGURES = ("estimate", "lower", "upper")
+_HAZARD_RATIOS = ("hazard_ratio", "early_hazard_ratio", "late_hazard_ratio")
 _MAX_MISFIT = 0.15  # three times the training cohort's share of poor and novel patients
 _MIN_ERRORS = 4  # standard errors, for a shift to stand out among many variables
 
@@ -80,7 +81,11 @@ class Shift(Analysis):
 
     @cached_property
     def outcomes(self) -> pd.DataFrame:
-        """Each estimate of this cohort beside the same one in training, if the model has any."""
+        """Each estimate of this cohort beside the same one in training, if the model has any.
+
+        Each cohort has one hazard ratio, or an early and a late one, by its own test of
+        proportional hazards. A training ratio that this cohort does not share gets its own row.
+        """
         if not (self.model.outcomes and self.estimates):
             return pd.DataFrame()
         then, now = (
@@ -88,7 +93,12 @@ class Shift(Analysis):
             for each in (self.model.outcomes, self.estimates)
         )
         then = then.rename(columns={name: f"training_{name}" for name in _FIGURES})
-        table = now.merge(then, on=[name for name in now if name not in _FIGURES], how="left")
+        keys = [name for name in now if name not in _FIGURES]
+        contrast = [name for name in keys if name not in ("measure", "time")]
+        asked = now.loc[now["measure"].isin(_HAZARD_RATIOS), contrast].drop_duplicates()
+        trained = then.loc[then["measure"].isin(_HAZARD_RATIOS), keys].merge(asked)
+        rows = pd.concat([now[keys], trained]).drop_duplicates()
+        table = rows.merge(now, how="left").merge(then, how="left")
         figures = [*(f"training_{name}" for name in _FIGURES), *_FIGURES]
         return table.drop(columns=figures).join(table[figures])
 

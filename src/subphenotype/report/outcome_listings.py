@@ -18,6 +18,7 @@ from subphenotype.analysis.outcomes.phrases import (
 from subphenotype.analysis.outcomes.results import OutcomeResult
 from subphenotype.core.arrays import NOISE
 from subphenotype.report.analysis_listings import TESTS
+from subphenotype.report.gate.messages import folder_text
 from subphenotype.report.key import Key
 from subphenotype.report.listings import MAX_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, p_value
@@ -128,7 +129,7 @@ def added_value(found: OutcomeResult) -> Listing:
 
 def _estimate(row: Effect) -> Cell:
     if np.isnan(row.estimate):
-        text, _, reason = row.note.partition(": ")
+        text, _, reason = folder_text(row.note).partition(": ")
         return Cell(text, note=reason)
     text = interval(row, percentage if row.measure == "risk_difference" else figure)
     return Cell(

@@ -12,6 +12,8 @@ from subphenotype.report.key import Key, shown
 from subphenotype.report.listings import MAX_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, percent
 
+_PERIODS = {"early_hazard_ratio": "up to", "late_hazard_ratio": "after"}
+
 
 def replication(found: Replication, key: Key) -> Listing:
     """The answer for each cluster, and its evidence."""
@@ -50,9 +52,10 @@ def outcomes(found: Shift, key: Key) -> Listing:
     """Each estimate with its interval, in training and here."""
     rows: list[Row] = []
     for row in found.outcomes.head(MAX_ROWS).itertuples():
-        terms = [f"at {row.time:g}"] * pd.notna(row.time)
+        when = _PERIODS.get(row.measure, "at")
+        terms = [f"{when} {row.time:g}"] if pd.notna(row.time) else []
         terms += [] if pd.isna(row.reference) else [f"against {key.title(row.reference)}"]
-        terms += [f"adjusted for {row.adjusted_for}"] * bool(row.adjusted_for)
+        terms += [f"adjusted for {row.adjusted_for}"] if row.adjusted_for else []
         then = row.training_estimate, row.training_lower, row.training_upper
         rows.append(
             [

@@ -64,9 +64,9 @@ def test_an_event_is_named_by_its_label_or_its_code():
         (["yes", "no", "Unknown"], {"outcome": "died=yes"}, 'the level "Unknown"'),
         ([0, 1], {"outcome": "died=Dead"}, 'no level "Dead"'),
         ([0, 1], {"outcome": "stay=1"}, "is a measurement"),
-        ([0, 1], {"adjust": "died"}, "Take it out of --adjust"),
+        ([0, 1], {"adjust": "died"}, "Take it out of `adjust`"),
         ([0, 1], {"reference": "z"}, "none of the clusters"),
-        ([0, 1], {"horizons": 30}, "--horizons needs --survival"),
+        ([0, 1], {"horizons": 30}, "`horizons` needs survival="),
         ([0, 1], {"treatment": "score"}, "takes arms"),
         ([0, 1, 2], {"treatment": "arm"}, "Name the event"),
         ([f"P{at}" for at in range(300)], {}, "too many"),
@@ -100,7 +100,7 @@ def test_separation_and_aliasing_give_reasons_in_place_of_numbers():
     assert separated["estimate"].isna().all()
     assert separated["note"].str.contains("perfectly").all()
     aliased = sub.outcomes(frame, "group", "died", adjust="ward").effects.query("adjusted")
-    assert aliased["note"].tolist() == ["", "not estimable: the --adjust columns tell them apart"]
+    assert aliased["note"].tolist() == ["", "not estimable: the `adjust` columns tell them apart"]
 
 
 def test_units_and_copies_of_the_adjustment_change_nothing():
@@ -175,7 +175,7 @@ def test_correction_undoes_the_shrinking_of_hard_labels():
     covers = (effects["lower"] < truth) & (truth < effects["upper"])
     assert covers.tolist() == effects["corrected"].tolist() == [False, False, True, True] * 2
     formed = sub.outcomes(table, model, "died", adjust="x", null_draws=19).effects.iloc[-1]
-    assert formed["note"] == "not estimable: an --adjust column helped to form the clusters"
+    assert formed["note"] == "not estimable: an `adjust` column helped to form the clusters"
 
 
 def test_slices_of_one_population_are_not_corrected():
@@ -235,7 +235,15 @@ def test_follow_up_is_landmarked_at_the_end_of_the_window(column, landmark, stop
 @pytest.mark.parametrize(("per_hour", "stopping"), [(1 / 24, True), (7, True), (60, False)])
 def test_a_landmark_is_asked_for_if_follow_up_seems_to_have_another_unit(per_hour, stopping):
     vitals, patients = monitored("time", per_hour, stopping)
-    with pytest.raises(sub.InputError, match="--landmark: 96 if"):
+    with pytest.raises(sub.InputError, match="`landmark`: 96 if"):
+        sub.outcomes(vitals, patients["group"], survival="time:status")
+
+
+@pytest.mark.parametrize("per_hour", [12, 24])
+def test_so_it_is_if_the_few_who_seem_to_leave_early_go_on_being_recorded(per_hour):
+    vitals, patients = monitored("time", per_hour, stopping=False)
+    assert 0 < np.sum(patients["time"] < 94) <= 0.05 * np.sum(patients["status"] > 0)
+    with pytest.raises(sub.InputError, match="`landmark`: 96 if"):
         sub.outcomes(vitals, patients["group"], survival="time:status")
 
 
@@ -250,7 +258,7 @@ def test_numbers_are_adjusted_for_with_one_slope_unless_they_are_declared_levels
         return found.effects.query("adjusted")["estimate"].to_numpy(), found.warnings()
 
     assert adjusted("stage") == (pytest.approx(slope), [])
-    assert 'pass --categorical "site"' in adjusted("site")[1][0]
+    assert 'pass categorical="site"' in adjusted("site")[1][0]
     by_level, book = adjusted("text")[0], {"Variable": ["stage"], "Code": ["1=a; 2=b; 3=c; 4=d"]}
     assert not np.allclose(by_level, slope)
     for roles in ({"categorical": "stage"}, {"ordinal": "stage"}, {"codebook": pd.DataFrame(book)}):
@@ -289,7 +297,7 @@ def test_the_copy_of_timestamped_records_keeps_their_landmark(tmp_path):
     patients = cohort(80).assign(id=range(80))
     hours = pd.to_timedelta([0, 30, 60] * 80, "h")
     records = pd.DataFrame({"id": np.repeat(range(80), 3), "at": pd.Timestamp("2020") + hours})
-    records["marker"] = np.random.default_rng(0).normal(size=240)
+    records["marker"] = np.random.default_rng(0).normal(size=240) + 8 * (records["id"] % 2)
     roles = {"id": "id", "time": "at", "window": "0:72", "bin": 24, "survival": "days:status"}
     vitals = sub.read_trajectories(records, **roles, patients=patients)
     sub.discover(vitals, method="gbtm", k=2, null_draws=19, repeats=5, jobs=1).write(tmp_path / "a")

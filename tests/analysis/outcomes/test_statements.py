@@ -77,6 +77,35 @@ def test_a_hazard_ratio_that_changes_gives_way_to_early_and_late_ones():
     assert f"{rows.at['hazard_ratio', 'estimate']:.2f} (" not in found.headline()
 
 
+@pytest.mark.parametrize("changing", ["training", "new"])
+def test_a_validation_shows_no_single_ratio_for_a_cohort_in_which_it_changes(changing):
+    cohorts = {"training": fading(), "new": fading()}
+    rng, steady = np.random.default_rng(1), "new" if changing == "training" else "training"
+    time = rng.exponential(np.where(cohorts[steady]["exposed"], 10, 30))
+    cohorts[steady] = cohorts[steady].assign(days=time, died=1)
+    roles = {"features": "a,b", "survival": "days:died", "censored": "died=0"}
+    tables = {}
+    for name, frame in cohorts.items():
+        frame[["a", "b"]] = rng.normal(size=(400, 2)) + 12 * frame[["exposed"]].to_numpy()
+        frame.loc[0, "died"] = 0
+        tables[name] = frame
+    quick = {"null_draws": 19, "jobs": 1}
+    training = sub.Table(tables["training"], **roles)
+    model = sub.discover(training, method="kmeans", k=2, repeats=5, **quick).first.model
+    study = sub.validate(model, sub.Table(tables["new"], **roles), **quick)
+    table = study.tables()["outcome_comparison"]
+    ratios = table[table["measure"].str.endswith("ratio")].set_index("measure")
+    columns = {"training": "training_estimate", "new": "estimate"}
+    assert ratios[columns[steady]].dropna().index.tolist() == ["hazard_ratio"]
+    shown = ratios[columns[changing]].dropna()
+    assert shown.index.tolist() == ["early_hazard_ratio", "late_hazard_ratio"]
+    split, frame = ratios.at["early_hazard_ratio", "time"], cohorts[changing]
+    compared = model.label(frame[["a", "b"]]) == ratios["cluster"].iloc[0]
+    arrays = frame["days"].to_numpy(), frame["died"].to_numpy() > 0, 1.0 * compared
+    expected = [cox_ratio(*arrays, stop=split), cox_ratio(*arrays, start=split)]
+    assert shown.tolist() == pytest.approx(expected, rel=1e-3)
+
+
 def test_so_does_a_treatments_overall_hazard_ratio():
     frame = fading().assign(group=np.arange(400) // 200)
     found = sub.outcomes(frame, "group", survival="days:died", treatment="exposed")

@@ -5,6 +5,7 @@ import pytest
 import subphenotype as sub
 from subphenotype.analysis.outcomes.survival import IncidenceCurves, incidence, read_survival
 from subphenotype.core.errors import InputError
+from subphenotype.core.privacy import with_min_cell
 from subphenotype.report.charts.outcomes import survival_chart
 from subphenotype.report.key import Key
 
@@ -44,6 +45,7 @@ def labelled(code):
         ),
     ],
 )
+@with_min_cell(1)  # or kinds of event that so few have would lose their names
 def test_statuses_become_causes(status, roles, cause, titles):
     survival = read(status, **roles)
     assert (survival.cause.tolist(), survival.titles) == (cause, titles)
@@ -54,7 +56,7 @@ def test_statuses_become_causes(status, roles, cause, titles):
     ("status", "more", "message"),
     [
         ([1, 2, 2, 1], {}, "not clear which means censored"),
-        (["Dead", "Alive", "Dead", "Dead"], {}, '"Dead", "Alive".*--censored'),
+        (["Dead", "Alive", "Dead", "Dead"], {}, '"Dead", "Alive".*censored='),
         ([0, 1, 1, 0], {"codebook": labelled("0=Dead; 1=Alive")}, "not clear"),
         ([0, 1, 1, 0], {"name": "CNSR"}, "not clear"),
         ([0, 1, 1, 0], {"censored": "Alive"}, 'has no "Alive"'),

@@ -17,7 +17,7 @@ from subphenotype.analysis.outcomes.results import OutcomeResult, find
 from subphenotype.analysis.outcomes.spec import OutcomeSpec
 from subphenotype.analysis.outcomes.survival import COLUMNS
 from subphenotype.core.arrays import UNASSIGNED, BoolArray
-from subphenotype.core.errors import InputError
+from subphenotype.core.errors import InputError, Message
 from subphenotype.core.privacy import least_pooled
 from subphenotype.core.suppression import suppressed_among
 from subphenotype.data.schema import Column
@@ -30,13 +30,13 @@ _FINDINGS_TOLD = 6
 def outcomes_of(
     clustering: Clustering, spec: OutcomeSpec, reference: str | None = None
 ) -> "Outcomes":
-    """Answer the questions. A ``reference`` that these clusters lack is flagged, not refused."""
+    """Compare the clusters in each outcome. A ``reference`` that they lack is only flagged."""
     partition, assumptions = clustering.partition, spec.assumptions
     chosen = partition.largest
     try:
         chosen = partition.number_of(reference) if reference else chosen
     except InputError as error:
-        assumptions += (f"{error} The largest is the reference instead.",)
+        assumptions += (error.message + " The largest is the reference instead.",)
     weights, model = None, clustering.model
     if model and clustering.verdict not in (None, "none") and is_correctable(model, spec.outcomes):
         weights = bch_weights(model, clustering.features.take(clustering.labels != UNASSIGNED))
@@ -50,9 +50,12 @@ class Outcomes(Analysis):
 
     Attributes
     ----------
-    findings : one for each outcome, and for each cause of failure.
-    reference : the number of the cluster that the others are compared with.
-    adjust : the columns that were adjusted for.
+    findings : tuple of OutcomeResult
+        One for each outcome, and for each cause of failure.
+    reference : int
+        The number of the cluster that the others are compared with.
+    adjust : tuple of Column
+        The columns that were adjusted for.
     """
 
     findings: tuple[OutcomeResult, ...]
@@ -114,7 +117,9 @@ class Outcomes(Analysis):
         lines = [self.told(found) for found in self.findings[:_FINDINGS_TOLD]]
         if more := len(self.findings) - len(lines):
             lines.append(f"{more:,} more outcomes are in the tables.")
-        return "\n".join([*lines, *{f.treatment.caveat for f in self.findings if f.treatment}])
+        return Message("\n").join(
+            [*lines, *{f.treatment.caveat for f in self.findings if f.treatment}]
+        )
 
     def told(self, found: OutcomeResult) -> str:
         return key_finding(found, self.partition.title, [column.title for column in self.adjust])
@@ -146,7 +151,7 @@ def estimates_of(analyses: Iterable[Analysis]) -> tuple[Estimate, ...]:
 
 def _term(column: Column) -> str:
     """A stage by level is another adjustment than a stage with one slope."""
-    return column.name + " (by level)" * (len(column.levels) > 2)
+    return f"{column.name} (by level)" if len(column.levels) > 2 else column.name
 
 
 def _estimates(found: OutcomeResult, adjust: str) -> Iterator[Estimate]:
@@ -169,10 +174,17 @@ def _estimates(found: OutcomeResult, adjust: str) -> Iterator[Estimate]:
     for row in rows.to_dict("records"):
         if row["cluster"] in shown and not row.get("corrected"):
             yield kept(row, row.get("level", found.outcome.event), time=row.get("time"))
-    for effect in found.effects:  # each cohort has its own periods, so those do not compare
-        if {effect.cluster, effect.reference} <= shown and not (effect.corrected or effect.period):
-            against = {"reference": int(effect.reference), "adjusted_for": adjust * effect.adjusted}
-            yield kept(vars(effect), effect.event, **against)
+    for effect in found.effects:
+        if effect.corrected or effect.is_superseded:
+            continue
+        if {effect.cluster, effect.reference} <= shown:
+            yield kept(
+                vars(effect),
+                effect.event,
+                time=effect.time if effect.period else None,
+                reference=int(effect.reference),
+                adjusted_for=adjust if effect.adjusted else "",
+            )
 
 
 def _gives_a_few_away(rows: pd.DataFrame) -> BoolArray:

@@ -10,7 +10,7 @@ from subphenotype.analysis.outcomes.effects import Effect, Significance
 from subphenotype.analysis.outcomes.results import OutcomeResult
 from subphenotype.analysis.outcomes.sample import APPROXIMATE
 from subphenotype.analysis.outcomes.treatment import Heterogeneity
-from subphenotype.core.errors import listing
+from subphenotype.core.errors import Message, listing, marked
 from subphenotype.core.privacy import Withheld, least_pooled
 from subphenotype.core.significance import p_text
 
@@ -61,7 +61,8 @@ def significance(test: Significance | Effect) -> str:
     """The p-value, or why there is none."""
     if np.isnan(test.p_value):
         return test.note or "not testable"
-    return p_text(test.p_value) + f", {APPROXIMATE}" * (APPROXIMATE in test.note)
+    p = p_text(test.p_value)
+    return f"{p}, {APPROXIMATE}" if APPROXIMATE in test.note else p
 
 
 def key_finding(found: OutcomeResult, title: Callable[[int], str], adjust: Sequence[str]) -> str:
@@ -74,7 +75,7 @@ def key_finding(found: OutcomeResult, title: Callable[[int], str], adjust: Seque
     if treated:
         sentences = [*_overall(treated, heading), *sentences]
         sentences.append(f"Interaction of cluster and {treated.name}: {significance(treated.test)}")
-    return ". ".join(sentences) + "."
+    return Message(". ".join(sentences) + ".")
 
 
 def _comparison(
@@ -140,7 +141,7 @@ def _estimates(rows: Sequence[Effect], of: str = "") -> str:
 
 
 def _estimate(row: Effect) -> str:
-    return row.note if np.isnan(row.estimate) else interval(row)
+    return marked(row.note) if np.isnan(row.estimate) else interval(row)
 
 
 def _telling(at: pd.DataFrame) -> tuple[float, ...]:

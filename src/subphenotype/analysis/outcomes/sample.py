@@ -11,6 +11,7 @@ from subphenotype.analysis.outcomes.design import DesignMatrix, adjustment_terms
 from subphenotype.analysis.outcomes.effects import Effect, Significance
 from subphenotype.analysis.outcomes.kinds import Response
 from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.core.errors import Message, option
 from subphenotype.core.privacy import least_pooled
 from subphenotype.data.nesting import places_within, renumbered
 from subphenotype.data.schema import Kind
@@ -18,10 +19,13 @@ from subphenotype.data.table import ImputedCells, Table
 from subphenotype.preprocessing.imputation.equations import ITERATIONS, run_chains
 from subphenotype.stats.rubin import pool, pool_chi_squares
 
-_IMPUTATIONS, _FEWER_IMPUTATIONS, _LARGE = 20, 5, 20_000  # the fewer, past so many patients
+_IMPUTATIONS = 20
+_FEWER_IMPUTATIONS = 5  # in a large cohort
+_LARGE_COHORT = 20_000
 _AMPLE_EVENTS = 5  # with fewer in a group, a likelihood-ratio test rejects too often
 
 APPROXIMATE = "approximate, as a group has few events"
+_ALIASED = Message(f"the {option('adjust')} columns tell them apart")
 
 # A row to fill in, the group that it is about, and the group that it is compared with.
 GroupComparison = tuple[Effect, int, int]
@@ -33,9 +37,12 @@ class AnalysisSample:
 
     Attributes
     ----------
-    groups : clusters, or their cells with the arms of a treatment.
-    units : each row's subject, if rows are nested.
-    adjust : the columns to adjust for, which may have gaps.
+    groups : ndarray
+        Clusters, or their cells with the arms of a treatment.
+    units : ndarray or None
+        Each row's subject, if rows are nested.
+    adjust : Table
+        The columns to adjust for, which may have missing values.
     """
 
     response: Response
@@ -52,17 +59,17 @@ class AnalysisSample:
 
     @cached_property
     def imputations(self) -> ImputedCells:
-        """Values for the gaps of ``adjust``, drawn given the outcome and the group."""
+        """Draws of the missing values of ``adjust``, given the outcome and the group."""
         values = self.adjust.values
-        if not (gaps := np.isnan(values)).any():
-            return ImputedCells.of(np.empty((1, 0)), gaps)
+        if not (missing := np.isnan(values)).any():
+            return ImputedCells.of(np.empty((1, 0)), missing)
         known = np.column_stack([self.response.predictors, self.groups])
         kinds = [column.kind for column in self.adjust.schema]
         kinds += [Kind.CONTINUOUS] * (known.shape[1] - 1) + [Kind.NOMINAL]
-        m = _IMPUTATIONS if len(values) <= _LARGE else _FEWER_IMPUTATIONS
+        m = _IMPUTATIONS if len(values) <= _LARGE_COHORT else _FEWER_IMPUTATIONS
         every = np.hstack([values, known])
         cells, _ = run_chains(every, kinds, m, ITERATIONS, self.seed, self.jobs)
-        return ImputedCells.of(cells, gaps)
+        return ImputedCells.of(cells, missing)
 
     def terms(self, adjusted: bool) -> Iterator[FloatArray]:
         """The adjustment terms under each imputation; once with no column, if not ``adjusted``."""
@@ -86,7 +93,7 @@ class AnalysisSample:
             found.append([fit.contrast(each) for each in weights])
             aliased, df = aliased | np.isnan(weights).any(axis=1), min(df, fit.df)
         return [
-            self.pooled(comparison, each, df, "the --adjust columns tell them apart" * bool(lost))
+            self.pooled(comparison, each, df, _ALIASED if lost else "")
             for comparison, each, lost in zip(
                 comparisons, np.swapaxes(found, 0, 1), aliased, strict=True
             )
@@ -124,10 +131,12 @@ class AnalysisSample:
             return row.noting("not testable: too few patients or events")
         test = pool_chi_squares(np.array(statistics), df)
         test = replace(test, residual_df=min(test.residual_df, residual_df))
-        row = row.noting("robust Wald test, by subject" * (self.units is not None))
-        row = row.noting(f"pooled over {len(statistics)} imputations" * (len(statistics) > 1))
-        scarce = min(np.bincount(self.groups, model.events)[[*self.subjects]]) < _AMPLE_EVENTS
-        row = row.noting(APPROXIMATE * bool(scarce))
+        if self.units is not None:
+            row = row.noting("robust Wald test, by subject")
+        if len(statistics) > 1:
+            row = row.noting(f"pooled over {len(statistics)} imputations")
+        if min(np.bincount(self.groups, model.events)[[*self.subjects]]) < _AMPLE_EVENTS:
+            row = row.noting(APPROXIMATE)
         return replace(row, statistic=test.statistic * df, df=df, p_value=test.p_value)
 
     def checks(self) -> list[Significance]:
@@ -150,7 +159,7 @@ class AnalysisSample:
 
     @cached_property
     def subjects(self) -> dict[int, int]:
-        """How many each group has."""
+        """The number of subjects in each group."""
         groups = self.groups
         if self.units is not None:
             groups = np.unique(groups * len(groups) + self.units) // len(groups)

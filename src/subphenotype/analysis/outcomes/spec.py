@@ -10,11 +10,16 @@ import pandas as pd
 
 from subphenotype.analysis.outcomes.hazards import Hazard
 from subphenotype.analysis.outcomes.kinds import Binary, Measurement, MultiLevel, Outcome, Response
-from subphenotype.analysis.outcomes.survival import Survival, round_times, survivals_of
+from subphenotype.analysis.outcomes.survival import (
+    Survival,
+    missing_code_option,
+    round_times,
+    survivals_of,
+)
 from subphenotype.analysis.outcomes.treatment import Treatment
 from subphenotype.analysis.time_units import conversion, counts_finer, last_times
 from subphenotype.core.arrays import FloatArray
-from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.errors import InputError, Message, option, quoted, require
 from subphenotype.core.privacy import MIN_POOLED
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.covariates import covariate_table
@@ -29,7 +34,7 @@ from subphenotype.data.table import Table
 from subphenotype.data.trajectories import Trajectories
 from subphenotype.stats.survival.risk_sets import tied_to
 
-_FEW = 0.05  # of the events: so many patients may still be recorded after their follow-up ends
+_MAX_RECORDED_LATER = 0.05  # patients recorded after their follow-up ends, per event
 
 _NO = {"no", "n", "false", "absent"}
 _YES = {"yes", "y", "true", "present"}
@@ -43,6 +48,54 @@ _HORIZONS = 4
 _REACHED = 0.95  # the quantile of follow-up past which no horizon is chosen
 
 
+@dataclass(frozen=True, eq=False)
+class OutcomeSpec:
+    """The outcomes, with one for each cause of failure; and the ``assumptions`` made in reading."""
+
+    outcomes: tuple[Outcome, ...]
+    treatment: Treatment | None
+    adjust: Table
+    assumptions: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls, cohort: Cohort, horizons: Sequence[float] = (), landmark: float | None = None
+    ) -> Self | None:
+        """From the cohort's roles; ``None`` if they name no outcome."""
+        table, roles = cohort.embedding, cohort.roles
+        require(
+            roles.survival or (not horizons and landmark is None),
+            f"{option('horizons' if horizons else 'landmark')} needs "
+            f"{option('survival', 'TIME:STATUS')}.",
+        )
+        if not (roles.outcomes or roles.survival):
+            return None
+        outcomes = [_outcome(table, *asked) for asked in dict.fromkeys(roles.outcomes)]
+        assumptions = []
+        for name, survival in survivals_of(table).items():
+            start, assumed = landmark or 0.0, ""
+            if landmark is None and cohort.trajectories is not None:
+                start, assumed = landmark_of(cohort.trajectories, survival)
+            outcomes += _hazards(name, survival, horizons, start)
+            assumptions.append(assumed)
+        treatment, assumed = _treatment(table, *roles.treatment) if roles.treatment else (None, "")
+        require(
+            not treatment or any(isinstance(outcome, Response) for outcome in outcomes),
+            f"{option('treatment')} needs an outcome that is binary, continuous or a time to an "
+            "event.",
+            f"Name the event, as in {_event_option(outcomes[0].name, 'EVENT')}.",
+        )
+        results = {*(name for name, _ in roles.outcomes), *np.ravel(roles.survival), roles.labels}
+        if used := [name for name in cohort.schema.names if name in results]:
+            assumptions.append(
+                f"The clusters were built from {quoted(used)}, so they differ in it by "
+                "construction. Find them again without it."
+            )
+        adjust = _adjustment(table, roles.adjust, results)
+        assumptions += [assumed, *adjust.warnings]
+        return cls(tuple(outcomes), treatment, adjust, tuple(filter(None, assumptions)))
+
+
 def landmark_of(records: Trajectories, survival: Survival) -> tuple[float, str]:
     """The end of the window in the unit of follow-up, and what that assumes.
 
@@ -54,30 +107,27 @@ def landmark_of(records: Trajectories, survival: Survival) -> tuple[float, str]:
     ratio = conversion("hours" if plan.stamps else plan.time or "", column)
     require(
         ratio or end <= 0 or _share_a_unit(records, survival),
-        f'{known}, and "{column}" does not seem to count in their unit. Give that moment in the '
-        f'unit of "{column}" with --landmark: {end:g} if the two are the same.',
+        f'{known}, and "{column}" does not seem to count in their unit.',
+        f'Give that moment in the unit of "{column}" with {option("landmark")}: {end:g} if the '
+        "two are the same.",
+        column=column,
     )
     landmark = max(float(f"{end * (ratio or 1):.12g}"), 0.0)
-    return landmark, (
+    return landmark, Message(
         f'{known}, which is {landmark:.4g} in "{column}" if both count from the same moment. '
-        f"Patients whose follow-up ends before {landmark:.4g} are left out of its analysis. If "
-        "that is wrong, give --landmark."
+        f"Patients whose follow-up ends before {landmark:.4g} are left out of its analysis.",
+        f"If that is wrong, give {option('landmark')}.",
     )
 
 
-def _share_a_unit(records: Trajectories, survival: Survival) -> bool:
-    last = last_times(records.owners, records.times, len(records))
-    outlived = np.sum(last > np.ceil(survival.time)) > _FEW * np.sum(survival.cause > 0)
-    return not outlived and not counts_finer(survival.time, last)
-
-
-def named_level(column: Column, text: str, place: str, option: str) -> int:
+def named_level(column: Column, text: str, place: str, role: str) -> int:
     """The position of the level that ``text`` names, by its label or its code."""
     cells = Cells.read(Source.of(pd.DataFrame({"level": [text]})), "level")
     at = encode(cells, column)[0]
     require(
         not np.isnan(at),
-        f'{place} has no level "{text}" ({option}). It has {quoted(column.levels, 12)}.',
+        f'{place} has no level "{text}" ({option(role)}). It has {quoted(column.levels, 12)}.',
+        column=column.name,
     )
     return int(at)
 
@@ -104,6 +154,15 @@ def unknown_levels(column: Column) -> list[str]:
     return [level for level, (_, word) in pairs if word in _UNKNOWN]
 
 
+def _share_a_unit(records: Trajectories, survival: Survival) -> bool:
+    """Whether the records stop with follow-up, as they would if both had one unit."""
+    last = last_times(records.owners, records.times, len(records))
+    end = np.ceil(survival.time)
+    recorded_later, left_early = np.sum(last > end), np.sum(end < np.nanmax(last))
+    allowed = min(_MAX_RECORDED_LATER * np.sum(survival.cause > 0), left_early / 2)
+    return bool(recorded_later <= allowed) and not counts_finer(survival.time, last)
+
+
 def _codes_and_words(column: Column) -> list[tuple[str, str]]:
     coded, pairs = {level: code for code, level in column.codes}, []
     for level in column.levels:
@@ -113,110 +172,79 @@ def _codes_and_words(column: Column) -> list[tuple[str, str]]:
     return pairs
 
 
-@dataclass(frozen=True, eq=False)
-class OutcomeSpec:
-    """The outcomes, with one for each cause of failure; and the ``assumptions`` made in reading."""
-
-    outcomes: tuple[Outcome, ...]
-    treatment: Treatment | None
-    adjust: Table
-    assumptions: tuple[str, ...]
-
-    @classmethod
-    def of(
-        cls, cohort: Cohort, horizons: Sequence[float] = (), landmark: float | None = None
-    ) -> Self | None:
-        """From the cohort's roles; ``None`` if they name no outcome."""
-        table, cast = cohort.embedding, cohort.roles
-        require(
-            cast.survival or (not horizons and landmark is None),
-            f"--{'horizons' if horizons else 'landmark'} needs --survival TIME:STATUS.",
-        )
-        if not (cast.outcomes or cast.survival):
-            return None
-        outcomes = [_outcome(table, *asked) for asked in dict.fromkeys(cast.outcomes)]
-        assumptions = []
-        for name, survival in survivals_of(table).items():
-            start, assumed = landmark or 0.0, ""
-            if landmark is None and cohort.trajectories is not None:
-                start, assumed = landmark_of(cohort.trajectories, survival)
-            outcomes += _hazards(name, survival, horizons, start)
-            assumptions.append(assumed)
-        treatment, assumed = _treatment(table, *cast.treatment) if cast.treatment else (None, "")
-        require(
-            not treatment or any(isinstance(outcome, Response) for outcome in outcomes),
-            "--treatment needs an outcome that is binary, continuous or a time to an event. "
-            f'Name the event, as in --outcome "{outcomes[0].name}=EVENT".',
-        )
-        results = {*(name for name, _ in cast.outcomes), *np.ravel(cast.survival), cast.labels}
-        if used := [name for name in cohort.schema.names if name in results]:
-            assumptions.append(
-                f"The clusters were built from {quoted(used)}, so they differ in it by "
-                "construction. Find them again without it."
-            )
-        adjust = _adjustment(table, cast.adjust, results)
-        assumptions += [assumed, *adjust.warnings]
-        return cls(tuple(outcomes), treatment, adjust, tuple(filter(None, assumptions)))
-
-
 def _read(cohort: Table, names: Sequence[str], slopes: bool = False) -> Table:
-    """As covariates; and since no other column may show what -1 means, alone it is suspect."""
+    """Read columns as covariates, and refuse one whose only negative value is -1."""
     table, origin = covariate_table(cohort, names, slopes), cohort.source
     for column, values in zip(table.schema, table.values.T, strict=True):
         place, numbers = origin.whole.place(column.name), values[~np.isnan(values)]
-        require(len(numbers), f"{place} has no values. Leave it out, or check --missing-codes.")
+        require(
+            len(numbers),
+            f"{place} has no values.",
+            f"Leave it out, or check {option('missing_codes')}.",
+            column=column.name,
+        )
         if column.levels:
             numbers = np.array([to_number(level) for level in column.levels], dtype=float)
         require(
             origin.codes.keeps_sentinels(column.name) or not lone_minus_one(np.unique(numbers)),
-            f"{place}: -1 is its only negative value, and looks like a code for missing. Pass "
-            f'--missing-codes="{column.name}=-1" to treat it as missing, or '
-            f'--missing-codes="{column.name}=none" to keep it.',
+            f"{place}: -1 is its only negative value, and looks like a code for missing.",
+            f"Pass {missing_code_option(column.name, '-1')} to treat it as missing, or "
+            f"{missing_code_option(column.name, 'none')} to keep it.",
+            column=column.name,
         )
     return table
 
 
-def _varying(cohort: Table, name: str, option: str) -> tuple[Column, FloatArray, str]:
+def _varying(cohort: Table, name: str, role: str) -> tuple[Column, FloatArray, str]:
     """An outcome or a treatment, and its place for messages."""
     table, origin = _read(cohort, [name]), cohort.source
     column, place = table.schema.columns[0], origin.whole.place(name)
     require(
         len(column.levels) != 1,
-        f"{place} has only one value ({quoted(column.levels)}), so {option} has nothing to "
-        "compare. Choose another column, or widen --where.",
+        f"{place} has only one value ({quoted(column.levels)}), so {option(role)} has nothing to "
+        "compare.",
+        f"Choose another column, or widen {option('where')}.",
+        column=name,
     )
     require(
         len(column.levels) <= min(MAX_LEVELS, max(len(cohort) / 2, 2)),
-        f"{place} has {len(column.levels):,} different levels, too many for {option}. Merge "
-        "them, or pass --continuous if they are measurements.",
+        f"{place} has {len(column.levels):,} different levels, too many for {option(role)}.",
+        f"Merge them, or pass {option('continuous')} if they are measurements.",
+        column=name,
     )
     for level in () if origin.codes.keeps_sentinels(name) else unknown_levels(column):
         raise InputError(
-            f'{place} has the level "{level}". Pass --missing-codes="{name}={level}" to treat it '
-            f'as missing, or --missing-codes="{name}=none" to keep it as a level.'
+            f'{place} has the level "{level}".',
+            f"Pass {missing_code_option(name, level)} to treat it as missing, or "
+            f"{missing_code_option(name, 'none')} to keep it as a level.",
+            column=name,
         )
     return column, table.values[:, 0], place
 
 
 def _outcome(cohort: Table, name: str, event: str) -> Outcome:
-    column, values, place = _varying(cohort, name, "--outcome")
+    column, values, place = _varying(cohort, name, "outcome")
     title, levels = column.title, column.levels
     if not levels:
         require(
             not event,
-            f'{place} is a measurement, so it has no event "{event}". Leave that out, or pass '
-            f'--categorical "{name}".',
+            f'{place} is a measurement, so it has no event "{event}".',
+            f"Leave that out, or pass {option('categorical', name, quote=True)}.",
+            column=name,
         )
         return Measurement(name=name, title=title, meaning="A measurement.", values=values)
     if len(levels) > 2 and not event:
         levels = without_rare_text(levels, values)
-        meaning = f'For odds ratios, name the event, as in --outcome "{name}={levels[-1]}".'
+        meaning = Message(
+            f"For odds ratios, name the event, as in {_event_option(name, levels[-1])}."
+        )
         return MultiLevel(name=name, title=title, meaning=meaning, values=values, levels=levels)
-    at = named_level(column, event, place, "--outcome") if event else plain_event(column)
+    at = named_level(column, event, place, "outcome") if event else plain_event(column)
     require(
         at is not None,
-        f"{place} has {quoted(levels)}, and it is not clear which is the event. Say so, as in "
-        f'--outcome "{name}={levels[-1]}".',
+        f"{place} has {quoted(levels)}, and it is not clear which is the event.",
+        f"Say so, as in {_event_option(name, levels[-1])}.",
+        column=name,
     )
     assert at is not None
     levels = without_rare_text(levels, values)
@@ -230,6 +258,10 @@ def _outcome(cohort: Table, name: str, event: str) -> Outcome:
     )
 
 
+def _event_option(name: str, event: str) -> str:
+    return option("outcome", f"{name}={event}", quote=True)
+
+
 def _hazards(
     name: str, survival: Survival, horizons: Sequence[float], landmark: float
 ) -> list[Hazard]:
@@ -239,22 +271,30 @@ def _hazards(
     require(
         np.any(survival.cause[late] > 0),
         f'No event in "{status}" comes at or after {spell(landmark)} in "{time}", when the '
-        "clusters are known. Give --landmark in that column's unit, or end the --window earlier.",
+        "clusters are known.",
+        f"Give {option('landmark')} in that column's unit, or end the {option('window')} earlier.",
+        column=status,
     )
     require(
         min(horizons, default=np.inf) >= landmark,
-        f"--horizons count from the start of follow-up, so none can be before the landmark, "
-        f"{spell(landmark)}.",
+        f"{option('horizons')} count from the start of follow-up, so none can be before the "
+        f"landmark, {spell(landmark)}.",
     )
-    since = f", from the landmark at {landmark:.4g}" * (landmark > 0)
+    since = f", from the landmark at {landmark:.4g}" if landmark > 0 else ""
+
+    def meaning(title: str) -> str:
+        text = (
+            f'Time in "{time}" to the event "{title}"{since}. '
+            f"Censored: {quoted(survival.censored) or 'nobody'}."
+        )
+        competing = [other for other in survival.titles if other != title]
+        return f"{text} Competing: {quoted(competing)}." if competing else text
+
     return [
         Hazard(
             name=name,
             title=f"Time to {name} = {title}",
-            meaning=f'Time in "{time}" to the event "{title}"{since}. '
-            f"Censored: {quoted(survival.censored) or 'nobody'}."
-            + f" Competing: {quoted(t for t in survival.titles if t != title)}."
-            * (len(survival.titles) > 1),
+            meaning=meaning(title),
             values=survival.time,
             event=title,
             cause=cause,
@@ -272,29 +312,30 @@ def _hazards(
 def _usual_horizons(time: FloatArray, landmark: float) -> tuple[float, ...]:
     """Round times that many patients reach, and the study's end if many were followed to it."""
     rounded = round_times(np.minimum(time, np.quantile(time, _REACHED)), _HORIZONS)
-    end = [time.max()] * bool(np.sum(time == time.max()) >= max(len(time) / 4, MIN_POOLED))
-    times = np.union1d(rounded, end)
+    shared_end = np.sum(time == time.max()) >= max(len(time) / 4, MIN_POOLED)
+    times = np.union1d(rounded, [time.max()] if shared_end else [])
     return tuple(times[times > landmark].tolist()) or (landmark,)
 
 
 def _treatment(cohort: Table, name: str, control: str) -> tuple[Treatment, str]:
     """The arms, and the assumption if nothing says which is the control."""
-    column, values, place = _varying(cohort, name, "--treatment")
+    column, values, place = _varying(cohort, name, "treatment")
     require(
         column.levels,
-        f'{place} is a measurement, but --treatment takes arms. Pass --categorical "{name}" if '
-        "each number is one.",
+        f"{place} is a measurement, but {option('treatment')} takes arms.",
+        f"Pass {option('categorical', name, quote=True)} if each number is one.",
+        column=name,
     )
-    at = named_level(column, control, place, "--treatment") if control else plain_control(column)
+    at = named_level(column, control, place, "treatment") if control else plain_control(column)
     order = sorted(range(len(column.levels)), key=lambda each: each != (at or 0))
     shared = without_rare_text(column.levels, values)
     arms = tuple(shared[each] for each in order)
     positions = np.r_[np.argsort(order), np.nan][np.nan_to_num(values, nan=-1).astype(int)]
-    assumed = (
-        f'Nothing says which arm of "{name}" is the control, so effects are against "{arms[0]}". '
-        f'To choose, write --treatment "{name}={arms[-1]}".'
+    assumed = Message(
+        f'Nothing says which arm of "{name}" is the control, so effects are against "{arms[0]}".',
+        f"To choose, write {option('treatment', f'{name}={arms[-1]}', quote=True)}.",
     )
-    return Treatment(name, arms, positions), assumed * (at is None)
+    return Treatment(name, arms, positions), assumed if at is None else ""
 
 
 def _adjustment(cohort: Table, names: Sequence[str], results: set[str | None]) -> Table:
@@ -303,14 +344,16 @@ def _adjustment(cohort: Table, names: Sequence[str], results: set[str | None]) -
     circular = [name for name in names if name in results]
     require(
         not circular,
-        f"--adjust names {quoted(circular)}, which the models are about. Take it out of --adjust.",
+        f"{option('adjust')} names {quoted(circular)}, which the models are about.",
+        f"Take it out of {option('adjust')}.",
     )
     table = _read(cohort, names, slopes=True)
     terms = {column.name: max(len(column.levels) - 1, 1) for column in table.schema}
     widest = max(terms, key=terms.__getitem__)
     require(
         sum(terms.values()) <= MAX_TERMS,
-        f"--adjust makes {sum(terms.values()):,} terms, counting each level; the limit is "
-        f'{MAX_TERMS}. Name fewer columns, or merge the levels of "{widest}".',
+        f"{option('adjust')} makes {sum(terms.values()):,} terms, counting each level; the limit "
+        f"is {MAX_TERMS}.",
+        f'Name fewer columns, or merge the levels of "{widest}".',
     )
     return table

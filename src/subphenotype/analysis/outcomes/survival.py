@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import UNASSIGNED, BoolArray, FloatArray, IntArray
-from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.errors import InputError, option, quoted, require
 from subphenotype.core.privacy import least_pooled
 from subphenotype.data.parsing import sentinels
 from subphenotype.data.parsing.cells import Cells
@@ -43,11 +43,16 @@ class Survival:
 
     Attributes
     ----------
-    time : NaN where the time or the status is missing.
-    cause : 0 for censored, c for an event of ``causes[c - 1]``, and -1 where ``time`` is NaN.
-    causes : the status of each kind of event, as the file has it.
-    titles : the same for a reader: value labels, where there are any.
-    censored : the statuses that mean no event, for a reader.
+    time : ndarray
+        NaN where the time or the status is missing.
+    cause : ndarray
+        0 for censored, c for an event of ``causes[c - 1]``, and -1 where ``time`` is NaN.
+    causes : tuple of str
+        The status of each kind of event, as the file has it.
+    titles : tuple of str
+        The same for a reader: value labels, where there are any.
+    censored : tuple of str
+        The statuses that mean no event, for a reader.
     """
 
     time_column: str
@@ -67,7 +72,7 @@ class Survival:
 
 
 def survivals_of(table: Table) -> dict[str, Survival]:
-    """Those that the roles name, by their status column, or by both if two share a status."""
+    """Each follow-up that the roles name, by its status, or by both columns if two share one."""
     pairs = list(dict.fromkeys(table.source.roles.survival))
     statuses = [status for _, status in pairs]
     names = [pair[1] if statuses.count(pair[1]) == 1 else ":".join(pair) for pair in pairs]
@@ -77,7 +82,7 @@ def survivals_of(table: Table) -> dict[str, Survival]:
 def read_survival(table: Table, time: str, status: str) -> Survival:
     """The follow-up in two columns of ``table``. Causes are numbered alike in any subset."""
     origin = table.source
-    time, status = (origin.whole.require(name, "--survival") for name in (time, status))
+    time, status = (origin.whole.require(name, option("survival")) for name in (time, status))
     times = _times(origin, time)
     labels = dict(origin.whole.declared(status).codes)
     cells = origin.codes.apply(Cells.read(origin.whole, status), status).as_codes(labels.items())
@@ -119,72 +124,9 @@ def _without_rare_text(survival: Survival, statuses: IntArray) -> Survival:
     )
 
 
-def _times(origin: SourceColumns, name: str) -> FloatArray:
-    source, reading = origin.whole, Reading(origin.whole, origin.codes)
-    cells = origin.codes.apply(Cells.read(source, name), name)
-    remedy = " --survival takes the length of follow-up, not a date."
-    cells = reading.numbers(name, cells, remedy, exact=True)
-    reading.checked()
-    times = tied_times(cells.numbers)
-    if (negative := times < 0).any():
-        values = [f"{value:g}" for value in np.unique(cells.numbers[negative])]
-        raise InputError(
-            f"{source.place(name)}: follow-up cannot be negative ({quoted(values, 3)} in "
-            f"{source.locate(negative)}). Correct it, or pass "
-            f'--missing-codes="{name}={values[-1]}" to leave those patients out of this analysis.'
-        )
-    if not origin.codes.keeps_sentinels(name) and (found := sentinels.standing_apart(*cells.tally)):
-        reading.suspect({name: found}, "stand apart from the rest of their column")
-    reading.checked()
-    return times
-
-
-def _censored(
-    place: str, name: str, titles: dict[str, str], declared: tuple[str, ...]
-) -> list[str]:
-    """The statuses that mean no event. A wrong guess would turn every result round."""
-    found = quoted(titles.values()) or "no values"
-    if declared:
-        codes = {key(title): code for code, title in titles.items()} | {c: c for c in titles}
-        absent = [value for value in declared if key(value) not in {*codes, _NOBODY}]
-        require(not absent, f"{place} has no {quoted(absent)} (--censored). It has {found}.")
-        return list(dict.fromkeys(codes[key(value)] for value in declared if key(value) in codes))
-    plain = [code for code in titles if code in _PLAINLY_CENSORED]
-    contrary = fold(name) == _REVERSED or any(
-        (_DIED if code in plain else _SURVIVED).match(fold(title)) for code, title in titles.items()
-    )
-    require(
-        plain and not contrary,
-        f"{place} has {found}, and it is not clear which means censored (no event). Say so with "
-        f'--censored "{name}=VALUE", or --censored none if every patient had an event.',
-    )
-    return plain
-
-
-def _check_causes(
-    origin: SourceColumns, name: str, cells: Cells, causes: list[str], unlabelled: list[str]
-) -> None:
-    source = origin.whole
-    require(causes, f"{source.place(name)} shows no event, so there is no survival to compare.")
-    require(
-        len(causes) <= _MAX_CAUSES,
-        f"{source.place(name)} has {len(causes):,} kinds of event; a status has at most "
-        f"{_MAX_CAUSES}. --survival takes TIME:STATUS, in that order.",
-    )
-
-    def doubtful(code: str) -> bool:
-        if (number := to_number(code)) is None:
-            return len(cells.tally[0]) > 0 or code in ("unknown", "-", "--")
-        return number < 0 or number % 1 != 0 or number >= max(_FIRST_SENTINEL, len(causes) + 1)
-
-    unknown = [] if origin.codes.keeps_sentinels(name) else list(filter(doubtful, unlabelled))
-    if unknown:
-        rows = np.isin(cells.text_at, [j for j, t in enumerate(cells.texts) if key(t) in unknown])
-        raise InputError(
-            f"{source.place(name)}: {quoted(unknown)} in {source.locate(rows)} does not look like "
-            f'a cause. Correct it, or pass --missing-codes="{name}={unknown[0]}" if it means '
-            f'unknown, or --missing-codes="{name}=none" if it is a kind of event.'
-        )
+def missing_code_option(column: str, code: str) -> str:
+    """The option that makes ``code`` missing in one column, to mention in a message."""
+    return option("missing_codes", f"{column}={code}", quote=True)
 
 
 def incidence(
@@ -223,9 +165,12 @@ class IncidenceCurves:
 
     Attributes
     ----------
-    table : as :func:`incidence`, on a grid, blank once few of a cluster are at risk.
-    ticks : the times of the grid at which to print numbers at risk.
-    titles : what a reader calls each cause.
+    table : DataFrame
+        As :func:`incidence`, on a grid, blank once few of a cluster are at risk.
+    ticks : ndarray
+        The times of the grid at which to print numbers at risk.
+    titles : dict[str, str]
+        What a reader calls each cause.
     """
 
     table: pd.DataFrame
@@ -249,6 +194,86 @@ class IncidenceCurves:
         table.loc[table["at_risk"] < least_pooled(), ["estimate", "lower", "upper"]] = np.nan
         titles = dict(zip(survival.causes, survival.titles, strict=True))
         return cls(table, ticks, titles, survival.time_column, survival.status_column)
+
+
+def _times(origin: SourceColumns, name: str) -> FloatArray:
+    source, reading = origin.whole, Reading(origin.whole, origin.codes)
+    cells = origin.codes.apply(Cells.read(source, name), name)
+    remedy = f" {option('survival')} takes the length of follow-up, not a date."
+    cells = reading.numbers(name, cells, remedy, exact=True)
+    reading.checked()
+    times = tied_times(cells.numbers)
+    if (negative := times < 0).any():
+        values = [f"{value:g}" for value in np.unique(cells.numbers[negative])]
+        raise InputError(
+            f"{source.place(name)}: follow-up cannot be negative ({quoted(values, 3)} in "
+            f"{source.locate(negative)}).",
+            f"Correct it, or pass {missing_code_option(name, values[-1])} to leave those patients "
+            "out of this analysis.",
+            column=name,
+        )
+    if not origin.codes.keeps_sentinels(name) and (found := sentinels.standing_apart(*cells.tally)):
+        reading.suspect({name: found}, "stand apart from the rest of their column")
+    reading.checked()
+    return times
+
+
+def _censored(
+    place: str, name: str, titles: dict[str, str], declared: tuple[str, ...]
+) -> list[str]:
+    """The statuses that mean no event. A wrong guess would turn every result round."""
+    found = quoted(titles.values()) or "no values"
+    if declared:
+        codes = {key(title): code for code, title in titles.items()} | {c: c for c in titles}
+        absent = [value for value in declared if key(value) not in {*codes, _NOBODY}]
+        require(
+            not absent,
+            f"{place} has no {quoted(absent)} ({option('censored')}). It has {found}.",
+            column=name,
+        )
+        return list(dict.fromkeys(codes[key(value)] for value in declared if key(value) in codes))
+    plain = [code for code in titles if code in _PLAINLY_CENSORED]
+    contrary = fold(name) == _REVERSED or any(
+        (_DIED if code in plain else _SURVIVED).match(fold(title)) for code, title in titles.items()
+    )
+    require(
+        plain and not contrary,
+        f"{place} has {found}, and it is not clear which means censored (no event).",
+        f"Say so with {option('censored', f'{name}=VALUE', quote=True)}, or "
+        f"{option('censored', _NOBODY)} if every patient had an event.",
+        column=name,
+    )
+    return plain
+
+
+def _check_causes(
+    origin: SourceColumns, name: str, cells: Cells, causes: list[str], unlabelled: list[str]
+) -> None:
+    source = origin.whole
+    require(causes, f"{source.place(name)} shows no event, so there is no survival to compare.")
+    require(
+        len(causes) <= _MAX_CAUSES,
+        f"{source.place(name)} has {len(causes):,} kinds of event; a status has at most "
+        f"{_MAX_CAUSES}.",
+        f"{option('survival')} takes TIME:STATUS, in that order.",
+        column=name,
+    )
+
+    def doubtful(code: str) -> bool:
+        if (number := to_number(code)) is None:
+            return len(cells.tally[0]) > 0 or code in ("unknown", "-", "--")
+        return number < 0 or number % 1 != 0 or number >= max(_FIRST_SENTINEL, len(causes) + 1)
+
+    unknown = [] if origin.codes.keeps_sentinels(name) else list(filter(doubtful, unlabelled))
+    if unknown:
+        rows = np.isin(cells.text_at, [j for j, t in enumerate(cells.texts) if key(t) in unknown])
+        raise InputError(
+            f"{source.place(name)}: {quoted(unknown)} in {source.locate(rows)} does not look like "
+            "a cause.",
+            f"Correct it, or pass {missing_code_option(name, unknown[0])} if it means unknown, or "
+            f"{missing_code_option(name, 'none')} if it is a kind of event.",
+            column=name,
+        )
 
 
 def _last_pooled(time: FloatArray) -> float:

@@ -178,7 +178,8 @@ def _as_in_training(
     usable = (e.reference for e in model.outcomes if e.reference and sizes[e.reference - 1])
     reference = options.reference or next(map(str, usable), None)
     statuses, start = {status for _, status in roles.survival}, options.landmark or 0
-    times = {e.time for e in model.outcomes if e.outcome in statuses and e.time and e.time >= start}
+    incidences = [e for e in model.outcomes if e.measure == "incidence" and e.outcome in statuses]
+    times = {e.time for e in incidences if e.time and e.time >= start}
     return replace(options, reference=reference, horizons=options.horizons or tuple(times))
 
 
