@@ -11,6 +11,7 @@ from pathlib import Path
 import subphenotype as sub
 from subphenotype.cli import parser
 from subphenotype.core.errors import flag
+from subphenotype.core.keywords import keywords_of
 from subphenotype.study.config.settings import COHORT_KEYS, DECLARED
 
 NOTICE = "<!-- Written by docs/generate.py. Change the source, and run it. -->"
@@ -20,13 +21,14 @@ MEMBERS = {
     sub.Model: "assign labels rename without_patients save plot",
     sub.Table: "summary frame source_column take conform",
 }
+NOT_CONSTRUCTED = ("data", "model", "core", "datasets")
 SECTIONS = {
-    "Whole studies": ("workflows", "cli"),
+    "Whole studies": ("study", "cli"),
     "Reading": ("io",),
-    "Checking and describing clusters": ("robustness", "clinical"),
+    "Checking and describing clusters": ("resampling", "structure", "analysis"),
     "Clusterers and mixtures": ("cluster", "mixture"),
-    "Preparation and distances": ("transforms",),
-    "Data, models and errors": ("core",),
+    "Preparation and distances": ("preprocessing",),
+    "Data, models and errors": ("data", "model", "core"),
     "Simulated cohorts": ("datasets",),
 }
 
@@ -83,12 +85,15 @@ def summary(thing):
 
 def call(name, thing):
     """The name with its parameters, but for those of classes that users do not construct."""
-    if inspect.isclass(thing) and thing.__module__.split(".")[1] in ("core", "datasets"):
+    if inspect.isclass(thing) and thing.__module__.split(".")[1] in NOT_CONSTRUCTED:
         return f"`{name}`"
     if thing in (sub.Options, sub.Study, sub.Imputations) or not callable(thing):
         return f"`{name}`"
     parameters = inspect.signature(thing).parameters.values()
-    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    options = keywords_of(thing)  # the options' page lists these
+    bare = [p.replace(annotation=p.empty) for p in parameters if p.name not in ("self", *options)]
+    if options:
+        bare.append(inspect.Parameter("keywords", inspect.Parameter.VAR_KEYWORD))
     return f"`{name}{inspect.Signature(bare)}`"
 
 
@@ -99,8 +104,8 @@ def api_page():
         "# The Python API",
         NOTICE,
         "After `import subphenotype as sub`, `help(sub.discover)` gives the whole of an entry. "
-        "`**roles`, `**options` and `**keywords` are the [command line's options](options.md), "
-        "with `_` for `-`. A result has `.headline()`, `.tables()` and `.plot()`.",
+        "`**keywords` are the [command line's options](options.md), with `_` for `-`; `help` lists "
+        "each with its type and default. A result has `.headline()`, `.tables()` and `.plot()`.",
     ]
     for title, packages in SECTIONS.items():
         rows = [

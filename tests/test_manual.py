@@ -1,5 +1,6 @@
 """The manual's commands, names and links are those of the code."""
 
+import inspect
 import re
 import runpy
 import shlex
@@ -86,6 +87,15 @@ def test_the_readme_links_every_page():
 def test_every_method_is_among_the_choices():
     page = PAGES[ROOT / "docs/choosing.md"]
     assert [name for name in (*METHODS, *SEARCHES) if f"`{name}`" not in page] == []
+
+
+def test_each_command_and_function_has_its_counterpart():
+    table = PAGES[ROOT / "docs/commands.md"].split("## Commands and functions")[1].split("\n## ")[0]
+    commands = re.findall(r"^\| `subphenotype (\w+)", PAGES[ROOT / "docs/options.md"], re.M)
+    functions = [name for name in sub.__all__ if inspect.isfunction(getattr(sub, name))]
+    assert "impute" in commands
+    assert [name for name in commands if not re.search(rf"\n\| `{name}\b.*`sub\.", table)] == []
+    assert [name for name in functions if not re.search(rf"`sub\.{name}\b", table)] == []
 
 
 def test_the_generated_pages_are_current():

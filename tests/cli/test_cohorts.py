@@ -26,7 +26,7 @@ features = ["x*"]
 [methods]
 method = "gower-pam"
 k = 2
-null_draws = 19
+null_draws = 39
 repeats = 5
 names = { 1 = "<Hot>" }
 

@@ -7,7 +7,7 @@ import pytest
 
 import subphenotype as sub
 from subphenotype.study.config.options import Options
-from subphenotype.study.sources.evaluate import case_of
+from subphenotype.study.sources.evaluate import UserLabels
 
 EVALUATE = ["evaluate", "groups.csv", "--id", "patient", "--labels", "kind", "--quiet"]
 
@@ -49,8 +49,8 @@ def test_given_groups_keep_their_labels_get_every_check_and_run_again(cli, group
 
 def test_repeats_are_the_runs_of_the_consensus_that_made_the_groups(groups):
     cohort = sub.Table(groups, features="x*")
-    case, _ = case_of(cohort, "kind", Options(method="louvain", repeats=7))
-    assert case.method.settings["repeats"] == 7
+    source, _, _ = UserLabels("kind").prepare(cohort, Options(method="louvain", repeats=7))
+    assert source.solution.refit_method.settings["repeats"] == 7
 
 
 def test_without_features_there_is_no_verdict_and_no_model(cli, refused, groups):

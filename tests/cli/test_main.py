@@ -31,7 +31,7 @@ def test_version_and_usage_errors(cli, refused):
 
 
 def test_our_own_failure_exits_1_with_a_traceback(cli, monkeypatch):
-    monkeypatch.setattr("subphenotype.study.run.discover", lambda *_: 1 / 0)
+    monkeypatch.setattr("subphenotype.study.run.carry_out", lambda *_: 1 / 0)
     done = cli("discover", "cohort.csv", "--out", "out")
     assert done.status == 1
     assert "ZeroDivisionError" in done.err

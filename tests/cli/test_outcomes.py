@@ -63,7 +63,7 @@ def test_discover_analyses_every_solution_and_run_repeats_it(cli, trial):
 
 
 def test_what_is_unclear_stops_the_search_before_it_starts(refused, trial, monkeypatch):
-    monkeypatch.setattr("subphenotype.study.discover.copula_test", None)
+    monkeypatch.setattr("subphenotype.study.run.carry_out", None)
     assert "which is the event" in refused("discover", *trial, "--outcome", "died")
     asked = ["--survival", "days:status"]
     assert "--reference" in refused("discover", *trial, *asked, "--k", "2", "--reference", "3")

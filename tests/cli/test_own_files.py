@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from subphenotype.cli import models
+from subphenotype import load
 from subphenotype.cli.terminal import command_line
 from subphenotype.io.locations import shareable_path
 from subphenotype.study.config.study_file import read_study
@@ -38,7 +38,7 @@ def test_rename_keeps_the_checksums_right(cli, results, undrawn):
 def test_rename_does_not_make_a_users_model_replaceable(cli, refused, results):
     shutil.copytree(results, "out")
     first = json.loads(Path("out/summary.json").read_text())["solutions"][0]["model"]
-    models.load(Path("out", first)).rename({2: "Mine"}).save(Path("out", first))
+    load(Path("out", first)).rename({2: "Mine"}).save(Path("out", first))
     assert cli("rename", "out", "1=Inflamed").status == 0
     assert first in refused(*AGAIN)
 
@@ -135,7 +135,7 @@ def test_an_error_stays_itself_while_memory_is_low(cli, monkeypatch, error, stat
         raise error
 
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1000))
-    monkeypatch.setattr(models, "model_files", fail)
+    monkeypatch.setattr("subphenotype.study.rename.model_files", fail)
     done = cli("rename", "model.zip", "1=Inflamed")
     assert done.status == status
     assert said in done.err

@@ -22,6 +22,8 @@ _NOTES = {
     ("inspect", Group.COLUMNS): _LISTS,
     ("discover", Group.COLUMNS): _LISTS,
     ("evaluate", Group.COLUMNS): _LISTS,
+    ("verdict", Group.COLUMNS): _LISTS,
+    ("impute", Group.COLUMNS): _LISTS,
     ("evaluate", Group.LABELS): "The verdict, profiles and classifier also need --features.",
     (
         "evaluate",
@@ -42,7 +44,11 @@ _TITLES = {
     ("evaluate", Group.SEARCH): "checks",
     ("validate", Group.SEARCH): "checks",
     ("assign", Group.SEARCH): "running",
+    ("verdict", Group.SEARCH): "test",
+    ("impute", Group.SEARCH): "imputing",
 }
+# Where an option means something narrower than its declaration says.
+_HELP = {("impute", "imputations"): "Completed tables to make. By default 20."}
 _NEGATIVE = re.compile(r"-[\d.]")
 _MODEL = "A model's .zip file, or a results folder for its first solution."
 
@@ -67,7 +73,8 @@ class _Parser(argparse.ArgumentParser):
                 form: dict[str, Any] = {"action": "append", "metavar": taken[name].placeholder}
                 if taken[name].type is SWITCH:
                     form = {"action": argparse.BooleanOptionalAction}
-                section.add_argument(flag(name), help=_help(name), **form)
+                text = _HELP.get((command, name)) or _help(name)
+                section.add_argument(flag(name), help=text, **form)
 
     def add_data(self) -> None:
         self.add_argument("data", metavar=DECLARED["data"].placeholder, help=_help("data"))
@@ -75,6 +82,9 @@ class _Parser(argparse.ArgumentParser):
     def add_output(self, placeholder: str, text: str, **keywords: Any) -> None:
         self.add_argument("--out", metavar=placeholder, help=text, **keywords)
         self.add_argument("--overwrite", action="store_true", help="Replace an earlier result.")
+        self.add_quiet()
+
+    def add_quiet(self) -> None:
         self.add_argument("--quiet", action="store_true", help="Show no progress.")
 
 
@@ -87,7 +97,8 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     if unknown:
         flags = re.findall(r"--[\w-]+", parser.format_help())
         hint = suggestion(unknown[0].partition("=")[0], flags) if unknown[0][:1] == "-" else ""
-        parser.error(f'"{unknown[0]}" is not expected here{"." * bool(hint)}{hint}')
+        problem = f'"{unknown[0]}" is not expected here'
+        parser.error(f"{problem}.{hint}" if hint else problem)
     if parser is program:
         program.error(f"give a command: {', '.join(commands)}")
     for name in given.keys() & DECLARED.keys():
@@ -183,6 +194,35 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     )
     run.add_argument("study", metavar="STUDY.toml", help="Such as a results folder's study.toml.")
     run.add_output("DIR", "The results folder.", required=True)
+
+    verdict = command(
+        "verdict", "cohorts", "DATA [options]", "Say only whether a cohort holds subgroups."
+    )
+    verdict.add_data()
+    verdict.add_quiet()
+
+    impute = command(
+        "impute",
+        "cohorts",
+        "DATA --out FILE.csv [options]",
+        "Write multiple imputations to one stacked file, which --imputed reads.",
+    )
+    impute.add_data()
+    impute.add_output("FILE.csv", "The file to write. It holds patients' rows.", required=True)
+    impute.add_argument(
+        "--iterations", metavar="N", help="Passes over the incomplete columns. By default 10."
+    )
+    impute.add_argument(
+        "--covariates",
+        metavar="COLS",
+        action="append",
+        help="Columns, such as the site, that help to predict the features without being any.",
+    )
+
+    show = command("show", "studies", "RESULTS", "Print a finished study's answer again.")
+    show.add_argument("results", metavar="RESULTS", help="A results folder, with patient-level/.")
+
+    command("schema", "inspection", "> FILE.json", "Print the JSON Schema of the study file.")
     for name, parser in commands.choices.items():
         parser.add_declared(name)
     return program, commands.choices

@@ -7,24 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from subphenotype.cli.progress import running, showing_progress
-from subphenotype.cli.terminal import say
+from subphenotype.cli.terminal import say, warn
 from subphenotype.core.arrays import NOISE
-from subphenotype.core.errors import listing, require, wording_for
+from subphenotype.core.errors import listing, marked, require, wording_for
 from subphenotype.core.result import Result
 from subphenotype.data.cohort import Cohort
-from subphenotype.data.table import Table
-from subphenotype.datasets import breast_cancer
-from subphenotype.io.results_folder import REPORT, Destination, read_summary
-from subphenotype.study.cohort_copy import COHORT
-from subphenotype.study.config.options import Options, read_formats
+from subphenotype.io.results_folder import REPORT, Destination
 from subphenotype.study.config.settings import Settings
 from subphenotype.study.config.study_file import read_study
-from subphenotype.study.discover import discover
+from subphenotype.study.demo import demo, demo_cohort
 from subphenotype.study.provenance import changed_inputs
 from subphenotype.study.run import StudyFromFiles
+from subphenotype.study.saved import load_study
 from subphenotype.study.study import Study
 
-_COLUMNS_SHOWN = 40
+_MAX_COLUMNS_SHOWN = 40
 
 
 def discover_command(
@@ -56,43 +53,46 @@ def run_command(
     """Run the study in a file, with any options in place of its own."""
     settings = replace(read_study(study), **options)
     if changed := changed_inputs(settings, Path(study)):
-        say(f"Warning: {changed}")
+        warn(changed)
     with wording_for("study file"):
         _study(settings, out, overwrite, quiet)
 
 
-def demo_command(
-    out: str,
-    overwrite: bool = False,
-    quiet: bool = False,
-    formats: Any = (),
-    scheduler: str | None = None,
-    **search: Any,
-) -> None:
-    """Study the breast-cancer data. An earlier demo's folder is replaced without asking."""
-    options, formats = Options(**search), read_formats(formats)
-    cohort = Table(breast_cancer().frame)
-    earlier = read_summary(Path(out).expanduser()) or {}
-    same_features = earlier.get("features") == list(cohort.schema.names)
-    overwrite |= same_features and COHORT in earlier.get("files", ())
-    Destination(out, overwrite).check()
+def demo_command(out: str, quiet: bool = False, **options: Any) -> None:
+    """Study the breast-cancer data."""
+    cohort = demo_cohort()
     say(f"Cell nuclei of breast masses (Wisconsin), without the diagnosis: {cohort.headline()}")
     with showing_progress(quiet):
-        study = discover(cohort, options, scheduler=scheduler)
-        study.write(out, overwrite, formats)
+        study = demo(out, **options)
     say(*_answer(study, out))
+
+
+def show_command(results: str) -> None:
+    """Print a finished study's answer again."""
+    say(*_answer(load_study(results), results)[1:])
+
+
+def left_out(cohort: Cohort) -> list[str]:
+    """A line for each reason why columns are no features."""
+    by_reason = defaultdict(list)
+    for column, reason in cohort.left_out.items():
+        by_reason[reason].append(column)
+    return [
+        f"  Left out, {marked(reason)}: {listing(columns, _MAX_COLUMNS_SHOWN)}"
+        for reason, columns in by_reason.items()
+    ]
 
 
 def _study(settings: Settings, out: str, overwrite: bool, quiet: bool) -> None:
     Destination(out, overwrite, [*settings.files.values()]).check()
     files = StudyFromFiles.read(settings)
     cohort = files.prepared.cohort
-    details = cohort.notes if settings.model else _left_out(cohort)
+    details = cohort.notes if settings.model else left_out(cohort)
     say(f"{Path(settings.data).name}: {cohort.headline()}", *details)
     with running(files.settings, out, quiet):
         study = files.carry_out()
         study.write(out, overwrite)
-    say(*(_replication if settings.model else _answer)(study, out))
+    say(*_answer(study, out))
 
 
 def _replication(study: Study, out: str) -> list[str]:
@@ -107,18 +107,11 @@ def _replication(study: Study, out: str) -> list[str]:
     ]
 
 
-def _left_out(cohort: Cohort) -> list[str]:
-    by_reason = defaultdict(list)
-    for column, reason in cohort.left_out.items():
-        by_reason[reason].append(column)
-    return [
-        f"  Left out, {reason}: {listing(columns, _COLUMNS_SHOWN)}"
-        for reason, columns in by_reason.items()
-    ]
-
-
 def _answer(study: Study, out: str) -> list[str]:
-    lines = ["", *[f"Verdict: {study.verdict}"] * bool(study.verdict), study.headline(), ""]
+    if study.replication is not None:
+        return _replication(study, out)
+    lines = ["", f"Verdict: {study.verdict}"] if study.verdict else [""]
+    lines += [study.headline(), ""]
     if not study.solutions:
         return [
             *lines,
@@ -137,7 +130,7 @@ def _answer(study: Study, out: str) -> list[str]:
 
 def _closing(study: Study, results: Sequence[Result], out: str) -> list[str]:
     headlines = [result.headline() for result in results]
-    headlines += [f"In {at}: {other.headline()}" for at, other in study.validations.items()]
+    headlines += [f"In {at}: {marked(other.headline())}" for at, other in study.validations.items()]
     lines = [*(text for text in headlines if text not in study.warnings), ""]
-    lines += [f"Warning: {warning}" for warning in study.warnings]
+    lines += [f"Warning: {marked(warning)}" for warning in study.warnings]
     return [*lines, f"Report: {Path(out) / REPORT}"]

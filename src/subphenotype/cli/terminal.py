@@ -14,9 +14,9 @@ from shutil import get_terminal_size
 from textwrap import fill
 from typing import Any, NoReturn, TextIO
 
-from subphenotype.core.errors import InputError, worded
+from subphenotype.core.errors import InputError, marked, worded
 
-_WIDEST = 100
+_MAX_WIDTH = 100
 # A cell could otherwise move the cursor or recolour the screen.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -29,8 +29,20 @@ _RETRY_SECONDS = 0.05
 
 def say(*paragraphs: str) -> None:
     """Print to standard output; on a terminal, long lines are wrapped between words."""
+    if not paragraphs:
+        return
     lines = "\n".join(worded(text, "command line") for text in paragraphs).split("\n")
     _write(sys.stdout, map(_wrapped, lines) if sys.stdout.isatty() else lines)
+
+
+def warn(*warnings: str) -> None:
+    """Print each warning to standard output, as part of the answer."""
+    say(*(f"Warning: {marked(text)}" for text in warnings))
+
+
+def show_text(text: str) -> None:
+    """Print to standard output, with the lines as they are."""
+    _write(sys.stdout, text.split("\n"))
 
 
 def show_table(rows: Sequence[Sequence[str]]) -> None:
@@ -41,12 +53,12 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 
 def complain(text: str) -> None:
     """Print to standard error."""
-    _write(sys.stderr, text.split("\n"))
+    _write(sys.stderr, worded(text, "command line").split("\n"))
 
 
 def _wrapped(line: str) -> str:
     indent = " " * (len(line) - len(line.lstrip()))
-    width = max(min(get_terminal_size().columns, _WIDEST), 20)
+    width = max(min(get_terminal_size().columns, _MAX_WIDTH), 20)
     return fill(
         line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
@@ -63,7 +75,7 @@ def _write(stream: TextIO, lines: Iterator[str] | list[str]) -> None:
         # A closed pipe means that its reader has seen enough, as head does; the work goes on.
         if stream is sys.stdout and not isinstance(error, BrokenPipeError):
             raise InputError(
-                f"Cannot print the answer: {error.strerror}. Send it to a place that has room."
+                f"Cannot print the answer: {error.strerror}.", "Send it to a place that has room."
             ) from error
 
 

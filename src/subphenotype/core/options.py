@@ -24,8 +24,9 @@ MAX_ITEMS = 2_000  # read from one list, which may be a range without a practica
 
 _WHOLE = re.compile(r"\s*[-+]?\d{1,30}\s*")
 
-# The commands that read a cohort to find or judge groups, and those that read any cohort.
-READING = ("inspect", "discover", "evaluate")
+# The commands that choose a cohort's features, and those that also read a cohort for a model.
+READING_RECORDS = ("inspect", "discover", "evaluate", "verdict")
+READING = (*READING_RECORDS, "impute")
 READING_OR_VALIDATING = (*READING, "validate")
 READING_OR_ASSIGNING = (*READING, "validate", "assign")
 

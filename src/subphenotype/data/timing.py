@@ -11,8 +11,7 @@ from subphenotype.core.options import (
     FILE,
     FILE_OR_FRAME,
     PAIRS,
-    READING,
-    READING_OR_ASSIGNING,
+    READING_RECORDS,
     TEXT,
     TEXT_OR_NUMBER,
     TEXTS,
@@ -87,14 +86,14 @@ class Timing(Keywords):
         "timestamps, counted in hours. For columns such as hr_0, hr_1, it names their unit.",
         "COL",
         Group.REPEATED,
-        READING,
+        READING_RECORDS,
     )
     window: tuple[float, ...] = declare(
         _WINDOW,
         "Times to keep, such as 0:8, which includes 0 but not 8. By default all.",
         "START:END",
         Group.REPEATED,
-        READING,
+        READING_RECORDS,
         default=(),
     )
     bin: float | None = declare(
@@ -103,7 +102,7 @@ class Timing(Keywords):
         "of 2 to 200 units, and otherwise none.",
         "WIDTH",
         Group.REPEATED,
-        READING,
+        READING_RECORDS,
     )
     origin: str | None = declare(
         TEXT_OR_NUMBER,
@@ -111,7 +110,7 @@ class Timing(Keywords):
         "each patient's first record (the default for timestamps).",
         "ORIGIN",
         Group.REPEATED,
-        READING,
+        READING_RECORDS,
     )
     limits: str | None = declare(
         FILE_OR_FRAME,
@@ -119,31 +118,31 @@ class Timing(Keywords):
         'built-in ones for those channels. "none" keeps every value as it is.',
         "FILE",
         Group.REPEATED,
-        READING,
+        READING_RECORDS,
     )
     min_complete: int | None = declare(
         _COUNT,
         "Steps with every channel that a patient needs. By default each channel once is enough.",
         "N",
         Group.REPEATED,
-        READING,
+        READING_RECORDS,
     )
     variable: str | None = declare(
         TEXT,
         "In an event log, the column that says what was measured.",
         "COL",
         Group.REPEATED,
-        READING,
+        READING_RECORDS,
     )
     value: str | None = declare(
-        TEXT, "In an event log, the column of the readings.", "COL", Group.REPEATED, READING
+        TEXT, "In an event log, the column of the readings.", "COL", Group.REPEATED, READING_RECORDS
     )
     patients: str | None = declare(
         FILE_OR_FRAME,
         "File with a row per patient, of outcomes and covariates, joined on the id.",
         "FILE",
         Group.REPEATED,
-        READING_OR_ASSIGNING,
+        (*READING_RECORDS, "validate", "assign"),
     )
 
     def __post_init__(self) -> None:

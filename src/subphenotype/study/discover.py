@@ -1,31 +1,36 @@
 """The main job: find subgroups, judge them and describe them."""
 
-from typing import Any
+from numbers import Number
+from os import PathLike
+from typing import Any, Unpack
 
 import pandas as pd
 
+from subphenotype.core.errors import option, require
 from subphenotype.core.executor import limited_to, serial_blas
+from subphenotype.core.keywords import explicit_keywords
+from subphenotype.core.options import require_known
 from subphenotype.core.significance import DRAWS
 from subphenotype.data.pairwise import Pairwise
 from subphenotype.data.table import Table
 from subphenotype.data.trajectories import Trajectories
-from subphenotype.resampling.clustall.protocol import NAME
 from subphenotype.structure.embedding import as_cohort
 from subphenotype.structure.verdict import StructureTest, VerdictTests
 from subphenotype.study.config.options import Options
-from subphenotype.study.execution import long_running
-from subphenotype.study.pipeline import carry_out, prepare
-from subphenotype.study.preparation import options_and_imputations
-from subphenotype.study.sources.clustall import ClustAll
-from subphenotype.study.sources.search import MethodSearch, likeliest_gaps
-from subphenotype.study.study import LabelSource, Study
+from subphenotype.study.config.settings import Settings
+from subphenotype.study.execution import Checkpointing, long_running
+from subphenotype.study.keywords import DiscoverKeywords
+from subphenotype.study.run import StudyFromFiles, read_cohort, settings_of
+from subphenotype.study.sources.search import likeliest_gaps
+from subphenotype.study.study import Study
 
 
 @long_running
+@explicit_keywords(Settings, Checkpointing)
 def discover(
-    cohort: Table | Trajectories | Pairwise | pd.DataFrame,
+    cohort: Table | Trajectories | Pairwise | pd.DataFrame | str | PathLike[str],
     options: Options | None = None,
-    **keywords: Any,
+    **keywords: Unpack[DiscoverKeywords],
 ) -> Study:
     """Say whether a cohort holds subgroups, and find the best ways to divide it.
 
@@ -33,14 +38,29 @@ def discover(
 
     Parameters
     ----------
-    cohort : a :class:`Table`, or a DataFrame whose usable columns are all features. For a
-        bare :class:`Pairwise` matrix, the verdict and the map rest on its principal coordinates.
-        :class:`Trajectories` get a solution per method, at the first one's number of clusters.
-    options, **keywords : the fields of :class:`Options`, such as ``method``, ``k`` and ``seed``.
-    imputations : how many to pool each solution across; or the imputations themselves, from
+    cohort : Table, Trajectories, Pairwise, DataFrame, str or path
+        The patients. A DataFrame or a file is read with keywords such as ``id``, ``features`` and
+        ``time``; by default its usable columns are all features. For a bare :class:`Pairwise`
+        matrix, the verdict and the map rest on its principal coordinates. :class:`Trajectories`
+        get a solution per method, at the first one's number of clusters.
+    options : Options, optional
+        Settings to start from. A keyword replaces the one of its name.
+    imputations : int, Imputations, DataFrame or list of DataFrame, optional
+        How many imputations to pool each solution across; or the imputations themselves, from
         :func:`impute` or in any form that :func:`read_imputations` takes.
-    scheduler : a Dask scheduler's address, or a ``Client``; see :func:`on_cluster`.
-    checkpoints : a folder of its own, from which an interrupted call goes on when repeated.
+
+    Returns
+    -------
+    Study
+        The verdict and the solutions, best first. :meth:`Study.write` makes the results folder.
+
+    References
+    ----------
+    Hennig C, Lin CJ (2015). Flexible parametric bootstrap for testing homogeneity against
+    clustering and assessing the number of clusters. Statistics and Computing 25, 821-833.
+
+    Hennig C (2007). Cluster-wise assessment of cluster stability. Computational Statistics & Data
+    Analysis 52, 258-271.
 
     Examples
     --------
@@ -50,13 +70,7 @@ def discover(
     >>> study.verdict, study.solutions[0].k
     ('distinct', 3)
     """
-    options, imputed = options_and_imputations(options, keywords)
-    return carry_out(prepare(searching(options, imputed), cohort, options))
-
-
-def searching(options: Options, imputed: Any = None) -> LabelSource:
-    """The source of labels that ``options.method`` names, with any imputations made elsewhere."""
-    return ClustAll(imputed) if NAME in options.method else MethodSearch(imputed)
+    return search(cohort, options, dict(keywords))
 
 
 def structure_test(
@@ -68,7 +82,29 @@ def structure_test(
 ) -> StructureTest:
     """The verdict alone: ``none``, ``overlapping`` or ``distinct``.
 
-    Gaps are sought in the best of ``auto``'s first family, with no check of its stability.
+    Density gaps are sought in the best solution of ``auto``'s first family, with no check of its
+    stability.
+
+    Parameters
+    ----------
+    cohort : Table, Trajectories, Pairwise or DataFrame
+        The patients.
+    seed : int, default 0
+        Seed of every random step.
+    null_draws : int, default 199
+        Cohorts drawn from the null population.
+    jobs : int, optional
+        Cores to use; by default all.
+
+    Returns
+    -------
+    StructureTest
+        With the ``verdict`` and the ``p_value``.
+
+    References
+    ----------
+    Hennig C, Lin CJ (2015). Flexible parametric bootstrap for testing homogeneity against
+    clustering and assessing the number of clusters. Statistics and Computing 25, 821-833.
 
     Examples
     --------
@@ -77,7 +113,25 @@ def structure_test(
     'none'
     """
     options = Options(seed=seed, null_draws=null_draws, jobs=jobs)
+    seed, jobs = options.seed, options.jobs
     patients = as_cohort(cohort, seed).keeping_columns(())
-    with serial_blas(), limited_to(options.jobs):
+    with serial_blas(), limited_to(jobs):
         tests = VerdictTests.of(patients, null_draws=options.null_draws, seed=seed, jobs=jobs)
         return StructureTest(tests.evidence, likeliest_gaps(tests, jobs))
+
+
+def search(cohort: Any, options: Options | None, keywords: dict[str, Any]) -> Study:
+    """The work of :func:`discover`."""
+    require_known(keywords, list(DiscoverKeywords.__annotations__))
+    imputed = None
+    if not isinstance(keywords.get("imputations"), Number | str | None):
+        imputed = keywords.pop("imputations")
+    settings = settings_of(cohort, options, keywords)
+    require(
+        imputed is None or settings.imputed is None,
+        f"{option('imputations')} and {option('imputed')} both give imputations.",
+        "Keep one of the two.",
+        code="conflicting_options",
+    )
+    patients = read_cohort(settings, cohort)
+    return StudyFromFiles.of_search(patients, settings, imputed).carry_out()

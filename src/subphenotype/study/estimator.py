@@ -36,12 +36,19 @@ class Estimator(ClusterMixin, BaseEstimator):
 
     Parameters
     ----------
-    roles : keywords for :class:`Table`, such as ``{"ordinal": "stage"}``, for DataFrames.
+    method : Method
+        Such as ``method("kmeans", k=3)``.
+    seed : int, default 0
+        Seed of every random step.
+    roles : dict, optional
+        Keywords for :class:`Table`, such as ``{"ordinal": "stage"}``, for DataFrames.
 
     Attributes
     ----------
-    model_ : the fitted :class:`Model`.
-    labels_ : a label for each row that was given; -1 for one that ``where`` leaves out.
+    model_ : Model
+        The fitted model.
+    labels_ : ndarray of shape (patients,)
+        A label for each row that was given; -1 for one that ``where`` leaves out.
 
     Examples
     --------

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property, wraps
 from importlib.metadata import version
 from os import PathLike, fspath
 from os.path import exists, expanduser
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 from uuid import uuid4
 
 from subphenotype.core import executor
@@ -17,12 +18,26 @@ from subphenotype.core.remote import connected
 from subphenotype.io.checkpoints import Checkpoints
 from subphenotype.io.results_folder import model_files
 from subphenotype.study.config.options import Options
-from subphenotype.study.config.settings import Settings, digest
+from subphenotype.study.config.settings import KINDS, Settings, digest, read_cohorts
 
 Value = TypeVar("Value")
+Arguments = ParamSpec("Arguments")
 
 PACKAGES = ("subphenotype", "numpy", "numba", "scipy", "scikit-learn", "pandas")
 _IMMATERIAL = ("jobs", "scheduler", "formats", "memo")  # no result depends on these
+
+
+@dataclass(frozen=True)
+class Checkpointing:
+    """The one keyword of a study that is no option: commands keep checkpoints beside their results.
+
+    Parameters
+    ----------
+    checkpoints : str or path, optional
+        A folder of its own, from which an interrupted call goes on when it is repeated.
+    """
+
+    checkpoints: str | PathLike[str] | None = None
 
 
 @contextmanager
@@ -33,8 +48,13 @@ def on_cluster(scheduler: Any) -> Iterator[None]:
 
     Parameters
     ----------
-    scheduler : an address such as ``"tcp://127.0.0.1:8786"``, a ``distributed.Client``, or
-        ``None`` to change nothing.
+    scheduler : str, distributed.Client or None
+        An address such as ``"tcp://127.0.0.1:8786"``, or a client. ``None`` changes nothing.
+
+    Returns
+    -------
+    context manager
+        For a ``with`` statement.
     """
     with ExitStack() as stack:
         if scheduler is not None:
@@ -69,11 +89,12 @@ def checkpoints_of(settings: Settings, out: str | PathLike[str]) -> Checkpoints:
     return checkpoints_for(inputs, f"{Path(out).expanduser().resolve()}.checkpoints")
 
 
-def long_running(workflow: Callable[..., Value]) -> Callable[..., Value]:
+def long_running(workflow: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
     """Give a workflow ``scheduler`` and ``checkpoints``, and hold all of it to its ``jobs``."""
 
     @wraps(workflow)
-    def wrapped(*given: Any, scheduler: Any = None, checkpoints: Any = None, **named: Any) -> Value:
+    def wrapped(*given: Any, **named: Any) -> Value:
+        scheduler, checkpoints = named.pop("scheduler", None), named.pop("checkpoints", None)
         arguments = (*given, *named.values())
         options = next((each for each in arguments if isinstance(each, Options)), Options())
         with ExitStack() as stack:
@@ -82,7 +103,7 @@ def long_running(workflow: Callable[..., Value]) -> Callable[..., Value]:
             smallest = Options(min_cell=named.get("min_cell", options.min_cell)).min_cell
             stack.enter_context(with_min_cell(smallest))
             if checkpoints is not None:
-                files = [*map(_contents, (*arguments, options.visits))]
+                files = [*map(_contents, (*arguments, options.visits, *_of_cohorts(named)))]
                 inputs = workflow.__name__, given, _material(named), sorted(filter(None, files))
                 stack.enter_context(resuming(checkpoints_for(inputs, checkpoints)))
             return workflow(*given, **named)
@@ -95,6 +116,13 @@ def _on_cores(jobs: Any) -> Iterator[None]:
     count = jobs if hasattr(jobs, "submit") else Options(jobs=jobs).jobs
     with executor.limited_to(count), executor.serial_blas():
         yield
+
+
+def _of_cohorts(named: dict[str, Any]) -> Iterator[Any]:
+    """The values of every further cohort's own settings."""
+    for kind in KINDS:
+        for own in read_cohorts(kind, named.get(kind)).values():
+            yield from own.values()
 
 
 def _contents(given: object) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, Unpack
 
 import pandas as pd
 
@@ -10,6 +10,8 @@ from subphenotype.analysis.follow_up.analysis import FollowUp, follow
 from subphenotype.analysis.follow_up.transitions import strata_of
 from subphenotype.analysis.follow_up.visits import Visits, baseline_among, with_survival
 from subphenotype.core.errors import require
+from subphenotype.core.keywords import explicit_keywords
+from subphenotype.data.keywords import SurvivalRoles
 from subphenotype.data.parsing.source import Source
 from subphenotype.data.roles import Roles, as_texts
 from subphenotype.data.schema import Schema
@@ -25,6 +27,7 @@ from subphenotype.study.visits import ONE_ROW, roles_of
 Rows: TypeAlias = pd.DataFrame | str | PathLike[str]
 
 
+@explicit_keywords(Roles)
 def follow_up(
     model: Any,
     visits: Rows,
@@ -38,22 +41,45 @@ def follow_up(
     reference: int | str | None = None,
     convert: Mapping[str, str] | Sequence[str] | str = (),
     baseline_convert: Mapping[str, str] | Sequence[str] | str = (),
-    **roles: Any,
+    **keywords: Unpack[SurvivalRoles],
 ) -> FollowUp:
     """Assign every visit with a frozen model, and compare the baseline label with the latest.
 
     Parameters
     ----------
-    model : a model or its file; a solution; or a study or its folder, for its first solution.
-    visits : a row per visit, with the patient's id and the features that were measured again.
-    time : its column of times since baseline, or of dates.
-    baseline : a row per patient. By default, each patient's first visit.
-    scale, origin, strata, grid : as ``visit_scale`` and the rest in :class:`Visiting`.
-    reference : the cluster that hazard ratios compare with; by default the largest.
-    convert, baseline_convert : changes of unit, as in :meth:`Model.assign`, for ``visits`` and
-        for a separate ``baseline``.
-    **roles : ``id``, ``survival`` (columns of either table), ``censored``, ``missing_codes``
-        and ``encoding``.
+    model : Model, Solution, Study, str or path
+        A model or its file; a solution; or a study or its folder, for its first solution.
+    visits : DataFrame, str or path
+        A row per visit, with the patient's id and the features that were measured again.
+    time : str
+        Its column of times since baseline, or of dates.
+    baseline : Table, DataFrame, str or path, optional
+        A row per patient. By default, each patient's first visit.
+    scale : float, optional
+        As ``visit_scale`` in :func:`discover`.
+    origin : str, optional
+        As ``visit_origin``.
+    strata : str or sequence of str, optional
+        As ``visit_strata``.
+    grid : str or sequence of float, optional
+        As ``visit_grid``.
+    reference : int or str, optional
+        The cluster that hazard ratios compare with. By default the largest.
+    convert, baseline_convert : str, sequence of str or dict, optional
+        Changes of unit, as in :meth:`Model.assign`, for ``visits`` and for a separate ``baseline``.
+    survival : str or sequence of str, optional
+        Follow-up columns of either table, as TIME:STATUS.
+
+    Returns
+    -------
+    FollowUp
+        Each visit's cluster, the transitions between clusters and, with ``survival``, the hazard
+        ratios of the baseline and the latest label.
+
+    References
+    ----------
+    Andersen PK, Gill RD (1982). Cox's regression model for counting processes: a large sample
+    study. Annals of Statistics 10, 1100-1120.
 
     Examples
     --------
@@ -64,7 +90,7 @@ def follow_up(
     >>> sub.follow_up(model, visits, time="day").headline()
     'At 4 later visits, 1 of 4 patients (25%) were seen in another cluster than at baseline.'
     """
-    model = as_model(model)
+    model, roles = as_model(model), dict[str, Any](keywords)
     schema = model.schema
     require(type(schema) is Schema, ONE_ROW)
     assert schema is not None

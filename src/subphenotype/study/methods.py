@@ -58,8 +58,24 @@ BY_CONSENSUS: dict[str, dict[str, Any]] = {
 def method(name: str, **settings: Any) -> Method:
     """A method by name, which prepares the data as its paper does.
 
-    ``consensus="tree"`` or ``"network"`` makes it a :class:`Consensus`, with that class's settings
-    too; ``"none"`` is a single run. ``imputations=20`` pools its runs on that many imputations.
+    Parameters
+    ----------
+    name : str
+        Such as ``"kmeans"``, ``"gmm"`` or ``"gower-pam"``.
+    **settings
+        Any setting of its steps, such as ``k``. ``consensus="tree"`` or ``"network"`` makes it a
+        :class:`Consensus`, with that class's settings too; ``"none"`` is a single run.
+        ``imputations=20`` pools its runs on that many imputations.
+
+    Returns
+    -------
+    Method
+        Its ``settings`` lists them all, and its ``fit`` gives a :class:`Model`.
+
+    Examples
+    --------
+    >>> method("pca-kmeans", k=3).settings["k"]
+    3
     """
     base = pipeline(name)
     if base.name in BY_CONSENSUS:
@@ -92,11 +108,13 @@ def pipeline(name: str) -> Pipeline:
     """
     key = str(name).strip().casefold()
     if key in SEARCHES:
-        raise InputError(f'"{key}" compares many methods, so it is not one. Use discover().')
+        raise InputError(f'"{key}" compares many methods, so it is not one.', "Use discover().")
     if key not in METHODS:
         raise InputError(
-            f'There is no method "{name}".{suggestion(key, [*METHODS, *SEARCHES])} '
-            f"The methods are auto, {listing(METHODS, most=len(METHODS))}; or clustall."
+            f'There is no method "{name}".{suggestion(key, [*METHODS, *SEARCHES])}',
+            f"The methods are auto, {listing(METHODS, most=len(METHODS))}; or clustall.",
+            code="unknown_method",
+            field="method",
         )
     return replace(METHODS[key], name=key)
 

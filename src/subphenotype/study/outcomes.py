@@ -11,7 +11,7 @@ from subphenotype.analysis.base import Clustering
 from subphenotype.analysis.outcomes.analysis import Outcomes, outcomes_of
 from subphenotype.analysis.outcomes.corrected import is_correctable
 from subphenotype.analysis.outcomes.spec import OutcomeSpec
-from subphenotype.core.errors import InputError, require
+from subphenotype.core.errors import InputError, option, require
 from subphenotype.core.executor import serial_blas
 from subphenotype.core.significance import DRAWS
 from subphenotype.data.cohort import Cohort
@@ -48,11 +48,41 @@ def outcomes(
 
     Parameters
     ----------
-    cohort : a DataFrame has no features but its model's. For other roles, make it a :class:`Table`.
-    labels : a model, a study's solution, a label for each patient, or the column that holds them.
-    outcome, survival, censored, treatment, adjust : as in :class:`Roles`; by default the table's.
-    reference, horizons, landmark : as in :class:`Options`.
-    null_draws : for the verdict on a bare mixture, which is corrected unless that is ``none``.
+    cohort : Table, Trajectories or DataFrame
+        The patients. A DataFrame has no features but its model's; for other roles, make it a
+        :class:`Table`.
+    labels : Model, Solution, array-like or str, optional
+        A model, a study's solution, a label for each patient, or the column that holds them.
+    outcome, survival, censored, adjust : str or sequence of str, optional
+        As in :class:`Roles`. By default the table's own.
+    treatment : str, optional
+        As in :class:`Roles`. By default the table's own.
+    reference : int or str, optional
+        The cluster that the others are compared with. By default the largest.
+    horizons : float, str or sequence of float, optional
+        Times at which to give incidence. By default a few round times.
+    landmark : float, optional
+        When the clusters became known. Earlier events and exits are left out.
+    null_draws : int, default 199
+        For the verdict on a bare mixture, whose estimates are corrected for misclassification
+        unless that is ``none``.
+    seed : int, default 0
+        Seed of every random step.
+    jobs : int, optional
+        Cores to use; by default all.
+
+    Returns
+    -------
+    Outcomes
+        The ``effects``, the tests and each cluster's rates or incidence.
+
+    References
+    ----------
+    Cox DR (1972). Regression models and life-tables. Journal of the Royal Statistical Society B 34,
+    187-220.
+
+    Gray RJ (1988). A class of K-sample tests for comparing the cumulative incidence of a competing
+    risk. Annals of Statistics 16, 1141-1154.
 
     Examples
     --------
@@ -72,12 +102,18 @@ def outcomes(
     given = {"outcome": outcome, "survival": survival, "censored": censored}
     given |= {"treatment": treatment, "adjust": adjust}
     roles = {name: value for name, value in given.items() if value is not None}
-    clustering = _case(cohort, labels, roles, options)
+    clustering = _clustering(cohort, labels, roles, options)
     spec = OutcomeSpec.of(clustering.cohort, options.horizons, options.landmark)
     if spec is None:
-        raise InputError('Name an outcome, as in outcome="died" or survival="days:status".')
+        raise InputError(
+            f"Name an outcome, as in {option('outcome', 'died')} or "
+            f"{option('survival', 'days:status')}.",
+            code="missing_option",
+        )
     require(
-        len(clustering.partition.clusters) > 1, "The labels make only one group. Give two or more."
+        len(clustering.partition.clusters) > 1,
+        "The labels make only one group.",
+        "Give two or more.",
     )
     if options.reference:
         clustering.partition.number_of(options.reference)
@@ -98,12 +134,13 @@ def outcomes(
         return outcomes_of(clustering, spec, options.reference)
 
 
-def _case(cohort: Any, labels: Any, roles: dict[str, Any], options: Options) -> Clustering:
+def _clustering(cohort: Any, labels: Any, roles: dict[str, Any], options: Options) -> Clustering:
     cohort = in_pandas(cohort)
     if isinstance(cohort, pd.DataFrame):
         schema = getattr(getattr(labels, "model", labels), "schema", None)
         group = schema.group if schema and schema.group in cohort else None
-        cohort = Table(cohort, group=group, exclude="*" * (not isinstance(labels, Method)), **roles)
+        exclude = () if isinstance(labels, Method) else "*"
+        cohort = Table(cohort, group=group, exclude=exclude, **roles)
     cohort = _with_roles(as_cohort(cohort, options.seed), roles)
     labels = cohort.roles.labels if labels is None else labels
     require(labels is not None, "Give the labels: a model, a label for each patient or a column.")

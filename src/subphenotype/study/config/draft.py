@@ -1,15 +1,17 @@
 """A first study file, drafted from how a file is read."""
 
+import os
 import re
-from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import tomli_w
 
-from subphenotype.core.errors import worded
+from subphenotype.core.errors import require, worded
+from subphenotype.core.keywords import explicit_keywords
+from subphenotype.core.options import require_known
 from subphenotype.data.parsing.screening import (
     AGE,
     ARM,
@@ -23,14 +25,16 @@ from subphenotype.data.parsing.screening import (
     called,
 )
 from subphenotype.data.table import Table
+from subphenotype.io.atomic import atomic_write
 from subphenotype.io.locations import path_from
-from subphenotype.io.readers import Inspection
+from subphenotype.io.readers import Inspection, inspect_table, inspect_trajectories
 from subphenotype.study.config.settings import Settings
 from subphenotype.study.config.study_file import written
+from subphenotype.study.keywords import InspectKeywords
 
 _CODES = re.compile(r"suspicious code: ([^;]+)")
-_ROUNDS = 4  # one missing code can hide the next
-_SITES = 100  # with more, the column is not one of centres
+_MAX_ROUNDS = 4  # one missing code can hide the next
+_MAX_SITES = 100  # with more, the column is not one of centres
 _WIDTH = 90
 
 CHECK = (
@@ -68,14 +72,68 @@ _VISITS = """
 """
 
 
-def draft_text(settings: Settings, inspect: Callable[[Settings], Inspection], folder: Path) -> str:
+@explicit_keywords(Settings)
+def draft_study(
+    data: str | os.PathLike[str],
+    out: str | os.PathLike[str] = "study.toml",
+    **keywords: Unpack[InspectKeywords],
+) -> Path:
+    """Write a commented study file, as ``subphenotype inspect --write-study`` does.
+
+    It holds the keywords that are given, and guesses at the id, the outcomes and the missing codes.
+    Outcomes are recognised only by their names, so check its list of features before :func:`run`.
+
+    Parameters
+    ----------
+    data : str or path
+        The cohort's file.
+    out : str or path, default "study.toml"
+        The file to write. One that exists is never replaced.
+
+    Returns
+    -------
+    Path
+        The file that was written.
+    """
+    require_known(keywords, [*InspectKeywords.__annotations__])
+    settings = Settings.from_keywords({"data": data, **keywords}).with_absolute_paths()
+    require(
+        settings.is_on_file, "A study file cannot hold a DataFrame.", "Give the path of a file."
+    )
+    file = require_new(out)
+    text = _draft_text(settings, file.parent)
+    with atomic_write(file) as stream:
+        stream.write(text.encode(errors="replace"))
+    return file
+
+
+def require_new(path: str | os.PathLike[str]) -> Path:
+    """The path of a draft, unless something is there."""
+    file = Path(path).expanduser()
+    require(
+        not os.path.lexists(file),
+        f"{path} already exists, and a draft never replaces a file.",
+        "Give the draft another name.",
+    )
+    return file
+
+
+def inspection_of(settings: Settings) -> Inspection:
+    """How the settings read their file, as a table or as records over time."""
+    data, sheet, roles = settings.data, settings.sheet, settings.keywords
+    if settings.time:
+        return inspect_trajectories(data, sheet, **roles, **settings.timing)
+    return inspect_table(data, sheet, settings.transpose, **roles)
+
+
+def _draft_text(settings: Settings, folder: Path) -> str:
     """A commented study file to keep in ``folder``: the ``settings``, and guesses at the rest."""
-    seen, reasons = inspect(settings), dict[str, str]()
+    seen, reasons = inspection_of(settings), dict[str, str]()
     guessed = settings
     for guess in (_identified, _with_site, _without_outcomes):
         guessed = guess(guessed, seen, reasons)
-    for _ in range(_ROUNDS):
-        now = inspect(guessed)
+    for _ in range(_MAX_ROUNDS):
+        now = inspection_of(guessed)
         flagged = now.columns[now.columns["problem"] != ""]
         if flagged.empty:
             break
@@ -98,8 +156,8 @@ def draft_text(settings: Settings, inspect: Callable[[Settings], Inspection], fo
     if doubts := [*now.problems, *now.table.warnings]:
         doubts = [worded(doubt, "command line") for doubt in doubts]
         lines += _comment("\n".join(["\nTo look at first:", *doubts]))
-    rest = _REST.format(patients='# patients = "its_patients.csv"\n' * bool(settings.patients))
-    return "\n".join([*lines, rest + _VISITS * (not settings.time)])
+    rest = _REST.format(patients='# patients = "its_patients.csv"\n' if settings.patients else "")
+    return "\n".join([*lines, rest if settings.time else rest + _VISITS])
 
 
 def _identified(settings: Settings, seen: Inspection, reasons: dict[str, str]) -> Settings:
@@ -139,7 +197,7 @@ def _with_site(settings: Settings, seen: Inspection, reasons: dict[str, str]) ->
     for name in called(dict.fromkeys([*table.schema.names, *unnamed], ""), SITE):
         if (
             name not in (settings.id, settings.group)
-            and 1 < table.source.typed(name).nunique() <= _SITES
+            and 1 < table.source.typed(name).nunique() <= _MAX_SITES
         ):
             reasons["site"] = "The centre is no feature. The clusters are checked against it."
             return replace(settings, site=name)

@@ -43,7 +43,7 @@ MAX_CANDIDATES = MAX_ITEMS
 MAX_DRAWS = 20_000
 MAX_JOBS = 1_024
 MAX_MIN_CELL = 1_000
-LARGEST_SEED = 2**63 - 1  # the largest whole number that TOML holds
+MAX_SEED = 2**63 - 1  # the largest whole number that TOML holds
 
 DEFAULT_KS = range(2, 9)
 _BEFORE_A_SETTING = re.compile(r",(?=[^,=]+=)")
@@ -248,7 +248,7 @@ class Options(Visiting):
         "consensus. By default they are not, but clustall makes 100.",
         "N",
         Group.SEARCH,
-        _SEARCHING,
+        (*_SEARCHING, "impute"),
     )
     repeats: int | None = declare(
         whole_number(1, MAX_REPEATS),
@@ -263,7 +263,7 @@ class Options(Visiting):
         "Cohorts drawn from the null population for the structure test. By default 199.",
         "N",
         Group.SEARCH,
-        STUDYING,
+        (*STUDYING, "verdict"),
         default=DRAWS,
     )
     checks: tuple[str, ...] = declare(
@@ -320,11 +320,11 @@ class Options(Visiting):
         per_cohort=False,
     )
     seed: int = declare(
-        whole_number(0, LARGEST_SEED),
+        whole_number(0, MAX_SEED),
         "Seed of every random step. By default 0.",
         "N",
         Group.SEARCH,
-        STUDYING,
+        (*STUDYING, "verdict", "impute"),
         default=0,
     )
     jobs: int | None = declare(
@@ -332,7 +332,7 @@ class Options(Visiting):
         "Cores to use; by default all. The results do not depend on it.",
         "N",
         Group.SEARCH,
-        (*STUDYING, "assign"),
+        (*STUDYING, "verdict", "impute", "assign"),
         per_cohort=False,
     )
 

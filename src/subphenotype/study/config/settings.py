@@ -6,11 +6,11 @@ from dataclasses import MISSING, dataclass, fields, replace
 from functools import cached_property
 from hashlib import file_digest
 from os import PathLike, fspath
-from os.path import expanduser, realpath
+from os.path import abspath, expanduser, realpath
 from pathlib import Path, PurePath
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from subphenotype.core.errors import command, option, prefixed, require
+from subphenotype.core.errors import InputError, command, option, prefixed, require
 from subphenotype.core.names import read_names
 from subphenotype.core.options import (
     FILE,
@@ -66,6 +66,12 @@ def read_cohorts(kind: str, given: Any) -> Cohorts:
     cohorts: Cohorts = {}
     for item in given if isinstance(given, list | tuple) else [given]:
         own = {"data": fspath(item)} if isinstance(item, str | PathLike) else item
+        require(
+            not hasattr(own, "columns"),
+            f"{option(kind)} takes files, not a DataFrame.",
+            f"Give its file, or pass it to {command('validate')} with the finished study.",
+            code="bad_value",
+        )
         if not isinstance(own, Mapping):
             raise refusal(kind, COHORTS.wanted, own)
         stem = re.sub(r"\W+", "-", PurePath(str(own.get("data", ""))).name.partition(".")[0])
@@ -129,7 +135,7 @@ class Settings(Roles, Timing, Options):
         "DATA holds the distance, or the similarity, between each pair of patients.",
         "distance|similarity",
         Group.MATRIX,
-        ("discover", "assign", "validate"),
+        ("discover", "verdict", "assign", "validate"),
         per_cohort=False,
     )
     imputed: str | None = declare(
@@ -213,7 +219,7 @@ class Settings(Roles, Timing, Options):
         )
         for name in () if self.model is None else FROM_THE_MODEL:
             _require_compatible(
-                getattr(self, name) in (None, (), {}),
+                is_unset(getattr(self, name)),
                 f"The model knows its columns and clusters, so leave out {option(name)}.",
             )
         for name in self.timing if self.model is None else ():
@@ -225,7 +231,7 @@ class Settings(Roles, Timing, Options):
         columns = {**self.keywords, **self.timing, "transpose": self.transpose}
         for name, value in columns.items() if self.matrix else ():
             _require_compatible(
-                value in (None, ()) or name == "encoding",
+                is_unset(value) or name == "encoding",
                 f"A matrix has no columns to choose, so leave out {option(name)}.",
                 "Its ids go in its first row or column.",
             )
@@ -245,6 +251,12 @@ class Settings(Roles, Timing, Options):
                 with prefixed(f"In the cohort {kind}/{name}: "):
                     found[f"{kind}/{name}"] = settings = self._for_cohort(own)
                     require(
+                        settings.is_on_file,
+                        "Its inputs must be files, not DataFrames.",
+                        f"Give their paths, or use {command('validate')} on the finished study.",
+                        code="bad_value",
+                    )
+                    require(
                         settings.treatment or kind != "trial",
                         "A trial needs its arms.",
                         'Add a line such as treatment = "arm".',
@@ -253,6 +265,14 @@ class Settings(Roles, Timing, Options):
                     )
         return found
 
+    def with_cohorts(self, cohorts: "Mapping[str, Settings]") -> Self:
+        """The same settings with these as their :attr:`cohorts`, each spelled out in full."""
+        kinds: dict[str, Any] = {kind: {} for kind in KINDS}
+        for folder, own in cohorts.items():
+            kind, name = folder.split("/")
+            kinds[kind][name] = {key: getattr(own, key) for key in COHORT_KEYS}
+        return replace(self, **kinds)
+
     def reads_the_file_of(self, other: "Settings") -> bool:
         """Whether two cohorts come from the same table."""
         first, second = ((realpath(expanduser(s.data)), s.sheet) for s in (self, other))  # noqa: PTH111
@@ -260,6 +280,7 @@ class Settings(Roles, Timing, Options):
 
     def _for_cohort(self, own: dict[str, Any]) -> "Settings":
         require_known(own, COHORT_KEYS)
+        require(self.data or own.get("data"), "It names no data.", "Give the path of its file.")
         shared = list(_ALWAYS_SHARED)
         if "data" not in own:
             shared += _OF_THE_FILE
@@ -283,6 +304,20 @@ class Settings(Roles, Timing, Options):
         files = {name: path for name, path in paths.items() if names_a_file(name, path)}
         others = self.cohorts.items()
         return files | {f"{at}/{n}": path for at, own in others for n, path in own.files.items()}
+
+    @property
+    def is_on_file(self) -> bool:
+        """Whether every input is a file, so that a study file can record these settings."""
+        inputs = (getattr(self, name) for name in FILE_OPTIONS)
+        return bool(self.data) and all(isinstance(each, str | None) for each in inputs)
+
+    def with_absolute_paths(self) -> Self:
+        """The same settings, whatever the working folder is later."""
+        cohorts = {
+            kind: {name: own | _absolute(own) for name, own in getattr(self, kind).items()}
+            for kind in KINDS
+        }
+        return replace(self, **_absolute(vars(self)) | cohorts)
 
     @cached_property
     def digests(self) -> dict[str, str | None]:
@@ -323,6 +358,29 @@ _OF_OUTCOMES = ("outcome", "survival", "censored", "adjust", "horizons", "landma
 
 def _require_compatible(condition: object, problem: str, remedy: str = "") -> None:
     require(condition, problem, remedy, code="conflicting_options")
+
+
+def _absolute(keys: Mapping[str, Any]) -> dict[str, Any]:
+    paths = {name: keys.get(name) for name in FILE_OPTIONS}
+    return {
+        name: abspath(expanduser(path))  # noqa: PTH100, PTH111 (they never raise)
+        for name, path in paths.items()
+        if path is not None and (isinstance(path, PathLike) or names_a_file(name, path))
+    }
+
+
+def already_read(name: str, cohort: object) -> InputError:
+    """The error for an option of reading that comes with a cohort in its final form."""
+    return InputError(
+        f"{option(name)} is for reading a file or a DataFrame, not a {type(cohort).__name__}.",
+        "Give it when the cohort is read.",
+        code="conflicting_options",
+    )
+
+
+def is_unset(value: object) -> bool:
+    """Whether an option's value is ``None`` or an empty list. It may be a DataFrame."""
+    return value is None or (isinstance(value, tuple | dict) and not value)
 
 
 def digest(path: str | Path) -> str | None:

@@ -1,0 +1,77 @@
+"""The types in which Python takes the options of reading. ``Roles`` and ``Timing`` declare them."""
+
+from __future__ import annotations  # so that help() shows the types as they are written here
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import TypedDict
+
+from pandas import DataFrame
+
+
+class NewPatientRoles(TypedDict, total=False):
+    """Those that apply to patients whose features a model knows."""
+
+    id: str | None
+    encoding: str | None
+    missing_codes: str | float | Sequence[str | float]
+    where: str | Sequence[str] | Mapping[str, object]
+
+
+class SurvivalRoles(NewPatientRoles, total=False):
+    """With the columns of follow-up."""
+
+    survival: str | Sequence[str]
+    censored: str | Sequence[str]
+
+
+class AnalysisRoles(SurvivalRoles, total=False):
+    """With every column that an analysis of the clusters reads."""
+
+    outcome: str | Sequence[str]
+    treatment: str | None
+    adjust: str | Sequence[str]
+    site: str | None
+    confounders: str | Sequence[str]
+    group: str | None
+    continuous: str | Sequence[str]
+    categorical: str | Sequence[str]
+    ordinal: str | Sequence[str]
+    codebook: str | PathLike[str] | DataFrame | None
+
+
+class FeatureRoles(AnalysisRoles, total=False):
+    """With the choice of features."""
+
+    features: str | Sequence[str]
+    exclude: str | Sequence[str]
+    weights: str | Sequence[str] | Mapping[str, float]
+
+
+class RoleKeywords(FeatureRoles, total=False):
+    """Every field of :class:`Roles`."""
+
+    labels: str | None
+
+
+class PatientsKeyword(TypedDict, total=False):
+    """The one option of repeated measures that a model leaves open."""
+
+    patients: str | PathLike[str] | DataFrame | None
+
+
+class TimingKeywords(PatientsKeyword, total=False):
+    """Every field of :class:`Timing`."""
+
+    time: str | None
+    window: str | range | Sequence[float]
+    bin: float | str | None
+    origin: str | float | None
+    limits: str | PathLike[str] | DataFrame | None
+    min_complete: int | None
+    variable: str | None
+    value: str | None
+
+
+class RecordKeywords(RoleKeywords, TimingKeywords, total=False):
+    """Those of :func:`read_trajectories`."""
