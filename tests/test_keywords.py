@@ -24,6 +24,10 @@ EXPLICIT = [
     *FUNCTIONS.values(),
     sub.clustall,
     sub.follow_up,
+    sub.read_table,
+    sub.inspect_table,
+    sub.read_trajectories,
+    sub.inspect_trajectories,
 ]
 
 
@@ -43,6 +47,8 @@ def descriptions(function):
 def test_a_function_takes_the_options_of_its_command(command):
     # The data come by position, and formats belong to Study.write.
     options = set(taken_by(command, Settings)) - {"data", "formats"}
+    if command == "evaluate":  # it takes these only to say that it needs a row per patient
+        options -= {field.name for field in fields(sub.Timing)}
     taken = set(parameters(FUNCTIONS[command])) & set(DECLARED) - {"data", "formats"}
     assert taken - {"trial"} == options
 
@@ -50,6 +56,12 @@ def test_a_function_takes_the_options_of_its_command(command):
 def test_every_key_of_the_study_file_is_a_keyword():
     taken = {name for function in FUNCTIONS.values() for name in parameters(function)}
     assert set(DECLARED) <= taken
+
+
+def test_the_readers_take_every_role_and_every_option_of_timing():
+    roles, timing = ({field.name for field in fields(owner)} for owner in (sub.Roles, sub.Timing))
+    assert set(keywords_of(sub.read_table)) == roles
+    assert set(keywords_of(sub.read_trajectories)) == roles | timing
 
 
 def test_clustall_takes_its_own_settings():

@@ -26,7 +26,7 @@ features = ["x*"]
 [methods]
 method = "gower-pam"
 k = 2
-null_draws = 39
+null_draws = 19
 repeats = 5
 names = { 1 = "<Hot>" }
 
@@ -44,7 +44,7 @@ where = ["patient=SOME"]
 data = "data/south.csv"
 treatment = "arm"
 outcome = "response"
-""".replace("SOME", ",".join(f"SECRET{at}" for at in range(200, 280)))
+""".replace("SOME", ",".join(f"SECRET{at}" for at in range(400, 560)))
 
 
 def tables_of(folder):
@@ -55,17 +55,17 @@ def tables_of(folder):
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     home, rng = tmp_path_factory.mktemp("cohorts"), np.random.default_rng(0)
-    cohort = datasets.with_subgroups(n=320, p=4, k=2, separation=10)
+    cohort = datasets.with_subgroups(n=640, p=4, k=2, separation=10)
     frame = cohort.frame.assign(
-        patient=[f"SECRET{at}" for at in range(320)],
-        year=np.resize([2020, 2021], 320),
-        arm=rng.choice(["placebo", "drug"], 320),
+        patient=[f"SECRET{at}" for at in range(640)],
+        year=np.resize([2020, 2021], 640),
+        arm=rng.choice(["placebo", "drug"], 640),
         death=rng.binomial(1, 0.25 * cohort.labels),
-        response=rng.binomial(1, 0.5, 320),
+        response=rng.binomial(1, 0.5, 640),
     )
     (home / "data").mkdir()
-    frame[:200].drop(columns=["arm", "response"]).to_csv(home / "data/north.csv", index=False)
-    frame[200:].to_csv(home / "data/south.csv", index=False)
+    frame[:400].drop(columns=["arm", "response"]).to_csv(home / "data/north.csv", index=False)
+    frame[400:].to_csv(home / "data/south.csv", index=False)
     (home / "plan.toml").write_text(STUDY)
     assert main(["run", home / "plan.toml", "--out", home / "out", "--quiet", "--jobs", "1"]) == 0
     return home
@@ -76,7 +76,7 @@ def test_each_cohort_is_validated_in_a_folder_that_the_report_links(home):
     folders = ["validation/later", "validation/south", "trial/south"]
     assert [summary["cohorts"][at]["replicates"] for at in folders] == [[True, True]] * 3
     report = (home / "out/report.html").read_text()
-    for at, n in zip(folders, (100, 80, 120), strict=True):
+    for at, n in zip(folders, (200, 160, 240), strict=True):
         assert f'href="{at}/report.html"' in report
         assert "<Hot>" not in (home / "out" / at / "report.html").read_text()
         assert len(pd.read_csv(home / "out/patient-level" / at / "assignments.csv")) == n
@@ -152,7 +152,7 @@ def test_outcomes_stand_beside_the_training_cohorts(home):
 
 
 def test_a_folder_written_from_python_reproduces_its_outcomes(home, cli, undrawn):
-    frame = pd.read_csv(home / "data/south.csv").assign(days=np.arange(120) % 40 + 1)
+    frame = pd.read_csv(home / "data/south.csv").assign(days=np.arange(240) % 40 + 1)
     frame["response"] = frame["response"].mask(frame.index < 9, -9) + 1
     book = pd.DataFrame({"Variable": ["response"], "Code": ["1=better, a lot|2=worse"]})
     roles = {
@@ -188,7 +188,7 @@ def test_evaluate_reproduces_its_tables_and_run_notices_changed_data(cli, patien
         ('"response"', '"respons"', 'trial/south: south.csv has no column "respons"'),
         ('data = "data/south.csv"\ntreat', 'data = "data/west.csv"\ntreat', "west.csv"),
         ('data = "data/south.csv"\ntreat', 'data = "data/cut.csv"\ntreat', 'features: "x2"'),
-        ("year=2021", "year=2020:2021", "100 of its patients are in the training cohort"),
+        ("year=2021", "year=2020:2021", "200 of its patients are in the training cohort"),
         ("[validation.later]", '[validation."../up"]', "becomes a folder's"),
         ("k = 2", 'k = 2\nid = "patient"', "id is given twice"),
     ],

@@ -65,7 +65,7 @@ def test_without_features_there_is_no_verdict_and_no_model(cli, refused, groups)
 
 def test_an_evaluation_from_python_runs_again_from_its_folder(cli, groups):
     found = sub.evaluate(groups, np.arange(120) % 3 - 1, site="ward", confounders="age")
-    assert (found.partition.own, found.n_assigned) == ((0, 1), 80)
+    assert (found.first.partition.own, found.n_assigned) == ((0, 1), 80)
     found.write("out")
     assert cli("run", "out/study.toml", "--out", "again").status == 0
     assert tables("again")["tests.csv"] == tables("out")["tests.csv"]

@@ -15,7 +15,7 @@ _Target = TypeVar("_Target", bound=Callable[..., Any])
 
 _WIDTH = 84
 _PARAMETERS = re.compile(r"^Parameters\n-+\n(.*?)(?=\n\n\w[\w ]*\n---|\Z)", re.M | re.S)
-_ENTRY = re.compile(r"^(\w[\w, ]*?) : .*((?:\n {4}.*)*)", re.M)
+_ENTRY = re.compile(r"^(\w+(?:, \w+)*).*((?:\n {4}.*)*)", re.M)
 
 
 def explicit_keywords(*owners: type) -> Callable[[_Target], _Target]:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import InputError, listing, option, quoted, require
@@ -110,7 +112,9 @@ def _parts(given: Any, table: Table) -> Iterator[tuple[Source, list[IntArray]]]:
             yield Source.of(frame, index, f"Imputation {number}"), []
         return
     if isinstance(given, str | PathLike):
-        given = read_source(given, encoding=table.source.roles.encoding)
+        given = _without_apostrophes(
+            read_source(given, encoding=table.source.roles.encoding), table
+        )
     source = Source.of(given, index)
     name = next(filter(None, map(source.find, NUMBERS)), None)
     if name is None:
@@ -129,6 +133,26 @@ def _parts(given: Any, table: Table) -> Iterator[tuple[Source, list[IntArray]]]:
         if number:
             part = replace(source.take(rows), name=f"{source.name}, imputation {spell(number)}")
             yield part, [positions[rows] for positions in orders]
+
+
+def _without_apostrophes(source: Source, table: Table) -> Source:
+    """Our CSV files put one before a name, id or level that a spreadsheet would run, as ``++``."""
+    own = {column.name: column.levels for column in table.schema}
+    if table.id_column and table.ids.dtype.kind not in "iuf":
+        own[table.id_column] = tuple(map(str, table.ids))
+    columns = {}
+    for heading, cells in source.columns.items():
+        name = heading if heading in own or heading[1:] not in own else heading.removeprefix("'")
+        if own.get(name) and isinstance(cells, pa.Array | pa.ChunkedArray) and _is_text(cells):
+            escaped = {f"'{text}" for text in own[name]}.difference(own[name])
+            is_escaped = pc.is_in(cells, pa.array(escaped, cells.type))
+            cells = pc.if_else(is_escaped, pc.utf8_slice_codeunits(cells, 1), cells)
+        columns[name] = cells
+    return replace(source, columns=columns)
+
+
+def _is_text(cells: Any) -> bool:
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
 
 
 def _orders(source: Source, name: str) -> list[IntArray]:

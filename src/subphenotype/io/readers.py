@@ -4,15 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, Unpack
 
 import pandas as pd
 import pyarrow as pa
 
 from subphenotype.core.errors import InputError, Message, option, require
+from subphenotype.core.keywords import explicit_keywords
 from subphenotype.core.result import Result
 from subphenotype.data.base import Data
 from subphenotype.data.channels import Channels
+from subphenotype.data.keywords import RecordKeywords, RoleKeywords
 from subphenotype.data.matrices import TrainingMatrix
 from subphenotype.data.parsing.codebook import settled, with_codebook
 from subphenotype.data.parsing.column_roles import ColumnRoles
@@ -41,11 +43,12 @@ Records: TypeAlias = str | PathLike[str] | pd.DataFrame
 T = TypeVar("T")
 
 
+@explicit_keywords(Roles)
 def read_table(
     path: str | PathLike[str],
     sheet: str | int | None = None,
     transpose: bool | None = None,
-    **roles: Any,
+    **roles: Unpack[RoleKeywords],
 ) -> Table:
     """Read a file with a row per patient.
 
@@ -59,8 +62,6 @@ def read_table(
         ``.mat`` file, the variable.
     transpose : bool, optional
         Whether an array's patients are its columns.
-    **roles
-        The fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
 
     Returns
     -------
@@ -160,16 +161,23 @@ class Inspection(Result):
 
     Attributes
     ----------
-    name : the file, and its sheet.
-    table : the table as read, with unreadable cells missing and suspicious codes as values.
-    columns : the table's ``summary``, and each column's ``problem``.
-    problems : the messages with which an analysis of this file would stop.
+    name : str
+        The file, and its sheet.
+    table : Table or Trajectories
+        As read, with unreadable cells missing and suspicious codes as values.
+    columns : DataFrame
+        The table's ``summary``, and each column's ``problem``.
+    problems : tuple of str
+        The messages with which an analysis of this file would stop.
+    suspicious_codes : dict
+        For each column whose only problem they are, the values that look like missing codes.
     """
 
     name: str
     table: Table | Trajectories
     columns: pd.DataFrame
     problems: tuple[str, ...]
+    suspicious_codes: dict[str, list[str]]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         flow = {"flow": self.table.flow} if isinstance(self.table, Trajectories) else {}
@@ -182,11 +190,12 @@ class Inspection(Result):
         return Message("\n").join(lines)
 
 
+@explicit_keywords(Roles)
 def inspect_table(
     path: str | PathLike[str],
     sheet: str | int | None = None,
     transpose: bool | None = None,
-    **roles: Any,
+    **roles: Unpack[RoleKeywords],
 ) -> Inspection:
     """Show how :func:`read_table` reads a file, listing problems instead of stopping at them.
 
@@ -198,8 +207,6 @@ def inspect_table(
         A workbook's sheet, or a ``.mat`` file's variable.
     transpose : bool, optional
         Whether an array's patients are its columns.
-    **roles
-        The fields of :class:`Roles`.
 
     Returns
     -------
@@ -212,7 +219,9 @@ def inspect_table(
     table = Table.from_reading(reading)
     columns = table.summary
     columns["problem"] = [reading.flags.get(name, "") for name in columns["column"]]
-    return Inspection(reading.source.name, table, columns, tuple(reading.problems))
+    return Inspection(
+        reading.source.name, table, columns, tuple(reading.problems), reading.suspicious_codes
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -220,8 +229,9 @@ class _Options(Roles, Timing):
     """The keywords of :func:`read_trajectories`."""
 
 
+@explicit_keywords(Roles, Timing)
 def read_trajectories(
-    data: Records, sheet: str | int | None = None, **options: Any
+    data: Records, sheet: str | int | None = None, **options: Unpack[RecordKeywords]
 ) -> Trajectories:
     """Read repeated measures: a long file, an event log, or a wide file such as hr_0, hr_1.
 
@@ -231,9 +241,8 @@ def read_trajectories(
         The records, in a file that :func:`read_table` can open or in a DataFrame.
     sheet : str or int, optional
         A workbook's sheet, by name or by position from 1.
-    **options
-        The fields of :class:`Timing`, such as ``time`` and ``window``, and those of
-        :class:`Roles`, in which ``features`` are the channels.
+    features : str or sequence of str, optional
+        The channels. By default, every measurement that has no other role.
 
     Returns
     -------
@@ -251,14 +260,31 @@ def read_trajectories(
     return cohort
 
 
+@explicit_keywords(Roles, Timing)
 def inspect_trajectories(
-    data: Records, sheet: str | int | None = None, **options: Any
+    data: Records, sheet: str | int | None = None, **options: Unpack[RecordKeywords]
 ) -> Inspection:
-    """Show how :func:`read_trajectories` reads a file, listing problems with its values."""
+    """Show how :func:`read_trajectories` reads a file, listing problems with its values.
+
+    Parameters
+    ----------
+    data : str, path or DataFrame
+        The records.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 1.
+
+    Returns
+    -------
+    Inspection
+        Its ``table`` of trajectories, a row for each of its ``columns``, and the ``problems`` that
+        would stop an analysis.
+    """
     cohort, account = _read(data, sheet, options)
     columns = cohort.summary
     columns["problem"] = [account.flags.get(name, "") for name in columns["column"]]
-    return Inspection(account.source.name, cohort, columns, tuple(account.problems))
+    return Inspection(
+        account.source.name, cohort, columns, tuple(account.problems), account.suspicious_codes
+    )
 
 
 def read_records_for(
@@ -279,7 +305,7 @@ def read_records_for(
 
 
 def _read(
-    data: Records, sheet: str | int | None, options: dict[str, Any]
+    data: Records, sheet: str | int | None, options: RecordKeywords
 ) -> tuple[Trajectories, Reading]:
     given = _Options.from_keywords(options)
     roles = Roles(**{field.name: getattr(given, field.name) for field in fields(Roles)})

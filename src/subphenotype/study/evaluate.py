@@ -58,7 +58,7 @@ def evaluate(
     --------
     >>> import subphenotype as sub
     >>> cohort = sub.datasets.with_subgroups(n=200, p=4, k=2, separation=8)
-    >>> frame = cohort.frame.assign(kind=np.where(cohort.labels == 1, "cold", "hot"))
+    >>> frame = cohort.frame.assign(kind=cohort.labels)
     >>> sub.evaluate(frame, "kind", features="x*", null_draws=39).verdict
     'distinct'
     """

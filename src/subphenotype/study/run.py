@@ -1,9 +1,9 @@
-"""A whole study from its settings: read every file, then do the work."""
+"""A whole study from its settings: read every input, then do the work."""
 
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Self
 
@@ -145,8 +145,10 @@ class StudyFromFiles:
 
 def settings_of(cohort: Any, options: Options | None, keywords: Mapping[str, Any]) -> Settings:
     """The settings of a call from Python. They name no data unless the cohort is a path."""
-    data = cohort if isinstance(cohort, str | PathLike) else ""
-    require(data or data is not cohort, "The cohort's path is empty.", "Give the path of a file.")
+    data = ""
+    if isinstance(cohort, str | PathLike):
+        data = fspath(cohort)
+        require(data, "The cohort's path is empty.", "Give the path of a file.")
     return Settings(**{**vars(options or Options()), **keywords}, data=data).with_absolute_paths()
 
 

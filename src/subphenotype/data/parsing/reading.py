@@ -132,6 +132,7 @@ class Reading:
     ----------
     problems : messages about what must be put right before the table is used.
     flags : for each column with a problem, a few words about it.
+    suspicious_codes : for each column whose only problem they are, the values that look like codes.
     affected : per (feature, what befell it), how many new patients; it adds up over parts.
     limits : for each column with percentages or censored values, the limits among them.
     """
@@ -150,6 +151,7 @@ class Reading:
     warnings: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     flags: dict[str, str] = field(default_factory=dict)
+    suspicious_codes: dict[str, list[str]] = field(default_factory=dict)
     affected: Counter[tuple[str, str]] = field(default_factory=Counter)
     limits: dict[str, set[Limit]] = field(default_factory=dict)
 
@@ -221,6 +223,8 @@ class Reading:
         if codes:
             self.problems.insert(0, suspected(self.source, codes, why))
         for name, found in codes.items():
+            if name not in self.flags or name in self.suspicious_codes:
+                self.suspicious_codes.setdefault(name, []).extend(map(spell, found))
             flag = f"suspicious code: {', '.join(map(spell, found))}"
             self.flags[name] = "; ".join(filter(None, [self.flags.get(name), flag]))
 

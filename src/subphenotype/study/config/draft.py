@@ -32,7 +32,6 @@ from subphenotype.study.config.settings import Settings
 from subphenotype.study.config.study_file import written
 from subphenotype.study.keywords import InspectKeywords
 
-_CODES = re.compile(r"suspicious code: ([^;]+)")
 _MAX_ROUNDS = 4  # one missing code can hide the next
 _MAX_SITES = 100  # with more, the column is not one of centres
 _WIDTH = 90
@@ -138,7 +137,10 @@ def _draft_text(settings: Settings, folder: Path) -> str:
         if flagged.empty:
             break
         for name, problem in zip(flagged["column"], flagged["problem"], strict=True):
-            guessed = _mended(guessed, name, problem, reasons)
+            if codes := now.suspicious_codes.get(name):
+                guessed = _with_codes(guessed, name, codes, reasons)
+            else:
+                guessed = _without_column(guessed, name, problem, reasons)
     keys = {f.name: getattr(guessed, f.name) for f in fields(Settings)}
     defaults = vars(Settings(data=""))
     keys = {name: value for name, value in keys.items() if value != defaults[name]}
@@ -204,14 +206,19 @@ def _with_site(settings: Settings, seen: Inspection, reasons: dict[str, str]) ->
     return settings
 
 
-def _mended(settings: Settings, column: str, problem: str, reasons: dict[str, str]) -> Settings:
-    if (codes := _CODES.fullmatch(problem)) is None:
-        reasons["exclude"] = (
-            f'{reasons.get("exclude", "")}\n"{column}" cannot be read ({problem}).'.strip()
-        )
-        return replace(settings, exclude=(*settings.exclude, column))
+def _without_column(
+    settings: Settings, column: str, problem: str, reasons: dict[str, str]
+) -> Settings:
+    earlier = reasons.get("exclude", "")
+    reasons["exclude"] = f'{earlier}\n"{column}" cannot be read ({problem}).'.strip()
+    return replace(settings, exclude=(*settings.exclude, column))
+
+
+def _with_codes(
+    settings: Settings, column: str, codes: list[str], reasons: dict[str, str]
+) -> Settings:
     reasons["missing_codes"] = 'These values stand apart. If they are measurements, write ["none"].'
-    more = (f"{column}={code}" for code in codes[1].split(", "))
+    more = (f"{column}={code}" for code in codes)
     return replace(settings, missing_codes=(*settings.missing_codes, *more))
 
 

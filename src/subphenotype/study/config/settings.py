@@ -313,11 +313,11 @@ class Settings(Roles, Timing, Options):
 
     def with_absolute_paths(self) -> Self:
         """The same settings, whatever the working folder is later."""
-        cohorts = {
+        cohorts: dict[str, Any] = {
             kind: {name: own | _absolute(own) for name, own in getattr(self, kind).items()}
             for kind in KINDS
         }
-        return replace(self, **_absolute(vars(self)) | cohorts)
+        return replace(self, **_absolute(vars(self)), **cohorts)
 
     @cached_property
     def digests(self) -> dict[str, str | None]:
