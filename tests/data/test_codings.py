@@ -9,6 +9,7 @@ from subphenotype.cli.main import main
 from subphenotype.core.errors import InputError
 from subphenotype.data.schema import Column
 from subphenotype.data.units.conversions import likely_conversions
+from subphenotype.data.units.mixtures import other_unit
 
 
 def clinic(seed, n=300):
@@ -159,6 +160,11 @@ def test_groups_that_patients_could_form_are_warned_of_and_a_long_tail_is_not():
     assert not sub.Table(frame.assign(creatinine=frame["creatinine"] ** 3 + 0.3)).warnings
     frame["crp"] = frame["crp"].mask(frame.index < 60, 10 * frame["crp"])
     assert "mg/L and mg/dL" in sub.Table(frame).warnings[0]
+
+
+def test_small_skewed_samples_are_not_taken_for_two_units():
+    samples = np.random.default_rng(0).lognormal(0, 1.25, (200, 40))
+    assert not any(other_unit(values, Column("glucose")) for values in samples)
 
 
 def test_a_channel_in_two_units_stops_a_study():

@@ -60,7 +60,9 @@ def tolerant(task: Callable[[Item], Value]) -> Callable[[Item], Value | Failure]
     def attempt(item: Item) -> Value | Failure:
         try:
             return task(item)
-        except (FitError, np.linalg.LinAlgError) as error:
+        except FitError as error:
+            return Failure(error.message)
+        except np.linalg.LinAlgError as error:
             return Failure(str(error))
 
     return attempt

@@ -26,7 +26,7 @@ _UNITS_FAR_APART = (
     ("triglycerides triglyceride trig", "mmol/L", "mg/dL", 88.57),
     ("urate uric", "mg/dL", "umol/L", 59.48),
     ("haemoglobin hemoglobin hb hgb albumin alb", "g/dL", "g/L", 10.0),
-    ("pao2 paco2 po2 pco2 sbp dbp systolic diastolic", "kPa", "mmHg", 7.5),
+    ("paco2 pco2 sbp dbp systolic diastolic", "kPa", "mmHg", 7.5),
     ("spo2 sao2 fio2 hct haematocrit hematocrit lvef", "fractions", "percent", 100.0),
     ("height ht", "m", "cm", 100.0),
 )
@@ -44,7 +44,7 @@ _OTHER_UNITS = (
     ("protein", "g/dL", "g/L", 10.0),
     ("haemoglobin hemoglobin hb hgb", "mmol/L", "g/dL", 1.611),
     ("crp", "mg/dL", "mg/L", 10.0),
-    ("pafi map", "kPa", "mmHg", 7.5),
+    ("pao2 po2 pafi map", "kPa", "mmHg", 7.5),
     ("pct percent", "fractions", "percent", 100.0),
     ("weight wt wtkg", "kg", "lb", 2.205),
     ("height ht waist", "inches", "cm", 2.54),

@@ -17,6 +17,8 @@ from subphenotype.data.units.ranges import MIN_PATIENTS, MIN_VALUES
 
 _MIN_FACTOR = 2.0  # subgroups often differ by less, so a smaller one says nothing of units
 _BAND = 0.1  # of the log distance between the groups, on each side of a point
+_MIN_GAP = 0.5  # of that distance, with no value in it
+_MIN_Z = 3.5  # standard errors between the two counts below
 _MAX_VALLEY = 1 / 3  # the values midway between the groups, to those at the smaller one's centre
 _OVERLAP = (0.05, 0.95)  # the larger group's quantiles, which hold the other's converted median
 
@@ -72,17 +74,24 @@ def _minority(ordered: FloatArray, conversion: Conversion) -> int:
     for _ in range(3):  # with groups of like size, the first median is far from either's centre
         centre = rest[(len(rest) - 1) // 2]
         expected = conversion.undo(centre)
-        if expected <= 0 or max(expected / centre, centre / expected) < _MIN_FACTOR:
+        if expected <= 0 or (factor := max(expected / centre, centre / expected)) < _MIN_FACTOR:
             return 0
-        middle = np.sqrt(centre * expected)
-        low, high = np.split(ordered, [np.searchsorted(ordered, middle)])
+        midway = np.sqrt(centre * expected)
+        low, high = np.split(ordered, [np.searchsorted(ordered, midway)])
         rest, others = (low, high) if expected > centre else (high, low)
         if len(others) < MIN_PATIENTS:
             return 0
-    median, width = np.median(others), (max(expected / centre, centre / expected)) ** _BAND
-    valley, peak = (
-        np.ptp(np.searchsorted(ordered, [x / width, x * width])) for x in (middle, median)
-    )
+    median = np.median(others)
     lowest, highest = np.quantile(rest, _OVERLAP)
-    is_apart = valley < _MAX_VALLEY * peak - np.sqrt(valley)
-    return len(others) if is_apart and lowest <= conversion.apply(median) <= highest else 0
+    if not lowest <= conversion.apply(median) <= highest:
+        return 0
+    # A few values must lie far from the rest. Among many, a valley that is not chance will do.
+    has_gap = high[0] / low[-1] > factor**_MIN_GAP
+    valley, peak = (_count_near(ordered, point, factor**_BAND) for point in (midway, median))
+    has_valley = valley < _MAX_VALLEY * peak and peak - valley > _MIN_Z * np.sqrt(peak + valley)
+    return len(others) if has_gap or has_valley else 0
+
+
+def _count_near(ordered: FloatArray, point: float, ratio: float) -> int:
+    first, last = np.searchsorted(ordered, [point / ratio, point * ratio])
+    return int(last - first)
