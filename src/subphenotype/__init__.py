@@ -6,6 +6,6 @@ Public names load on first use, so that ``subphenotype --help`` need not import 
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
