@@ -206,7 +206,7 @@ def test_visits_in_weeks_that_go_on_after_events_in_days_are_refused(model):
     baseline = ward(0)
     event = baseline["id"] % 50 == 0
     baseline = baseline.assign(end=np.where(event, 70, 84), relapse=event.astype(int))
-    with pytest.raises(InputError, match="--visit-scale"):
+    with pytest.raises(InputError, match="`visit_scale`"):
         sub.follow_up(model, visits_of(baseline, [4, 8, 12]), "t", baseline, survival="end:relapse")
 
 

@@ -151,7 +151,7 @@ def test_dates_count_from_the_baseline(follow, visits, baseline):
     later, plain = dated[60:].assign(crp=lambda rows: rows["crp"] + 0.3), follow(visits)
     assert_same(follow(dated), plain)
     assert_same(follow(later, baseline.assign(entry=entry), origin="entry"), plain)
-    with pytest.raises(sub.InputError, match="--visit-origin"):
+    with pytest.raises(sub.InputError, match="`visit_origin`"):
         follow(later)
 
 
@@ -160,7 +160,7 @@ def test_visits_are_put_in_the_unit_of_follow_up(follow, visits):
     assert_same(follow(weekly, time="week"), follow(visits))
     assert_same(follow(weekly, time="t", scale=1 / 24), follow(visits))
     for times in (weekly["t"], weekly["year"]):
-        with pytest.raises(sub.InputError, match="--visit-scale"):
+        with pytest.raises(sub.InputError, match="`visit_scale`"):
             follow(weekly.assign(t=times), time="t")
 
 

@@ -175,5 +175,5 @@ def test_a_method_for_trajectories_is_refused_on_a_table():
 
 def test_an_inclusion_rule_that_nobody_meets_is_named(cohort):
     vitals = read(cohort.frame[cohort.frame["hour"] < 4], min_complete=5)
-    with pytest.raises(sub.InputError, match="lower --min-complete"):
+    with pytest.raises(sub.InputError, match="lower `min_complete`"):
         sub.discover(vitals)

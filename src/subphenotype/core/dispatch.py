@@ -7,7 +7,6 @@ from typing import Any
 _TARGETS = {
     "methods with": "subphenotype.study.methods:methods_with",
     "plot": "subphenotype.report.sections:plot",
-    "profile courses": "subphenotype.analysis.profiles.courses:course_profile",
     "read": "subphenotype.io.files:read_source",
     "save": "subphenotype.io.model_file:save",
     "write profile": "subphenotype.report.profile_table:write_profile_table",
