@@ -133,8 +133,8 @@ def _numbers(axis: Axis) -> list[tuple[float, str]]:
     at = shares[seen] * axis.axes.bbox.size[1 - across] / axis.axes.figure.dpi
     reach = np.array([inches(t, SMALL) if across else SMALL / 72 for t in texts]) / 2
     for step in range(1, len(at) + 1):
-        gaps = np.abs(np.diff(at[::step])) - reach[::step][1:] - reach[::step][:-1]
-        if (gaps >= _SPACE).all():
+        spaces = np.abs(np.diff(at[::step])) - reach[::step][1:] - reach[::step][:-1]
+        if (spaces >= _SPACE).all():
             texts[np.arange(len(at)) % step > 0] = ""
             break
     return list(zip(places, texts, strict=True))

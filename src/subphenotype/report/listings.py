@@ -100,7 +100,7 @@ def solutions(study: Study) -> Listing:
     """The solutions side by side."""
     rows: list[Row] = [
         [
-            Cell(s.name, note="this report" * (s is study.solutions[0])),
+            Cell(s.name, note="this report" if s is study.first else ""),
             Sizes.of(s.partition).text or "all noise",
             str(s.verdict),
             Cell(number(score := s.stability.reproducibility), note=stability_word(score)),
@@ -145,8 +145,8 @@ def features(study: Study) -> Listing:
     missing, columns = np.isnan(cohort.values).sum(axis=0), cohort.schema.columns
     rows: list[Row] = [
         [
-            Cell(columns[j].title, note=columns[j].name * bool(columns[j].label)),
-            columns[j].kind + f", weight {columns[j].weight:g}" * (columns[j].weight != 1),
+            Cell(columns[j].title, note=columns[j].name if columns[j].label else ""),
+            columns[j].kind + ("" if columns[j].weight == 1 else f", weight {columns[j].weight:g}"),
             counted(missing[j], len(cohort)),
         ]
         for j in np.argsort(-missing, kind="stable")[:MAX_ROWS]
@@ -191,7 +191,7 @@ def reasons(headings: Row, entries: dict[str, str], file: str = "") -> Listing:
 
 
 def imputed(imputations: Imputations) -> Listing:
-    """The incomplete columns, those with most gaps first."""
+    """The incomplete columns, those with most missing values first."""
     table = imputations.columns.sort_values("n_missing", ascending=False, kind="stable")
     rows: list[Row] = [
         [c.title, c.model, counted(c.n_missing, len(imputations.rows)), number(c.r_hat)]

@@ -76,7 +76,9 @@ def effects(rows: Sequence[Effect], key: Key) -> Listing:
         name = measure_name(row)
         if not np.isnan(row.time):
             name += f" {period_name(row)}" if row.period else f" by {row.time:,g}"
-        heading = ("Adjusted" if row.adjusted else "Crude") + ", corrected" * row.corrected
+        heading = "Adjusted" if row.adjusted else "Crude"
+        if row.corrected:
+            heading += ", corrected"
         lines.setdefault((row.cluster, row.arm, name), {})[heading] = _estimate(row)
     kinds = list(dict.fromkeys(heading for own in lines.values() for heading in own))
     body: list[Row] = [
@@ -115,7 +117,7 @@ def added_value(found: OutcomeResult) -> Listing:
         [
             Cell(
                 f"the {added.beyond}",
-                note=f"principal components: {added.components}" * bool(added.components),
+                note=f"principal components: {added.components}" if added.components else "",
             ),
             f"{added.n:,}",
             *(number(each, 3) for each in (added.without, added.with_cluster)),

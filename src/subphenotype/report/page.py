@@ -77,7 +77,7 @@ _SAMPLES = {
     "fitted": FITTED_PATIENTS,
     "steps": impute.MAX_TRAINING_PATIENTS,
 }
-_LONGEST_TEXT = 1500  # characters; no one name or message may swell the page
+_MAX_TEXT_LENGTH = 1500  # characters; no one name or message may swell the page
 
 
 class Part(NamedTuple):
@@ -122,7 +122,8 @@ class Paper:
         """Take the room for a figure or a table, if that much is left."""
         size = len(markup.encode(errors="replace"))
         fits = size <= self.room[kind]
-        self.room[kind] -= size * fits
+        if fits:
+            self.room[kind] -= size
         return fits
 
 
@@ -183,7 +184,7 @@ def render(study: Study, exported: bool = False, part: str = "") -> Page:
 
 def _render(gate: Gate, exported: bool, part: str) -> Page:
     tables, study = gate.tables, gate.study
-    first, atlas = study.first, study.patient_map
+    first, patient_map = study.first, study.patient_map
     names = key.Key.of(first.partition) if first else key.Key()
     parts, scatters = sections(study), patient_charts(study)
     charts = {name: chart for part in parts.values() for name, chart in part.items()}
@@ -201,7 +202,7 @@ def _render(gate: Gate, exported: bool, part: str) -> Page:
         svg=figures,
         tables=tables,
         lacking=unprintable(charts.values()) if exported else "",
-        mapped=len(atlas.principal.labels) if atlas else 0,
+        mapped=len(patient_map.principal.labels) if patient_map else 0,
         steps=[sentence for mapping in mappings for sentence in mapping.describe()],
     )
     drawn = {name: chart.svg(name) for name, chart in scatters.items()}
@@ -257,4 +258,4 @@ def _as_printed(context: Context, value: object) -> object:
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
     text = gate.text(value) if (gate := context.get("gate")) else folder_text(value)
-    return f"{text[:_LONGEST_TEXT]}…" if len(text) > _LONGEST_TEXT else text
+    return f"{text[:_MAX_TEXT_LENGTH]}…" if len(text) > _MAX_TEXT_LENGTH else text

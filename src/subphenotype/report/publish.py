@@ -54,7 +54,9 @@ def write(
     place.check()
     with place.draft() as draft, with_min_cell(study.options.min_cell):
         digests = settings.digests if settings else {}
-        _fill(study, settings, _Target(draft, place.folder, formats, digests))
+        cohorts = (each.cohort for each in (study, *study.validations.values()))
+        texts = frozenset(text for cohort in cohorts for text in cohort.private_texts)
+        _fill(study, settings, _Target(draft, place.folder, formats, digests, texts))
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class _Target:
     folder: Path
     formats: tuple[str, ...]
     digests: Mapping[str, str | None]
+    private_texts: frozenset[str]
 
     def digest(self, path: str) -> str | None:
         """Any other input is one that the folder itself keeps."""
@@ -102,7 +105,7 @@ def _fill(study: Study, settings: Settings | None, target: _Target, part: str = 
         _fill(validation, own, target, at)
     if not part:
         save_study(study, draft)
-    resolved = record(study, settings, draft, target.folder / part, part)
+    resolved = record(study, settings, draft, target.folder / part, part, target.private_texts)
     if part:  # so that removing one folder still makes the whole safe to send
         (target.draft / PATIENT_LEVEL / part).parent.mkdir(exist_ok=True)
         (draft / PATIENT_LEVEL).rename(target.draft / PATIENT_LEVEL / part)

@@ -104,7 +104,7 @@ def _consensus_sections(study: Study, key: Key) -> dict[str, Charts]:
             matched = found.partners(solution.name) if found else None
             key = Key(found.titles) if found else key
             own = consensus_charts(analysis, analysis.k_of(solution.model), key, matched)
-            prefix = f"solution_{at}_" * (at > 1)
+            prefix = f"solution_{at}_" if at > 1 else ""
             parts[f"consensus {solution.name}"] = {prefix + n: chart for n, chart in own.items()}
     return parts
 

@@ -12,9 +12,6 @@ from subphenotype.data.parsing.source import Raw
 from subphenotype.data.parsing.spelling import key, to_number
 from subphenotype.data.rare_levels import is_renamed
 
-# The options whose values name levels or missing codes.
-NAMING_OPTIONS = ("missing_codes", "ordinal", "outcome", "censored", "treatment")
-
 
 def private_texts(cohort: Cohort) -> frozenset[str]:
     """Those of the named levels and missing codes that few patients have, as their keys."""

@@ -302,7 +302,8 @@ def test_the_copy_of_timestamped_records_keeps_their_landmark(tmp_path):
     vitals = sub.read_trajectories(records, **roles, patients=patients)
     sub.discover(vitals, method="gbtm", k=2, null_draws=19, repeats=5, jobs=1).write(tmp_path / "a")
     assert main(["run", tmp_path / "a/study.toml", "--out", tmp_path / "b", "--quiet"]) == 0
-    made, again = (pd.read_csv(tmp_path / each / "tables/effects.csv") for each in "ab")
+    tables = (tmp_path / each / "patient-level/tables" for each in "ab")
+    made, again = (pd.read_csv(folder / "effects.csv") for folder in tables)
     assert set(made["n"]) == {np.sum(patients["days"] >= 3)}
     pd.testing.assert_frame_equal(made, again)
 

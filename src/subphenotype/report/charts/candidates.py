@@ -73,7 +73,7 @@ def resolution_charts(sweep: Sequence[Model], chosen: Model | None) -> dict[str,
         "The clusters at each resolution",
         "A column is one gamma's clusters, largest on top, and the bands are the patients who "
         "pass from one to the next. Trust the clusters that cross several columns unchanged."
-        + " The coloured column is the solution in this report." * any(coloured)
+        + (" The coloured column is the solution in this report." if any(coloured) else "")
         + forms.selection(len(drawn), len(sweep), "lowest resolutions"),
     )
     axes = chart.panel(0.75, forms.RIGHT - 0.75, _HEIGHT, ticks="")

@@ -41,15 +41,18 @@ def _tree(found: Stratifications, places: tuple[int, ...]) -> Chart:
     tree, titles = found.ensemble.variables.tree, found.ensemble.variables.titles
     count = min(_MAX_BRANCHES, tree.distinct)
     tops, leaves, sizes, parents = tree.order[:count], *tree.top(count)
+    numbered = " A numbered line is the cut behind a stratification of all the variables."
     chart = Chart(
         "The tree of the variables",
         "Variables that join near the left carry much the same information. Each cut through the "
         "tree is a depth, at which every group gives way to its first three principal components."
-        + " A numbered line is the cut behind a stratification of all the variables." * bool(places)
+        + (numbered if places else "")
         + forms.selection(count, len(titles), "highest branches"),
     )
     chart.advance(LINE)
-    labels = [titles[tops[b]] + f" and {sizes[b] - 1:,} more" * int(sizes[b] > 1) for b in leaves]
+    labels = [
+        titles[tops[b]] + (f" and {sizes[b] - 1:,} more" if sizes[b] > 1 else "") for b in leaves
+    ]
     axes = forms.rows_panel(chart, labels, "1 \N{MINUS SIGN} |Spearman correlation|", step=0.15)
     for _, y, x, height in forms.joins(tree, leaves, parents):
         axes.plot([x[0], height, height, x[1]], y.repeat(2), c=MUTED, lw=0.9)
@@ -74,8 +77,7 @@ def _stabilities(found: Stratifications, places: tuple[int, ...]) -> Chart:
         "A dot is a stratification: one per depth, or for the plain methods one per number of "
         f"clusters. Those past the dashed line at {least.least_stability:g} are kept, unless they "
         f"are hollow, which marks a cluster under {least.least_share:.0%} of the patients."
-        + " The representatives are orange."
-        * bool(places),
+        + (" The representatives are orange." if places else ""),
     )
     table = pd.concat([found.table, found.plain.assign(distance="plain")], ignore_index=True)
     words = table[["distance", "clusterer"]].replace(WORDS)

@@ -22,6 +22,11 @@ from subphenotype.report.key import Key, colour, shown
 _MAX_PANELS = 6
 _ALERT = "#9a3412"
 
+_RING = (
+    " A ring is the agreement among the others when that site is left out: a low one means that "
+    "the solution hangs on it."
+)
+
 
 def confound_charts(found: Confounds) -> dict[str, Chart]:
     """Effect sizes, then the confounders that differ most, then the refits by level."""
@@ -69,18 +74,21 @@ def _composition(name: str, levels: pd.DataFrame, key: Key) -> Chart:
     )
     clusters, sizes = shown(top.columns), top.sum(axis=1, skipna=False)
     chart.key(key, clusters)
-    labels = [
-        f"{level} (counts withheld)" if pd.isna(n) else f"{level} (n = {n:,.0f})"
-        for level, n in sizes.items()
-    ]
-    axes = rows_panel(chart, labels, "Share of the level (%)", step=0.2)
     shares = levels.pivot(index="level", columns="cluster", values="share")
     shares = 100 * shares.loc[top.index, clusters].fillna(0)
+    labels = [_level_label(level, n, shares.loc[level].any()) for level, n in sizes.items()]
+    axes = rows_panel(chart, labels, "Share of the level (%)", step=0.2)
     for cluster, end in shares.cumsum(axis=1).items():
         width, tint = shares[cluster], colour(cluster)
         axes.barh(range(len(top)), width, 0.75, end - width, color=tint, edgecolor="white", lw=0.5)
     axes.set_xlim(0, 100)
     return chart
+
+
+def _level_label(level: str, n: float, is_drawn: bool) -> str:
+    if not pd.isna(n):
+        return f"{level} (n = {n:,.0f})"
+    return f"{level} ({'rounded' if is_drawn else 'too few to show'})"
 
 
 def _refits(name: str, refits: pd.DataFrame) -> Chart:
@@ -90,9 +98,7 @@ def _refits(name: str, refits: pd.DataFrame) -> Chart:
         f"The clusters found again, by {name}",
         "A dot is the agreement when that level is clustered alone: low values mean that the "
         "clusters are not found within it, or that it is too small to tell."
-        + " A ring is the agreement among the others when that site is left out: a low one "
-        "means that the solution hangs on it."
-        * ("without" in table)
+        + (_RING if "without" in table else "")
         + selection(min(len(table), 2 * MAX_ROWS), len(table), "levels"),
     )
     table = table.head(2 * MAX_ROWS).reindex(columns=["within", "without"])

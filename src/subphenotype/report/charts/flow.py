@@ -37,7 +37,7 @@ def flow_chart(flow: pd.DataFrame, sizes: pd.Series | None = None, key: Key | No
             chart.advance(_DROP)
         readings = row.get("readings")
         title = f"{row['step'].capitalize()}: {row['patients']:,}"
-        width = _BOX + 0.8 * ("readings" in row)
+        width = _BOX + 0.8 if "readings" in row else _BOX
         _box(chart, MARGIN, width, title, "" if pd.isna(readings) else f"{readings:,} readings")
     if key and sizes is not None:
         chart.advance(0.06)

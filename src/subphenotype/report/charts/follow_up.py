@@ -35,7 +35,7 @@ def follow_up_charts(found: FollowUp) -> dict[str, Chart]:
         levels = [*flows.groupby("level", sort=False)]
         largest = sorted(levels, key=lambda group: -group[1]["n"].sum())[:_MAX_LEVELS]
         chart = Chart(
-            f"Clusters over follow-up{f', by {variable}' * bool(variable)}",
+            f"Clusters over follow-up, by {variable}" if variable else "Clusters over follow-up",
             _READING + selection(len(largest), len(levels), "largest levels"),
         )
         _key(chart, found, {*flows["from"], *flows["to"]})

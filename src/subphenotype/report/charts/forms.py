@@ -109,9 +109,9 @@ def selection(drawn: int, total: int, what: str) -> str:
 
 def sample_note(drawn: int, total: int) -> str:
     """A caption's note that a sample stands in for the cohort."""
-    return f" Drawn from a random sample of {drawn:,} of the {total:,} patients." * bool(
-        drawn < total
-    )
+    if drawn >= total:
+        return ""
+    return f" Drawn from a random sample of {drawn:,} of the {total:,} patients."
 
 
 def bands(chart: Chart, table: pd.DataFrame, label: str, key: Key) -> Axes:

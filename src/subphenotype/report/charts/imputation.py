@@ -20,7 +20,7 @@ _EXPECTED = (
 
 
 def imputation_charts(imputations: Imputations) -> dict[str, Chart]:
-    """Of the columns with enough gaps to hide any one patient's."""
+    """Of the columns with enough missing values to hide any one patient's."""
     columns = imputations.columns.query(f"n_missing >= {least_pooled()}")
     columns = columns.sort_values("n_missing", ascending=False, kind="stable")
     measured = columns["kind"].isin(MEASURED)
@@ -82,7 +82,7 @@ def _chains(columns: pd.DataFrame, chains: pd.DataFrame) -> Chart:
         (f"{row.title}: {title}", (row.variable, statistic))
         for row in worst.itertuples()
         for statistic, title in (
-            ("mean", "mean" + f" (R-hat {row.r_hat:.2f})" * bool(np.isfinite(row.r_hat))),
+            ("mean", f"mean (R-hat {row.r_hat:.2f})" if np.isfinite(row.r_hat) else "mean"),
             ("sd", "SD"),
         )
     ]

@@ -201,7 +201,7 @@ def _periods(rows: Sequence[Effect]) -> str:
 
 
 def _rings(rows: Sequence[Effect]) -> str:
-    return " A ring is crude, and a dot adjusted." * any(row.adjusted for row in rows)
+    return " A ring is crude, and a dot adjusted." if any(row.adjusted for row in rows) else ""
 
 
 def _effects(chart: Chart, rows: Sequence[Effect], key: Key) -> bool:
@@ -210,7 +210,7 @@ def _effects(chart: Chart, rows: Sequence[Effect], key: Key) -> bool:
     several = len({row.arm for row in rows}) > 1
     lines = []
     for row in in_order(rows):
-        label = group_title(row.cluster, key) + f", arm {row.arm}" * several
+        label = group_title(row.cluster, key) + (f", arm {row.arm}" if several else "")
         label += f", {period_name(row)}" if row.period else ""
         lines.append(_Line("adjusted" if row.adjusted else label, row, row.adjusted or not both))
     name, ratio = measure_name(rows[0]), measure.endswith("ratio")

@@ -90,20 +90,20 @@ def units_chart(profile: Profile, key: Key, heading: str) -> Chart:
     return chart
 
 
-def map_charts(atlas: PatientMap, key: Key, patients: bool = False) -> dict[str, Chart]:
+def map_charts(patient_map: PatientMap, key: Key, patients: bool = False) -> dict[str, Chart]:
     """The map as outlines, or with ``patients`` as a point each, which is not to be shared."""
-    sides = zip(("To the right", "Upwards"), atlas.drivers, strict=False)
+    sides = zip(("To the right", "Upwards"), patient_map.drivers, strict=False)
     drivers = "".join(f" {side}: {', '.join(names)}." for side, names in sides)
     views = {
         "map": (
-            atlas.principal,
+            patient_map.principal,
             "Map of the patients",
             "The axes are the two directions in which the patients vary most, chosen without "
             "regard to the clusters. Look for empty ground between clusters: slices of one cloud "
             f"touch.{drivers}",
         ),
         "map_discriminant": (
-            atlas.discriminant,
+            patient_map.discriminant,
             "The clusters from their most flattering side",
             "The clusters differ in directions that the first map hides. These axes were chosen "
             "to pull them apart, so this view overstates their separation and is no evidence that "

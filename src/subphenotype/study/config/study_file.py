@@ -2,11 +2,11 @@
 
 import os
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from datetime import date, time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import tomli_w
@@ -25,8 +25,9 @@ from subphenotype.study.config.settings import (
     read_cohorts,
 )
 
-# The key that stands in for ``where`` when its conditions point to patients.
+# The key that stands in for those of PRIVATE_OPTIONS whose values point to patients.
 WHERE_FILE = "where_file"
+PRIVATE_OPTIONS = ("where", "missing_codes", "ordinal", "outcome", "censored", "treatment")
 
 # Tables that only group keys for the reader.
 HEADINGS = ("training", "columns", "methods", "analyses")
@@ -36,6 +37,13 @@ _FROM_PYTHON = "python: "
 _TYPES = {name: each.type for name, each in DECLARED.items()} | {WHERE_FILE: FILE}
 
 Schema = dict[str, Any]
+
+
+class WhereFile(NamedTuple):
+    """A file under ``patient-level/``, and the options that it holds."""
+
+    path: str
+    options: Sequence[str]
 
 
 def read_study(path: str | os.PathLike[str]) -> Settings:
@@ -65,11 +73,13 @@ def read_study(path: str | os.PathLike[str]) -> Settings:
 
 
 def study_text(
-    settings: Settings, path_of: Callable[[str], str], where_files: Mapping[str, str] | None = None
+    settings: Settings,
+    path_of: Callable[[str], str],
+    where_files: Mapping[str, WhereFile] | None = None,
 ) -> str:
     """The study file, in which ``path_of`` gives each input's path.
 
-    ``where_files`` take the place of conditions: under "" the study's own, and a further
+    ``where_files`` take the place of some options: under "" the study's own, and a further
     cohort's under its folder.
     """
     keys = {"data": None} | {f.name: getattr(settings, f.name) for f in fields(Settings)}
@@ -99,9 +109,9 @@ def study_text(
     ) + tomli_w.dumps(keys)
 
 
-def where_text(settings: Settings) -> str:
-    """The file that ``where_file`` names."""
-    return tomli_w.dumps({"where": settings.where})
+def where_text(settings: Settings, options: Sequence[str]) -> str:
+    """The file that ``where_file`` names, which holds these ``options``."""
+    return tomli_w.dumps({name: getattr(settings, name) for name in options})
 
 
 def _flattened(given: dict[str, Any]) -> dict[str, Any]:
@@ -149,24 +159,26 @@ def _located(given: dict[str, Any], folder: Path) -> dict[str, Any]:
         if names_a_file(name, keys[name]):
             keys[name] = located(folder / os.path.expanduser(keys[name]))  # noqa: PTH111 (never raises)
     if WHERE_FILE in keys:
-        require(
-            "where" not in keys,
-            f"Keep only one of where and {WHERE_FILE}.",
-            code="conflicting_options",
-            field="where",
-        )
-        keys["where"] = _read_where(Path(keys.pop(WHERE_FILE)))
+        private = _read_where(Path(keys.pop(WHERE_FILE)))
+        for name in private:
+            require(
+                name not in keys,
+                f"Keep only one of {name} and {WHERE_FILE}.",
+                code="conflicting_options",
+                field=name,
+            )
+        keys |= private
     return keys
 
 
 def written(
-    keys: dict[str, Any], path_of: Callable[[str], str], where_file: str | None = None
+    keys: dict[str, Any], path_of: Callable[[str], str], where_file: WhereFile | None = None
 ) -> dict[str, Any]:
     """One cohort's keys as a study file has them."""
     files = (name for name in FILE_OPTIONS if names_a_file(name, keys.get(name)))
     keys = keys | {name: path_of(keys[name]) for name in files}
     if where_file:
-        keys |= {"where": None, WHERE_FILE: where_file}
+        keys |= dict.fromkeys(where_file.options) | {WHERE_FILE: where_file.path}
     return {name: value for name, value in keys.items() if value is not None}
 
 
@@ -189,16 +201,19 @@ def _read_keys(file: Path) -> dict[str, Any]:
         ) from error
 
 
-def _read_where(file: Path) -> Any:
+def _read_where(file: Path) -> dict[str, Any]:
     require(
         os.path.exists(file),  # noqa: PTH110 (Path.exists raises for a name that is too long)
-        f"The conditions that chose the patients are in {file}, which is absent.",
+        f"The options that point to patients are in {file}, which is absent.",
         "Ask for the whole results folder.",
     )
     keys = _read_keys(file)
-    require(keys.keys() == {"where"}, f"{file} must hold the one key where.")
+    require(
+        keys and keys.keys() <= set(PRIVATE_OPTIONS),
+        f"{file} must hold where, or others of the keys {listing(PRIVATE_OPTIONS)}.",
+    )
     _require_types(keys)
-    return keys["where"]
+    return keys
 
 
 def _require_types(keys: dict[str, Any]) -> None:
@@ -234,7 +249,10 @@ def study_schema() -> Schema:
     for name, default in defaults(Settings).items():
         if default is not None:
             keys[name]["default"] = list(default) if isinstance(default, tuple) else default
-    keys[WHERE_FILE] = {"type": "string", "description": "A file that holds the one key where."}
+    keys[WHERE_FILE] = {
+        "type": "string",
+        "description": "A file that holds where, and any option that names a few patients' text.",
+    }
     # Each heading takes every key, so a form needs only the keys.
     headings = {name: {"$ref": "#/$defs/heading"} for name in HEADINGS}
     cohort = {"name": {"type": "string"}} | _references([*COHORT_KEYS, WHERE_FILE])
