@@ -123,7 +123,7 @@ class Table(Data):
             self.codings = reading.codings
         columns = reading.values
         self.values = frozen(np.stack(columns, axis=1) if columns else np.empty((len(self), 0)))
-        self.source = SourceColumns(reading.source, reading.codes, reading.cast or ColumnRoles())
+        self.source = SourceColumns(reading.source, reading.codes, reading.roles or ColumnRoles())
         self._as_read = True
 
     @classmethod
@@ -161,7 +161,7 @@ class Table(Data):
         reading = read_by_schema(source, schema, data.source.codes, identify=not named)
         if named:
             reading.ids, reading.id = data.ids, data.id_column
-        reading.groups, reading.cast = data.groups, data.source.roles
+        reading.groups, reading.roles = data.groups, data.source.roles
         return cls.from_reading(reading.checked())
 
     def _cells(self) -> Source:

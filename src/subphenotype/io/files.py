@@ -81,10 +81,10 @@ def read_source(
     sheet: str | int | None = None,
     keep_blank_unless: str | None = None,
     transpose: bool | None = None,
-    option: str = "",
+    purpose: str = "",
     encoding: str | None = None,
 ) -> Source:
-    """The cells of the table in a file, which is the data or else that of an ``option``.
+    """The cells of the table in a file, which is the data unless it has another ``purpose``.
 
     Rows of empty cells are skipped. If ``keep_blank_unless`` is given and names no column, they
     are kept as patients: results without ids are matched to the file by position.
@@ -107,7 +107,7 @@ def read_source(
         elif suffix in TEXT:
             source = whole(trimmed(read_delimited(file, encoding), keep_blank_unless))
         else:
-            grid, notes = read_workbook(file, sheet, option)
+            grid, notes = read_workbook(file, sheet, purpose)
             source = whole(trimmed(grid, keep_blank_unless))
             source = replace(source, notes=(*notes, *source.notes))
     require(len(source), f"{source.name} {_NO_ROWS}")

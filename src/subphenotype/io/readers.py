@@ -151,7 +151,7 @@ def read_new(source: Source, schema: Schema, roles: Roles) -> Reading:
     if roles.group:
         own = replace(own, group=source.require(roles.group, option("group")))
     reading = read_by_schema(source, own, MissingCodes.of(roles.missing_codes, source))
-    reading.schema, reading.cast = schema, ColumnRoles.of(roles, source)
+    reading.schema, reading.roles = schema, ColumnRoles.of(roles, source)
     return reading
 
 
@@ -319,7 +319,7 @@ def _read(
 def _patients(data: Records, encoding: str | None, id: str | None) -> Source:
     if is_frame(data):
         return Source.of(data, [id])
-    return read_source(data, option="patients", encoding=encoding)
+    return read_source(data, purpose="patients", encoding=encoding)
 
 
 def _source(

@@ -47,7 +47,7 @@ def with_codebook(data: Source, roles: Roles, needed: bool = True) -> Source:
     if codebook is None:
         return data
     if isinstance(codebook, str):
-        codebook = upward("read")(codebook, option="codebook", encoding=roles.encoding)
+        codebook = upward("read")(codebook, purpose="codebook", encoding=roles.encoding)
     book = Source.of(codebook, name="The codebook")
     declared = {}
     for row, (variable, *cells) in zip(book.rows, _entries(book), strict=True):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from subphenotype.core.errors import Message, option, quoted, require
 from subphenotype.core.limits import MAX_LEVELS
-from subphenotype.data.parsing import quantities, repeats, screening, sentinels, stacked
+from subphenotype.data.parsing import purposes, quantities, repeats, screening, sentinels, stacked
 from subphenotype.data.parsing.cells import Cells
 from subphenotype.data.parsing.codebook import settled, with_codebook
 from subphenotype.data.parsing.column_roles import ColumnRoles, matches
@@ -117,7 +117,7 @@ class _Features:
 
     def _purpose_reason(self, name: str, cells: Cells) -> str | None:
         source = self.reading.source
-        outcome = screening.outcome_reason(name, cells, source.columns)
+        outcome = purposes.outcome_reason(name, cells, source.columns)
         return outcome or stacked.imputation_reason(source, name)
 
     def _ask_to_split(self, name: str, wanted: bool) -> str:
@@ -131,7 +131,7 @@ class _Features:
     def report_outcomes(self) -> None:
         """Warn of the features whose names suggest an outcome, without being one."""
         unasked = {c.name: c.label for c in self.columns if c.name not in self.roles.named}
-        if later := screening.called(unasked, *screening.KNOWN_LATER):
+        if later := purposes.called(unasked, *purposes.KNOWN_LATER):
             self.reading.warnings.append(
                 Message(
                     f"These features sound like outcomes: {quoted(later)}.",

@@ -139,7 +139,7 @@ class Reading:
 
     source: Source
     codes: MissingCodes
-    cast: ColumnRoles | None = None
+    roles: ColumnRoles | None = None
     id: str | None = None
     schema: Schema = field(default_factory=lambda: Schema(()))
     values: list[FloatArray] = field(default_factory=list)
@@ -201,7 +201,7 @@ class Reading:
 
     def _doubt_thousands(self, name: str, cells: Cells) -> None:
         value = doubtful_thousands(cells.tally[0])
-        if value is None or (self.cast and name in self.cast.kinds):
+        if value is None or (self.roles and name in self.roles.kinds):
             return
         typed = f"{value:.3f}".replace(".", self.source.decimal or ".")
         self.flags[name] = f"decimals or thousands: {typed}"

@@ -15,9 +15,9 @@ from subphenotype.data.parsing.column_roles import ColumnRoles
 from subphenotype.data.parsing.declaration import Declaration
 from subphenotype.data.parsing.features import read
 from subphenotype.data.parsing.inference import holds_numbers
+from subphenotype.data.parsing.purposes import outcome_reason
 from subphenotype.data.parsing.quantities import PAIRS, are_pairs
 from subphenotype.data.parsing.reading import MissingCodes, Reading
-from subphenotype.data.parsing.screening import outcome_reason
 from subphenotype.data.parsing.source import Source
 from subphenotype.data.records.preparing import Readings, vital
 from subphenotype.data.records.shapes import Records
@@ -49,7 +49,7 @@ class Columns:
         return with_codebook(source, self.roles)
 
     @cached_property
-    def cast(self) -> ColumnRoles:
+    def matched(self) -> ColumnRoles:
         return ColumnRoles.of(replace(self.roles, where=()), self.names)
 
     @cached_property
@@ -59,12 +59,12 @@ class Columns:
     def choose(self) -> tuple[list[str], dict[str, str]]:
         """The channels, and why each other column of the records is none."""
         channels = self.records.channels
-        for name in self.cast.named - channels.keys() - self.cast.kinds.keys():
+        for name in self.matched.named - channels.keys() - self.matched.kinds.keys():
             raise InputError(
                 f'"{name}" is not measured over time, so it cannot be a channel.',
                 f"Take it out of {option('features')}.",
             )
-        reasons = {name: self.cast.barred.get(name) or self._unfit(name) for name in channels}
+        reasons = {name: self.matched.barred.get(name) or self._unfit(name) for name in channels}
         # With nothing better, the trajectories are straight or flat ones.
         fine = next((why for why in (None, _CLOCK) if why in reasons.values()), _PER_PATIENT)
         chosen = [name for name, reason in reasons.items() if reason == fine]
@@ -109,7 +109,7 @@ class Columns:
         return Table.from_reading(reading).without(list(reading.flags), "has unreadable values")
 
     def _unfit(self, name: str) -> str | None:
-        wanted, (piece, *more) = name in self.cast.named, self.records.channels[name]
+        wanted, (piece, *more) = name in self.matched.named, self.records.channels[name]
         if wanted or more:
             return None
         if piece.source.declared(piece.column).dated:
@@ -148,14 +148,19 @@ class Columns:
         return roster.changing(self.codes.apply(Cells.read(roster.records, name), name))
 
     def _needed_once(self) -> set[str]:
-        cast = self.cast
-        named = [name for name, _ in (*cast.outcomes, *filter(None, [cast.treatment]))]
-        named += [name for pair in cast.survival for name in pair]
-        return {*named, *cast.adjust, *cast.confounders, *filter(None, [cast.site, cast.group])}
+        matched = self.matched
+        named = [name for name, _ in (*matched.outcomes, *filter(None, [matched.treatment]))]
+        named += [name for pair in matched.survival for name in pair]
+        return {
+            *named,
+            *matched.adjust,
+            *matched.confounders,
+            *filter(None, [matched.site, matched.group]),
+        }
 
     def _roles_in(self, source: Source) -> Roles:
-        kinds = {name: kind for name, kind in self.cast.kinds.items() if name in source.columns}
-        orders = {name: "=" + "<".join(order) for name, order in self.cast.orders.items()}
+        kinds = {name: kind for name, kind in self.matched.kinds.items() if name in source.columns}
+        orders = {name: "=" + "<".join(order) for name, order in self.matched.orders.items()}
         return replace(
             self.roles,
             features=(),

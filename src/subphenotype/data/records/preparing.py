@@ -13,7 +13,7 @@ import pandas as pd
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray
 from subphenotype.core.dispatch import upward
-from subphenotype.core.errors import InputError, quoted, require
+from subphenotype.core.errors import InputError, option, quoted, require
 from subphenotype.core.limits import require_memory
 from subphenotype.data.channels import MAX_STEPS, Channels, Preparation, viewing_steps
 from subphenotype.data.parsing.cells import Cells, labelled_texts
@@ -75,9 +75,9 @@ def read_limits(
     Rows that fit no channel may be misspelt, and are added to the ``notes``.
     """
     if isinstance(given, str):
-        given = upward("read")(given, option="limits", encoding=encoding)
+        given = upward("read")(given, purpose="limits", encoding=encoding)
     source = Source.of(given, name="limits")
-    why = "--limits has the columns channel, low and high"
+    why = f"{option('limits')} has the columns channel, low and high"
     texts, at = labelled_texts(source, source.require("channel", why))
     reading = Reading(source, MissingCodes())
     columns = [source.require(end, why) for end in ("low", "high")]
@@ -184,12 +184,14 @@ def with_steps(schema: Channels, readings: Readings, name: str) -> Channels:
     require(
         count <= MAX_STEPS,
         f"Bins of {plan.bin:g} from {start:g} to {end:g} make {count:,.0f} steps; the limit is "
-        f"{MAX_STEPS:,}. Widen --bin, or narrow --window.",
+        f"{MAX_STEPS:,}.",
+        f"Widen {option('bin')}, or narrow {option('window')}.",
     )
     steps = tuple(np.round(start + plan.bin * np.arange(max(math.ceil(count), 1)), 9).tolist())
     require(
         plan.min_complete <= len(steps),
-        f"--min-complete {plan.min_complete} is more than the {len(steps)} steps in the window.",
+        f"{option('min_complete', plan.min_complete)} is more than the {len(steps)} steps in the "
+        "window.",
     )
     return replace(schema, steps=steps, preparation=replace(plan, window=(start, end)))
 
@@ -231,10 +233,11 @@ def _in_window(readings: Readings, plan: Preparation, name: str) -> Readings:
         return readings.take(inside)
     times = readings.times[np.isfinite(readings.times)]
     require(len(times), f"{name} has no usable reading of any channel.")
+    unit = " hours" if plan.stamps else ""
     raise InputError(
         f"{name} has no reading in the window {start:g}:{end:g}. Its times run from "
-        f"{times.min():g} to {times.max():g}{' hours' * plan.stamps}. Check --window and --origin, "
-        "and the unit of the times."
+        f"{times.min():g} to {times.max():g}{unit}.",
+        f"Check {option('window')} and {option('origin')}, and the unit of the times.",
     )
 
 
@@ -252,7 +255,11 @@ def _averaged(
         readings.owners.astype(np.int64) * len(distinct) + at, return_inverse=True
     )
     cells, size = row * len(schema) + readings.channels, len(keys) * len(schema)
-    require_memory(32 * size, "These trajectories", "Choose fewer --features, or a wider --bin.")
+    require_memory(
+        32 * size,
+        "These trajectories",
+        f"Choose fewer {option('features')}, or a wider {option('bin')}.",
+    )
     with np.errstate(invalid="ignore"):
         means = np.bincount(cells, readings.values, size) / np.bincount(cells, minlength=size)
     owners, at = np.divmod(keys, len(distinct))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from subphenotype.core.arrays import FloatArray
-from subphenotype.core.errors import require
+from subphenotype.core.errors import Message, option, require
 from subphenotype.data.channels import Channels, Preparation, means_by
 from subphenotype.data.parsing.cells import Cells
 from subphenotype.data.parsing.codebook import with_codebook
@@ -61,7 +61,7 @@ def read_records(
             Column(
                 name,
                 label=columns.names.declared(name).label,
-                weight=columns.cast.weights.get(name, 1.0),
+                weight=columns.matched.weights.get(name, 1.0),
                 missing_codes=columns.codes.own.get(name, ()),
                 censoring=account.censoring(name),
             )
@@ -77,7 +77,7 @@ def read_records(
     suspect_codes(schema, readings, account, lambda _, values: standing_apart(*values.tally))
     cohort = assemble(columns, names, readings, schema, account)
     means, known = means_by(cohort.owners, cohort.values, len(cohort)), len(account.warnings)
-    check_one_unit(account, zip(schema, means.T, strict=True), columns.cast.kinds)
+    check_one_unit(account, zip(schema, means.T, strict=True), columns.matched.kinds)
     cohort.warnings += tuple(account.warnings[known:])
     cohort.warnings += _mostly_excluded(cohort)
     return cohort, account
@@ -122,8 +122,9 @@ def _require_no_day_numbers(source: Source, plan: Preparation) -> None:
     if not plan.stamps and (name := source.find(plan.time or "")):
         require(
             not are_day_numbers(Cells.read(source, name).tally[0]),
-            f"{source.place(name)} seems to hold dates saved as a spreadsheet's day numbers. "
+            f"{source.place(name)} seems to hold dates saved as a spreadsheet's day numbers.",
             "Format the column as dates, or give the time since each patient's start.",
+            column=name,
         )
 
 
@@ -148,8 +149,11 @@ def _usual(name: str, values: FloatArray, account: Reading) -> limits.Range | No
     if limits.within(limits.on_one_scale(name, values, ends), ends).mean() >= _MIN_PLAUSIBLE:
         return ends
     account.warnings.append(
-        f'Most of "{name}" lies outside {ends[0]:g} to {ends[1]:g}, the usual limits of '
-        f"{limits.vital(name)}, so none were applied. Set its own with --limits."
+        Message(
+            f'Most of "{name}" lies outside {ends[0]:g} to {ends[1]:g}, the usual limits of '
+            f"{limits.vital(name)}, so none were applied.",
+            f"Set its own with {option('limits')}.",
+        )
     )
     return None
 
@@ -159,8 +163,10 @@ def _mostly_excluded(cohort: Trajectories) -> tuple[str, ...]:
     if 2 * excluded <= len(cohort):
         return ()
     lacking = np.isnan(cohort.extremes[0]).sum(axis=0)
-    return (
+    warning = Message(
         f"{excluded:,} of {len(cohort):,} patients have too few readings to be used; "
-        f'{lacking.max():,} have none of "{cohort.schema.names[lacking.argmax()]}". To keep more, '
-        "choose the commoner channels with --features, widen --window or lower --min-complete.",
+        f'{lacking.max():,} have none of "{cohort.schema.names[lacking.argmax()]}".',
+        f"To keep more, choose the commoner channels with {option('features')}, widen "
+        f"{option('window')} or lower {option('min_complete')}.",
     )
+    return (warning,)

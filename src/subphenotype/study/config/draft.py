@@ -12,18 +12,18 @@ import tomli_w
 from subphenotype.core.errors import require, worded
 from subphenotype.core.keywords import explicit_keywords
 from subphenotype.core.options import require_known
-from subphenotype.data.parsing.screening import (
+from subphenotype.data.parsing.purposes import (
     AGE,
     ARM,
     EVENT,
     FOLLOW_UP,
-    IDENTIFIER,
     NAMED_AS_FOLLOW_UP,
     NAMED_AS_OUTCOME,
     NO_FEATURE,
     SITE,
     called,
 )
+from subphenotype.data.parsing.screening import IDENTIFIER
 from subphenotype.data.table import Table
 from subphenotype.io.atomic import atomic_write
 from subphenotype.io.locations import path_from
