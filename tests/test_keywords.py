@@ -24,6 +24,7 @@ EXPLICIT = [
     *FUNCTIONS.values(),
     sub.clustall,
     sub.follow_up,
+    sub.Table,
     sub.read_table,
     sub.inspect_table,
     sub.read_trajectories,

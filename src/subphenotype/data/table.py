@@ -5,14 +5,16 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from html import escape
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
 
 from subphenotype.core.arrays import BoolArray, FloatArray, IntArray, frozen
 from subphenotype.core.errors import listing, plural
+from subphenotype.core.keywords import explicit_keywords
 from subphenotype.data.base import Data
+from subphenotype.data.keywords import RoleKeywords
 from subphenotype.data.parsing.column_roles import ColumnRoles
 from subphenotype.data.parsing.conforming import ConformedReading, read_by_schema
 from subphenotype.data.parsing.features import read
@@ -54,6 +56,7 @@ class ImputedCells:
         return complete
 
 
+@explicit_keywords(Roles)
 class Table(Data):
     """Features as numbers, with the schema that says what they mean.
 
@@ -61,8 +64,6 @@ class Table(Data):
     ----------
     frame : DataFrame or array of shape (patients, columns)
         A row per patient. It is copied, never changed.
-    **roles
-        The fields of :class:`Roles`, such as ``id``, ``features`` and ``missing_codes``.
 
     Attributes
     ----------
@@ -103,7 +104,9 @@ class Table(Data):
 
     _as_read = False
 
-    def __init__(self, frame: pd.DataFrame | np.ndarray | Source, **roles: Any) -> None:
+    def __init__(
+        self, frame: pd.DataFrame | np.ndarray | Source, **roles: Unpack[RoleKeywords]
+    ) -> None:
         given = Roles.from_keywords(roles)
         self._fill(read(Source.of(frame, index=(given.id, given.group)), given).checked())
 

@@ -1,7 +1,6 @@
 """What every source of labels does to a cohort before the work begins."""
 
 from dataclasses import replace
-from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -19,15 +18,6 @@ from subphenotype.preprocessing.residualize import Residualize
 from subphenotype.resampling.residualised import covariates_of
 from subphenotype.structure.sample import views_of
 from subphenotype.study.config.options import Options
-
-
-def options_and_imputations(
-    options: Options | None, keywords: dict[str, Any]
-) -> tuple[Options, Any]:
-    """A call's options, and its ``imputations`` if they are tables and not a number of them."""
-    counted = isinstance(keywords.get("imputations"), Number | str | None)
-    imputed = None if counted else keywords.pop("imputations")
-    return Options.from_keywords({**vars(options or Options()), **keywords}), imputed
 
 
 def with_features_ready(

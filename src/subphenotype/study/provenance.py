@@ -29,11 +29,14 @@ def record(
 ) -> Settings:
     """Write the study file into ``draft``, which is to become ``folder``, and give its settings.
 
-    Without ``settings`` no file is known to hold the cohort, so the folder keeps a copy of it.
+    If no ``settings`` name a file that holds the cohort, the folder keeps a copy of it.
     For a further cohort, these are its own folders, and ``part`` is their place in the study's.
     An option that names one of the private ``texts`` is kept under ``patient-level/``.
     """
-    given = settings or study.source.keep_inputs(study, draft, folder)
+    given = settings
+    if given is None or not given.data:
+        kept = study.source.keep_inputs(study, draft, folder)
+        given = kept.with_cohorts(given.cohorts) if given else kept
     resolved = study.source.record(study, given)
     private = {}
     for at, other in study.validations.items():
