@@ -19,7 +19,7 @@ from subphenotype.analysis.follow_up.visits import Visits
 from subphenotype.analysis.outcomes.effects import labelled_effects
 from subphenotype.analysis.outcomes.survival import survivals_of
 from subphenotype.core.arrays import NOISE, UNASSIGNED, BoolArray, IntArray
-from subphenotype.core.errors import listing, option, require
+from subphenotype.core.errors import Message, listing, marked, option, require
 from subphenotype.data.table import Table
 from subphenotype.data.units.cohorts import UNLIKE
 from subphenotype.model.assignment import Assignment, with_ids
@@ -256,5 +256,8 @@ def _cautions(visits: Visits, counts: pd.Series) -> list[str]:
             f"The visits have no later value of {listing(visits.carried)}, so each patient's "
             "baseline value was carried forward."
         )
-    unseen = [text for text in visits.table.warnings if "missing for every" not in text]
-    return cautions + [f"Among the visits, {text.replace('patients', 'rows')}" for text in unseen]
+    for warning in map(Message, visits.table.warnings):
+        if warning.code != "empty_column":  # those columns are the carried ones
+            of_rows = marked(warning).replace("patients", "rows")
+            cautions.append(Message(f"Among the visits, {of_rows}", column=warning.column))
+    return cautions

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from subphenotype.core.arrays import BoolArray, FloatArray
-from subphenotype.core.errors import InputError, quoted, suggestion
+from subphenotype.core.errors import InputError, Message, quoted, suggestion
 from subphenotype.core.privacy import RARE
 from subphenotype.data.parsing.cells import Cells
 from subphenotype.data.parsing.codebook import as_coded
@@ -100,7 +100,11 @@ def codes_among(cells: Cells, column: Column) -> list[float]:
 def warnings_of(affected: Counter[tuple[str, str]], patients: int) -> list[str]:
     """What a cohort's reader must be told, from the counts of its readings."""
     return [
-        f'"{name}" ' + what.replace("{}", f"{count:,} of {patients:,} patients", 1)
+        Message(
+            f'"{name}" ' + what.replace("{}", f"{count:,} of {patients:,} patients", 1),
+            code="empty_column" if what == _EMPTY else None,
+            column=name,
+        )
         for (name, what), count in affected.items()
         if (count == patients > 1 if what == _EMPTY else count)
     ]
