@@ -158,9 +158,11 @@ class TestNewPatients:
 
     def test_an_unseen_level_is_missing_and_reported(self, name):
         _, frame, model = fitted(name)
-        unseen, blank = (placed(model, frame[:5].assign(grade=x)) for x in ("fatal", None))
+        unseen, blank = (placed(model, frame[:4].assign(grade=x)) for x in ("fatal", None))
         assert_same(unseen.drop(columns="note"), blank.drop(columns="note"))
         assert unseen["note"].str.contains('grade: unseen level "fatal"').all()
+        with pytest.raises(sub.InputError, match="coded differently"):
+            model.assign(frame[:5].assign(grade="fatal"))
 
     def test_an_absent_feature_is_named(self, name):
         _, frame, model = fitted(name)

@@ -39,9 +39,10 @@ def test_rows_are_numbered_when_the_id_is_absent(cli, results, patients):
 
 def test_assign_warns_of_unseen_levels(cli, patients):
     sub.method("famd-kmeans").fit(sub.Table(patients, id="patient")).save("model.zip")
-    patients.replace({"north": "east"}).to_csv("moved.csv", index=False)
+    moved = patients.assign(ward=patients["ward"].mask(patients.index < 12, "east"))
+    moved.to_csv("moved.csv", index=False)
     done = cli("assign", "model.zip", "moved.csv", "--out", "new.csv")
-    assert 'Warning: "ward" has a level never seen in training for 60' in done.out
+    assert 'Warning: "ward" has a level never seen in training for 12' in done.out
 
 
 def test_assign_refuses_what_would_lose_or_misread_data(cli, refused, results, patients):

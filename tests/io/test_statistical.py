@@ -148,7 +148,10 @@ def test_a_model_trained_without_labels_reads_the_labelled_file(spss, frame):
 
 def test_a_code_with_a_new_label_is_never_taken_for_the_models_level(spss, tmp_path):
     labels = {"sex": {1: "Male", 2: "Other", 9: "Withheld"}}
-    new = read_for(save(CODES, tmp_path / "a.sav", variable_value_labels=labels), spss.table.schema)
+    file = save(CODES, tmp_path / "a.sav", variable_value_labels=labels)
+    with pytest.raises(InputError, match=r"New to the model: 2 \(Other\)"):
+        read_for(file, spss.table.schema)
+    new = read_for(file, spss.table.schema, convert="sex=none")
     assert np.isnan(new.values[1, 0])
     assert "never seen in training for 20" in new.warnings[0]
 

@@ -1,11 +1,13 @@
-"""The one way up the import layers, as for ``.plot()``, ``.save()`` and ``.write()``."""
+"""The one way up the import layers, as for ``.plot()``, ``.save()`` and ``.write()``.
+
+``"read"`` lets a path stand for a DataFrame, as in ``Table(frame, codebook="codebook.csv")``.
+"""
 
 from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any
 
 _TARGETS = {
-    "methods with": "subphenotype.study.methods:methods_with",
     "plot": "subphenotype.report.sections:plot",
     "read": "subphenotype.io.files:read_source",
     "save": "subphenotype.io.model_file:save",

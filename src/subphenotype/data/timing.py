@@ -27,7 +27,7 @@ from subphenotype.core.options import (
 
 NONE = "none"
 
-MAX_TIMES = 9
+MAX_GRID_TIMES = 9
 
 
 def _window(name: str, value: Any) -> tuple[float, ...]:
@@ -175,7 +175,7 @@ def grid_of(given: object) -> tuple[float, ...]:
     subject = option("visit_grid")
     times = sorted({number(subject, text) for text in as_texts(given)} - {0})
     require(
-        len(times) <= MAX_TIMES and all(time > 0 for time in times),
+        len(times) <= MAX_GRID_TIMES and all(time > 0 for time in times),
         f"{subject} takes {_GRID.wanted}.",
         code="bad_value",
     )
@@ -199,7 +199,7 @@ _SCALE: OptionType = OptionType(
 _GRID: OptionType = OptionType(
     lambda _, value: grid_of(value),
     list[float] | float | str,
-    f"up to {MAX_TIMES} times after baseline, such as 7,28,90",
+    f"up to {MAX_GRID_TIMES} times after baseline, such as 7,28,90",
     is_list=True,
 )
 _FOLLOWING = ("discover", "validate")
@@ -245,8 +245,8 @@ class Visiting(Keywords):
     visit_convert: tuple[str, ...] = declare(
         PAIRS,
         "Puts a column of the visits in the model's unit: COL=/88.4, COL=x10, COL=F-to-C or "
-        "COL=C-to-F. COL=none, or none for all, places them however unlike training the values "
-        "are.",
+        "COL=C-to-F. COL=+1 renumbers categories. COL=none, or none for all, places them however "
+        "unlike training the values are.",
         "COL=HOW",
         Group.FOLLOW_UP,
         _FOLLOWING,

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -435,17 +435,18 @@ class Method(Stored, ABC):
     def require_form(self, data: Data) -> None:
         """Refuse trajectories if the method needs a row per patient, and the reverse."""
 
-    def require_settings(self, names: Iterable[str]) -> None:
-        """Raise for a setting that the method lacks, naming the methods that have it."""
+    def require_settings(
+        self, names: Iterable[str], methods_with: Callable[[str], Sequence[str]] | None = None
+    ) -> None:
+        """Raise for a setting that the method lacks, naming any ``methods_with`` it."""
         for name in names:
-            if name not in self.settings:
-                owners = upward("methods with")(name)
-                raise InputError(
-                    f'{self.title} has no setting "{name}".{suggestion(name, self.settings)} '
-                    f"Its settings are {listing(self.settings, most=20)}."
-                    + f' Methods with "{name}": {listing(owners)}.'
-                    * bool(owners)
-                )
+            if name in self.settings:
+                continue
+            problem = f'{self.title} has no setting "{name}".{suggestion(name, self.settings)}'
+            remedy = f"Its settings are {listing(self.settings, most=20)}."
+            if methods_with and (others := methods_with(name)):
+                remedy += f' Methods with "{name}": {listing(others)}.'
+            raise InputError(problem, remedy, code="unknown_setting")
 
     def fit(self, data: Data | pd.DataFrame, seed: int = 0) -> Model:
         """Find clusters in ``data`` and return a model that can assign new patients.

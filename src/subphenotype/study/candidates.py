@@ -126,7 +126,7 @@ def named_families(options: Options, usual_ks: Sequence[int] = DEFAULT_KS) -> li
     forms = [[configured(base, finish) for finish in finishes] for base in named]
     for name in asked:
         if not any(name in form.settings for each in forms for form in each):
-            forms[0][0].require_settings([name])
+            forms[0][0].require_settings([name], methods_with)
 
     def candidates(base: Method, form: Method) -> tuple[Method, ...]:
         # A Method object already has its k; a name leaves it open.

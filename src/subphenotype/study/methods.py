@@ -95,6 +95,7 @@ def configured(base: Method, settings: dict[str, Any]) -> Method:
             base = Consensus(base)
     if (m := settings.pop("imputations", None)) is not None:
         base = across_imputations(base, m)
+    base.require_settings(settings, methods_with)
     return base.with_settings(**settings)
 
 

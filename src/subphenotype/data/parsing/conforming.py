@@ -15,7 +15,7 @@ from subphenotype.data.parsing.inference import encode
 from subphenotype.data.parsing.reading import MissingCodes, Reading
 from subphenotype.data.parsing.sentinels import may_be_codes, outside_span
 from subphenotype.data.parsing.source import Source
-from subphenotype.data.parsing.spelling import to_number
+from subphenotype.data.parsing.spelling import key, to_number
 from subphenotype.data.schema import Column, Kind, Schema
 from subphenotype.data.units.codings import Coding
 from subphenotype.data.units.mismatch import mismatch
@@ -129,13 +129,15 @@ def _coding(column: Column, cells: Cells, values: FloatArray) -> Coding:
     counts = np.bincount(cells.text_at[seen], minlength=len(cells.texts))
     positions = np.full(len(cells.texts), np.nan)
     positions[cells.text_at[seen]] = values[seen]
+    labels = dict(column.codes)
     typed, unknown, levels = Counter[str](), Counter[str](), set()
     for at in np.flatnonzero(counts):
         text = cells.texts[at]
         level = None if np.isnan(positions[at]) else column.levels[int(positions[at])]
         typed[text] += int(counts[at])
         if level is None or (level == RARE and text != RARE):
-            unknown[text] += int(counts[at])
+            label = labels.get(key(text))
+            unknown[f"{text} ({label})" if label else text] += int(counts[at])
         else:
             levels.add(level)
     return Coding(typed, unknown, frozenset(levels))

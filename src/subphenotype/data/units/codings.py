@@ -28,7 +28,7 @@ class Coding:
     typed : dict of str to int
         By the value as it is in the file.
     unknown : dict of str to int
-        The same, for the values that are no training level.
+        The same, for the values that are no training level, each with any label that it has.
     levels : frozenset of str
         The training levels that some patient has.
     """
@@ -80,7 +80,8 @@ def recoding_message(coding: Coding, column: Column, name: str, keyword: str) ->
         f'{name}, column "{column.name}": {coding.n_unknown:,} of {coding.n_observed:,} '
         "patients have a value that no training patient had, so it seems to be coded differently. "
         f"Its values are {listing(typed, _LEVELS_SHOWN)}; the model's are "
-        f"{listing(labelled or column.levels, _LEVELS_SHOWN)}."
+        f"{listing(labelled or column.levels, _LEVELS_SHOWN)}. "
+        f"New to the model: {listing(sorted(coding.unknown), _LEVELS_SHOWN)}."
     )
     remedy = "Recode the column as the training file did, and declare any code for missing."
     if _numbers(column) and (conversion := _shift(coding, column) or _unit(coding, column)):

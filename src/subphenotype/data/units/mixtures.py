@@ -81,7 +81,7 @@ def _minority(ordered: FloatArray, conversion: Conversion) -> int:
         rest, others = (low, high) if expected > centre else (high, low)
         if len(others) < MIN_PATIENTS:
             return 0
-    median = np.median(others)
+    median = float(np.median(others))
     lowest, highest = np.quantile(rest, _OVERLAP)
     if not lowest <= conversion.apply(median) <= highest:
         return 0

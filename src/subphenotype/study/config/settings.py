@@ -155,8 +155,8 @@ class Settings(Roles, Timing, Options):
     convert: tuple[str, ...] = declare(
         PAIRS,
         "Puts a column of new patients in the model's unit: COL=/88.4, COL=x10, COL=F-to-C or "
-        "COL=C-to-F. COL=none, or none for all, places them however unlike training the values "
-        "are.",
+        "COL=C-to-F. COL=+1 renumbers categories. COL=none, or none for all, places them however "
+        "unlike training the values are.",
         "COL=HOW",
         Group.COLUMNS,
         ("assign", "validate"),
