@@ -12,6 +12,7 @@ import pytest
 import subphenotype as sub
 from subphenotype.cli.main import main
 from subphenotype.core import executor
+from subphenotype.core.errors import Message, option
 from subphenotype.core.privacy import min_cell, with_min_cell
 from subphenotype.report.gate.profiles import shared_profile
 from subphenotype.report.gate.sizes import Sizes, without_small_counts
@@ -116,9 +117,7 @@ def test_two_deaths_follow_from_neither_the_incidence_nor_the_number_at_risk(fol
 def test_the_first_screen_keeps_its_numbers_as_bounds(folder):
     text = page_text(folder)
     assert "from under 8% in Cluster 2 to 46.3% in Cluster 1" in text
-    assert (
-        re.search(r"about 2\d of about 80 with arm = drug", text) or "/80 with arm = drug" in text
-    )
+    assert "23/80 with arm = drug, against about 20 of about 80 with placebo" in text
     assert "with arm = (rare level" not in text
     assert re.findall(r"withheld(?:/| of)|n = (?:<|under|over|about)|: by cluster, p", text) == [
         ": by cluster, p"  # of the outcome that has no arms
@@ -142,6 +141,12 @@ def test_a_folder_words_its_messages_for_the_command_line(tmp_path):
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert any("--k" in warning for warning in summary["warnings"])
     assert "Try more with --k" in page_text(tmp_path / "out")
+
+
+def test_a_message_in_a_table_is_worded_for_the_command_line():
+    reason = Message(f"Lower {option('k')}.")
+    table = pd.DataFrame({"reason": pd.Series([reason, ""], dtype=object)})
+    assert shared_table("stability", table, SIZES)["reason"].tolist() == ["Lower --k.", ""]
 
 
 @pytest.mark.parametrize(("sizes", "patients"), [([795, 1], 823), ([400, 30, 3], 440)])

@@ -246,7 +246,8 @@ class Exploration(Result):
         if not flags.isna().all():
             table["overparameterised"] = flags
         table["advisory_index"] = self._index
-        table["reason"] = [c.reason for c in self.candidates]
+        # As objects, or pandas would turn each Message into plain text.
+        table["reason"] = pd.Series([c.reason for c in self.candidates], table.index, object)
         return table.astype({name: "Int64" for name in _COUNTS if name in table})
 
     @property

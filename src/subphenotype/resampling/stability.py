@@ -219,7 +219,8 @@ class Stability(Comparison):
         names = ("reproducibility", "ari", "ari_low", "jaccard", "jaccard_min", "success_rate")
         row = {name: getattr(self, name) for name in names}
         row |= self._per_run[["vi", "nmi", "fowlkes_mallows"]].mean().to_dict()
-        return pd.DataFrame([row | {"repeats": len(self.refits), "reason": self.reason}])
+        table = pd.DataFrame([row | {"repeats": len(self.refits)}])
+        return table.assign(reason=pd.Series([self.reason], dtype=object))  # a Message stays one
 
     @cached_property
     def clusters(self) -> pd.DataFrame:

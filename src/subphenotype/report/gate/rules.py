@@ -84,7 +84,7 @@ class Sheet:
             return Withheld.instead_of(rough[at])
 
         column = self.shown[name].astype(object)
-        column[rows] = [words(at) for at in np.flatnonzero(rows)]
+        column[rows] = [words(at) for at in np.flatnonzero(rows).tolist()]
         self.shown[name] = column
         self.suppressed |= rows
 

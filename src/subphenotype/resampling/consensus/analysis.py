@@ -148,10 +148,10 @@ class ConsensusAnalysis(Result):
                 "area": c.metrics.get("cdf_area", np.nan),
                 **{name: c.metrics.get(name, np.nan) for name in ("pac", *shown)},
                 "success_rate": _success_rate(c),
-                "reason": c.reason,
             }
             for c in self.candidates
         ).astype({"clusters": "Int64", "smallest": "Int64"})
+        table["reason"] = pd.Series([c.reason for c in self.candidates], dtype=object)  # Messages
         before = table["area"].shift()
         change = ((table["area"] - before) / before.where(before > 0)).where(table["k"].diff() == 1)
         table.insert(3, "area_change", change.mask(table["k"] == 2, table["area"]))
