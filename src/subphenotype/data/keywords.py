@@ -21,30 +21,30 @@ class NewPatientRoles(TypedDict, total=False):
 class SurvivalRoles(NewPatientRoles, total=False):
     """With the columns of follow-up."""
 
-    survival: str | Sequence[str]
-    censored: str | Sequence[str]
+    survival: str | Sequence[str] | None
+    censored: str | Sequence[str] | None
 
 
 class AnalysisRoles(SurvivalRoles, total=False):
     """With every column that an analysis of the clusters reads."""
 
-    outcome: str | Sequence[str]
+    outcome: str | Sequence[str] | None
     treatment: str | None
-    adjust: str | Sequence[str]
+    adjust: str | Sequence[str] | None
     site: str | None
-    confounders: str | Sequence[str]
+    confounders: str | Sequence[str] | None
     group: str | None
-    continuous: str | Sequence[str]
-    categorical: str | Sequence[str]
-    ordinal: str | Sequence[str]
+    continuous: str | Sequence[str] | None
+    categorical: str | Sequence[str] | None
+    ordinal: str | Sequence[str] | None
     codebook: str | PathLike[str] | DataFrame | None
 
 
 class FeatureRoles(AnalysisRoles, total=False):
     """With the choice of features."""
 
-    features: str | Sequence[str]
-    exclude: str | Sequence[str]
+    features: str | Sequence[str] | None
+    exclude: str | Sequence[str] | None
     weights: str | Sequence[str] | Mapping[str, float]
 
 
