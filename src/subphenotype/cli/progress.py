@@ -48,6 +48,11 @@ def _at(scheduler: str | None, quiet: bool) -> Iterator[None]:
 def showing_progress(quiet: bool = False) -> Iterator[None]:
     """Report each stage and the time that it has left: as bars on a terminal, elsewhere as lines.
 
+    Parameters
+    ----------
+    quiet : bool, default False
+        Whether to show nothing.
+
     Examples
     --------
     >>> import subphenotype as sub

@@ -281,10 +281,11 @@ def taken_by(command: str, owner: type[Keywords]) -> tuple[str, ...]:
 
 
 def documented(owner: _Class) -> _Class:
-    """Add the class's own options to its docstring, as numpydoc's Parameters."""
+    """Add the class's options, inherited ones too, to its docstring as numpydoc's Parameters."""
     lines = ["Parameters", "----------"]
     declared = declarations(owner)
-    for name, hint in inspect.get_annotations(owner).items():
+    for each in fields(owner):
+        name, hint = each.name, each.type
         lines.append(
             f"{name} : {hint if isinstance(hint, str) else inspect.formatannotation(hint)}"
         )

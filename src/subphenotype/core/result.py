@@ -29,7 +29,13 @@ class Result(ABC):
         """The result in plain words."""
 
     def plot(self) -> "dict[str, Figure]":
-        """The result's Matplotlib figures, by name."""
+        """Draw the result with Matplotlib.
+
+        Returns
+        -------
+        dict of str to Figure
+            The figures, by name.
+        """
         return upward("plot")(self)
 
     def __repr__(self) -> str:

@@ -161,6 +161,18 @@ class Pairwise(Data):
         return float((everyone.positions + 1) @ everyone.to(positions).sum(axis=1))
 
     def take(self, rows: IntArray | BoolArray) -> Self:
+        """The given patients, in the given order.
+
+        Parameters
+        ----------
+        rows : array of int or bool
+            Positions, or a mask with an entry per patient.
+
+        Returns
+        -------
+        Pairwise
+            Those patients alone.
+        """
         subset = self._identified(rows)
         subset.positions = self.positions[rows]
         return subset

@@ -266,7 +266,13 @@ class Table(Data):
         return summarise(self.schema, self.values, self.left_out, missing)
 
     def headline(self) -> str:
-        """The table's size and make-up in plain words."""
+        """The table's size and make-up in plain words.
+
+        Returns
+        -------
+        str
+            A sentence.
+        """
         return _headline(self.schema, self.values, len(self.left_out))
 
     def __repr__(self) -> str:

@@ -204,6 +204,18 @@ class Trajectories(Data):
         return changed
 
     def take(self, rows: IntArray | BoolArray) -> Self:
+        """The given patients, in the given order.
+
+        Parameters
+        ----------
+        rows : array of int or bool
+            Positions, or a mask with an entry per patient.
+
+        Returns
+        -------
+        Trajectories
+            Those patients alone.
+        """
         lengths = self.lengths[rows]
         offsets = np.r_[0, np.cumsum(lengths)]
         kept = np.repeat(self.offsets[:-1][rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
@@ -285,7 +297,13 @@ class Trajectories(Data):
         return summary.assign(missing=summary["missing"].astype("Int64")[: len(self.schema)])
 
     def headline(self) -> str:
-        """The cohort's size and make-up in plain words."""
+        """The cohort's size and make-up in plain words.
+
+        Returns
+        -------
+        str
+            A sentence.
+        """
         steps = self.schema.steps
         text = f"{len(self):,} patients, {plural(len(self.schema), 'channel')}, "
         if self.schema.is_binned:
@@ -296,7 +314,13 @@ class Trajectories(Data):
         return f"{text}; {excluded:,} patients have too few readings." if excluded else f"{text}."
 
     def plot(self) -> "dict[str, Figure]":
-        """Matplotlib figures of the cohort's course and of how much was measured, by name."""
+        """Draw the cohort's course and how much was measured, with Matplotlib.
+
+        Returns
+        -------
+        dict of str to Figure
+            The figures, by name.
+        """
         return upward("plot")(self)
 
     def __repr__(self) -> str:

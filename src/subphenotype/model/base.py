@@ -316,7 +316,13 @@ class Model(Stored):
         upward("save")(self, path)
 
     def plot(self) -> "dict[str, Figure]":
-        """Matplotlib figures of what the model learned, by name."""
+        """Draw what the model learned, with Matplotlib.
+
+        Returns
+        -------
+        dict of str to Figure
+            The figures, by name.
+        """
         return upward("plot")(self)
 
     def __repr__(self) -> str:

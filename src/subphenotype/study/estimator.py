@@ -77,7 +77,20 @@ class Estimator(ClusterMixin, BaseEstimator):
         return self
 
     def fit(self, X: Any, y: object = None) -> Self:  # noqa: N803
-        """Find clusters; ``y`` is ignored."""
+        """Find clusters.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (patients, features)
+            The patients.
+        y : object, optional
+            Ignored. It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        Estimator
+            This estimator, with ``model_`` and ``labels_`` set.
+        """
         require(
             isinstance(self.method, Method),
             f"Estimator takes a method, such as method('kmeans', k=3), not {self.method!r}.",
@@ -98,13 +111,35 @@ class Estimator(ClusterMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> IntArray:  # noqa: N803
-        """Each patient's cluster."""
+        """Each patient's cluster.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (patients, features)
+            The patients.
+
+        Returns
+        -------
+        ndarray of shape (patients,)
+            Clusters, numbered from 0 as in scikit-learn.
+        """
         table = self._read(X)
         return _from_zero(self.model_.assign(table).labels)
 
     @available_if(lambda self: self._has_posterior)
     def predict_proba(self, X: Any) -> FloatArray:  # noqa: N803
-        """A mixture's (patients, clusters) posteriors; NaN for a patient who is unassigned."""
+        """A mixture's posterior probabilities.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (patients, features)
+            The patients.
+
+        Returns
+        -------
+        ndarray of shape (patients, clusters)
+            NaN for a patient who is unassigned.
+        """
         table = self._read(X)
         chain: Any = self.model_.rule
         usable = self.model_.assign(table).labels != UNASSIGNED

@@ -192,11 +192,23 @@ class Study(Result):
         return flow_table(self.cohort, self.assignments, self.options.missing)
 
     def headline(self) -> str:
-        """The answer in plain words."""
+        """The answer in plain words.
+
+        Returns
+        -------
+        str
+            A few sentences.
+        """
         return self.source.headline(self)
 
     def tables(self) -> Tables:
-        """Every table but those with a row per patient. ``write`` withholds their small counts."""
+        """Every table but those with a row per patient. ``write`` withholds their small counts.
+
+        Returns
+        -------
+        dict of str to DataFrame
+            The tables, by name.
+        """
         tables = {"solutions": self.overview} if self.source.fits_models else {}
         if self.replication is not None:  # the answer comes first; it is filled in below
             tables["replication"] = self.replication
