@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy.stats import hypergeom
 from sklearn.metrics import adjusted_rand_score
 
 import subphenotype as sub
+from subphenotype.resampling.agreement import _tables_with_the_same_margins
 
 
 def test_a_hand_worked_pair_with_blanks_and_own_labels():
@@ -28,3 +30,13 @@ def test_nested_rows_are_permuted_by_subject():
 def test_partitions_of_different_patients_are_refused():
     with pytest.raises(sub.InputError, match="3 and 2 patients"):
         sub.agreement([1, 2, 1], [1, 2])
+
+
+def test_tables_are_drawn_as_under_independence():
+    counts = np.array([[5, 1, 2], [0, 4, 9]])
+    drawn = _tables_with_the_same_margins(counts, 20_000, np.random.default_rng(0))
+    assert (drawn.sum(axis=1) == counts.sum(axis=0)).all()
+    assert (drawn.sum(axis=2) == counts.sum(axis=1)).all()
+    for column, total in enumerate(counts.sum(axis=0)):
+        shares = np.bincount(drawn[:, 0, column], minlength=9) / len(drawn)
+        assert shares == pytest.approx(hypergeom(21, total, 8).pmf(range(9)), abs=0.01)

@@ -5,17 +5,19 @@ import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from os import PathLike
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from xlsxwriter import Workbook
-from xlsxwriter.worksheet import Worksheet
 
 from subphenotype.core.arrays import FloatArray
 from subphenotype.data.parsing.source import Raw, as_text
 from subphenotype.io.atomic import atomic_write
+
+if TYPE_CHECKING:
+    from xlsxwriter.worksheet import Worksheet
 
 _DIGITS = 10
 _NUMBER_FORMAT = f"%.{_DIGITS}g"
@@ -123,6 +125,8 @@ def write_workbook(tables: Mapping[str, pd.DataFrame], path: str | PathLike[str]
 
     A table too large for a sheet is cut, which its sheet's name and the list both say.
     """
+    from xlsxwriter import Workbook
+
     sheets: dict[str, pd.DataFrame] = {}
     listed = []
     for name, table in tables.items():
@@ -153,7 +157,7 @@ def _sheet_name(name: str, suffix: str, taken: Iterable[str]) -> str:
     return next(each for each in names if each.casefold() not in used)
 
 
-def _write_column(page: Worksheet, at: int, values: list[object]) -> None:
+def _write_column(page: "Worksheet", at: int, values: list[object]) -> None:
     lengths = (len(value) for value in values[:_MEASURED_ROWS] if isinstance(value, str))
     page.set_column(at, at, min(max(_WIDTHS[0], *lengths), _WIDTHS[1]) + 2)
     for row, value in enumerate(values):

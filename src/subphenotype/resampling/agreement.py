@@ -114,13 +114,28 @@ class Agreement(Result):
 
 def _by_patient(counts: IntArray, count: int, rng: np.random.Generator) -> FloatArray:
     """With the margins fixed the index rises with the cells' squares, so only tables are drawn."""
-    from scipy.stats import random_table
-
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
     if min(counts.shape) < 2:
         return np.zeros(1)
-    drawn = random_table(counts.sum(axis=1), counts.sum(axis=0)).rvs(count, random_state=rng)
+    drawn = _tables_with_the_same_margins(counts, count, rng)
     return (np.concatenate([counts[None], drawn]).astype(float) ** 2).sum(axis=(1, 2))
+
+
+def _tables_with_the_same_margins(
+    counts: IntArray, count: int, rng: np.random.Generator
+) -> IntArray:
+    """Tables under independence, in which each cell is hypergeometric given those before it.
+
+    SciPy has the same, but importing ``scipy.stats`` takes a hundred times as long as this.
+    """
+    tables = np.zeros((count, *counts.shape), dtype=np.int64)
+    left = np.tile(counts.sum(axis=0), (count, 1))
+    for row, size in enumerate(counts.sum(axis=1)):
+        for column in range(counts.shape[1]):
+            later, wanted = left[:, column + 1 :].sum(axis=1), size - tables[:, row].sum(axis=1)
+            tables[:, row, column] = rng.hypergeometric(left[:, column], later, wanted)
+        left -= tables[:, row]
+    return tables
 
 
 def _by_subject(
