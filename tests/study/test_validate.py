@@ -183,7 +183,8 @@ def test_survival_is_compared_at_the_training_horizons_against_its_reference(tmp
     assert (study.solutions[0].model.sizes[3], model.sizes[3]) == (3, 0)
     assert {estimate.cluster for estimate in model.outcomes} == {1, 2, 3}
     table = sub.validate(model, frame[300:], survival="days:status", **QUICK).shift.outcomes
-    assert table["training_estimate"].notna().all()
+    split = table["measure"].isin(["early_hazard_ratio", "late_hazard_ratio"])  # here alone
+    assert table["training_estimate"].isna().equals(split)
     assert set(table["reference"].dropna()) == {2}
     then = study.tables()["incidence"].query("cluster < 4")
     assert table.query("time == 33")["training_estimate"].tolist() == then["estimate"].tolist()
@@ -295,7 +296,7 @@ def test_a_portrait_of_other_features_is_refused(model):
 
 @pytest.mark.parametrize(
     ("keywords", "cause"),
-    [({"k": 4}, "no use for --k"), ({"features": "x1"}, "leave out"), ({"sed": 1}, '"seed"')],
+    [({"k": 4}, "no use for `k`"), ({"features": "x1"}, "leave out"), ({"sed": 1}, '"seed"')],
 )
 def test_what_the_model_has_settled_is_refused(model, keywords, cause):
     with pytest.raises(sub.InputError, match=cause):
