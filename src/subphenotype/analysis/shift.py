@@ -10,7 +10,6 @@ from subphenotype.analysis.base import Analysis
 from subphenotype.analysis.profiles.wording import DISTINCTIVE
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.errors import listing
-from subphenotype.data.units.cohorts import UNLIKE
 from subphenotype.model.assignment import Assignment
 from subphenotype.model.base import Model
 from subphenotype.model.placing import POOR_PERCENTILE
@@ -53,9 +52,10 @@ class Shift(Analysis):
     @property
     def near(self) -> float:
         """The share of patients near their cluster. Those unlike any in training are not."""
-        table = self.assignment.table
-        counted = table["fit"].notna() | table["reason"].str.startswith(UNLIKE)
-        return float(table["fit"][counted].isin(["good", "uncertain"]).mean())
+        fits = self.assignment.table["fit"]
+        counted = fits.notna().to_numpy(copy=True)
+        counted[self.assignment.unlike] = True
+        return float(fits[counted].isin(["good", "uncertain"]).mean())
 
     @cached_property
     def profiles(self) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """New patients placed by a model, and how well they fit it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -57,6 +57,8 @@ class Assignment(Result):
         Training patients per node of a self-organising map.
     outside : DataFrame or None
         Per feature with values beyond the training range, how many patients have one.
+    unlike : ndarray of int
+        The rows that have no cluster because they are unlike any training patient.
     """
 
     table: pd.DataFrame
@@ -65,6 +67,7 @@ class Assignment(Result):
     training_noise: int = 0
     training_nodes: IntArray | None = None
     outside: pd.DataFrame | None = None
+    unlike: IntArray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
 
     @property
     def titles(self) -> tuple[str, ...]:

@@ -355,6 +355,7 @@ class Model(Stored):
             training_noise=self.noise,
             training_nodes=self.rule.node_sizes,
             outside=outside.by_feature() if outside else None,
+            unlike=np.flatnonzero((reasons != "") & ~sparse),
         ).named(self.names)
 
 

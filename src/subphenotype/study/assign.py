@@ -190,7 +190,7 @@ class _Counts:
         self.fits.update(table["fit"].value_counts().to_dict())
         self.patients += len(table)
         self.noted += int((table["note"] != "").sum())
-        self.unlike += int(table["reason"].str.startswith(UNLIKE).sum())
+        self.unlike += len(assignment.unlike)
         return with_exact_ids(table)
 
     def table(self, model: Model) -> pd.DataFrame:

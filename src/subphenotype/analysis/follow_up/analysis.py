@@ -220,7 +220,7 @@ def _visit_uses(visits: Visits, assignment: Assignment, followed: BoolArray) -> 
             "without a time": np.isnan(visits.time),
             AT_BASELINE: visits.time <= 0,
             "at the same time as another": repeated,
-            UNLIKE: assignment.table["reason"].str.startswith(UNLIKE).to_numpy(bool),
+            UNLIKE: np.isin(np.arange(len(unassigned)), assignment.unlike),
             "with too few values": unassigned,
         }
     )

@@ -79,7 +79,9 @@ class Outcomes(Analysis):
         rows += [added.test for found in self.findings for added in found.added]
         rows += [found.treatment.test for found in self.findings if found.treatment]
         rows += [row for f in self.findings if f.treatment for row in f.treatment.overall.checks]
-        return as_tests(pd.DataFrame(map(vars, rows)))
+        return as_tests(
+            pd.DataFrame(map(vars, rows)).drop(columns="is_approximate", errors="ignore")
+        )
 
     @property
     def rates(self) -> pd.DataFrame:

@@ -54,6 +54,7 @@ class Effect:
     event: str = ""
     time: float = nan
     note: str = ""
+    is_superseded: bool = False  # a hazard ratio that early and late ones take the place of
 
     def wald(self, estimate: float, variance: float, df: float = inf) -> Self:
         """The row with a coefficient filled in, and its interval and test."""
@@ -70,11 +71,6 @@ class Effect:
     def period(self) -> str:
         """``early`` or ``late`` for a hazard ratio in one part of follow-up, or else ""."""
         return next((each for each in PERIODS if f"{each}_" in self.measure), "")
-
-    @property
-    def is_superseded(self) -> bool:
-        """Whether it is a hazard ratio that early and late ones take the place of."""
-        return self.note == AVERAGED
 
     def not_estimable(self, reason: str) -> Self:
         """The row with the ``reason`` that it has no estimate."""
@@ -95,6 +91,7 @@ class Significance:
     n: int
     event: str = ""
     note: str = ""
+    is_approximate: bool = False
 
     def noting(self, note: str) -> Self:
         """The row with ``note`` added to its own."""
@@ -106,7 +103,7 @@ def as_effects(rows: Iterable[Effect]) -> pd.DataFrame:
     rows = list(rows)
     table = pd.DataFrame(map(vars, rows), columns=[field.name for field in fields(Effect)])
     table["note"] = pd.Series([row.note for row in rows], dtype=object)  # a Message stays one
-    return table.astype({"cluster": "Int64"})
+    return table.drop(columns="is_superseded").astype({"cluster": "Int64"})
 
 
 def labelled_effects(effects: pd.DataFrame, partition: Partition) -> pd.DataFrame:

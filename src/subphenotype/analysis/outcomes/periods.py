@@ -45,7 +45,9 @@ def by_period(
     assert isinstance(hazard, Hazard)
     split = split_time(hazard.values[hazard.events])
     rows = [
-        replace(row, note=AVERAGED) if row.measure.endswith("ratio") and not row.note else row
+        replace(row, note=AVERAGED, is_superseded=True)
+        if row.measure.endswith("ratio") and not row.note
+        else row
         for row in effects
     ]
     early = hazard.values <= split

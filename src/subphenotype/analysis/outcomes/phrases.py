@@ -62,7 +62,7 @@ def significance(test: Significance | Effect) -> str:
     if np.isnan(test.p_value):
         return test.note or "not testable"
     p = p_text(test.p_value)
-    return f"{p}, {APPROXIMATE}" if APPROXIMATE in test.note else p
+    return f"{p}, {APPROXIMATE}" if isinstance(test, Significance) and test.is_approximate else p
 
 
 def key_finding(found: OutcomeResult, title: Callable[[int], str], adjust: Sequence[str]) -> str:

@@ -136,7 +136,7 @@ class AnalysisSample:
         if len(statistics) > 1:
             row = row.noting(f"pooled over {len(statistics)} imputations")
         if min(np.bincount(self.groups, model.events)[[*self.subjects]]) < _AMPLE_EVENTS:
-            row = row.noting(APPROXIMATE)
+            row = replace(row.noting(APPROXIMATE), is_approximate=True)
         return replace(row, statistic=test.statistic * df, df=df, p_value=test.p_value)
 
     def checks(self) -> list[Significance]:

@@ -15,7 +15,11 @@ from subphenotype.data.ordering import column_order, row_order
 from subphenotype.data.schema import Schema
 from subphenotype.data.table import ImputedCells, Table
 from subphenotype.preprocessing.imputation.equations import DONORS, ITERATIONS, run_chains
-from subphenotype.preprocessing.imputation.imputations import TOO_EMPTY, Imputations
+from subphenotype.preprocessing.imputation.imputations import (
+    TOO_EMPTY,
+    Imputations,
+    without_empty_columns,
+)
 
 
 def impute(
@@ -101,7 +105,7 @@ def imputable(cohort: Data | pd.DataFrame) -> tuple[Table, IntArray]:
         by_name = dict(zip(table.schema.names, counts, strict=True))
         for count in np.unique(counts[counts < least]):
             names = [name for name, own in by_name.items() if own == count]
-            table = table.without(names, f"{TOO_EMPTY} ({count:,} of {len(rows):,} observed)")
+            table = without_empty_columns(table, names, f"{count:,} of {len(rows):,} observed")
         require(len(table.schema), f"Every feature is {TOO_EMPTY}.", "Choose fuller ones.")
         if (kept := placeable(table, "use")[rows]).all():
             return table, rows

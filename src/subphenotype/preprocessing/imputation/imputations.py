@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import fdtri
 
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.errors import plural, quoted
+from subphenotype.core.errors import Message, plural, quoted
 from subphenotype.core.privacy import least_pooled
 from subphenotype.core.result import Result
 from subphenotype.data.eligibility import MIN_OBSERVED
@@ -22,6 +22,7 @@ QUANTILES = {"p10": 0.1, "p25": 0.25, "median": 0.5, "p75": 0.75, "p90": 0.9}
 _FALSE_ALARMS = 0.01
 
 TOO_EMPTY = "too empty to impute"
+_TOO_EMPTY_CODE = "too_empty"
 NOTHING_MISSING = "The cohort has no missing values, so there was nothing to impute."
 _MAX_COMPARED = 200_000  # imputed values of one column
 
@@ -67,9 +68,15 @@ def compared(
     ]
 
 
+def without_empty_columns(table: Table, names: list[str], how_empty: str) -> Table:
+    """The table with these columns left out as too empty, for :func:`too_empty` to name."""
+    return table.without(names, Message(f"{TOO_EMPTY} ({how_empty})", code=_TOO_EMPTY_CODE))
+
+
 def too_empty(cohort: Table) -> list[str]:
     """The warning that names the columns left out as too empty, if there are any."""
-    names = [name for name, why in cohort.left_out.items() if why.startswith(TOO_EMPTY)]
+    codes = {name: getattr(why, "code", None) for name, why in cohort.left_out.items()}
+    names = [name for name, code in codes.items() if code == _TOO_EMPTY_CODE]
     return [f"Left out as {TOO_EMPTY}: {quoted(names)}."] if names else []
 
 

@@ -17,7 +17,11 @@ from subphenotype.data.eligibility import placeable
 from subphenotype.data.ordering import row_order
 from subphenotype.data.table import Table
 from subphenotype.preprocessing.imputation.chained import features_of, imputable, impute
-from subphenotype.preprocessing.imputation.imputations import TOO_EMPTY, Imputations, too_empty
+from subphenotype.preprocessing.imputation.imputations import (
+    Imputations,
+    too_empty,
+    without_empty_columns,
+)
 from subphenotype.preprocessing.residualize import residualised
 from subphenotype.resampling.clustall.embedding import VariableTree
 from subphenotype.resampling.clustall.ensemble import Ensemble, EnsembleSearch
@@ -249,7 +253,7 @@ def _without_emptiest(table: Table, most: float) -> Table:
         f"Every feature is more than {most:.0%} missing.",
         f"Raise that with {option('set', 'most_missing=0.5')}.",
     )
-    return imputable(table.without(names, f"{TOO_EMPTY} (over {most:.0%} missing)"))[0]
+    return imputable(without_empty_columns(table, names, f"over {most:.0%} missing"))[0]
 
 
 def _stratifications(study: Study) -> Stratifications:
