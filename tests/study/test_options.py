@@ -69,5 +69,7 @@ def test_a_bad_option_is_named(keywords, cause):
 @pytest.mark.parametrize("owner", [sub.Options, sub.Roles, sub.Timing])
 def test_help_documents_each_field_as_numpydoc_does(owner):
     documented = re.findall(r"^(\w+) : .+\n    \S", inspect.getdoc(owner), re.M)
-    assert documented == list(inspect.get_annotations(owner))
+    fields = [name for base in owner.__mro__[::-1] for name in inspect.get_annotations(base)]
+    assert documented == [name for name in fields if name in documented]
+    assert set(inspect.get_annotations(owner)) <= set(documented)
     assert not re.search(r"--\w", owner.__doc__)

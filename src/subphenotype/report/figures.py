@@ -53,6 +53,7 @@ from subphenotype.resampling.consensus.analysis import ConsensusAnalysis
 from subphenotype.resampling.explore import Exploration
 from subphenotype.resampling.stability import Sensitivity, Stability
 from subphenotype.structure.verdict import StructureTest
+from subphenotype.study.assign import AssignmentSummary
 
 Charts = dict[str, Chart]
 
@@ -99,6 +100,11 @@ def _stability(stability: Stability) -> Charts:
 def _assignment(assignment: Assignment) -> Charts:
     key = Key(assignment.titles)
     return patients.projection_charts(assignment, key) | patients.confidence_charts(assignment, key)
+
+
+@charts.register
+def _assignment_summary(summary: AssignmentSummary) -> Charts:
+    return {"sizes": patients.assigned_chart(summary.clusters)}
 
 
 @charts.register

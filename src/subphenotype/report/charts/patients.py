@@ -33,6 +33,16 @@ def size_chart(model: Model) -> Chart:
     return chart
 
 
+def assigned_chart(clusters: pd.DataFrame) -> Chart:
+    """The new patients per cluster, from a table with each one's ``title`` and ``n``."""
+    chart = Chart("New patients in each cluster", "Those who could not be placed are left out.")
+    if clusters.empty:
+        return _saying(chart, "There is no cluster: every patient is noise.")
+    sizes = pd.Series(clusters["n"].to_numpy(), range(1, len(clusters) + 1))
+    forms.cluster_bars(chart, sizes, "Patients", Key(tuple(clusters["title"])))
+    return chart
+
+
 def _saying(chart: Chart, sentence: str) -> Chart:
     chart.write(MARGIN, LINE / 2, sentence)
     chart.advance(LINE)
