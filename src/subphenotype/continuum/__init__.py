@@ -1,0 +1,1 @@
+"""Models of a continuum: patients have scores, and no clusters."""

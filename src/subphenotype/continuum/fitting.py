@@ -1,0 +1,204 @@
+"""From a table to a fitted continuum: each column's distribution, the size, and the rotation."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from subphenotype.continuum.em import EM, Responses, State
+from subphenotype.continuum.fitted import Continuum, count_parameters
+from subphenotype.continuum.graded import GradedItems, can_be_graded
+from subphenotype.continuum.latent import Linear, Spline
+from subphenotype.continuum.measurements import Measurements
+from subphenotype.continuum.nominal import NominalItem
+from subphenotype.continuum.response import Response
+from subphenotype.core.arrays import FloatArray, rows_afforded, sample_rows
+from subphenotype.core.errors import FitError, InputError
+from subphenotype.core.privacy import least_pooled
+from subphenotype.data.ordering import column_order
+from subphenotype.data.schema import MEASURED, Kind, Schema
+from subphenotype.data.table import Table
+from subphenotype.preprocessing.prepare import Tame, Winsorization
+
+MIN_COLUMNS = 3  # fewer do not identify one factor
+MIN_PATIENTS = 10
+MAX_DIMENSIONS = 8  # that BIC chooses among
+MAX_CHOSEN_DF = 4
+MAX_TIED = 0.2  # with more patients than this on one value, a column is far from normal
+
+MAX_ROBUST_DIMENSIONS = 5
+MAX_ROBUST_PATIENTS = 3000
+MAX_ROBUST_ITEMS = 100  # with more, their sum is near normal, and they are taken as measurements
+
+_MAX_BANDS = 100
+# The gain in log-likelihood per value at which EM stops.
+_SEARCH_TOLERANCE, _ROBUST_TOLERANCE, _TOLERANCE = 1e-5, 1e-5, 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    """A table made ready for fitting, which several continua can share.
+
+    Attributes
+    ----------
+    jacobian : what turns the log-likelihood of logged measurements into that of the values.
+    components : the patients' first principal components.
+    """
+
+    schema: Schema
+    taming: Winsorization | None
+    em: EM
+    jacobian: float
+    components: FloatArray
+
+    @classmethod
+    def of(cls, data: Table, seed: int, robust: bool, dimensions: int | None = None) -> "Fitting":
+        if len(data) < MIN_PATIENTS:
+            raise FitError(f"A continuum needs {MIN_PATIENTS} patients; there are {len(data)}.")
+        schema, taming = data.schema, None
+        if robust:
+            most = rows_afforded(MAX_ROBUST_PATIENTS, len(schema))
+            data = data.take(sample_rows(len(data), most, np.random.default_rng(seed)))
+            taming = Tame().learn(data, seed)
+            data = taming.apply(data)
+        responses = _independent(data.values, schema, robust)
+        jacobian = 0.0
+        if taming and isinstance(responses[0], Measurements):
+            columns = responses[0].columns
+            jacobian = -float(np.nansum(data.values[:, columns[taming.shifts[columns] > 0]]))
+        em = EM.of(responses, data.values)
+        return cls(schema, taming, em, jacobian, em.components(max(dimensions or 0, MAX_DIMENSIONS)))
+
+    def factors(self, dimensions: int | None) -> Continuum:
+        """The factor model with so many ``dimensions``, or with as many as BIC prefers."""
+        p = self._columns
+        # Ledermann's bound: the model has no more parameters than there are covariances.
+        most = min(int((2 * p + 1 - np.sqrt(8 * p + 1)) / 2), self.em.n - 2)
+        if dimensions and dimensions > most:
+            raise InputError(
+                f"{p} features of {self.em.n:,} patients cannot determine {dimensions} dimensions.",
+                f"Ask for {most} or fewer.",
+            )
+        most = min(most, MAX_ROBUST_DIMENSIONS if self.taming else MAX_DIMENSIONS)
+        sizes = [dimensions] if dimensions else range(1, most + 1)
+        return self._best(self.em.start(Linear(d), self.components[:, :d]) for d in sizes)
+
+    def curve(self, df: int | None) -> Continuum:
+        """The curve with ``df`` terms, or with as many as BIC prefers."""
+        # Where most columns turn in the middle, the first component is the bend, not the course.
+        ranks = self.components[:, :2].argsort(axis=0, kind="stable").argsort(axis=0)
+        starts = (self.em.start(Spline(df or 2), own) for own in np.hsplit(self._normal(ranks), 2))
+        tried = [self.em.converge(start, 0, precise=False, cycles=2) for start in starts]
+        first = max(tried, key=lambda state: state.objective)
+        scores = np.vstack(first.scores)
+        later = range(3, MAX_CHOSEN_DF + 1) if df is None else ()
+        return self._best(first if size is None else self.em.start(Spline(size), scores) for size in (None, *later))
+
+    @property
+    def _columns(self) -> int:
+        return sum(len(each.columns) for each in self.em.independent)
+
+    def _normal(self, ranks: FloatArray) -> FloatArray:
+        return ndtri((ranks + 0.5) / self.em.n)
+
+    def _best(self, starts: Iterable[State]) -> Continuum:
+        """Fit ever larger models roughly until BIC rises, then the best of them precisely."""
+        em, cells = self.em, self.em.n * self._columns
+        best, least = None, np.inf
+        for start in starts:
+            rough = em.converge(start, _SEARCH_TOLERANCE * cells, precise=False)
+            state = em.expect(rough.latent, rough.responses, True, rough.scores)
+            parameters = count_parameters(state.latent, state.responses)
+            bic = -2 * state.log_likelihood + parameters * np.log(em.n)
+            if not bic < least:
+                break
+            best, least = state, bic
+        if best is None:
+            raise FitError("The continuum's likelihood is not finite.", "Check for infinite values.")
+        tolerance = _ROBUST_TOLERANCE if self.taming else _TOLERANCE
+        return self._finished(em.converge(best, tolerance * cells, precise=True))
+
+    def _finished(self, state: State) -> Continuum:
+        d, terms = state.latent.shape
+        if isinstance(state.latent, Linear):
+            turn = _varimax(np.vstack([each.loadings for each in state.responses]))
+        else:
+            turn = np.eye(terms)
+        responses = tuple(each.rebased(np.zeros(terms), turn) for each in state.responses)
+        signs = _signs(responses, d)
+        mirror = np.diag(signs)
+        if isinstance(state.latent, Spline):  # the terms at -z are combinations of those at z
+            grid = np.linspace(-3, 3, 25)[None]
+            old, new = state.latent.basis(signs * grid), state.latent.basis(grid)
+            mirror = np.linalg.lstsq(new.T, old.T, rcond=None)[0].T
+        responses = tuple(each.rebased(np.zeros(terms), mirror) for each in responses)
+        scores = np.sort(np.vstack(state.scores) @ turn[:d, :d] * signs, axis=0)
+        count = int(np.clip(len(scores) // least_pooled(), 1, _MAX_BANDS))
+        edges = np.linspace(0, len(scores), count + 1).round().astype(int)
+        return Continuum(
+            schema=self.schema,
+            taming=self.taming,
+            latent=state.latent,
+            responses=responses,
+            log_likelihood=state.log_likelihood + self.jacobian,
+            patients=self.em.n,
+            bands=np.add.reduceat(scores, edges[:-1]) / np.diff(edges)[:, None],
+        )
+
+
+def _independent(values: FloatArray, schema: Schema, robust: bool) -> Responses:
+    """A distribution for each column that varies, in canonical order, the measurements first."""
+    varies = np.fmax.reduce(values) > np.fmin.reduce(values)
+    if varies.sum() < MIN_COLUMNS:
+        raise FitError(
+            f"A continuum needs {MIN_COLUMNS} features that vary; there are {varies.sum()}.",
+            "Add features, or use these as they are.",
+        )
+    measured, nominal = schema.of_kind(MEASURED), schema.of_kind([Kind.NOMINAL])
+    graded = varies & ~measured & ~nominal
+    may_be_tied = np.flatnonzero(varies & (measured if robust else schema.of_kind([Kind.COUNT])))
+    tied = may_be_tied[_is_tied(values.take(may_be_tied, axis=1))]
+    if robust and graded.sum() + len(tied) > MAX_ROBUST_ITEMS:
+        graded[:] = False
+    else:
+        graded[tied] = [can_be_graded(values[:, column]) for column in tied]
+    order = column_order(values, schema.names)
+    responses: list[Response] = []
+    if (normal := varies & ~graded & ~nominal).any():
+        responses.append(Measurements.independent(values, order[normal[order]]))
+    if graded.any():
+        responses.append(GradedItems.independent(values, order[graded[order]], measured))
+    responses += [NominalItem.independent(values, at) for at in order[(varies & nominal)[order]]]
+    return tuple(responses)
+
+
+def _is_tied(values: FloatArray) -> np.ndarray:
+    """Whether more than ``MAX_TIED`` of each column's observed values are one and the same."""
+    ordered = np.sort(values.T, axis=1)  # NaN sorts last
+    spans = (MAX_TIED * (~np.isnan(ordered)).sum(axis=1)).astype(int).clip(1)
+    tied = np.zeros(len(ordered), dtype=bool)
+    for span in np.unique(spans):
+        own = ordered[spans == span]
+        tied[spans == span] = (own[:, span:] == own[:, :-span]).any(axis=1)
+    return tied
+
+
+def _varimax(loadings: FloatArray) -> FloatArray:
+    """The rotation to simple structure (Kaiser, 1958), with the strongest dimension first."""
+    rotation = np.linalg.svd(loadings, full_matrices=False)[2].T
+    for _ in range(500):
+        turned = loadings @ rotation
+        squares = turned**2
+        left, _, right = np.linalg.svd(loadings.T @ (turned * (squares - squares.mean(axis=0))))
+        rotation, previous = left @ right, rotation
+        if len(rotation) == 1 or np.abs(rotation - previous).max() < 1e-7:
+            break
+    return rotation[:, np.argsort(-((loadings @ rotation) ** 2).sum(axis=0), kind="stable")]
+
+
+def _signs(responses: Responses, dimensions: int) -> FloatArray:
+    """1 or -1 for each dimension, so that its features, weighted by their strength, rise."""
+    ordered = [each for each in responses if not isinstance(each, NominalItem)]
+    loadings = np.vstack([each.loadings for each in ordered or responses])[:, :dimensions]
+    return np.where((loadings * np.abs(loadings)).sum(axis=0) < 0, -1.0, 1.0)
