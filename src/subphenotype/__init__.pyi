@@ -14,6 +14,9 @@ from .cluster.kmeans import KMeans as KMeans
 from .cluster.louvain import Louvain as Louvain
 from .cluster.pam import PAM as PAM
 from .cluster.spectral import Spectral as Spectral
+from .continuum.methods import Curve as Curve
+from .continuum.methods import Factor as Factor
+from .continuum.methods import best_continuum as best_continuum
 from .core.errors import FitError as FitError
 from .core.errors import InputError as InputError
 from .core.errors import SubphenotypeError as SubphenotypeError

@@ -10,7 +10,7 @@ from subphenotype.continuum.em import coded_blocks
 from subphenotype.continuum.latent import Evidence, Latent, Spline
 from subphenotype.continuum.response import Posterior, Response
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.core.errors import require
+from subphenotype.core.errors import InputError, require
 from subphenotype.core.stored import Shape
 from subphenotype.data.schema import Schema
 from subphenotype.data.table import Table
@@ -139,3 +139,13 @@ def continuum_of(model: Model) -> Continuum | None:
     """The continuum that ends the model's pipeline, if one does."""
     last = chain_of(model).last
     return last if isinstance(last, Continuum) else None
+
+
+def require_continuum(model: Model) -> Continuum:
+    """As :func:`continuum_of`, with an error for a model of clusters."""
+    if (continuum := continuum_of(model)) is None:
+        raise InputError(
+            f"{model.method.title} finds clusters, so its model has no scores.",
+            "Fit the method factor or curve.",
+        )
+    return continuum

@@ -18,7 +18,7 @@ from subphenotype.core.errors import InputError, require
 from subphenotype.core.stored import Shape, Stored
 from subphenotype.model.base import Method
 
-_PACKAGES = ("preprocessing", "cluster", "mixture", "resampling.consensus")
+_PACKAGES = ("preprocessing", "cluster", "mixture", "continuum", "resampling.consensus")
 
 # The lengths that an object's named axes have shown so far.
 Axes = dict[str, int]

@@ -10,6 +10,7 @@ from subphenotype.cluster.kmeans import KMeans
 from subphenotype.cluster.louvain import Louvain
 from subphenotype.cluster.pam import PAM
 from subphenotype.cluster.spectral import Spectral
+from subphenotype.continuum.methods import Curve, Factor
 from subphenotype.core.errors import InputError, listing, suggestion
 from subphenotype.mixture.gaussian_mixture import GaussianMixture, MixedMixture
 from subphenotype.mixture.latent_classes import LatentClasses
@@ -45,6 +46,8 @@ METHODS = {
     "dtw-pam": Pipeline([Standardize()], WarpedPAM()),
     "gbtm": Pipeline([], GBTM()),
     "growth-mixture": Pipeline([], GrowthMixture()),
+    "factor": Pipeline([], Factor()),
+    "curve": Pipeline([], Curve()),
 }
 SEARCHES = ("auto", "clustall")  # named as methods are, but each gives any number of models
 # The methods that are a consensus unless told otherwise. Louvain's runs differ in their seeds.
