@@ -14,6 +14,9 @@ from .cluster.kmeans import KMeans as KMeans
 from .cluster.louvain import Louvain as Louvain
 from .cluster.pam import PAM as PAM
 from .cluster.spectral import Spectral as Spectral
+from .continuum.description import describe_scores as describe_scores
+from .continuum.description import feature_curves as feature_curves
+from .continuum.description import loadings as loadings
 from .continuum.methods import Curve as Curve
 from .continuum.methods import Factor as Factor
 from .continuum.methods import best_continuum as best_continuum
@@ -65,6 +68,7 @@ from .resampling.consensus.analysis import consensus as consensus
 from .resampling.consensus.method import Consensus as Consensus
 from .resampling.explore import explore as explore
 from .resampling.independence import local_independence as local_independence
+from .resampling.scores import score_stability as score_stability
 from .resampling.stability import sensitivity as sensitivity
 from .resampling.stability import stability as stability
 from .study.assign import assign as assign

@@ -17,6 +17,7 @@ from subphenotype.analysis.replication import Replication
 from subphenotype.analysis.shift import Shift
 from subphenotype.analysis.signatures.calculator import Calculator
 from subphenotype.analysis.signatures.signature import Signature
+from subphenotype.continuum.fitted import continuum_of
 from subphenotype.data.trajectories import Trajectories
 from subphenotype.io.readers import Inspection
 from subphenotype.model.assignment import Assignment
@@ -28,6 +29,7 @@ from subphenotype.report.charts.candidates import candidate_charts
 from subphenotype.report.charts.clustall import search_charts
 from subphenotype.report.charts.confounds import confound_charts, matching_charts, subject_charts
 from subphenotype.report.charts.consensus import consensus_charts
+from subphenotype.report.charts.continuum import continuum_charts, score_stability_charts
 from subphenotype.report.charts.corroboration import (
     agreement_chart,
     calculator_charts,
@@ -51,6 +53,7 @@ from subphenotype.resampling.agreement import Agreement
 from subphenotype.resampling.clustall.selection import Stratifications
 from subphenotype.resampling.consensus.analysis import ConsensusAnalysis
 from subphenotype.resampling.explore import Exploration
+from subphenotype.resampling.scores import ScoreStability
 from subphenotype.resampling.stability import Sensitivity, Stability
 from subphenotype.structure.verdict import StructureTest
 from subphenotype.study.assign import AssignmentSummary
@@ -71,6 +74,8 @@ def _structure_test(test: StructureTest) -> Charts:
 
 @charts.register
 def _model(model: Model) -> Charts:
+    if continuum_of(model):
+        return continuum_charts(model)
     return {"sizes": patients.size_chart(model), **model_charts(model)}
 
 
@@ -132,6 +137,7 @@ charts.register(ConsensusAnalysis, consensus_charts)
 charts.register(Signature, signature_charts)
 charts.register(Calculator, calculator_charts)
 charts.register(Imputations, imputation_charts)
+charts.register(ScoreStability, score_stability_charts)
 charts.register(Sensitivity, sensitivity_charts)
 charts.register(Stratifications, search_charts)
 charts.register(Exploration, candidate_charts)
