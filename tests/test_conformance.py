@@ -13,14 +13,17 @@ import subphenotype as sub
 from subphenotype.metrics.agreement import adjusted_rand
 from subphenotype.preprocessing.pipeline import Clusterer
 from subphenotype.preprocessing.transform import Transform
-from subphenotype.study.methods import METHODS
+from subphenotype.study.methods import CONTINUA, METHODS
 
 N, K = 150, 3
 TRUTH = np.repeat([1, 2, 3], [60, 50, 40])
 
 OVER_TIME = [name for name, m in METHODS.items() if m.clusterer.needs.trajectories == "only"]
 
-every_method = pytest.mark.parametrize("name", [name for name in METHODS if name not in OVER_TIME])
+# The methods of a continuum have these tests in continuum/test_conformance.py.
+every_method = pytest.mark.parametrize(
+    "name", [n for n in METHODS if n not in (*OVER_TIME, *CONTINUA)]
+)
 with_and_without_gaps = pytest.mark.parametrize("gaps", [False, True], ids=["complete", "gaps"])
 
 
@@ -323,7 +326,11 @@ def public(base):
     """Those that take a table."""
     members = (getattr(sub, name) for name in sub.__all__)
     classes = [each for each in members if isinstance(each, type) and issubclass(each, base)]
-    return [each for each in classes if each.needs.trajectories != "only"]
+    return [
+        each
+        for each in classes
+        if each.needs.trajectories != "only" and each not in (sub.Factor, sub.Curve)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,13 @@ import subphenotype as sub
 from subphenotype.core import limits as memory
 from subphenotype.metrics.agreement import adjusted_rand
 from subphenotype.resampling.consensus.votes import Votes, by_network, by_tree
-from subphenotype.study.methods import METHODS
+from subphenotype.study.methods import CONTINUA, METHODS
 
-FOR_TABLES = [name for name, m in METHODS.items() if m.clusterer.needs.trajectories != "only"]
+FOR_TABLES = [
+    name
+    for name, m in METHODS.items()
+    if m.clusterer.needs.trajectories != "only" and name not in CONTINUA
+]
 RUNS = np.array([[1, 1, 1, 2, -1], [1, 1, 2, 2, 2], [1, -1, 1, 2, 2], [-1, 1, 2, 2, 1]], np.int8)
 CLEAR = sub.datasets.with_subgroups(150, 12, k=3, separation=14, shares=[5, 3, 2])
 BLURRED = sub.Table(sub.datasets.with_subgroups(150, 6, k=3, separation=2.5).frame)

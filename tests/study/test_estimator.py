@@ -11,12 +11,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import subphenotype as sub
-from subphenotype.study.methods import METHODS
+from subphenotype.study.methods import CONTINUA, METHODS
 
 NUMERIC = [
     name
     for name, m in METHODS.items()
-    if sub.Kind.CONTINUOUS in m.steps[0].needs.kinds and m.clusterer.needs.trajectories != "only"
+    if sub.Kind.CONTINUOUS in m.steps[0].needs.kinds
+    and m.clusterer.needs.trajectories != "only"
+    and name not in CONTINUA
 ]
 MIXED = sub.datasets.with_subgroups(n=240, k=3, separation=9, mixed=True, missing=0.05)
 

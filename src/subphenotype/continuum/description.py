@@ -47,8 +47,12 @@ def loadings(model: Model) -> pd.DataFrame:
     tables = []
     for at in range(continuum.dimensions):
         own = values if isinstance(continuum.latent, Spline) else values[:, [at]]
-        course = own @ _basis_along(continuum, at, SCORES[np.abs(SCORES) <= 2])[at : at + own.shape[1]]
-        table = names.assign(loading=own[:, 0], explained=(own**2).sum(axis=1), shape=_shapes(course))
+        course = (
+            own @ _basis_along(continuum, at, SCORES[np.abs(SCORES) <= 2])[at : at + own.shape[1]]
+        )
+        table = names.assign(
+            loading=own[:, 0], explained=(own**2).sum(axis=1), shape=_shapes(course)
+        )
         tables.append(table.assign(dimension=at + 1))
     return _in_input_order(pd.concat(tables))
 
@@ -167,7 +171,9 @@ def _shapes(courses: FloatArray) -> np.ndarray:
     peak = courses.max(axis=1) - np.maximum(first, last)
     dip = np.minimum(first, last) - courses.min(axis=1)
     turns = np.maximum(peak, dip) > _MIN_RETURN * np.ptp(courses, axis=1)
-    return np.select([turns & (peak > dip), turns, last >= first], ["peaks", "dips", "rises"], "falls")
+    return np.select(
+        [turns & (peak > dip), turns, last >= first], ["peaks", "dips", "rises"], "falls"
+    )
 
 
 def _in_input_order(table: pd.DataFrame) -> pd.DataFrame:
@@ -194,9 +200,10 @@ def _description(own: pd.DataFrame) -> str:
             phrases.append(of_amounts.format(_joined(amounts)))
         if levels := [f"{title} = {level}" for title, level in pairs if level]:
             phrases.append(of_levels.format(_joined(levels)))
+    sentence = f"From low scores to high: {'; '.join(phrases)}."
     if len(salient) > len(named):
-        phrases.append(f"and a change in {len(salient) - len(named):,} more")
-    return f"From low scores to high: {'; '.join(phrases)}."
+        sentence += f" These are the strongest of {len(salient):,} features that go with it."
+    return sentence
 
 
 def _joined(words: list[str]) -> str:

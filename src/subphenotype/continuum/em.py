@@ -21,7 +21,7 @@ from subphenotype.core.arrays import FloatArray
 Responses = tuple[Response, ...]
 
 MAX_CYCLES = 200
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE = 6_000_000
 
 
 def coded_blocks(responses: Responses, values: FloatArray) -> Iterator[list[Coded]]:
@@ -75,7 +75,7 @@ class EM:
 
     def components(self, most: int) -> FloatArray:
         """(patients, most) standardised principal components, by subspace iteration."""
-        each = (zip(self.independent, zip(*self.blocks, strict=True), strict=True))
+        each = zip(self.independent, zip(*self.blocks, strict=True), strict=True)
         parts = [response.points(_joined(response, coded)) for response, coded in each]
         points = parts[0] if len(parts) == 1 else np.hstack(parts)
         axes = np.random.default_rng(0).normal(size=(points.shape[1], most + 6))
@@ -153,7 +153,9 @@ class EM:
             log_likelihood += float(posterior.log_likelihood.sum())
             moments = moments + posterior.moments.sum(axis=0) / self.n
             scores.append(posterior.mean)
-            statistics.append([r.statistics(c, posterior) for r, c in zip(responses, block, strict=True)])
+            statistics.append(
+                [r.statistics(c, posterior) for r, c in zip(responses, block, strict=True)]
+            )
         totals = [reduce(_added, parts) for parts in zip(*statistics, strict=True)]
         return State(latent, responses, log_likelihood, totals, scores, moments)
 

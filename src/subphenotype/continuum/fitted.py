@@ -54,7 +54,9 @@ class Continuum(FittedClusterer):
             and self.bands.size
             and self.bands.shape[1] == self.dimensions
             and all(each.slopes.shape[1] == self.latent.shape[1] for each in self.responses)
-            and all(np.isin(each.columns, range(len(self.schema))).all() for each in self.responses),
+            and all(
+                np.isin(each.columns, range(len(self.schema))).all() for each in self.responses
+            ),
             "The continuum's parts do not match its columns and dimensions.",
         )
 
@@ -73,6 +75,12 @@ class Continuum(FittedClusterer):
     @property
     def bic(self) -> float:
         return -2 * self.log_likelihood + self.parameters * float(np.log(self.patients))
+
+    @property
+    def is_folded(self) -> bool:
+        """Whether bends explain more than trends do, so that the two ends of a curve are alike."""
+        explained = (np.vstack([each.loadings for each in self.responses]) ** 2).sum(axis=0)
+        return bool(explained[self.dimensions :].sum() > explained[: self.dimensions].sum())
 
     @property
     def chosen(self) -> dict[str, Any]:

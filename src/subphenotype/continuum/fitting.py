@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy.special import ndtri
@@ -58,7 +59,7 @@ class Fitting:
             raise FitError(f"A continuum needs {MIN_PATIENTS} patients; there are {len(data)}.")
         schema, taming = data.schema, None
         if robust:
-            most = rows_afforded(MAX_ROBUST_PATIENTS, len(schema))
+            most = _affordable(schema)
             data = data.take(sample_rows(len(data), most, np.random.default_rng(seed)))
             taming = Tame().learn(data, seed)
             data = taming.apply(data)
@@ -68,7 +69,9 @@ class Fitting:
             columns = responses[0].columns
             jacobian = -float(np.nansum(data.values[:, columns[taming.shifts[columns] > 0]]))
         em = EM.of(responses, data.values)
-        return cls(schema, taming, em, jacobian, em.components(max(dimensions or 0, MAX_DIMENSIONS)))
+        return cls(
+            schema, taming, em, jacobian, em.components(max(dimensions or 0, MAX_DIMENSIONS))
+        )
 
     def factors(self, dimensions: int | None) -> Continuum:
         """The factor model with so many ``dimensions``, or with as many as BIC prefers."""
@@ -84,23 +87,24 @@ class Fitting:
         sizes = [dimensions] if dimensions else range(1, most + 1)
         return self._best(self.em.start(Linear(d), self.components[:, :d]) for d in sizes)
 
-    def curve(self, df: int | None) -> Continuum:
-        """The curve with ``df`` terms, or with as many as BIC prefers."""
-        # Where most columns turn in the middle, the first component is the bend, not the course.
-        ranks = self.components[:, :2].argsort(axis=0, kind="stable").argsort(axis=0)
-        starts = (self.em.start(Spline(df or 2), own) for own in np.hsplit(self._normal(ranks), 2))
-        tried = [self.em.converge(start, 0, precise=False, cycles=2) for start in starts]
+    def curve(self, df: int | None, starts: int = 2) -> Continuum:
+        """The curve with ``df`` terms, or with as many as BIC prefers.
+
+        It starts from each of the first principal components: where most columns turn in the
+        middle, the first is the bend and the second the course.
+        """
+        sizes = [df] if df else range(2, MAX_CHOSEN_DF + 1)
+        ranks = self.components[:, :starts].argsort(axis=0, kind="stable").argsort(axis=0)
+        guesses = np.hsplit(ndtri((ranks + 0.5) / self.em.n), starts)
+        begun = (self.em.start(Spline(sizes[0]), guess) for guess in guesses)
+        tried = [self.em.converge(state, 0, precise=False, cycles=2) for state in begun]
         first = max(tried, key=lambda state: state.objective)
-        scores = np.vstack(first.scores)
-        later = range(3, MAX_CHOSEN_DF + 1) if df is None else ()
-        return self._best(first if size is None else self.em.start(Spline(size), scores) for size in (None, *later))
+        later = (self.em.start(Spline(size), np.vstack(first.scores)) for size in sizes[1:])
+        return self._best(chain([first], later))
 
     @property
     def _columns(self) -> int:
         return sum(len(each.columns) for each in self.em.independent)
-
-    def _normal(self, ranks: FloatArray) -> FloatArray:
-        return ndtri((ranks + 0.5) / self.em.n)
 
     def _best(self, starts: Iterable[State]) -> Continuum:
         """Fit ever larger models roughly until BIC rises, then the best of them precisely."""
@@ -115,7 +119,9 @@ class Fitting:
                 break
             best, least = state, bic
         if best is None:
-            raise FitError("The continuum's likelihood is not finite.", "Check for infinite values.")
+            raise FitError(
+                "The continuum's likelihood is not finite.", "Check for infinite values."
+            )
         tolerance = _ROBUST_TOLERANCE if self.taming else _TOLERANCE
         return self._finished(em.converge(best, tolerance * cells, precise=True))
 
@@ -145,6 +151,13 @@ class Fitting:
             patients=self.em.n,
             bands=np.add.reduceat(scores, edges[:-1]) / np.diff(edges)[:, None],
         )
+
+
+def _affordable(schema: Schema) -> int:
+    """How many patients a robust fit learns from. An item costs far more than a measurement."""
+    slopes = sum(len(c.levels) if c.kind is Kind.NOMINAL else 1 for c in schema if c.levels)
+    with_items = rows_afforded(MAX_ROBUST_PATIENTS, slopes + 1, least=1000, cells=50_000)
+    return rows_afforded(with_items, len(schema))
 
 
 def _independent(values: FloatArray, schema: Schema, robust: bool) -> Responses:

@@ -138,7 +138,10 @@ class GradedItems(Items):
         information = np.zeros((p, k + terms, k + terms))
         information[:, at, at] = cross[:, :, 0] + second[:, 1:] + second[:, :-1] + 1e-8
         information[:, at[1:], at[:-1]] = information[:, at[:-1], at[1:]] = -second[:, 1:-1]
-        information[:, :k, k:], information[:, k:, :k] = cross[:, :, 1:], cross[:, :, 1:].swapaxes(1, 2)
+        information[:, :k, k:], information[:, k:, :k] = (
+            cross[:, :, 1:],
+            cross[:, :, 1:].swapaxes(1, 2),
+        )
         information[:, k:, k:] = products + SLOPE_PRECISION * np.eye(terms)
         step = limited(np.linalg.solve(information, gradient[:, :, None])[:, :, 0])
         spacings = np.maximum(self._spacings - np.diff(step[:, :k]), self._spacings / 3)

@@ -21,7 +21,9 @@ MAX_DF = 6
 _GRID = np.linspace(-4.5, 4.5, 61)
 _ZOOM = 6  # how much finer the grid becomes around a posterior that falls between its nodes
 _MAX_ZOOMS = 3
-_MAX_NEWTON_STEPS = 100
+# The Newton decrement and the number of steps at which the search for a mode ends. During a fit,
+# the nodes need only be roughly in place, and the next iteration goes on from there.
+_EXACTLY, _ROUGHLY = (1e-8, 100), (0.02, 8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +118,9 @@ class Linear(Latent):
         modes, precision = _modes(evidence, near)
         root = _root_of_inverse(precision)
         nodes, weights = _rule(self.dimensions, precise)
-        log_volumes = np.log(weights) + ((nodes**2).sum(axis=0) + len(nodes) * np.log(2 * np.pi)) / 2
+        log_volumes = (
+            np.log(weights) + ((nodes**2).sum(axis=0) + len(nodes) * np.log(2 * np.pi)) / 2
+        )
         log_determinant = np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1, keepdims=True)
         spread = (root.reshape(-1, len(nodes)) @ nodes).reshape(len(root), *nodes.shape)
         scores = modes[:, :, None] + spread
@@ -223,11 +227,11 @@ def _modes(evidence: Evidence, near: FloatArray | None) -> tuple[FloatArray, Flo
     linear, (n, d) = evidence.quadratic.linear, evidence.quadratic.linear.shape
     normal = np.broadcast_to(evidence.quadratic.precision + np.eye(d), (n, d, d))
     of_items = [items.derivatives(coded) for items, coded in evidence.answers]
-    tolerance = 1e-8 if near is None else 0.02  # the nodes need only be roughly in place
+    tolerance, most = _EXACTLY if near is None else _ROUGHLY
     modes = np.zeros((n, d)) if near is None else near.copy()
     best, steps, curvatures = np.full(n, -np.inf), np.zeros((n, d)), np.empty((n, d, d))
     rows = np.arange(n)
-    for _ in range(_MAX_NEWTON_STEPS):
+    for _ in range(most):
         trial, curvature = modes[rows] + steps[rows], normal[rows]
         gradient = linear[rows] - np.einsum("ide,ie->id", curvature, trial)
         value = np.einsum("id,id->i", trial, linear[rows] + gradient) / 2
@@ -238,11 +242,18 @@ def _modes(evidence: Evidence, near: FloatArray | None) -> tuple[FloatArray, Flo
         whitened = np.einsum("ide,id->ie", root, gradient)
         better = value > best[rows] - 1e-9
         moved = rows[better]
-        modes[moved], best[moved], curvatures[moved] = trial[better], value[better], curvature[better]
-        steps[rows] = np.where(better[:, None], np.einsum("ide,ie->id", root, whitened), steps[rows] / 2)
+        modes[moved], best[moved], curvatures[moved] = (
+            trial[better],
+            value[better],
+            curvature[better],
+        )
+        steps[rows] = np.where(
+            better[:, None], np.einsum("ide,ie->id", root, whitened), steps[rows] / 2
+        )
         rows = rows[~better | (np.einsum("id,id->i", whitened, whitened) > tolerance)]
         if not len(rows):
             break
+    steps[rows] = 0
     return modes + steps, curvatures
 
 

@@ -1,12 +1,11 @@
 """The methods that fit a continuum."""
 
 from dataclasses import dataclass
-from operator import attrgetter
 
 import pandas as pd
 
 from subphenotype.continuum.fitted import Continuum
-from subphenotype.continuum.fitting import Fitting
+from subphenotype.continuum.fitting import MAX_CHOSEN_DF, Fitting
 from subphenotype.continuum.latent import Spline
 from subphenotype.core.errors import require
 from subphenotype.core.executor import serial_blas, spawn
@@ -41,7 +40,7 @@ class Factor(ContinuumMethod):
     robust : bool, default False
         For raw clinical data: take logs of skewed measurements and bound outliers as
         :class:`Tame` does, grade a measurement with a floor as a count is, learn from at most
-        3,000 patients, and choose among at most 5 dimensions.
+        3,000 patients (fewer of a table with many items or columns), and choose among at most 5 dimensions.
 
     References
     ----------
@@ -107,6 +106,9 @@ class Curve(ContinuumMethod):
 def best_continuum(data: Table | pd.DataFrame, seed: int = 0) -> Model:
     """The robust ``factor`` model of a table, or the robust ``curve`` if BIC prefers it.
 
+    A curve that folds back, so that its two ends are alike, is not chosen: it is one line winding
+    through several dimensions, and its score puts the patients in no useful order.
+
     Parameters
     ----------
     data : Table or DataFrame
@@ -132,9 +134,15 @@ def best_continuum(data: Table | pd.DataFrame, seed: int = 0) -> Model:
         training = Training.of(template, cohort)
         assert isinstance(training.patients, Table)
         fitting = Fitting.of(training.patients, spawn(seed, 1)[0], robust=True)
-        rule = min(fitting.factors(None), fitting.curve(None), key=attrgetter("bic"))
+        rule = fitting.factors(None)
+        if rule.dimensions <= MAX_CHOSEN_DF:  # a curve spans no more dimensions than it has terms
+            curve = fitting.curve(None, starts=1)
+            if curve.bic < rule.bic and not curve.is_folded:
+                rule = curve
         if isinstance(rule.latent, Spline):
             method = Pipeline((), Curve(rule.latent.df, robust=True), name="curve")
         else:
             method = template.with_settings(dimensions=rule.dimensions)
-        return Model.from_rule(method, Chain((), rule), training, seed).with_training_summary(cohort)
+        return Model.from_rule(method, Chain((), rule), training, seed).with_training_summary(
+            cohort
+        )

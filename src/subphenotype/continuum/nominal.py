@@ -57,10 +57,12 @@ class NominalItem(Items):
     def derivatives(
         self, coded: Coded
     ) -> Callable[[IntArray, FloatArray], tuple[FloatArray, FloatArray, FloatArray]]:
+        products = outer_rows(self.slopes)
+
         def at(rows: IntArray, scores: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
             logs, indicators = self._log_probabilities(scores.T[None])[:, 0].T, coded[0][rows]
             expected = np.exp(logs) * coded[1][rows]
-            curvature = expected @ outer_rows(self.slopes) - outer_rows(expected @ self.slopes)
+            curvature = expected @ products - outer_rows(expected @ self.slopes)
             return (
                 np.einsum("il,il->i", indicators, logs),
                 (indicators - expected) @ self.slopes,
@@ -80,7 +82,7 @@ class NominalItem(Items):
         else:
             probabilities *= weights
             expected = np.einsum("liq->il", probabilities)
-            fitted = np.tensordot(probabilities, basis, ([1, 2], [0, 2]))
+            fitted = (probabilities.swapaxes(0, 1) @ basis.swapaxes(1, 2)).sum(axis=0)
         gradient = indicators.T @ moments[:, 0] - np.c_[expected.sum(axis=0), fitted]
         covariance = -outer_rows(expected)
         covariance[:, :: k + 1] += expected
@@ -127,8 +129,9 @@ class NominalItem(Items):
 
     def _log_probabilities(self, basis: FloatArray) -> FloatArray:
         """(levels, patients or 1, nodes)."""
-        logits = np.tensordot(self.slopes, basis, (1, 1))
-        logits += self.intercepts[:, None, None]
+        n, terms, nodes = basis.shape
+        logits = self.slopes @ basis.swapaxes(0, 1).reshape(terms, n * nodes)
+        logits += self.intercepts[:, None]
         logits -= logits.max(axis=0)
         logits -= np.log(np.exp(logits).sum(axis=0))
-        return logits
+        return logits.reshape(len(logits), n, nodes)

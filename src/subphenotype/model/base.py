@@ -326,6 +326,8 @@ class Model(Stored):
         return upward("plot")(self)
 
     def __repr__(self) -> str:
+        if dimensions := self.metrics.get("dimensions"):
+            return f"<Model {self.method.title}: a {dimensions:g}-dimensional continuum>"
         return f"<Model {self.method.title}: {self.k} clusters of sizes {self.sizes.tolist()}>"
 
     def read(self, data: Any, convert: object = ()) -> Any:

@@ -112,7 +112,9 @@ def score_stability(
     failures = tuple(each.reason for each in outcomes if isinstance(each, Failure))
     if len(failures) == repeats:
         raise FitError(f"Every refit failed. {mode(failures)}")
-    runs = pd.concat([each for each in outcomes if not isinstance(each, Failure)], ignore_index=True)
+    runs = pd.concat(
+        [each for each in outcomes if not isinstance(each, Failure)], ignore_index=True
+    )
     return ScoreStability(runs[["run", "dimension", "correlation", "after_rotation"]], failures)
 
 

@@ -49,6 +49,7 @@ METHODS = {
     "factor": Pipeline([], Factor()),
     "curve": Pipeline([], Curve()),
 }
+CONTINUA = ("factor", "curve")  # their models score patients, and find no clusters
 SEARCHES = ("auto", "clustall")  # named as methods are, but each gives any number of models
 # The methods that are a consensus unless told otherwise. Louvain's runs differ in their seeds.
 BY_CONSENSUS: dict[str, dict[str, Any]] = {

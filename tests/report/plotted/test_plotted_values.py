@@ -23,7 +23,7 @@ from subphenotype import report
 from subphenotype.report.canvas import Chart
 from subphenotype.report.page import render
 
-from . import clinical, clusters, courses, models, reading  # noqa: F401
+from . import clinical, clusters, continuum, courses, models, reading  # noqa: F401
 from .registry import COMPARISONS, Source, kind_of, with_items
 
 QUICK = {"repeats": 3, "null_draws": 19, "jobs": 1}
@@ -185,7 +185,24 @@ def validated_trajectories():
     return Source(sub.validate(model, readings(seed=1), null_draws=19, jobs=1))
 
 
+def scored_patients():
+    frame = patients()[MEASURED]
+    frame = frame.assign(fever=frame["crp"] + frame["urea"] > 3)
+    frame["grade"] = pd.qcut(frame["sodium"] - frame["crp"], 3, ["low", "fair", "high"])
+    return frame
+
+
+def factors():
+    return Source(sub.method("factor", dimensions=2).fit(scored_patients()))
+
+
+def stable_scores():
+    return Source(sub.score_stability(factors().result, scored_patients(), repeats=2, jobs=1))
+
+
 CASES = [
+    factors,
+    stable_scores,
     sites_and_confounders,
     outcomes,
     crossing_hazards,
