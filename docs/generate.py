@@ -27,6 +27,7 @@ SECTIONS = {
     "Reading": ("io",),
     "Checking and describing clusters": ("resampling", "structure", "analysis"),
     "Clusterers and mixtures": ("cluster", "mixture"),
+    "Continua": ("continuum",),
     "Preparation and distances": ("preprocessing",),
     "Data, models and errors": ("data", "model", "core"),
     "Simulated cohorts": ("datasets",),

@@ -105,7 +105,9 @@ def test_an_unseen_level_is_missing_and_fewer_values_widen_the_error(form):
     _, frame, model = fitted(form)
     unseen, blank = (placed(model, frame[:1].assign(grade=x)) for x in ("fatal", None))
     assert_same(unseen.drop(columns="note"), blank.drop(columns="note"))
-    errors = [table.filter(like="_se").mean(axis=None) for table in (placed(model, frame[:1]), blank)]
+    errors = [
+        table.filter(like="_se").mean(axis=None) for table in (placed(model, frame[:1]), blank)
+    ]
     assert errors[0] < errors[1]
 
 

@@ -219,7 +219,7 @@ def test_a_floor_is_graded_and_no_grade_is_of_a_few_patients():
 
 
 def test_a_large_cohort_is_learned_from_a_sample_and_all_scored():
-    frame, z = cohort(8000, kinds="lab lab lab lab")
+    frame = cohort(8000, kinds="lab lab lab lab")[0]
     model = sub.best_continuum(frame)
     assert (model.metrics["patients"], model.sizes.tolist()) == (3000, [8000])
     table = model.assign(frame).table
@@ -239,7 +239,7 @@ def test_scores_are_stable_only_where_there_is_a_dimension():
 
 def test_what_cannot_be_fitted_gets_its_reason():
     frame = cohort(100)[0]
-    with pytest.raises(sub.InputError, match="cannot determine 4 dimensions. Ask for 3 or fewer"):
+    with pytest.raises(sub.InputError, match=r"cannot determine 4 dimensions\. Ask for 3 or fewer"):
         sub.Factor(4).fit(frame)
     with pytest.raises(sub.FitError, match="3 features that vary; there are 2"):
         sub.best_continuum(frame.iloc[:, :2])

@@ -17,7 +17,7 @@ from subphenotype.preprocessing.chain import chain_of
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.gate.study import Gate
 from subphenotype.report.gate.tables import DECLARED, for_files, shared_table
-from subphenotype.study.methods import CONTINUA, METHODS
+from subphenotype.study.methods import METHODS
 
 N = 60
 LABS = ["alt", "ast", "ck"]
@@ -97,9 +97,7 @@ def small_counts(table, least=5):
     return [name for name in counts if counts[name].between(1, least - 1).any()]
 
 
-@pytest.mark.parametrize(
-    ("seed", "method"), list(enumerate([*(m for m in METHODS if m not in CONTINUA), "clustall"]))
-)
+@pytest.mark.parametrize(("seed", "method"), list(enumerate([*METHODS, "clustall"])))
 def test_no_method_shares_one_off_text_or_an_extreme_patient(method, seed, tmp_path):
     study = study_by(method, seed)
     assert study.solutions

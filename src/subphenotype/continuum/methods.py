@@ -40,7 +40,8 @@ class Factor(ContinuumMethod):
     robust : bool, default False
         For raw clinical data: take logs of skewed measurements and bound outliers as
         :class:`Tame` does, grade a measurement with a floor as a count is, learn from at most
-        3,000 patients (fewer of a table with many items or columns), and choose among at most 5 dimensions.
+        3,000 patients (fewer of a table with many items or columns), and choose among at most
+        5 dimensions.
 
     References
     ----------
