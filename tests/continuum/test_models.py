@@ -1,5 +1,7 @@
 """Continua against the truth that simulated them, and against likelihoods written out in full."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -247,3 +249,12 @@ def test_what_cannot_be_fitted_gets_its_reason():
         sub.method("curve", dimensions=2)
     with pytest.raises(sub.InputError, match="has no scores"):
         sub.loadings(sub.method("kmeans").fit(frame.iloc[:, :2]))
+
+
+def test_the_best_continuum_of_a_weighted_table_is_that_of_the_plain_one_and_can_be_refitted():
+    plain = sub.Table(cohort(150, kinds="lab lab lab lab")[0])
+    columns = tuple(replace(column, weight=at + 1.0) for at, column in enumerate(plain.schema))
+    weighted = plain.with_values(plain.values, replace(plain.schema, columns=columns))
+    model = sub.best_continuum(weighted)
+    assert model.metrics == sub.best_continuum(plain).metrics
+    assert sub.score_stability(model, weighted, repeats=2).summary["lower"][0] > 0.98

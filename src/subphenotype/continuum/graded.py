@@ -108,7 +108,8 @@ class GradedItems(Items):
         places = coded[0].ravel()
 
         def by_grade(cells: FloatArray) -> FloatArray:
-            return np.bincount(places, cells.ravel(), p * (grades + 1)).reshape(p, -1)[:, :-1]
+            sums = np.bincount(places, cells.ravel(), p * (grades + 1))
+            return sums.astype(float).reshape(p, -1)[:, :-1]
 
         def by_threshold(from_above: FloatArray, from_below: FloatArray) -> FloatArray:
             return by_grade(from_above)[:, 1:] + by_grade(from_below)[:, :-1]

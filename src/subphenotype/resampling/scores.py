@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from statistics import mode
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -90,7 +91,7 @@ def score_stability(
     """
     continuum = require_continuum(model)
     method = model.method.with_settings(**continuum.chosen)
-    cohort = method.usable_part(model.read(data))
+    cohort = cast(Table, method.usable_part(model.read(data)))
     if len(method.steps) == 1:  # the best continuum of a weighted table has ignored the weights
         cohort = _unweighted(cohort)
     subsample, order = Subsample(fraction, repeats), row_order(cohort)

@@ -60,8 +60,8 @@ def _along_chart(own: pd.DataFrame, along: pd.DataFrame, dimension: int, meaning
     chart = Chart(
         f"Each feature along score {dimension}",
         f"{meaning} Each line is the typical value at that score, in the feature's own units, or "
-        "the percentage with the answer that changes most. The strongest come first; 95% of "
-        "patients lie between -2 and 2."
+        "the percentage with the answer that changes most. The strongest come first, and each "
+        "measurement has its own scale. 95% of patients lie between -2 and 2."
         + forms.selection(min(len(variables), MAX_FEATURES), len(variables), "that load most"),
     )
     along = along[along["variable"].isin(variables[:MAX_FEATURES])]
