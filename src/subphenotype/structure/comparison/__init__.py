@@ -1,0 +1,1 @@
+"""Subgroups or a continuum: fit both explanations of a cohort, and let them compete."""

@@ -1,0 +1,145 @@
+"""The rule that decides between the two explanations, and its result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.structure.comparison.candidate import MARGIN, Candidate, FailedFit, Fit, best_of
+from subphenotype.structure.comparison.models import ItemModel, MeasurementModel
+
+Outcome = Literal["subgroups", "unclear", "none"]
+
+STANDARD_ERRORS = 2.0  # by which subgroups must lead (Vuong, 1989)
+MAX_PATIENTS_NEEDED = 100_000
+
+_COLUMNS = ["model", "family", "parameters", "log_likelihood", "score", "status", "reason"]
+
+
+@dataclass(frozen=True, eq=False)
+class ExplanationComparison:
+    """The best subgroups against the best continuum.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row per candidate that was tried, best first: ``model``, ``family``, ``parameters``,
+        ``log_likelihood``, ``score``, ``status`` ("fitted" or "failed") and ``reason``. The score
+        is the log-likelihood less ``parameters * log(patients) / 2``.
+    difference : float
+        The best subgroups' score less the best continuum's; NaN if either has no fit.
+    standard_error : float
+        Of that difference, from the patients' own differences in log-likelihood.
+    outcome : {"subgroups", "unclear", "none"}
+        "subgroups" if the difference exceeds both 5 and two standard errors, and "none" if it is
+        below -5. It is "unclear" otherwise, and when a candidate of the losing family failed.
+    subgroups_name, continuum_name : str
+        The best of each family in plain words; empty if none could be fitted.
+    k : int
+        The number of the best subgroups; 0 if none could be fitted.
+    patients : int
+        How many were compared. A large cohort is sampled, and a subject gives one row.
+    columns : tuple of str
+        The features that were compared.
+    derived : dict of str to str
+        The columns left out, and how each follows from the others.
+    within : bool
+        Whether rows were compared as deviations from their subjects' means.
+    patients_needed : int or None
+        If the scores are too close to call, about how many patients would settle it, were they
+        like these. It is None otherwise, and when 100,000 would not.
+    subgroups_model, continuum_model : MeasurementModel, ItemModel or None
+        The best of each family, from which :func:`simulate` draws cohorts.
+    """
+
+    table: pd.DataFrame
+    difference: float
+    standard_error: float
+    outcome: Outcome
+    subgroups_name: str
+    k: int
+    continuum_name: str
+    patients: int
+    columns: tuple[str, ...]
+    derived: dict[str, str]
+    within: bool
+    patients_needed: int | None
+    subgroups_model: MeasurementModel | ItemModel | None
+    continuum_model: MeasurementModel | ItemModel | None
+
+
+def decide(
+    candidates: Sequence[Candidate],
+    *,
+    patients: int,
+    columns: tuple[str, ...],
+    derived: dict[str, str],
+    within: bool = False,
+) -> ExplanationComparison:
+    """Compare the best candidates of the two families, all fitted to the same patients."""
+    subgroups, continuum = best_of(candidates, "subgroups"), best_of(candidates, "continuum")
+    difference, error, needed = np.nan, np.nan, None
+    if subgroups and continuum:
+        difference = subgroups.score - continuum.score
+        error = np.sqrt(patients) * np.std(subgroups.log_likelihoods - continuum.log_likelihoods)
+        if outcome_of(difference, error) == "unclear":
+            needed = _patients_needed(subgroups, continuum)
+    outcome = outcome_of(difference, error)
+    loser = "continuum" if outcome == "subgroups" else "subgroups"
+    if any(isinstance(c, FailedFit) and c.family == loser for c in candidates):
+        outcome = "unclear"
+    return ExplanationComparison(
+        table=_table(candidates),
+        difference=float(difference),
+        standard_error=float(error),
+        outcome=outcome,
+        subgroups_name=subgroups.name if subgroups else "",
+        k=int(subgroups.model.classes.max()) + 1 if subgroups else 0,
+        continuum_name=continuum.name if continuum else "",
+        patients=patients,
+        columns=columns,
+        derived=derived,
+        within=within,
+        patients_needed=needed,
+        subgroups_model=subgroups.model if subgroups else None,
+        continuum_model=continuum.model if continuum else None,
+    )
+
+
+def outcome_of(difference: float, standard_error: float) -> Outcome:
+    """What this lead of the subgroups over the continuum shows."""
+    if difference > max(MARGIN, STANDARD_ERRORS * standard_error):
+        return "subgroups"
+    return "none" if difference < -MARGIN else "unclear"
+
+
+def _patients_needed(subgroups: Fit, continuum: Fit) -> int | None:
+    """The first round size at which the expected difference would be decisive.
+
+    Each further parameter gains about half a unit of log-likelihood by chance (Akaike, 1974),
+    and that part of the difference does not grow with the patients.
+    """
+    each = subgroups.log_likelihoods - continuum.log_likelihoods
+    extra = subgroups.parameters - continuum.parameters
+    gain = (each.sum() - extra / 2) / len(each)
+    sizes = np.outer(10 ** np.arange(1, 6), [1, 1.5, 2, 3, 5, 7]).ravel()
+    for n in sizes[(sizes > len(each)) & (sizes <= MAX_PATIENTS_NEEDED)]:
+        difference = n * gain + extra * (1 - np.log(n)) / 2
+        if outcome_of(difference, np.sqrt(n) * each.std()) != "unclear":
+            return int(n)
+    return None
+
+
+def _table(candidates: Sequence[Candidate]) -> pd.DataFrame:
+    """A candidate that was fitted from two sets of starts has the better fit."""
+    rows = [
+        (c.name, c.family, c.parameters, c.log_likelihoods.sum(), c.score, "fitted", "")
+        if isinstance(c, Fit)
+        else (c.name, c.family, None, np.nan, np.nan, "failed", c.reason)
+        for c in candidates
+    ]
+    table = pd.DataFrame(rows, columns=_COLUMNS).astype({"parameters": "Int64"})
+    table = table.sort_values("score", ascending=False, kind="stable")
+    return table.drop_duplicates(["model", "status"], ignore_index=True)

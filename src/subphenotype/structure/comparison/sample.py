@@ -1,0 +1,79 @@
+"""The patients and columns on which the explanations are compared."""
+
+import numpy as np
+
+from subphenotype.core.arrays import BoolArray, rows_afforded
+from subphenotype.core.errors import require
+from subphenotype.data.eligibility import placeable
+from subphenotype.data.ordering import row_order, with_columns_ordered
+from subphenotype.data.schema import FEW_VALUES, MEASURED
+from subphenotype.data.table import Table
+from subphenotype.structure.columns import derived_columns, with_dummies_joined
+from subphenotype.structure.comparison.skips import with_skips_missing
+from subphenotype.structure.sample import MIN_PATIENTS, copies
+
+MAX_COMPARED_PATIENTS = 5000
+
+_MAX_CELLS = 2_000_000  # very wide tables are compared on fewer patients
+_MIN_PILE = 5  # patients
+_PILE_AT_AN_END = 0.02  # of the patients
+_PILE_ELSEWHERE = 0.25
+
+
+def compared_sample(cohort: Table, rng: np.random.Generator) -> tuple[Table, dict[str, str]]:
+    """A sample with one row per subject, in canonical order, and the derived columns left out."""
+    rows = row_order(cohort, placeable(cohort, "use"))
+    rows = rows[rng.permutation(len(rows))]
+    if cohort.groups is not None:
+        rows = rows[np.sort(np.unique(cohort.groups[rows], return_index=True)[1])]
+    most = rows_afforded(MAX_COMPARED_PATIENTS, len(cohort.schema), cells=_MAX_CELLS)
+    sample = with_columns_ordered(cohort.take(rows[:most]))
+    sample = sample.take(~copies(sample) | _at_limits(sample))
+    require(
+        len(sample) >= MIN_PATIENTS,
+        f"Only {len(sample)} rows are not copies of others, and a search for subgroups needs at "
+        f"least {MIN_PATIENTS} patients.",
+        "Add patients.",
+    )
+    sample = _varying(with_skips_missing(with_dummies_joined(_varying(sample))))
+    derived = derived_columns(_above_floor(sample))
+    return sample.select(np.array([name not in derived for name in sample.schema.names])), derived
+
+
+def smooth_columns(table: Table) -> BoolArray:
+    """Which columns a density can describe: measurements with no pile of patients at one value."""
+    smooth = table.schema.of_kind(MEASURED)
+    for j in np.flatnonzero(smooth):
+        column = table.values[:, j]
+        counts = np.unique(column[~np.isnan(column)], return_counts=True)[1]
+        smooth[j] = (
+            len(counts) > FEW_VALUES
+            and not is_pile(max(counts[0], counts[-1]), counts.sum())
+            and counts.max() < max(_PILE_ELSEWHERE * counts.sum(), _MIN_PILE)
+        )
+    return smooth
+
+
+def is_pile(tied: int, patients: int) -> bool:
+    """Whether so many patients at a column's lowest or highest value make it a floor or ceiling."""
+    return bool(tied >= max(_PILE_AT_AN_END * patients, _MIN_PILE))
+
+
+def _at_limits(table: Table) -> BoolArray:
+    """Who is at the floor or ceiling of every measurement. They are alike, but not copies."""
+    values = table.values[:, table.schema.of_kind(MEASURED)]
+    return ~((values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))).any(axis=1)
+
+
+def _above_floor(table: Table) -> Table:
+    """Without the patients who are at every floor, for whom any column predicts any other."""
+    at_floor = table.values == np.fmin.reduce(table.values)
+    piled = table.schema.of_kind(MEASURED) & [is_pile(n, len(table)) for n in at_floor.sum(axis=0)]
+    above = ~at_floor[:, piled].all(axis=1)
+    return table.take(above) if piled.sum() > 1 and above.sum() >= MIN_PATIENTS else table
+
+
+def _varying(table: Table) -> Table:
+    varies = np.fmax.reduce(table.values) > np.fmin.reduce(table.values)
+    require(varies.any(), "Nearly all patients have the same values.", "Name features that vary.")
+    return table.select(varies)
