@@ -1,5 +1,6 @@
 """The methods that fit a continuum."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,12 +10,14 @@ from subphenotype.continuum.fitting import MAX_CHOSEN_DF, Fitting
 from subphenotype.continuum.latent import Spline
 from subphenotype.core.errors import require
 from subphenotype.core.executor import serial_blas, spawn
+from subphenotype.data.eligibility import Missing
 from subphenotype.data.schema import ANY_KIND
 from subphenotype.data.table import Table
 from subphenotype.model.base import Model, require_choice, require_count
 from subphenotype.model.training import Training
 from subphenotype.preprocessing.chain import Chain
 from subphenotype.preprocessing.pipeline import Clusterer, Pipeline
+from subphenotype.preprocessing.residualize import Residualize
 from subphenotype.preprocessing.transform import Needs
 
 
@@ -104,7 +107,12 @@ class Curve(ContinuumMethod):
         return Fitting.of(data, seed, self.robust).curve(self.df)
 
 
-def best_continuum(data: Table | pd.DataFrame, seed: int = 0) -> Model:
+def best_continuum(
+    data: Table | pd.DataFrame,
+    seed: int = 0,
+    residualize: Sequence[str] = (),
+    missing: Missing = "use",
+) -> Model:
     """The robust ``factor`` model of a table, or the robust ``curve`` if BIC prefers it.
 
     A curve that folds back, so that its two ends are alike, is not chosen: it is one line winding
@@ -116,6 +124,10 @@ def best_continuum(data: Table | pd.DataFrame, seed: int = 0) -> Model:
         Features of any kinds, with any missing values. Column weights are not used.
     seed : int, default 0
         Draws the sample of a large cohort.
+    residualize : sequence of str, optional
+        Columns that are no features, whose effects are first taken out of the measurements.
+    missing : {"use", "drop"}, default "use"
+        With ``"drop"``, incomplete patients are not fitted and get no scores.
 
     Returns
     -------
@@ -127,23 +139,26 @@ def best_continuum(data: Table | pd.DataFrame, seed: int = 0) -> Model:
     FitError
         With fewer than 10 patients, or fewer than 3 features that vary.
     """
-    template = Pipeline((), Factor(robust=True), name="factor")
+    steps = (Residualize(residualize),) if residualize else ()
+    template = Pipeline(steps, Factor(robust=True), missing, name="factor")
     cohort = template.inputs(data)
     template.require_form(cohort)
     require(isinstance(cohort, Table), "A continuum needs features, not distances.")
     with serial_blas():
         training = Training.of(template, cohort)
         assert isinstance(training.patients, Table)
-        fitting = Fitting.of(training.patients, spawn(seed, 1)[0], robust=True)
+        own = spawn(seed, 1)[0]
+        mappings = tuple(step.learn(training.patients, own) for step in steps)
+        patients = mappings[0].apply(training.patients) if mappings else training.patients
+        fitting = Fitting.of(patients, own, robust=True)
         rule = fitting.factors(None)
         if rule.dimensions <= MAX_CHOSEN_DF:  # a curve spans no more dimensions than it has terms
             curve = fitting.curve(None, starts=1)
             if curve.bic < rule.bic and not curve.is_folded:
                 rule = curve
         if isinstance(rule.latent, Spline):
-            method = Pipeline((), Curve(rule.latent.df, robust=True), name="curve")
+            method = Pipeline(steps, Curve(rule.latent.df, robust=True), missing, name="curve")
         else:
             method = template.with_settings(dimensions=rule.dimensions)
-        return Model.from_rule(method, Chain((), rule), training, seed).with_training_summary(
-            cohort
-        )
+        model = Model.from_rule(method, Chain(mappings, rule), training, seed)
+        return model.with_training_summary(cohort)

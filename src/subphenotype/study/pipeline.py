@@ -15,6 +15,7 @@ from subphenotype.resampling.agreement import agreement
 from subphenotype.structure.verdict import VerdictTests, verdict_of
 from subphenotype.study.analyses import Inputs, analyse, columns_in_use, read_inputs
 from subphenotype.study.config.options import Options
+from subphenotype.study.continuum import with_continuum
 from subphenotype.study.flow import private_conditions
 from subphenotype.study.private_texts import private_texts
 from subphenotype.study.solution import Solution
@@ -63,6 +64,7 @@ def describe(study: Study, tests: VerdictTests | None, inputs: Inputs) -> Study:
     """Judge and analyse each solution, then compare them and map the first."""
     seed, groups = study.options.seed, study.cohort.groups
     study = replace(study, evidence=tests.evidence if tests else None)
+    study = with_continuum(study)
     solutions = [_analysed(_judged(each, tests), study, inputs) for each in study.solutions]
     agreements = {
         (a.name, b.name): agreement(a, b, groups=groups, seed=seed)

@@ -14,6 +14,7 @@ import pandas as pd
 from subphenotype.analysis.base import Clustering
 from subphenotype.analysis.method_comparison import MethodComparison
 from subphenotype.analysis.patient_map import PatientMap, View
+from subphenotype.analysis.scores import Scores
 from subphenotype.analysis.silhouettes import Silhouettes
 from subphenotype.core.arrays import UNASSIGNED, IntArray
 from subphenotype.core.dispatch import upward
@@ -64,6 +65,10 @@ class Study(Result):
         The density-gap test of the first solution or, with none, of the likeliest clusters.
     why_no_verdict : str
         Why the structure test could not be made, or "".
+    continuum : Scores or None
+        For a search or ClustALL on a table, the best continuum and each patient's scores.
+    why_no_continuum : str
+        Why the continuum could not be fitted, or "".
     choice : str
         Why the first solution comes first, in plain words.
     warnings : tuple of str
@@ -110,6 +115,8 @@ class Study(Result):
     evidence: Evidence | None = None
     gaps: Gaps | None = None
     why_no_verdict: str = ""
+    continuum: Scores | None = None
+    why_no_continuum: str = ""
     choice: str = ""
     warnings: tuple[str, ...] = ()
     exploration: Exploration | None = None
@@ -178,8 +185,11 @@ class Study(Result):
 
     @cached_property
     def assignments(self) -> pd.DataFrame:
-        """A row per patient: their place in the first solution, and their cluster in the others."""
-        return with_ids(self.cohort.ids, self.source.assignments(self))
+        """A row per patient: their place in the first solution, other clusters, and scores."""
+        table = self.source.assignments(self)
+        if self.continuum:
+            table = table.assign(**self.continuum.table)
+        return with_ids(self.cohort.ids, table)
 
     @cached_property
     def overview(self) -> pd.DataFrame:

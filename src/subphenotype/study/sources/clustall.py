@@ -123,6 +123,7 @@ class ClustAll(FittingSource):
             covariates, seed = options.residualize, options.seed
             tests = VerdictTests.with_evidence(cohort, covariates, study.evidence, seed)
             relabelled = self._study(found, cohort, options, tests)
+            relabelled = replace(relabelled, continuum=study.continuum)
             return describe(relabelled, tests, read_inputs(cohort, options))
 
     def headline(self, study: Study) -> str:

@@ -1,0 +1,79 @@
+"""A cohort's continuum: its model, and every patient's scores."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from subphenotype.continuum.description import describe_scores, feature_curves, loadings
+from subphenotype.continuum.fitted import require_continuum
+from subphenotype.core.arrays import FloatArray
+from subphenotype.core.result import Result
+from subphenotype.data.base import Data
+from subphenotype.model.base import Model
+from subphenotype.model.placing import in_blocks
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scores(Result):
+    """A study's continuum, and where each patient lies on it.
+
+    Attributes
+    ----------
+    model, shareable : Model
+        What scores new patients; and the same without extreme values and small counts.
+    table : DataFrame
+        A row per patient in input order: ``score_1``, ``score_1_se``, ``score_1_percentile`` and
+        so on. They are NaN for a patient with too few values.
+    """
+
+    model: Model
+    shareable: Model
+    table: pd.DataFrame
+
+    @property
+    def dimensions(self) -> int:
+        """The number of scores."""
+        return require_continuum(self.model).dimensions
+
+    @property
+    def name(self) -> str:
+        """The method and the number of scores, such as ``factor-2``."""
+        return f"{self.model.method.title}-{self.dimensions}"
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the scores in ``table``."""
+        return [f"score_{at + 1}" for at in range(self.dimensions)]
+
+    @property
+    def values(self) -> FloatArray:
+        """The scores, of shape (patients, dimensions)."""
+        return self.table[self.columns].to_numpy()
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            "scores": describe_scores(self.model),
+            "score_loadings": loadings(self.model),
+            "feature_curves": feature_curves(self.model),
+        }
+
+    def headline(self) -> str:
+        explained = describe_scores(self.model)["explained"].sum()
+        subject = "One score accounts"
+        if self.dimensions > 1:
+            subject = f"{self.dimensions} scores account"
+        return f"{subject} for {explained:.0%} of the features' variance."
+
+
+def score_table(model: Model, patients: Data) -> pd.DataFrame:
+    """The score columns of ``assign``, for patients of the training cohort."""
+
+    def score(block: Any) -> pd.DataFrame:
+        return pd.DataFrame(model.rule.diagnostics(block, np.ones(len(block), dtype=np.int64)))
+
+    patients = model.read(patients)
+    usable = model.method.can_place(patients)
+    table = pd.concat(in_blocks(score, patients, usable))
+    return table.set_axis(np.flatnonzero(usable)).reindex(range(len(patients)))
