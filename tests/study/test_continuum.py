@@ -1,5 +1,7 @@
 """A study's continuum, on cohorts whose true scores are known."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,3 +47,58 @@ def test_a_continuum_that_cannot_be_fitted_stops_nothing():
     assert found.continuum is None
     assert "3 features" in found.why_no_continuum
     assert found.k == 2
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A study with an outcome, an extreme patient and one who has no values."""
+    frame, severity = severity_cohort()
+    frame["died"] = (severity + np.random.default_rng(2).logistic(size=len(frame)) > 0).astype(int)
+    frame.loc[0, "a"], frame.loc[1, list("abcdef")] = 412.3, np.nan
+    place = tmp_path_factory.mktemp("continuum")
+    frame.to_csv(place / "cohort.csv", index=False)
+    sub.discover(sub.read_table(place / "cohort.csv", outcome="died"), **QUICK).write(place / "out")
+    return place / "out"
+
+
+def test_the_folder_names_a_shared_model_without_the_extreme_patient(folder):
+    found = json.loads((folder / "summary.json").read_text())["continuum"]
+    assert (found["name"], found["dimensions"], found["columns"]) == ("factor-1", 1, ["score_1"])
+    shared = sub.load(folder / found["shareable_model"])
+    assert shared.schema.columns[0].span[1] < 100
+    assert shared.rule.last.taming.high.max() < 200
+    assert 299 not in (shared.rule.last.patients, shared.sizes[0], *shared.metrics.values())
+
+
+def test_assign_gives_a_folders_clusters_and_its_scores(folder, tmp_path):
+    sub.assign(folder, folder.parent / "cohort.csv", tmp_path / "new.csv", keep_columns=True)
+    new, old = map(pd.read_csv, (tmp_path / "new.csv", folder / "patient-level/assignments.csv"))
+    columns = ["cluster", "score_1", "score_1_se"]
+    pd.testing.assert_frame_equal(new[columns], old[columns])
+    assert new["cluster"].nunique() == 2
+    assert "died" in new
+
+
+def test_without_subgroups_the_report_leads_with_the_scores(folder):
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "From low scores to high" in page.partition("</header>")[0]
+    assert page.index('id="risk_curves"') < page.index('id="evidence"')
+    assert "descriptive strata" in page.partition("<blockquote>")[2]
+
+
+def test_a_reopened_study_has_its_risk_curve(folder):
+    curve = sub.load_study(folder).tables()["risk_curves"].set_index("score")["estimate"]
+    assert np.allclose(curve[[-1.0, 0.0, 1.0]], [0.27, 0.5, 0.73], atol=0.1)
+
+
+def test_the_method_factor_reports_scores_and_no_cluster(tmp_path):
+    options = {**QUICK, "method": "factor", "k": None, "set": {"dimensions": 2}}
+    frame = severity_cohort()[0]
+    found = sub.discover(frame, **options)
+    found.write(tmp_path / "out")
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert found.first.name == found.continuum.name == "factor-2"
+    assert "Score 2." in page
+    assert not any(text in page for text in ("One cluster", "Cluster 1", "did not divide"))
+    with pytest.raises(sub.InputError, match="scores patients on a continuum"):
+        sub.validate(tmp_path / "out", frame)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from subphenotype.analysis.outcomes.risk_curves import RiskCurves
 from subphenotype.continuum.description import describe_scores, feature_curves, loadings
 from subphenotype.continuum.fitted import require_continuum
 from subphenotype.core.arrays import FloatArray
@@ -13,6 +14,7 @@ from subphenotype.core.result import Result
 from subphenotype.data.base import Data
 from subphenotype.model.base import Model
 from subphenotype.model.placing import in_blocks
+from subphenotype.resampling.scores import ScoreStability
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,11 +28,17 @@ class Scores(Result):
     table : DataFrame
         A row per patient in input order: ``score_1``, ``score_1_se``, ``score_1_percentile`` and
         so on. They are NaN for a patient with too few values.
+    risks : RiskCurves or None
+        Each outcome along each score, if the study names any.
+    stability : ScoreStability or None
+        How well the scores come back in subsamples, if the study's method is a continuum.
     """
 
     model: Model
     shareable: Model
     table: pd.DataFrame
+    risks: RiskCurves | None = None
+    stability: ScoreStability | None = None
 
     @property
     def dimensions(self) -> int:
@@ -40,7 +48,7 @@ class Scores(Result):
     @property
     def name(self) -> str:
         """The method and the number of scores, such as ``factor-2``."""
-        return f"{self.model.method.title}-{self.dimensions}"
+        return self.model.name
 
     @property
     def columns(self) -> list[str]:
@@ -52,12 +60,20 @@ class Scores(Result):
         """The scores, of shape (patients, dimensions)."""
         return self.table[self.columns].to_numpy()
 
+    @property
+    def n_scored(self) -> int:
+        """How many patients have scores."""
+        return int(self.table["score_1"].count())
+
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {
+        tables = {
             "scores": describe_scores(self.model),
             "score_loadings": loadings(self.model),
             "feature_curves": feature_curves(self.model),
         }
+        if self.risks:
+            tables |= {"risk_curves": self.risks.curves, "score_effects": self.risks.effects}
+        return tables | (self.stability.tables() if self.stability else {})
 
     def headline(self) -> str:
         explained = describe_scores(self.model)["explained"].sum()
@@ -68,7 +84,7 @@ class Scores(Result):
 
 
 def score_table(model: Model, patients: Data) -> pd.DataFrame:
-    """The score columns of ``assign``, for patients of the training cohort."""
+    """The score columns of ``assign``, without its checks of units."""
 
     def score(block: Any) -> pd.DataFrame:
         return pd.DataFrame(model.rule.diagnostics(block, np.ones(len(block), dtype=np.int64)))

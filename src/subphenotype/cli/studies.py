@@ -111,7 +111,9 @@ def _answer(study: Study, out: str) -> list[str]:
     if study.replication is not None:
         return _replication(study, out)
     lines = ["", f"Verdict: {study.verdict}"] if study.verdict else [""]
-    lines += [study.headline(), ""]
+    lines += [study.headline(), "", *_scores(study)]
+    if study.has_only_scores and study.continuum:
+        return lines + _closing(study, [*filter(None, [study.continuum.stability])], out)
     if not study.solutions:
         return [
             *lines,
@@ -126,6 +128,14 @@ def _answer(study: Study, out: str) -> list[str]:
         lines.append(f"{size}: {row.description}" if row.description else size)
     results = [first.stability, study.comparison, study.stratifications, *first.analyses.values()]
     return lines + _closing(study, [each for each in results if each], out)
+
+
+def _scores(study: Study) -> list[str]:
+    if not (study.continuum and study.leads_with_continuum):
+        return []
+    rows = study.continuum.tables()["scores"].itertuples()
+    each = (f"  Score {row.dimension}. {row.description}" for row in rows)
+    return [f"Continuum: {study.continuum.name}. {study.continuum.headline()}", *each, ""]
 
 
 def _closing(study: Study, results: Sequence[Result], out: str) -> list[str]:

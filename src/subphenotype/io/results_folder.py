@@ -83,6 +83,14 @@ def model_files(path: str) -> list[Path]:
     return list(filter(Path.exists, solutions[0])) or solutions[0][-1:]
 
 
+def continuum_file(path: str) -> Path | None:
+    """The continuum of a results folder: the exact model, or else the shareable one."""
+    folder = Path(path).expanduser()
+    found = (read_summary(folder) or {}).get("continuum") or {}
+    files = (folder / str(found[key]) for key in ("model", "shareable_model") if found.get(key))
+    return next(filter(Path.exists, files), None)
+
+
 def _models(folder: Path) -> list[list[Path]]:
     solutions = (read_summary(folder) or {}).get("solutions", ())
     keys = ("model", "shareable_model")

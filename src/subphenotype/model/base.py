@@ -164,8 +164,9 @@ class Model(Stored):
 
     @property
     def name(self) -> str:
-        """The method and its number of clusters, as in ``kmeans-3``."""
-        return re.sub(r"\W+", "-", f"{self.method.title}-{self.k}")
+        """The method and its number of clusters or of scores, as in ``kmeans-3``."""
+        size = int(self.metrics.get("dimensions", self.k))
+        return re.sub(r"\W+", "-", f"{self.method.title}-{size}")
 
     @property
     def titles(self) -> tuple[str, ...]:

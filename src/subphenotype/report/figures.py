@@ -14,6 +14,7 @@ from subphenotype.analysis.profiles.characteristics import Characteristics
 from subphenotype.analysis.profiles.courses import CourseProfile
 from subphenotype.analysis.profiles.result import Profile
 from subphenotype.analysis.replication import Replication
+from subphenotype.analysis.scores import Scores
 from subphenotype.analysis.shift import Shift
 from subphenotype.analysis.signatures.calculator import Calculator
 from subphenotype.analysis.signatures.signature import Signature
@@ -29,7 +30,12 @@ from subphenotype.report.charts.candidates import candidate_charts
 from subphenotype.report.charts.clustall import search_charts
 from subphenotype.report.charts.confounds import confound_charts, matching_charts, subject_charts
 from subphenotype.report.charts.consensus import consensus_charts
-from subphenotype.report.charts.continuum import continuum_charts, score_stability_charts
+from subphenotype.report.charts.continuum import (
+    continuum_charts,
+    risk_charts,
+    score_charts,
+    score_stability_charts,
+)
 from subphenotype.report.charts.corroboration import (
     agreement_chart,
     calculator_charts,
@@ -77,6 +83,11 @@ def _model(model: Model) -> Charts:
     if continuum_of(model):
         return continuum_charts(model)
     return {"sizes": patients.size_chart(model), **model_charts(model)}
+
+
+@charts.register
+def _scores(found: Scores) -> Charts:
+    return score_charts(found) | risk_charts(found)
 
 
 @charts.register

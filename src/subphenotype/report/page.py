@@ -29,6 +29,7 @@ from subphenotype.preprocessing.imputation import frozen as impute
 from subphenotype.report import (
     analysis_listings,
     clustall_listings,
+    continuum_listings,
     course_listings,
     follow_up_listings,
     key,
@@ -44,6 +45,7 @@ from subphenotype.report.gate.messages import folder_text
 from subphenotype.report.gate.study import Gate
 from subphenotype.report.sections import patient_charts, sections
 from subphenotype.structure import density_gaps as gaps
+from subphenotype.study.continuum import MAX_OUTCOME_PATIENTS
 from subphenotype.study.sample import FITTED_PATIENTS
 from subphenotype.study.study import Study
 
@@ -74,6 +76,7 @@ _SAMPLES = {
     "calculator": calculator.MAX_PATIENTS,
     "signature": signature.MAX_PATIENTS,
     "neighbours": replication.NEIGHBOURING_PATIENTS,
+    "risk_curves": MAX_OUTCOME_PATIENTS,
     "fitted": FITTED_PATIENTS,
     "steps": impute.MAX_TRAINING_PATIENTS,
 }
@@ -190,7 +193,8 @@ def _render(gate: Gate, exported: bool, part: str) -> Page:
     charts = {name: chart for part in parts.values() for name, chart in part.items()}
     figures = {name: chart.svg(name) for name, chart in charts.items()}
     mappings = chain_of(first.model).mappings if first and first.model else ()
-    html = template(study.source.page).render(
+    page = "continuum/report.html" if study.has_only_scores else study.source.page
+    html = template(page).render(
         study=study,
         gate=gate,
         first=first,
@@ -237,6 +241,7 @@ def template(name: str) -> Template:
         "listings": listings,
         "analysis_listings": analysis_listings,
         "clustall_listings": clustall_listings,
+        "continuum_listings": continuum_listings,
         "course_listings": course_listings,
         "outcome_listings": outcome_listings,
         "follow_up_listings": follow_up_listings,

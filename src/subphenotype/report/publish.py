@@ -100,6 +100,7 @@ def _fill(study: Study, settings: Settings | None, target: _Target, part: str = 
         write_csv(with_folder_text(table), draft / PATIENT_LEVEL / f"{name}.csv")
     transfer = _write_shortcuts(study, draft)
     models = _write_models(study, draft) if study.source.fits_models else transfer
+    continuum = _write_continuum(study, draft)
     for at, validation in study.validations.items():
         own = settings and replace(settings.cohorts[at], model=str(target.folder / models[0][0]))
         _fill(validation, own, target, at)
@@ -111,7 +112,7 @@ def _fill(study: Study, settings: Settings | None, target: _Target, part: str = 
         (draft / PATIENT_LEVEL).rename(target.draft / PATIENT_LEVEL / part)
     origins = provenance(resolved, target.digest)
     files = files_in(draft) if part else sorted([*files_in(draft), *CHECKSUM_FILES])
-    _write_text(draft / SUMMARY, summary_text(page.gate, models, files, origins))
+    _write_text(draft / SUMMARY, summary_text(page.gate, models, continuum, files, origins))
 
 
 def _write_models(study: Study, draft: Path) -> list[tuple[str, str]]:
@@ -130,6 +131,18 @@ def _write_models(study: Study, draft: Path) -> list[tuple[str, str]]:
             solution.model.save(draft / exact)
         paths.append((exact, shareable))
     return paths
+
+
+def _write_continuum(study: Study, draft: Path) -> tuple[str, str] | None:
+    """Save any continuum, and give the paths of its exact and shareable model."""
+    if (found := study.continuum) is None:
+        return None
+    exact = shareable = "models/continuum.zip"
+    found.shareable.save(draft / shareable)
+    if found.shareable is not found.model:
+        exact = f"{PATIENT_LEVEL}/continuum.zip"
+        found.model.save(draft / exact)
+    return exact, shareable
 
 
 def _write_shortcuts(study: Study, draft: Path) -> list[tuple[str, str]]:

@@ -7,6 +7,7 @@ from subphenotype.report.charts import comparison, courses, patients
 from subphenotype.report.charts.candidates import candidate_charts
 from subphenotype.report.charts.clustall import choice_charts, search_charts
 from subphenotype.report.charts.consensus import consensus_charts, similarity_charts
+from subphenotype.report.charts.continuum import risk_charts, score_charts
 from subphenotype.report.charts.corroboration import agreement_chart
 from subphenotype.report.charts.evidence import (
     gap_charts,
@@ -30,9 +31,12 @@ _MAX_CROSSED = 6
 
 def sections(study: Study) -> dict[str, Charts]:
     """A study's figures, by section of the report."""
-    first = study.first
+    first = None if study.has_only_scores else study.first
     key = Key.of(first.partition) if first else Key()
     parts = _course_sections(study, key) | _comparison_sections(study)
+    if study.continuum:
+        parts["continuum"] = score_charts(study.continuum)
+        parts["risk_curves"] = risk_charts(study.continuum)
     if first and first.profile and study.patient_map:
         parts["profiles"] = {} if study.cohort.matrix_kind else profile_charts(first.profile, key)
         parts["map"] = map_charts(study.patient_map, key)
@@ -58,7 +62,7 @@ def sections(study: Study) -> dict[str, Charts]:
 def patient_charts(study: Study) -> Charts:
     """The figures with a point or a line per patient, which are not to be shared."""
     first, records = study.first, study.cohort.trajectories
-    if first is None:
+    if first is None or study.has_only_scores:
         return {}
     key = Key.of(first.partition)
     own = map_charts(study.patient_map, key, patients=True) if study.patient_map else {}
@@ -126,7 +130,7 @@ def _agreement_charts(study: Study) -> Charts:
 
 def _search_sections(study: Study, key: Key) -> dict[str, Charts]:
     first, exploration, silhouettes = study.first, study.exploration, study.silhouettes
-    if not (exploration and first and first.model and first.assignment):
+    if study.has_only_scores or not (exploration and first and first.model and first.assignment):
         return {}
     model, parts = first.model, _consensus_sections(study, key)
     if first.sensitivity:

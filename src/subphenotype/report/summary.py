@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from subphenotype import __version__
+from subphenotype.continuum.description import describe_scores
 from subphenotype.report.gate.messages import folder_text
 from subphenotype.report.gate.sizes import Sizes
 from subphenotype.report.gate.study import Gate
@@ -17,10 +18,11 @@ from subphenotype.study.study import Study
 def summary_text(
     gate: Gate,
     models: list[tuple[str, str]],
+    continuum: tuple[str, str] | None,
     files: list[str],
     provenance: dict[str, Any],
 ) -> str:
-    """Strict JSON. ``models`` holds the paths of each solution's exact and shareable model."""
+    """Strict JSON. ``models`` and ``continuum`` hold the paths of exact and shareable models."""
     study, evidence = gate.full, gate.full.evidence
     summary = {
         "verdict": study.verdict,
@@ -46,6 +48,8 @@ def summary_text(
             else _given(study.solutions[0], models)
         ),
         **(_replicated(study) if "replication" in study.analyses else {}),
+        "continuum": continuum and _continuum(study, *continuum),
+        "why_no_continuum": gate.text(study.why_no_continuum) or None,
         "min_cell": study.options.min_cell,
         "seed": study.options.seed,
         "version": __version__,
@@ -66,6 +70,21 @@ def _found(study: Study, models: list[tuple[str, str]]) -> dict[str, Any]:
         for folder, other in study.validations.items()
     }
     return {"choice": study.choice, "solutions": solutions, "cohorts": cohorts}
+
+
+def _continuum(study: Study, model: str, shareable: str) -> dict[str, Any]:
+    found = study.continuum
+    assert found is not None
+    return {
+        "name": found.name,
+        "method": found.model.method.title,
+        "dimensions": found.dimensions,
+        "columns": found.columns,
+        "descriptions": describe_scores(found.model)["description"].tolist(),
+        "model": model,
+        "shareable_model": shareable,
+        "metrics": found.shareable.metrics,
+    }
 
 
 def _replicated(validation: Study) -> dict[str, Any]:

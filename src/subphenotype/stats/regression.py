@@ -69,7 +69,7 @@ def maximise(objective: Objective, start: FloatArray, penalised: bool = False) -
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """The coefficients of the terms, without any intercept.
+    """The coefficients of the terms, without any intercept unless it was kept, as the first.
 
     Attributes
     ----------
@@ -143,7 +143,11 @@ def gaussian(predictor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]
 
 
 def regress(
-    family: Family, terms: FloatArray, values: FloatArray, units: IntArray | None = None
+    family: Family,
+    terms: FloatArray,
+    values: FloatArray,
+    units: IntArray | None = None,
+    keep_intercept: bool = False,
 ) -> Fit:
     """Fit ``values`` on an intercept and ``terms``. ``units`` are the subjects of nested rows."""
     columns = np.column_stack([np.ones(len(values)), terms])
@@ -158,7 +162,7 @@ def regress(
     residuals = values - family(columns @ maximum.coefficients)[1]
     fit = Fit.of(maximum)
     fit = fit if units is None else fit.sandwich(columns * residuals[:, None], units)
-    fit = fit.without_intercept()
+    fit = fit if keep_intercept else fit.without_intercept()
     if family is not gaussian:
         return fit
     df, squares = len(values) - columns.shape[1], residuals @ residuals

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from os import PathLike, fspath
@@ -10,7 +10,9 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from subphenotype.core.arrays import NOISE
+from subphenotype.analysis.scores import score_table
+from subphenotype.continuum.fitted import continuum_of
+from subphenotype.core.arrays import NOISE, UNASSIGNED
 from subphenotype.core.errors import InputError, Message, option, require
 from subphenotype.core.executor import run
 from subphenotype.core.keywords import explicit_keywords
@@ -23,7 +25,7 @@ from subphenotype.data.units.cohorts import UNLIKE
 from subphenotype.io.checksums import output_file
 from subphenotype.io.model_file import load
 from subphenotype.io.readers import read_for, read_new_patients
-from subphenotype.io.results_folder import model_files
+from subphenotype.io.results_folder import continuum_file, model_files
 from subphenotype.io.streaming import TableStream
 from subphenotype.io.table_writers import with_exact_ids, write_csv
 from subphenotype.model.assignment import FITS, Assignment
@@ -93,7 +95,7 @@ def assign(
     Parameters
     ----------
     model : Model, str or path
-        A model, its .zip file, or a results folder for its first solution.
+        A model, its .zip file, or a results folder for its first solution and its scores.
     data : str, path or DataFrame
         The new patients. The model knows their features, its id and its missing codes.
     out : str or path
@@ -138,9 +140,12 @@ def assign(
     cohort = read_new_patients(data, fitted.schema or fitted.matrix, reader, **reading)
     parts = cohort if isinstance(cohort, TableStream) else [cohort]
     place, counts = partial(fitted.assign, keep_columns=keep_columns, until=span), _Counts()
+    scoring, why_no_scores = _continuum_beside(fitted, model)
+    if scoring:
+        place = partial(_with_scores, fitted, scoring, keep_columns=keep_columns, until=span)
     with output_file(target):
         write_csv(map(counts.add, _assigned(place, iter(parts), jobs)), target)
-    notes, warnings = _notes(fitted), counts.warnings()
+    notes, warnings = [*_notes(fitted), *why_no_scores], counts.warnings()
     if isinstance(cohort, TableStream | Table | Trajectories):
         notes, warnings = [*notes, *cohort.notes], [*warnings, *cohort.warnings]
     return AssignmentSummary(
@@ -151,6 +156,30 @@ def assign(
         notes=tuple(notes),
         warnings=tuple(warnings),
     )
+
+
+def _continuum_beside(fitted: Model, given: object) -> tuple[Model | None, list[str]]:
+    """A results folder's continuum, if it can score the patients as ``fitted`` reads them."""
+    file = continuum_file(fspath(given)) if isinstance(given, str | PathLike) else None
+    if file is None or continuum_of(fitted):
+        return None, []
+    scoring = load(file)
+    assert scoring.schema is not None
+    if fitted.schema and set(scoring.schema.names) <= set(fitted.schema.names):
+        return scoring, []
+    return None, [f"The scores need more columns than the clusters do. For them, assign {file}."]
+
+
+def _with_scores(
+    fitted: Model, scoring: Model, part: Data, keep_columns: bool, until: float | None
+) -> Assignment:
+    """A patient who gets no cluster gets no score, for the same reason."""
+    assignment = fitted.assign(part, until=until)
+    scores = score_table(scoring, part)
+    scores[assignment.labels == UNASSIGNED] = float("nan")
+    table = assignment.table.assign(**scores.set_axis(assignment.table.index))
+    assignment = replace(assignment, table=table)
+    return assignment.beside(part) if keep_columns else assignment
 
 
 def _assigned(

@@ -64,7 +64,7 @@ def describe(study: Study, tests: VerdictTests | None, inputs: Inputs) -> Study:
     """Judge and analyse each solution, then compare them and map the first."""
     seed, groups = study.options.seed, study.cohort.groups
     study = replace(study, evidence=tests.evidence if tests else None)
-    study = with_continuum(study)
+    study = with_continuum(study, inputs)
     solutions = [_analysed(_judged(each, tests), study, inputs) for each in study.solutions]
     agreements = {
         (a.name, b.name): agreement(a, b, groups=groups, seed=seed)

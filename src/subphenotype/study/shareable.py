@@ -10,6 +10,7 @@ import numpy as np
 from subphenotype.cluster.mean_trajectories import MeanTrajectories
 from subphenotype.cluster.medoids import MedoidColumns
 from subphenotype.cluster.transfer import Transfer
+from subphenotype.continuum.fitted import Continuum, continuum_of
 from subphenotype.core.arrays import NOISE, UNASSIGNED, FloatArray, IntArray, sample_rows
 from subphenotype.core.privacy import is_small
 from subphenotype.core.stored import Stored
@@ -120,6 +121,8 @@ def _without_small_counts(model: Model, patients: int) -> Model:
             ),
             metrics={name: x for name, x in model.metrics.items() if name != "fitted_on"},
         )
+        if continuum_of(model):
+            model = _without_patient_count(model, patients)
     if model.training_summary and model.schema:
         training_summary = _rounded(model.training_summary, model, sizes, hidden)
         model = (
@@ -128,6 +131,18 @@ def _without_small_counts(model: Model, patients: int) -> Model:
             else replace(model, training_summary=training_summary)
         )
     return model
+
+
+def _without_patient_count(model: Model, patients: int) -> Model:
+    """A continuum's count of patients, and its BIC, would tell how few were left unscored."""
+
+    def change(part: Any) -> Any:
+        few = isinstance(part, Continuum) and is_small(patients - part.patients)
+        return replace(part, patients=patients) if few else part
+
+    kept = ("log_likelihood", "parameters", "dimensions")
+    metrics = {name: value for name, value in model.metrics.items() if name in kept}
+    return replace(model, rule=_each_part(model.rule, change), metrics=metrics)
 
 
 def _rough(found: Estimate, patients: int) -> Estimate:

@@ -16,6 +16,7 @@ from subphenotype.analysis.method_comparison import MethodComparison
 from subphenotype.analysis.patient_map import PatientMap, View
 from subphenotype.analysis.scores import Scores
 from subphenotype.analysis.silhouettes import Silhouettes
+from subphenotype.continuum.fitted import continuum_of
 from subphenotype.core.arrays import UNASSIGNED, IntArray
 from subphenotype.core.dispatch import upward
 from subphenotype.core.errors import InputError, require
@@ -148,6 +149,17 @@ class Study(Result):
         return self.solutions[0] if self.solutions else None
 
     @property
+    def has_only_scores(self) -> bool:
+        """Whether the first solution is a continuum, which does not divide the patients."""
+        return bool(self.first and self.first.model and continuum_of(self.first.model))
+
+    @property
+    def leads_with_continuum(self) -> bool:
+        """Whether the scores are the main result, and any clusters only descriptive strata."""
+        undivided = self.has_only_scores or self.verdict in ("none", "unclear")
+        return self.continuum is not None and undivided
+
+    @property
     def labels(self) -> IntArray:
         """Each patient's cluster in the first solution; 0 is noise and -1 unassigned."""
         return self.first.labels if self.first else np.full(len(self.cohort), UNASSIGNED)
@@ -225,6 +237,8 @@ class Study(Result):
         if self.comparison:
             tables |= self.comparison.tables()
         tables |= stacked(self._tables_by_solution()) | self.source.tables(self)
+        if self.continuum:
+            tables |= self.continuum.tables()
         if self.imputations:
             tables |= self.imputations.tables()
         if self.evidence:

@@ -75,6 +75,8 @@ def about_search(study: Study, ks: list[int]) -> Iterator[str]:
         yield f"The evidence is borderline ({p_text(evidence.p_value)}) and may vary by seed."
     if len(cohort) < _SMALL_COHORT:
         yield f"With {len(cohort)} patients, only well-separated groups can be found."
+    if study.has_only_scores:
+        return
     if model.k < 2:
         noise = np.mean(first.labels == NOISE)
         yield f"The method did not divide the patients: {model.k} clusters, {noise:.0%} noise."

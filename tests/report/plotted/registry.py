@@ -44,6 +44,10 @@ class Source:
         return self.solution.model if hasattr(self.result, "solutions") else self.result
 
     @property
+    def continuum(self):
+        return self.result.continuum.model if hasattr(self.result, "solutions") else self.result
+
+    @property
     def number(self):
         return int(self.name.rpartition("_")[2])
 

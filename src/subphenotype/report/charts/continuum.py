@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from subphenotype.analysis.scores import Scores
 from subphenotype.continuum.description import describe_scores, feature_curves, loadings
 from subphenotype.model.base import Model
 from subphenotype.report.canvas import Chart
@@ -9,19 +10,34 @@ from subphenotype.report.charts import forms
 from subphenotype.resampling.scores import ScoreStability
 
 MAX_FEATURES = 30
+MAX_REPORTED_FEATURES = 9  # per score, in a study's report
+MAX_OUTCOMES = 12
+_LINES = ("solid", "dashed", "dotted", "dash-dotted")  # those of forms.DASHES
 _SIGNS = {"probability": "=", "probability at least": "\N{GREATER-THAN OR EQUAL TO}"}
 
 
-def continuum_charts(model: Model) -> dict[str, Chart]:
-    """The loadings, then a figure for each score."""
+def continuum_charts(model: Model, most: int = MAX_FEATURES) -> dict[str, Chart]:
+    """The loadings, then a figure for each score, of the ``most`` features that load most."""
     table, curves = loadings(model), feature_curves(model)
     charts = {"score_loadings": _loading_chart(table)}
     for row in describe_scores(model).itertuples():
         own, along = (each[each["dimension"] == row.dimension] for each in (table, curves))
         others = " The other scores are held at 0." if len(own) < len(table) else ""
-        chart = _along_chart(own, along, row.dimension, f"{row.description}{others}")
+        chart = _along_chart(own, along, row.dimension, f"{row.description}{others}", most)
         charts[f"along_score_{row.dimension}"] = chart
     return charts
+
+
+def score_charts(found: Scores) -> dict[str, Chart]:
+    """A study's continuum, without its outcomes."""
+    stability = score_stability_charts(found.stability) if found.stability else {}
+    return continuum_charts(found.model, MAX_REPORTED_FEATURES) | stability
+
+
+def risk_charts(found: Scores) -> dict[str, Chart]:
+    """For each score, a panel per outcome."""
+    each = found.risks.curves.groupby("dimension") if found.risks else ()
+    return {f"risk_along_score_{at}": _risk_chart(curves, at) for at, curves in each}
 
 
 def score_stability_charts(stability: ScoreStability) -> dict[str, Chart]:
@@ -55,17 +71,19 @@ def _loading_chart(table: pd.DataFrame) -> Chart:
     return chart
 
 
-def _along_chart(own: pd.DataFrame, along: pd.DataFrame, dimension: int, meaning: str) -> Chart:
+def _along_chart(
+    own: pd.DataFrame, along: pd.DataFrame, dimension: int, meaning: str, most: int
+) -> Chart:
     variables = own.sort_values("explained", ascending=False)["variable"].unique()
     chart = Chart(
         f"Each feature along score {dimension}",
         f"{meaning} Each line is the typical value at that score, in the feature's own units, or "
         "the percentage with the answer that changes most. The strongest come first, and each "
         "measurement has its own scale. 95% of patients lie between -2 and 2."
-        + forms.selection(min(len(variables), MAX_FEATURES), len(variables), "that load most"),
+        + forms.selection(min(len(variables), most), len(variables), "that load most"),
     )
-    along = along[along["variable"].isin(variables[:MAX_FEATURES])]
-    items = [_panel(along[along["variable"] == name]) for name in variables[:MAX_FEATURES]]
+    along = along[along["variable"].isin(variables[:most])]
+    items = [_panel(along[along["variable"] == name]) for name in variables[:most]]
     for axes, curve in forms.small_panels(chart, items, 0.75, inset=0.32):
         is_share = curve["measure"].iloc[0] in _SIGNS
         estimates = curve["estimate"].to_numpy() * (100 if is_share else 1)
@@ -75,6 +93,46 @@ def _along_chart(own: pd.DataFrame, along: pd.DataFrame, dimension: int, meaning
             axes.set_ylim(0, 100)
     chart.x_label(f"Score {dimension}")
     return chart
+
+
+def _risk_chart(curves: pd.DataFrame, dimension: int) -> Chart:
+    outcomes = [rows for _, rows in curves.groupby(["outcome", "title"], sort=False)]
+    arms = [arm for arm in curves["arm"].unique() if arm][: len(_LINES)]
+    lines = " ".join(
+        f'The {line} line is the arm "{a}".' for a, line in zip(arms, _LINES, strict=False)
+    )
+    chart = Chart(
+        f"Outcomes along score {dimension}",
+        "The unadjusted risk or mean at each score, with its 95% confidence band. The most extreme "
+        f"patients lie beyond the ends. {lines}".strip()
+        + forms.selection(min(len(outcomes), MAX_OUTCOMES), len(outcomes), "named first"),
+    )
+    items = [_risk_panel(rows, bool(arms)) for rows in outcomes[:MAX_OUTCOMES]]
+    for axes, rows in forms.small_panels(chart, items, 1.4, across=2, inset=0.36):
+        scale = 1 if rows["measure"].iloc[0] == "mean" else 100
+        for arm in [arm for arm in arms if arm in set(rows["arm"])] or [""]:
+            own, dashes = rows[rows["arm"] == arm], forms.DASHES[arms.index(arm) if arm else 0]
+            score, ends = own["score"].to_numpy(), scale * own[["lower", "upper"]].to_numpy().T
+            axes.fill_between(score, *ends, color=forms.NEUTRAL, alpha=0.15, linewidth=0)
+            axes.plot(
+                score, scale * own["estimate"].to_numpy(), color=forms.NEUTRAL, linestyle=dashes
+            )
+        if scale == 100:
+            axes.set_ylim(bottom=0)
+    chart.x_label(f"Score {dimension}")
+    return chart
+
+
+def _risk_panel(rows: pd.DataFrame, has_arms: bool) -> tuple[str, pd.DataFrame]:
+    """The title and the rows of an outcome; of a time to an event, those at the middle horizon."""
+    title, measure = rows.iloc[0][["title", "measure"]]
+    if has_arms and (rows["arm"] == "").all():
+        title += " (arms together)"
+    if measure != "incidence":
+        return f"{title}: {'mean' if measure == 'mean' else 'risk (%)'}", rows
+    times = sorted(rows["time"].unique())
+    time = times[(len(times) - 1) // 2]
+    return f"{title}: incidence by {time:,g} (%)", rows[rows["time"] == time]
 
 
 def _panel(curves: pd.DataFrame) -> tuple[str, pd.DataFrame]:

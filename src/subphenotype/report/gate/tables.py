@@ -51,6 +51,8 @@ _WITHOUT_COUNTS = (
     *("davies_bouldin", "fitted_curves", "importance", "imputation_chains", "imputation_values"),
     *("plain_comparison", "sensitivity", "signature", "signature_means", "similarities"),
     *("solutions", "squared_error_tests", "stability", "stability_runs", "structure"),
+    *("scores", "score_loadings", "feature_curves", "risk_curves"),
+    *("score_stability", "score_refits"),
     *("variable_groups", "variables", *PROFILES),
 )
 
@@ -103,6 +105,7 @@ DECLARED: dict[str, tuple[CountRule, ...]] = {
     "replication": (Cells("n", (("cohort",),)), _N),
     "residualized": (_N,),
     "resolution": (Cells("n", (("gamma", "cluster"), ("gamma", "next_cluster"))),),
+    "score_effects": (_N,),
     "shares": (Count("n", ("share", "training_share")), *_FIT),
     "subjects": (Count("subjects", ("mean_share", "q1", "median", "q3")),),
     "tests": (_N,),

@@ -24,7 +24,7 @@ class FittingSource(LabelSource):
         model, options = solution.model, study.options
         assert model is not None
         features, analyses = clustering.cohort.features, dict(solution.analyses)
-        if clustering.is_first:
+        if clustering.is_first and not study.has_only_scores:
             analyses |= calculator_for(clustering, options.signature_exclude)
         if "sensitivity" in options.checks:
             sample = Sample.of(

@@ -14,8 +14,16 @@ from subphenotype.analysis.outcomes.analysis import estimates_of
 from subphenotype.analysis.replication import replication_of
 from subphenotype.analysis.shift import Shift
 from subphenotype.cluster.transfer import Stratified
+from subphenotype.continuum.fitted import continuum_of
 from subphenotype.core.arrays import UNASSIGNED
-from subphenotype.core.errors import InputError, Message, SubphenotypeError, option, require
+from subphenotype.core.errors import (
+    InputError,
+    Message,
+    SubphenotypeError,
+    command,
+    option,
+    require,
+)
 from subphenotype.core.executor import Failure, serial_blas
 from subphenotype.core.privacy import MIN_POOLED
 from subphenotype.data.base import Data
@@ -51,6 +59,11 @@ def as_model(given: Any) -> Model:
     model = getattr(first, "model", first)
     if not isinstance(model, Model):
         raise InputError(f"Expected a fitted model or its file, not {type(given).__name__}.")
+    require(
+        continuum_of(model) is None,
+        "This model scores patients on a continuum, so it has no clusters to look for.",
+        f"To score the new cohort, use {command('assign')}.",
+    )
     require(model.k > 1, "This model does not divide patients, so it has no clusters to look for.")
     return model
 
