@@ -9,9 +9,9 @@ import pandas as pd
 from subphenotype.continuum.fitted import Continuum, require_continuum
 from subphenotype.continuum.graded import GradedItems
 from subphenotype.continuum.latent import Spline
-from subphenotype.continuum.measurements import Measurements
+from subphenotype.continuum.measurements import NormalMeasurements
 from subphenotype.continuum.nominal import NominalItem
-from subphenotype.continuum.response import Response
+from subphenotype.continuum.response import ResponseModel
 from subphenotype.core.arrays import FloatArray
 from subphenotype.data.schema import Column, Kind
 from subphenotype.model.base import Model
@@ -121,10 +121,10 @@ class _Curve:
 
 
 def _curves(
-    continuum: Continuum, response: Response, basis: FloatArray, shifts: FloatArray
+    continuum: Continuum, response: ResponseModel, basis: FloatArray, shifts: FloatArray
 ) -> Iterator[_Curve]:
     columns = continuum.schema.columns
-    if isinstance(response, Measurements):
+    if isinstance(response, NormalMeasurements):
         for at, means in zip(response.columns, response.means(basis), strict=True):
             measure = "median" if shifts[at] else "mean"
             yield _Curve(at, columns[at], "", measure, _unlogged(means, shifts[at]))
@@ -149,7 +149,7 @@ def _unlogged(values: FloatArray, shift: float) -> FloatArray:
     return np.maximum(np.exp(values) - shift, 0) if shift else values
 
 
-def _rows(continuum: Continuum, response: Response) -> Iterator[tuple[int, str, str, str]]:
+def _rows(continuum: Continuum, response: ResponseModel) -> Iterator[tuple[int, str, str, str]]:
     """The position, name, title and level of each row of the response's slopes."""
     for at in response.columns:
         column = continuum.schema.columns[at]

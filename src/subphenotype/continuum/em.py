@@ -6,19 +6,19 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from subphenotype.continuum.latent import MAX_NODES, Evidence, Latent, Linear
-from subphenotype.continuum.measurements import Measurements
+from subphenotype.continuum.latent import MAX_NODES, LatentScores, Linear, Observations
+from subphenotype.continuum.measurements import NormalMeasurements
 from subphenotype.continuum.response import (
     SLOPE_PRECISION,
     Coded,
-    Items,
+    ItemResponses,
     Posterior,
-    Response,
+    ResponseModel,
     Statistics,
 )
 from subphenotype.core.arrays import FloatArray
 
-Responses = tuple[Response, ...]
+Responses = tuple[ResponseModel, ...]
 
 MAX_CYCLES = 200
 _CELLS_AT_ONCE = 6_000_000
@@ -26,14 +26,14 @@ _CELLS_AT_ONCE = 6_000_000
 
 def coded_blocks(responses: Responses, values: FloatArray) -> Iterator[list[Coded]]:
     """The patients in blocks that are small enough to hold at every node."""
-    items = sum(len(each.slopes) for each in responses if isinstance(each, Items))
+    items = sum(len(each.slopes) for each in responses if isinstance(each, ItemResponses))
     size = max(_CELLS_AT_ONCE // (MAX_NODES * (items + 1)), 1)
     for start in range(0, max(len(values), 1), size):
         yield [response.coded(values[start : start + size]) for response in responses]
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class ContinuumState:
     """Parameters, and the E step at them.
 
     Attributes
@@ -42,7 +42,7 @@ class State:
     moments : the mean over patients of :attr:`Posterior.moments`.
     """
 
-    latent: Latent
+    latent: LatentScores
     responses: Responses
     log_likelihood: float
     statistics: list[Statistics]
@@ -56,13 +56,13 @@ class State:
 
     @cached_property
     def penalty(self) -> FloatArray:
-        slopes = [each.slopes for each in self.responses if isinstance(each, Items)]
+        slopes = [each.slopes for each in self.responses if isinstance(each, ItemResponses)]
         stacked = np.vstack([np.zeros(self.latent.shape[1]), *slopes])
         return SLOPE_PRECISION * stacked.T @ stacked
 
 
 @dataclass(frozen=True, eq=False)
-class EM:
+class ContinuumEM:
     """Fits to ``n`` patients. Each starts from the model of ``independent`` columns."""
 
     independent: Responses
@@ -70,7 +70,7 @@ class EM:
     n: int
 
     @classmethod
-    def of(cls, independent: Responses, values: FloatArray) -> "EM":
+    def of(cls, independent: Responses, values: FloatArray) -> "ContinuumEM":
         return cls(independent, list(coded_blocks(independent, values)), len(values))
 
     def components(self, most: int) -> FloatArray:
@@ -85,7 +85,7 @@ class EM:
         leading = np.linalg.eigh(axes.T @ axes)[1][:, ::-1][:, :most]
         return np.sqrt(self.n) * scores @ leading
 
-    def start(self, latent: Latent, scores: FloatArray) -> State:
+    def start(self, latent: LatentScores, scores: FloatArray) -> ContinuumState:
         """Regress the columns on rough (patients, dimensions) ``scores``."""
         flat = np.zeros(0), np.zeros((0, latent.shape[1]))
         responses = tuple(each.rebased(*flat) for each in self.independent)
@@ -97,21 +97,21 @@ class EM:
         return self.expect(latent, responses, precise=False, near=state.scores)
 
     def expect(
-        self, latent: Latent, responses: Responses, precise: bool, near: Sequence[FloatArray]
-    ) -> State:
+        self, latent: LatentScores, responses: Responses, precise: bool, near: Sequence[FloatArray]
+    ) -> ContinuumState:
         """The E step."""
         posteriors = (
-            latent.posterior(Evidence.of(responses, block), precise, scores)
+            latent.posterior(Observations.of(responses, block), precise, scores)
             for block, scores in zip(self.blocks, near, strict=True)
         )
         return self._summed(latent, responses, posteriors)
 
     def converge(
-        self, state: State, tolerance: float, precise: bool, cycles: int = MAX_CYCLES
-    ) -> State:
+        self, state: ContinuumState, tolerance: float, precise: bool, cycles: int = MAX_CYCLES
+    ) -> ContinuumState:
         """EM with squared extrapolation (Varadhan and Roland, 2008), until a cycle gains little."""
 
-        def expect(responses: Responses, last: State) -> State:
+        def expect(responses: Responses, last: ContinuumState) -> ContinuumState:
             return self.expect(last.latent, responses, precise, last.scores)
 
         reach = 4.0
@@ -132,7 +132,7 @@ class EM:
                 break
         return state
 
-    def _maximise(self, state: State) -> Responses:
+    def _maximise(self, state: ContinuumState) -> Responses:
         """The M step. A linear model's scores are then standardised anew, which speeds EM up.
 
         That is parameter expansion (Liu, Rubin and Wu, 1998). At the maximum, the prior on the
@@ -147,7 +147,9 @@ class EM:
         matrix = np.linalg.cholesky(covariance) @ np.linalg.inv(np.linalg.cholesky(target))
         return tuple(each.rebased(mean, matrix) for each in responses)
 
-    def _summed(self, latent: Latent, responses: Responses, found: Iterator[Posterior]) -> State:
+    def _summed(
+        self, latent: LatentScores, responses: Responses, found: Iterator[Posterior]
+    ) -> ContinuumState:
         log_likelihood, moments, scores, statistics = 0.0, np.zeros(()), [], []
         for block, posterior in zip(self.blocks, found, strict=True):
             log_likelihood += float(posterior.log_likelihood.sum())
@@ -157,21 +159,21 @@ class EM:
                 [r.statistics(c, posterior) for r, c in zip(responses, block, strict=True)]
             )
         totals = [reduce(_added, parts) for parts in zip(*statistics, strict=True)]
-        return State(latent, responses, log_likelihood, totals, scores, moments)
+        return ContinuumState(latent, responses, log_likelihood, totals, scores, moments)
 
 
-def _joined(response: Response, blocks: Sequence[Coded]) -> Coded:
+def _joined(response: ResponseModel, blocks: Sequence[Coded]) -> Coded:
     if len(blocks) == 1:
         return blocks[0]
     arrays = list(zip(*blocks, strict=True))
-    return tuple(map(np.vstack, arrays[:1] if isinstance(response, Measurements) else arrays))
+    return tuple(map(np.vstack, arrays[:1] if isinstance(response, NormalMeasurements) else arrays))
 
 
 def _added(first: Statistics, second: Statistics) -> Statistics:
     return tuple(a + b for a, b in zip(first, second, strict=True))
 
 
-def _improved(state: State) -> Responses:
+def _improved(state: ContinuumState) -> Responses:
     return tuple(r.improved(s) for r, s in zip(state.responses, state.statistics, strict=True))
 
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import numpy as np
 
 from subphenotype.continuum.em import coded_blocks
-from subphenotype.continuum.latent import Evidence, Latent, Spline
-from subphenotype.continuum.response import Posterior, Response
+from subphenotype.continuum.latent import LatentScores, Observations, Spline
+from subphenotype.continuum.response import Posterior, ResponseModel
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.core.errors import InputError, require
 from subphenotype.core.stored import Shape
@@ -42,8 +42,8 @@ class Continuum(FittedClusterer):
 
     schema: Schema
     taming: Winsorization | None
-    latent: Latent
-    responses: tuple[Response, ...]
+    latent: LatentScores
+    responses: tuple[ResponseModel, ...]
     log_likelihood: float
     patients: int
     bands: Annotated[FloatArray, Shape("bands", "dimensions")]
@@ -134,10 +134,10 @@ class Continuum(FittedClusterer):
         require_width(data.values, len(self.schema))
         values = (self.taming.apply(data) if self.taming else data).values
         for block in coded_blocks(self.responses, values):
-            yield self.latent.posterior(Evidence.of(self.responses, block), precise)
+            yield self.latent.posterior(Observations.of(self.responses, block), precise)
 
 
-def count_parameters(latent: Latent, responses: tuple[Response, ...]) -> int:
+def count_parameters(latent: LatentScores, responses: tuple[ResponseModel, ...]) -> int:
     """The responses' parameters, less those that a rotation of the scores leaves undetermined."""
     d = latent.shape[0]
     return sum(each.parameters for each in responses) - d * (d - 1) // 2

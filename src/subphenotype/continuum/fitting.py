@@ -7,13 +7,13 @@ from itertools import chain
 import numpy as np
 from scipy.special import ndtri
 
-from subphenotype.continuum.em import EM, Responses, State
+from subphenotype.continuum.em import ContinuumEM, ContinuumState, Responses
 from subphenotype.continuum.fitted import Continuum, count_parameters
 from subphenotype.continuum.graded import GradedItems, can_be_graded
 from subphenotype.continuum.latent import Linear, Spline
-from subphenotype.continuum.measurements import Measurements
+from subphenotype.continuum.measurements import NormalMeasurements
 from subphenotype.continuum.nominal import NominalItem
-from subphenotype.continuum.response import Response
+from subphenotype.continuum.response import ResponseModel
 from subphenotype.core.arrays import FloatArray, rows_afforded, sample_rows
 from subphenotype.core.errors import FitError, InputError
 from subphenotype.core.privacy import least_pooled
@@ -49,7 +49,7 @@ class Fitting:
 
     schema: Schema
     taming: Winsorization | None
-    em: EM
+    em: ContinuumEM
     jacobian: float
     components: FloatArray
 
@@ -65,10 +65,10 @@ class Fitting:
             data = taming.apply(data)
         responses = _independent(data.values, schema, robust)
         jacobian = 0.0
-        if taming and isinstance(responses[0], Measurements):
+        if taming and isinstance(responses[0], NormalMeasurements):
             columns = responses[0].columns
             jacobian = -float(np.nansum(data.values[:, columns[taming.shifts[columns] > 0]]))
-        em = EM.of(responses, data.values)
+        em = ContinuumEM.of(responses, data.values)
         return cls(
             schema, taming, em, jacobian, em.components(max(dimensions or 0, MAX_DIMENSIONS))
         )
@@ -106,7 +106,7 @@ class Fitting:
     def _columns(self) -> int:
         return sum(len(each.columns) for each in self.em.independent)
 
-    def _best(self, starts: Iterable[State]) -> Continuum:
+    def _best(self, starts: Iterable[ContinuumState]) -> Continuum:
         """Fit ever larger models roughly until BIC rises, then the best of them precisely."""
         em, cells = self.em, self.em.n * self._columns
         best, least = None, np.inf
@@ -125,7 +125,7 @@ class Fitting:
         tolerance = _ROBUST_TOLERANCE if self.taming else _TOLERANCE
         return self._finished(em.converge(best, tolerance * cells, precise=True))
 
-    def _finished(self, state: State) -> Continuum:
+    def _finished(self, state: ContinuumState) -> Continuum:
         d, terms = state.latent.shape
         if isinstance(state.latent, Linear):
             turn = _varimax(np.vstack([each.loadings for each in state.responses]))
@@ -177,9 +177,9 @@ def _independent(values: FloatArray, schema: Schema, robust: bool) -> Responses:
     else:
         graded[tied] = [can_be_graded(values[:, column]) for column in tied]
     order = column_order(values, schema.names)
-    responses: list[Response] = []
+    responses: list[ResponseModel] = []
     if (normal := varies & ~graded & ~nominal).any():
-        responses.append(Measurements.independent(values, order[normal[order]]))
+        responses.append(NormalMeasurements.independent(values, order[normal[order]]))
     if graded.any():
         responses.append(GradedItems.independent(values, order[graded[order]], measured))
     responses += [NominalItem.independent(values, at) for at in order[(varies & nominal)[order]]]

@@ -11,7 +11,7 @@ from subphenotype._kernels import graded
 from subphenotype.continuum.response import (
     SLOPE_PRECISION,
     Coded,
-    Items,
+    ItemResponses,
     Posterior,
     Statistics,
     limited,
@@ -29,7 +29,7 @@ _MIN_SPACING = 1e-6  # of two thresholds
 
 
 @dataclass(frozen=True, eq=False)
-class GradedItems(Items):
+class GradedItems(ItemResponses):
     """``logit P(value > cuts[k]) = thresholds[k] + slopes @ terms`` for each column.
 
     Attributes

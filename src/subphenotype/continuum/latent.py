@@ -10,8 +10,14 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import ndtri
 
-from subphenotype.continuum.measurements import Measurements, Quadratic
-from subphenotype.continuum.response import Coded, Items, Posterior, Response, outer_rows
+from subphenotype.continuum.measurements import NormalMeasurements, Quadratic
+from subphenotype.continuum.response import (
+    Coded,
+    ItemResponses,
+    Posterior,
+    ResponseModel,
+    outer_rows,
+)
 from subphenotype.core.arrays import FloatArray
 from subphenotype.core.errors import require
 from subphenotype.core.stored import Stored
@@ -27,22 +33,22 @@ _EXACTLY, _ROUGHLY = (1e-8, 100), (0.02, 8)
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Observations:
     """Some patients' measurements, summed up in one quadratic, and their answers."""
 
     quadratic: Quadratic
-    answers: list[tuple[Items, Coded]]
+    answers: list[tuple[ItemResponses, Coded]]
 
     @classmethod
-    def of(cls, responses: Sequence[Response], block: Sequence[Coded]) -> "Evidence":
+    def of(cls, responses: Sequence[ResponseModel], block: Sequence[Coded]) -> "Observations":
         n, terms = len(block[0][0]), responses[0].slopes.shape[1]
         nothing = np.zeros(n)
         quadratic = Quadratic(nothing, nothing, np.zeros((n, terms)), np.zeros((1, terms, terms)))
         answers = []
         for response, coded in zip(responses, block, strict=True):
-            if isinstance(response, Measurements):
+            if isinstance(response, NormalMeasurements):
                 quadratic = response.quadratic(coded)
-            elif isinstance(response, Items):
+            elif isinstance(response, ItemResponses):
                 answers.append((response, coded))
         return cls(quadratic, answers)
 
@@ -65,7 +71,7 @@ class Evidence:
         return _posterior(log_likelihood, deviance, basis, weights, scores.shape[1])
 
 
-class Latent(Stored, ABC):
+class LatentScores(Stored, ABC):
     """The scores, and the terms that are made of them. The first terms are the scores."""
 
     @property
@@ -79,7 +85,7 @@ class Latent(Stored, ABC):
 
     @abstractmethod
     def posterior(
-        self, evidence: Evidence, precise: bool = True, near: FloatArray | None = None
+        self, evidence: Observations, precise: bool = True, near: FloatArray | None = None
     ) -> Posterior:
         """Integrate over each patient's scores, which may be known to lie ``near`` some values."""
 
@@ -91,7 +97,7 @@ class Latent(Stored, ABC):
 
 
 @dataclass(frozen=True)
-class Linear(Latent):
+class Linear(LatentScores):
     """Independent scores, in which every column is linear.
 
     Measurements alone have a normal posterior. With items, each patient gets nodes around their
@@ -111,7 +117,7 @@ class Linear(Latent):
         return scores
 
     def posterior(
-        self, evidence: Evidence, precise: bool = True, near: FloatArray | None = None
+        self, evidence: Observations, precise: bool = True, near: FloatArray | None = None
     ) -> Posterior:
         if not evidence.answers:
             return _normal_posterior(evidence.quadratic)
@@ -128,7 +134,7 @@ class Linear(Latent):
 
 
 @dataclass(frozen=True)
-class Spline(Latent):
+class Spline(LatentScores):
     """One score, of which every column is a natural cubic spline with ``df`` terms.
 
     A posterior may have several modes, so it is taken on a grid.
@@ -147,7 +153,7 @@ class Spline(Latent):
         return _orthonormaliser(self.df) @ _natural_spline(scores, self.df)
 
     def posterior(
-        self, evidence: Evidence, precise: bool = True, near: FloatArray | None = None
+        self, evidence: Observations, precise: bool = True, near: FloatArray | None = None
     ) -> Posterior:
         scores, step = _GRID[None, None], np.full((1, 1), _GRID[1] - _GRID[0])
         found = evidence.at_nodes(scores, self.basis(scores), np.log(step))
@@ -219,7 +225,7 @@ def _root_of_inverse(precision: FloatArray) -> FloatArray:
     return np.ascontiguousarray(root.transpose(2, 0, 1))
 
 
-def _modes(evidence: Evidence, near: FloatArray | None) -> tuple[FloatArray, FloatArray]:
+def _modes(evidence: Observations, near: FloatArray | None) -> tuple[FloatArray, FloatArray]:
     """Each posterior's mode and curvature, by Newton's method with step halving.
 
     Patients stop one by one, so that nobody's result depends on the others.

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from subphenotype.continuum.response import Coded, Posterior, Response, Statistics, outer_rows
+from subphenotype.continuum.response import Coded, Posterior, ResponseModel, Statistics, outer_rows
 from subphenotype.core.arrays import FloatArray, IntArray, zero_filled
 from subphenotype.core.errors import require
 from subphenotype.core.stored import Shape
@@ -38,7 +38,7 @@ class Quadratic:
 
 
 @dataclass(frozen=True, eq=False)
-class Measurements(Response):
+class NormalMeasurements(ResponseModel):
     """``(value - centre) / scale`` is normal about ``intercepts + slopes @ terms``."""
 
     centre: Annotated[FloatArray, Shape("columns")]

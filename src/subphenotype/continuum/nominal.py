@@ -9,7 +9,7 @@ import numpy as np
 from subphenotype.continuum.response import (
     SLOPE_PRECISION,
     Coded,
-    Items,
+    ItemResponses,
     Posterior,
     Statistics,
     limited,
@@ -22,7 +22,7 @@ from subphenotype.core.stored import Shape
 
 
 @dataclass(frozen=True, eq=False)
-class NominalItem(Items):
+class NominalItem(ItemResponses):
     """One column, with a row of ``slopes`` for each of the ``levels`` that training patients had.
 
     No level is the reference: the slopes sum to 0. Any other level counts as a missing value.

@@ -49,7 +49,7 @@ class Posterior:
 
 
 @dataclass(frozen=True, eq=False)
-class Response(Stored, ABC):
+class ResponseModel(Stored, ABC):
     """The distribution of some ``columns``, which are independent given the scores."""
 
     columns: Annotated[IntArray, Shape("columns")]
@@ -95,7 +95,7 @@ class Response(Stored, ABC):
         """The slopes as correlations with each column, or with the logistic variable behind it."""
 
 
-class Items(Response):
+class ItemResponses(ResponseModel):
     """Categorical answers, whose likelihood has to be integrated numerically."""
 
     @abstractmethod

@@ -10,7 +10,7 @@ from subphenotype.stats.survival.risk_sets import EventCounts, at_risk, before, 
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class SurvivalCurve:
     """An estimate and its 95% interval at each of ``time``; NaN past the end of follow-up."""
 
     time: FloatArray
@@ -27,7 +27,7 @@ class Curve:
         steps: FloatArray,
         variance: FloatArray,
         at: FloatArray,
-    ) -> "Curve":
+    ) -> "SurvivalCurve":
         """A step function at the times ``at``, with an interval on the log scale.
 
         ``steps`` and ``variance`` start with their values before the first time of ``tally``.
@@ -41,12 +41,14 @@ class Curve:
         factor[(estimate <= 0) | np.isclose(estimate, 1, rtol=0, atol=1e-12)] = np.nan
         return cls(at, estimate, estimate / factor, np.minimum(estimate * factor, 1), left)
 
-    def complement(self) -> "Curve":
+    def complement(self) -> "SurvivalCurve":
         """One minus the curve."""
-        return Curve(self.time, 1 - self.estimate, 1 - self.upper, 1 - self.lower, self.at_risk)
+        return SurvivalCurve(
+            self.time, 1 - self.estimate, 1 - self.upper, 1 - self.lower, self.at_risk
+        )
 
 
-def kaplan_meier(time: FloatArray, event: BoolArray, at: FloatArray) -> Curve:
+def kaplan_meier(time: FloatArray, event: BoolArray, at: FloatArray) -> SurvivalCurve:
     """Survival at the times ``at``, with Greenwood's interval on the log scale.
 
     Examples
@@ -56,7 +58,9 @@ def kaplan_meier(time: FloatArray, event: BoolArray, at: FloatArray) -> Curve:
     """
     tally = EventCounts.of(time, event, 1)
     survival, greenwood = tally.survival, np.cumsum(tally.greenwood)
-    return Curve.read_off(time, tally, np.r_[1, survival], np.r_[0, survival**2 * greenwood], at)
+    return SurvivalCurve.read_off(
+        time, tally, np.r_[1, survival], np.r_[0, survival**2 * greenwood], at
+    )
 
 
 def nelson_aalen(time: FloatArray, event: BoolArray) -> FloatArray:
@@ -69,7 +73,7 @@ def nelson_aalen(time: FloatArray, event: BoolArray) -> FloatArray:
     return hazard[np.searchsorted(tally.times, time, side="right")]
 
 
-def aalen_johansen(time: FloatArray, cause: IntArray, of: int, at: FloatArray) -> Curve:
+def aalen_johansen(time: FloatArray, cause: IntArray, of: int, at: FloatArray) -> SurvivalCurve:
     """The chance of an event of cause ``of`` by the times ``at``. Cause 0 is censored.
 
     The variance is by the delta method (Marubini and Valsecchi, 1995), which here equals the
@@ -90,4 +94,4 @@ def aalen_johansen(time: FloatArray, cause: IntArray, of: int, at: FloatArray) -
         - 2 * incidence * np.cumsum(incidence * greenwood + cross)
         + np.cumsum(incidence**2 * greenwood + 2 * incidence * cross + free * (1 - hazard) * cross)
     )
-    return Curve.read_off(time, tally, np.r_[0, incidence], np.r_[0, variance], at)
+    return SurvivalCurve.read_off(time, tally, np.r_[0, incidence], np.r_[0, variance], at)
