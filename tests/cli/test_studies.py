@@ -161,7 +161,7 @@ def test_only_a_results_folder_is_replaced_and_only_on_request(cli, refused, res
         cli(*DISCOVER, *quick[:2], "--k", "4", *quick[4:], "--out", "out", "--overwrite").status
         == 0
     )
-    assert [sub.load(path).k for path in Path("out/models").iterdir()] == [4]
+    assert sorted(path.stem for path in Path("out/models").iterdir()) == ["continuum", "kmeans-4"]
 
 
 def test_inspect_lists_problems_instead_of_stopping(cli, patients):

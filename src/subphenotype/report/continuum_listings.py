@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from subphenotype.report.listings import MAX_ROWS, Cell, Listing
+from subphenotype.report.listings import MAX_ROWS, Cell, Listing, Row
 from subphenotype.report.wording import number, p_value, percent
 
 _TERMS = {"slope": "Per unit of score", "nonlinear": "Departure from a line"}
@@ -12,7 +12,7 @@ _TERMS = {"slope": "Per unit of score", "nonlinear": "Departure from a line"}
 
 def scores(table: pd.DataFrame) -> Listing:
     """Each score in words."""
-    rows = [
+    rows: list[Row] = [
         [f"Score {row.dimension}", Cell(percent(row.explained), bar=row.explained), row.description]
         for row in table.itertuples()
     ]
@@ -21,7 +21,7 @@ def scores(table: pd.DataFrame) -> Listing:
 
 def effects(table: pd.DataFrame) -> Listing:
     """Each outcome's slopes and interactions."""
-    rows = [
+    rows: list[Row] = [
         [
             row.title,
             str(row.dimension),

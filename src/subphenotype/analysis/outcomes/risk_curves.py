@@ -153,7 +153,8 @@ class _AlongScore:
         about = (adjusted, len(rows), response.measure)
         if np.isnan(found).any() or df < 1:
             return *about, np.nan, np.nan, np.nan, np.nan
-        pooled = pool(*np.transpose(found), df)
+        estimates, variances = np.transpose(found)
+        pooled = pool(estimates, variances, df)
         row = response.effect(cluster=None, reference="").wald(
             *map(float, (pooled.estimate, pooled.variance, pooled.df))
         )
