@@ -76,7 +76,7 @@ def test_names_travel_with_the_model(cli, results):
 
 def test_renaming_reaches_a_model_and_its_surrogate(cli, quick):
     cli("discover", "cohort.csv", "--method", "gower-pam", "--k", "2", *quick[4:], "--out", "out")
-    assert cli("rename", next(Path("out/models").iterdir()), "2=Quiet").status == 0
+    assert cli("rename", next(Path("out/models").glob("gower*")), "2=Quiet").status == 0
     assert [sub.load(path).names for path in Path("out").rglob("gower*.zip")] == [("", "Quiet")] * 2
 
 

@@ -129,7 +129,7 @@ def test_it_can_be_named_and_written_again_with_its_study_file(copy):
 
 
 def test_names_given_to_the_model_file_are_the_study_s(copy):
-    file = next((copy / "models").glob("*.zip"))
+    file = next(each for each in (copy / "models").glob("*.zip") if each.stem != "continuum")
     for each in [file, *(copy / "patient-level").glob(file.name)]:
         sub.load(each).rename({2: "Hot"}).save(each)
     assert sub.load_study(copy).solutions[0].partition.titles == ("Cluster 1", "Hot")
