@@ -70,7 +70,11 @@ def test_assign_writes_the_file_of_the_command(cli, results, patients):
     cli("assign", results, "cohort.csv", "--out", "command.csv")
     summary = sub.assign(results, "cohort.csv", "path.csv")
     sub.assign(sub.load(next(results.glob("models/*2.zip"))), patients, "frame.csv")
-    assert len({Path(f"{name}.csv").read_bytes() for name in ("command", "path", "frame")}) == 1
+    assert Path("command.csv").read_bytes() == Path("path.csv").read_bytes()
+    of_folder = pd.read_csv("path.csv")
+    scores = of_folder.filter(like="score_").columns
+    assert "score_1" in scores
+    pd.testing.assert_frame_equal(of_folder.drop(columns=scores), pd.read_csv("frame.csv"))
     counts = pd.read_csv("path.csv")["cluster"].value_counts().sort_index()
     assert summary.clusters["n"].tolist() == counts.tolist()
     with pytest.raises(sub.InputError, match="Pass overwrite=True, or choose another `out`"):
