@@ -124,7 +124,7 @@ class Corroboration(Analysis):
     halves : DataFrame
         Per half, the prediction ``strength`` and matched ``accuracy`` from the other half.
     null : DataFrame
-        Per cohort drawn from the verdict's null and clustered by ``method``, both accuracies.
+        Per cohort drawn from the copula null and clustered by ``method``, both accuracies.
     """
 
     crossing: Contingency
@@ -285,7 +285,7 @@ def split_halves(clustering: Clustering) -> pd.DataFrame:
 
 
 def null_scores(clustering: Clustering) -> pd.DataFrame:
-    """The classifier's accuracies on clustered cohorts drawn from the verdict's null.
+    """The classifier's accuracies on clustered cohorts drawn from the copula null.
 
     A cohort that is too small for the null, or a draw that cannot be clustered, gives no row.
     """

@@ -19,7 +19,7 @@ from subphenotype.core.executor import Failure
 from subphenotype.core.privacy import MIN_POOLED
 from subphenotype.metrics.agreement import Contingency
 from subphenotype.preprocessing.prepare import Tame, prepared_points
-from subphenotype.structure.verdict import Verdict
+from subphenotype.structure.verdict import WITHOUT_SUBGROUPS, Verdict
 
 RECOVERED = 0.75  # the Jaccard index of a valid cluster (Hennig, 2007)
 # A boundary learned elsewhere often happens to pass between two other groups, which the refit
@@ -136,7 +136,7 @@ class Replication(Analysis):
             if count and (self.table["found_again"] | (self.table["n"] < MIN_POOLED)).all():
                 refit = f"The rest are too small to judge in this cohort ({agreement})"
         sentences = [opening, refit, self._verdicts]
-        if count and "none" in (self.verdict, self.training_verdict):
+        if count and {self.verdict, self.training_verdict} & set(WITHOUT_SUBGROUPS):
             sentences.append(
                 "One population is often sliced the same way twice, so this does not show "
                 "subgroups that replicate"
@@ -164,6 +164,12 @@ class Replication(Analysis):
             return "this cohort shows no evidence of subgroups"
         if self.training_verdict == "none":
             return "the training cohort showed no evidence of subgroups"
+        if self.verdict == self.training_verdict == "unclear":
+            return "it is unclear whether either cohort has subgroups"
+        if self.verdict == "unclear":
+            return "it is unclear whether this cohort has subgroups"
+        if self.training_verdict == "unclear":
+            return "it was unclear whether the training cohort had subgroups"
         if self.near < MIN_NEAR:
             return f"only {self.near:.0%} of these patients lie near the training clusters"
         return ""

@@ -85,7 +85,7 @@ class Model(Stored):
         The training cohort's means and SDs by cluster, for ``validate``.
     outcomes : tuple of Estimate
         Likewise its outcomes, if the study that made the model named any.
-    verdict : {"none", "overlapping", "distinct"} or None
+    verdict : {"none", "unclear", "overlapping", "distinct"} or None
         On the clusters in the training cohort, if a study judged them.
     """
 
@@ -105,7 +105,7 @@ class Model(Stored):
     placed: Annotated[IntArray | None, Shape("k")] = None
     training_summary: TrainingSummary | None = None
     outcomes: tuple[Estimate, ...] = ()
-    verdict: Literal["none", "overlapping", "distinct"] | None = None
+    verdict: Literal["none", "unclear", "overlapping", "distinct"] | None = None
 
     @classmethod
     def from_rule(

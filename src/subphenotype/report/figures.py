@@ -75,7 +75,8 @@ def charts(result: object) -> Charts:
 
 @charts.register
 def _structure_test(test: StructureTest) -> Charts:
-    return {"null": null_chart(test.evidence), **gap_charts(test.gaps, Key())}
+    null = {"null": null_chart(test.evidence)} if test.evidence else {}
+    return null | gap_charts(test.gaps, Key())
 
 
 @charts.register

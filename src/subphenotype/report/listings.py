@@ -80,6 +80,22 @@ def profiles(profile: Profile, key: Key, file: str = "profiles") -> Listing:
     return Listing(["Variable", *heads, "Missing"], rows, len(display), file)
 
 
+def explanations(table: pd.DataFrame) -> Listing:
+    """The models of subgroups and of a continuum, best first."""
+    rows: list[Row] = [
+        [
+            Cell(row.model, note="" if row.status == "fitted" else "could not be fitted"),
+            row.family,
+            number(row.parameters, 0),
+            number(row.log_likelihood, 1),
+            number(row.score, 1),
+        ]
+        for row in table[:MAX_ROWS].astype({"parameters": float}).itertuples()
+    ]
+    headings = ["Model", "Family", "Parameters", "Log-likelihood", "Score"]
+    return Listing(headings, rows, len(table), "explanations", (0, 1))
+
+
 def gaps(solution: Solution) -> Listing:
     """The gap test of each pair of clusters."""
     key, pairs = Key.of(solution.partition), solution.gaps.pairs if solution.gaps else ()

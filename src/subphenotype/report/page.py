@@ -45,6 +45,7 @@ from subphenotype.report.gate.messages import folder_text
 from subphenotype.report.gate.study import Gate
 from subphenotype.report.sections import patient_charts, sections
 from subphenotype.structure import density_gaps as gaps
+from subphenotype.structure.verdict import WITHOUT_SUBGROUPS, favours_subgroups, lead_text
 from subphenotype.study.continuum import MAX_OUTCOME_PATIENTS
 from subphenotype.study.sample import FITTED_PATIENTS
 from subphenotype.study.study import Study
@@ -248,6 +249,9 @@ def template(name: str) -> Template:
         "validation_listings": validation_listings,
         "wording": wording,
         "p_text": p_text,
+        "lead_text": lead_text,
+        "favours_subgroups": favours_subgroups,
+        "WITHOUT_SUBGROUPS": WITHOUT_SUBGROUPS,
         "version": version("subphenotype"),
         "least_pooled": least_pooled,
         "SURE_PROBABILITY": SURE_PROBABILITY,

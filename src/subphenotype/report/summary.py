@@ -33,6 +33,7 @@ def summary_text(
         "features": study.cohort.schema.names,
         "left_out": study.cohort.left_out,
         "warnings": [gate.text(warning) for warning in study.warnings],
+        "explanations": _explanations(gate),
         "evidence": evidence
         and {
             "p_value": evidence.p_value,
@@ -57,6 +58,25 @@ def summary_text(
         "files": files,
     }
     return json.dumps(_strict(summary), indent=2, allow_nan=False) + "\n"
+
+
+def _explanations(gate: Gate) -> dict[str, Any] | None:
+    """The comparison's figures. Its fitted models stay in the saved study."""
+    compared = gate.full.explanations
+    if compared is None:
+        return None
+    return {
+        "outcome": compared.outcome,
+        "difference": compared.difference,
+        "standard_error": compared.standard_error,
+        "subgroups": compared.subgroups_name,
+        "k": compared.k,
+        "continuum": compared.continuum_name,
+        "patients_compared": gate.count(compared.patients),
+        "patients_needed": compared.patients_needed,
+        "columns": compared.columns,
+        "derived_columns": compared.derived,
+    }
 
 
 def _found(study: Study, models: list[tuple[str, str]]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The verdict from the structure test and the density-gap test, and its explanation."""
+"""The verdict, from subgroups against a continuum and the density-gap test, and its wording."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,22 +10,30 @@ import pandas as pd
 
 from subphenotype.core.arrays import UNASSIGNED, IntArray
 from subphenotype.core.result import Result
-from subphenotype.core.significance import p_text
+from subphenotype.core.significance import DRAWS, p_text
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.eligibility import Missing, placeable
 from subphenotype.data.pairwise import Pairwise
 from subphenotype.model.partition import Partition
 from subphenotype.preprocessing.residualize import residualised
+from subphenotype.structure.comparison.compare import compare_explanations, reaches
+from subphenotype.structure.comparison.result import MAX_PATIENTS_NEEDED, ExplanationComparison
+from subphenotype.structure.comparison.sample import MAX_COMPARED_PATIENTS
 from subphenotype.structure.copula_test import Evidence, copula_test
 from subphenotype.structure.density_gaps import DensityGapTest, Gaps
 from subphenotype.structure.sample import without_subject_means
 
-Verdict = Literal["none", "overlapping", "distinct"]
+Verdict = Literal["none", "unclear", "overlapping", "distinct"]
+# What a verdict rests on: the comparison or, where that does not reach, the copula test.
+Basis = ExplanationComparison | Evidence
+
+# The verdicts under which clusters are only descriptive strata.
+WITHOUT_SUBGROUPS = ("none", "unclear")
 
 
 @dataclass(frozen=True, eq=False)
 class VerdictTests:
-    """A cohort's one structure test, and the density-gap test of any labels of it.
+    """A cohort's one test for subgroups, and the density-gap test of any labels of it.
 
     Attributes
     ----------
@@ -33,15 +41,18 @@ class VerdictTests:
         The patients, with the covariates regressed out of their embedding.
     covariates : tuple of str
         The columns that were regressed out.
-    evidence : Evidence
-        The result of the structure test.
+    explanations : ExplanationComparison or None
+        The best subgroups against the best continuum, if that comparison reaches this cohort.
+    evidence : Evidence or None
+        The copula test, if the comparison does not reach or it was asked for as a further check.
     seed : int
         Seeds the density-gap test.
     """
 
     cohort: Cohort
     covariates: tuple[str, ...]
-    evidence: Evidence
+    explanations: ExplanationComparison | None
+    evidence: Evidence | None
     seed: int
 
     @classmethod
@@ -51,39 +62,54 @@ class VerdictTests:
         covariates: tuple[str, ...] = (),
         *,
         missing: Missing = "use",
-        null_draws: int,
+        null_draws: int | None = None,
         seed: int,
         jobs: int | None,
         power: bool = True,
     ) -> Self:
-        """Make the structure test, on the patients who have enough values."""
+        """Test for subgroups, on the patients who have enough values."""
         usable = placeable(cohort.embedding, missing)
         tested = whole = _residualised(cohort, covariates, seed)
         if not usable.all():
             tested = _residualised(cohort.take(usable), covariates, seed)
-        evidence = copula_test(
-            tested.embedding,
-            matrix=cast(Pairwise, tested.features) if cohort.matrix_kind else None,
-            draws=null_draws,
-            seed=seed,
-            jobs=jobs,
-            power=power,
-        )
-        return cls(whole, covariates, evidence, seed)
+        explanations, evidence = None, None
+        if not cohort.matrix_kind and reaches(tested.embedding):
+            explanations = compare_explanations(tested.embedding, seed=seed, jobs=jobs)
+        if explanations is None or null_draws is not None:
+            evidence = copula_test(
+                tested.embedding,
+                matrix=cast(Pairwise, tested.features) if cohort.matrix_kind else None,
+                draws=DRAWS if null_draws is None else null_draws,
+                seed=seed,
+                jobs=jobs,
+                power=power,
+            )
+        return cls(whole, covariates, explanations, evidence, seed)
 
     @classmethod
-    def with_evidence(
-        cls, cohort: Cohort, covariates: tuple[str, ...], evidence: Evidence, seed: int
+    def with_results(
+        cls,
+        cohort: Cohort,
+        covariates: tuple[str, ...],
+        explanations: ExplanationComparison | None,
+        evidence: Evidence | None,
+        seed: int,
     ) -> Self:
-        """Reuse the ``evidence`` of a structure test, for the same cohort or a part of it."""
-        return cls(_residualised(cohort, covariates, seed), covariates, evidence, seed)
+        """Reuse the results of a test for subgroups, for the same cohort or a part of it."""
+        residuals = _residualised(cohort, covariates, seed)
+        return cls(residuals, covariates, explanations, evidence, seed)
+
+    @property
+    def basis(self) -> Basis:
+        """What the verdict rests on."""
+        return cast(Basis, self.explanations or self.evidence)
 
     @cached_property
     def gap_test(self) -> DensityGapTest:
-        """The density-gap test, on every row and on the columns that the structure test used."""
+        """The density-gap test, on every row and on the columns that were tested for subgroups."""
         table = self.cohort.embedding
-        tested = without_subject_means(table) if self.evidence.within else table
-        return DensityGapTest(tested, self.seed, without=self.evidence.derived)
+        tested = without_subject_means(table) if self.basis.within else table
+        return DensityGapTest(tested, self.seed, without=self.basis.derived)
 
     def gaps(self, labels: IntArray) -> Gaps:
         """The density-gap test of each pair of clusters, among patients with enough values."""
@@ -92,7 +118,7 @@ class VerdictTests:
 
     def verdict(self, labels: IntArray) -> Verdict:
         """The verdict on these clusters."""
-        return verdict_of(self.evidence, self.gaps(labels))
+        return verdict_of(self.basis, self.gaps(labels))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,49 +127,129 @@ class StructureTest(Result):
 
     Attributes
     ----------
-    verdict : {"none", "overlapping", "distinct"}
-        No evidence of subgroups; subgroups with no gap between them; or subgroups with a gap.
-    p_value : float
-        Of the hypothesis that the cohort is one population with its margins and correlations.
-    evidence : Evidence
-        The cohort's and the null's within-cluster sums of squares.
+    verdict : {"none", "unclear", "overlapping", "distinct"}
+        A continuum explains the patients better than subgroups; these data cannot tell; subgroups
+        with no gap between them; or subgroups with a gap.
+    p_value : float or None
+        Of the copula test, if it ran: that the cohort is one population with its margins and
+        correlations.
+    explanations : ExplanationComparison or None
+        The best subgroups against the best continuum. It is ``None`` for a bare matrix and for a
+        very wide table of items, on which the copula test decides.
+    evidence : Evidence or None
+        The copula test, if it ran: the cohort's and the null's within-cluster sums of squares.
     gaps : Gaps
         The density-gap test of each pair of clusters in a quick default solution.
     """
 
-    evidence: Evidence
+    explanations: ExplanationComparison | None
+    evidence: Evidence | None
     gaps: Gaps
 
     @property
     def verdict(self) -> Verdict:
-        return verdict_of(self.evidence, self.gaps)
+        return verdict_of(self._basis, self.gaps)
 
     @property
-    def p_value(self) -> float:
-        return self.evidence.p_value
+    def p_value(self) -> float | None:
+        return self.evidence.p_value if self.evidence else None
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The tables ``structure``, by space and k, and ``gaps``, by pair of clusters."""
-        return {"structure": self.evidence.table, "gaps": self.gaps.table}
+        """The tables ``explanations`` and ``structure``, of the tests that ran, and ``gaps``."""
+        return {**tables_of(self.explanations, self.evidence), "gaps": self.gaps.table}
 
     def headline(self) -> str:
         """The verdict in a few sentences."""
-        return explanation(self.evidence, self.gaps)
+        return explanation(self._basis, self.gaps)
+
+    @property
+    def _basis(self) -> Basis:
+        return cast(Basis, self.explanations or self.evidence)
 
 
-def verdict_of(evidence: Evidence, gaps: Gaps) -> Verdict:
-    """``none`` without evidence of structure; else ``distinct`` if a gap parts the clusters."""
-    if (
-        not evidence.significant
-        or evidence.categories
-        or (evidence.needs_gap and not gaps.distinct)
-    ):
+def tables_of(
+    explanations: ExplanationComparison | None, evidence: Evidence | None
+) -> dict[str, pd.DataFrame]:
+    """The table of each test that ran, by name."""
+    tests = {"explanations": explanations, "structure": evidence}
+    return {name: test.table for name, test in tests.items() if test}
+
+
+def favours_subgroups(basis: Basis) -> bool:
+    """Whether subgroups won the comparison, or the cohort beat the copula test's null."""
+    return basis.significant if isinstance(basis, Evidence) else basis.outcome == "subgroups"
+
+
+def verdict_of(basis: Basis, gaps: Gaps) -> Verdict:
+    """``none`` or ``unclear`` unless subgroups win; then ``distinct`` if a gap parts clusters."""
+    if isinstance(basis, ExplanationComparison):
+        if basis.outcome != "subgroups":
+            return basis.outcome
+    elif not basis.significant or basis.categories or (basis.needs_gap and not gaps.distinct):
         return "none"
     return "distinct" if gaps.distinct else "overlapping"
 
 
-def explanation(evidence: Evidence, gaps: Gaps, partition: Partition | None = None) -> str:
+def explanation(basis: Basis, gaps: Gaps, partition: Partition | None = None) -> str:
     """The verdict in a few sentences for a clinician, in the names that the ``partition`` has."""
+    if isinstance(basis, Evidence):
+        return _copula_explanation(basis, gaps, partition)
+    if basis.outcome == "none":
+        return (
+            "No evidence of subgroups. A continuum explains these patients better than subgroups "
+            f"do ({lead_text(basis)}). You may write that they vary by degree, and that any "
+            "clusters are descriptive strata: slices of a continuum."
+        )
+    if basis.outcome == "unclear":
+        return (
+            f"Unclear whether there are subgroups. {_why_unclear(basis)} You may write that the "
+            "question is open, and that any clusters are descriptive strata."
+        )
+    won = subgroups_clause(basis)
+    if partition is not None and partition.k < 2:
+        return f"No subgroups found by this method. {won}, but it did not divide them."
+    untested = _too_small(gaps.untested, partition)
+    if not gaps.distinct:
+        return (
+            f"Overlapping subgroups. {won}, but no gap was shown between the clusters. You may "
+            f"write that there are subgroups, but not that they are separate types.{untested}"
+        )
+    return (
+        f"Distinct subgroups. {won}, and a gap in density separates {_sides(gaps, partition)}. "
+        f"You may write that what a gap separates are distinct groups.{untested}"
+    )
+
+
+def subgroups_clause(basis: Basis) -> str:
+    """That subgroups were favoured, and how strongly, as a sentence without its full stop."""
+    if isinstance(basis, Evidence):
+        p = p_text(basis.p_value)
+        return f"These patients are more clustered than one smooth population would be ({p})"
+    return f"Subgroups explain these patients better than a continuum does ({lead_text(basis)})"
+
+
+def lead_text(comparison: ExplanationComparison) -> str:
+    """How far the better explanation is ahead, as ``by 41.0 points, standard error 9.2``."""
+    lead, error = abs(comparison.difference), comparison.standard_error
+    return f"by {lead:,.1f} points, standard error {error:,.1f}"
+
+
+def _why_unclear(comparison: ExplanationComparison) -> str:
+    """Sentences on why neither explanation won, and on how many patients could tell."""
+    if comparison.blocked:
+        return "Some of the models could not be fitted, so neither explanation can be said to win."
+    ahead = "Subgroups are" if comparison.difference > 0 else "A continuum is"
+    close = f"{ahead} ahead ({lead_text(comparison)}), which is too close to call."
+    needed = comparison.patients_needed
+    if needed is None:
+        return f"{close} Even {MAX_PATIENTS_NEEDED:,} patients like these might not tell."
+    could = f"{close} About {needed:,} patients like these could tell"
+    if needed > MAX_COMPARED_PATIENTS:
+        return f"{could}, though the verdict uses at most {MAX_COMPARED_PATIENTS:,}."
+    return f"{could}."
+
+
+def _copula_explanation(evidence: Evidence, gaps: Gaps, partition: Partition | None) -> str:
     p = p_text(evidence.p_value)
     verdict = verdict_of(evidence, gaps)
     if not evidence.significant:
@@ -152,7 +258,7 @@ def explanation(evidence: Evidence, gaps: Gaps, partition: Partition | None = No
             f"correlations explains these patients as well ({p}), so any clusters may be slices "
             f"of a continuum. {_power_sentence(evidence.detectable)}"
         )
-    more = f"These patients are more clustered than one smooth population would be ({p})"
+    more = subgroups_clause(evidence)
     if partition is not None and partition.k < 2:
         return f"No subgroups found by this method. {more}, but it did not divide them."
     if evidence.categories and gaps.distinct:

@@ -61,7 +61,7 @@ def clustall(
     --------
     >>> import subphenotype as sub
     >>> cohort = sub.datasets.with_subgroups(n=150, p=6, k=2, separation=8)
-    >>> study = sub.clustall(cohort.frame, repeats=20, null_draws=39)
+    >>> study = sub.clustall(cohort.frame, repeats=20)
     >>> study.verdict, study.solutions[0].k
     ('distinct', 2)
     >>> study.with_thresholds(least_group=100).solutions

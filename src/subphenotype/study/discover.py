@@ -10,7 +10,6 @@ from subphenotype.core.errors import option, require
 from subphenotype.core.executor import limited_to, serial_blas
 from subphenotype.core.keywords import explicit_keywords
 from subphenotype.core.options import require_known
-from subphenotype.core.significance import DRAWS
 from subphenotype.data.pairwise import Pairwise
 from subphenotype.data.table import Table
 from subphenotype.data.trajectories import Trajectories
@@ -56,8 +55,10 @@ def discover(
 
     References
     ----------
-    Hennig C, Lin CJ (2015). Flexible parametric bootstrap for testing homogeneity against
-    clustering and assessing the number of clusters. Statistics and Computing 25, 821-833.
+    Schwarz G (1978). Estimating the dimension of a model. Annals of Statistics 6, 461-464.
+
+    Vuong QH (1989). Likelihood ratio tests for model selection and non-nested hypotheses.
+    Econometrica 57, 307-333.
 
     Hennig C (2007). Cluster-wise assessment of cluster stability. Computational Statistics & Data
     Analysis 52, 258-271.
@@ -77,13 +78,13 @@ def structure_test(
     cohort: Table | Trajectories | Pairwise | pd.DataFrame,
     seed: int = 0,
     *,
-    null_draws: int = DRAWS,
+    null_draws: int | None = None,
     jobs: int | None = None,
 ) -> StructureTest:
-    """The verdict alone: ``none``, ``overlapping`` or ``distinct``.
+    """The verdict alone: ``none``, ``unclear``, ``overlapping`` or ``distinct``.
 
-    Density gaps are sought in the best solution of ``auto``'s first family, with no check of its
-    stability.
+    The best subgroups are compared with the best continuum. If they win, density gaps are sought
+    in the best solution of ``auto``'s first family, with no check of its stability.
 
     Parameters
     ----------
@@ -91,20 +92,22 @@ def structure_test(
         The patients.
     seed : int, default 0
         Seed of every random step.
-    null_draws : int, default 199
-        Cohorts drawn from the null population.
+    null_draws : int, optional
+        Also run the copula test, with so many cohorts drawn from its null population.
     jobs : int, optional
         Cores to use; by default all.
 
     Returns
     -------
     StructureTest
-        With the ``verdict`` and the ``p_value``.
+        With the ``verdict`` and the ``explanations`` that were compared.
 
     References
     ----------
-    Hennig C, Lin CJ (2015). Flexible parametric bootstrap for testing homogeneity against
-    clustering and assessing the number of clusters. Statistics and Computing 25, 821-833.
+    Schwarz G (1978). Estimating the dimension of a model. Annals of Statistics 6, 461-464.
+
+    Vuong QH (1989). Likelihood ratio tests for model selection and non-nested hypotheses.
+    Econometrica 57, 307-333.
 
     Examples
     --------
@@ -117,7 +120,7 @@ def structure_test(
     patients = as_cohort(cohort, seed).keeping_columns(())
     with serial_blas(), limited_to(jobs):
         tests = VerdictTests.of(patients, null_draws=options.null_draws, seed=seed, jobs=jobs)
-        return StructureTest(tests.evidence, likeliest_gaps(tests, jobs))
+        return StructureTest(tests.explanations, tests.evidence, likeliest_gaps(tests, jobs))
 
 
 def search(cohort: Any, options: Options | None, keywords: dict[str, Any]) -> Study:

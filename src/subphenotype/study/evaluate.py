@@ -59,7 +59,7 @@ def evaluate(
     >>> import subphenotype as sub
     >>> cohort = sub.datasets.with_subgroups(n=200, p=4, k=2, separation=8)
     >>> frame = cohort.frame.assign(kind=cohort.labels)
-    >>> sub.evaluate(frame, "kind", features="x*", null_draws=39).verdict
+    >>> sub.evaluate(frame, "kind", features="x*").verdict
     'distinct'
     """
     require(not isinstance(cohort, Trajectories), ONE_ROW)

@@ -46,7 +46,7 @@ class StudyKeywords(TypedDict, total=False):
 
     seed: int
     jobs: int | None
-    null_draws: int
+    null_draws: int | None
     checks: str | Sequence[str]
     match: str | Sequence[str]
     min_cell: int

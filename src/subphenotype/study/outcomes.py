@@ -13,7 +13,6 @@ from subphenotype.analysis.outcomes.corrected import is_correctable
 from subphenotype.analysis.outcomes.spec import OutcomeSpec
 from subphenotype.core.errors import InputError, option, require
 from subphenotype.core.executor import serial_blas
-from subphenotype.core.significance import DRAWS
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.parsing.column_roles import ColumnRoles
 from subphenotype.data.parsing.source import in_pandas
@@ -40,7 +39,7 @@ def outcomes(
     *,
     censored: Names = None,
     landmark: float | None = None,
-    null_draws: int = DRAWS,
+    null_draws: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
 ) -> Outcomes:
@@ -63,9 +62,9 @@ def outcomes(
         Times at which to give incidence. By default a few round times.
     landmark : float, optional
         When the clusters became known. Earlier events and exits are left out.
-    null_draws : int, default 199
-        For the verdict on a bare mixture, whose estimates are corrected for misclassification
-        unless that is ``none``.
+    null_draws : int, optional
+        For the copula test, where that gives the verdict on a bare mixture. Its estimates are
+        corrected for misclassification unless the verdict is ``none`` or ``unclear``.
     seed : int, default 0
         Seed of every random step.
     jobs : int, optional

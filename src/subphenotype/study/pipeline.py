@@ -63,7 +63,8 @@ def carry_out(prepared: PreparedStudy) -> Study:
 def describe(study: Study, tests: VerdictTests | None, inputs: Inputs) -> Study:
     """Judge and analyse each solution, then compare them and map the first."""
     seed, groups = study.options.seed, study.cohort.groups
-    study = replace(study, evidence=tests.evidence if tests else None)
+    if tests:
+        study = replace(study, explanations=tests.explanations, evidence=tests.evidence)
     study = with_continuum(study, inputs)
     solutions = [_analysed(_judged(each, tests), study, inputs) for each in study.solutions]
     agreements = {
@@ -81,7 +82,7 @@ def _judged(solution: Solution, tests: VerdictTests | None) -> Solution:
     if tests is None:
         return solution
     gaps = tests.gaps(solution.labels)
-    return replace(solution, gaps=gaps, verdict=verdict_of(tests.evidence, gaps))
+    return replace(solution, gaps=gaps, verdict=verdict_of(tests.basis, gaps))
 
 
 def _analysed(solution: Solution, study: Study, inputs: Inputs) -> Solution:

@@ -50,7 +50,7 @@ class Solution:
         Its column in ``assignments.csv``.
     agreement : float
         The adjusted Rand index with the study's first solution.
-    verdict : {"none", "overlapping", "distinct"} or None
+    verdict : {"none", "unclear", "overlapping", "distinct"} or None
         The verdict on these clusters.
     gaps : Gaps or None
         The density-gap test of each pair of clusters.

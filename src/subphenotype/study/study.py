@@ -32,9 +32,17 @@ from subphenotype.resampling.agreement import Agreement
 from subphenotype.resampling.clustall.selection import Stratifications
 from subphenotype.resampling.consensus.analysis import ConsensusAnalysis
 from subphenotype.resampling.explore import Exploration
+from subphenotype.structure.comparison.result import ExplanationComparison
 from subphenotype.structure.copula_test import Evidence
 from subphenotype.structure.density_gaps import Gaps
-from subphenotype.structure.verdict import Verdict, VerdictTests, explanation, verdict_of
+from subphenotype.structure.verdict import (
+    Basis,
+    Verdict,
+    VerdictTests,
+    explanation,
+    tables_of,
+    verdict_of,
+)
 from subphenotype.study.analyses import Tables, stacked
 from subphenotype.study.cohort_copy import keep_cohort
 from subphenotype.study.config.options import Options
@@ -60,12 +68,15 @@ class Study(Result):
         The settings, with the defaults that depend on the cohort filled in.
     solutions : tuple of Solution
         The ways to divide the cohort, best first. ClustALL may find none.
+    explanations : ExplanationComparison or None
+        The best subgroups against the best continuum, on which the verdict rests.
     evidence : Evidence or None
-        The structure test.
+        The copula test. It runs where that comparison does not reach, and then decides; or as a
+        further check, if ``null_draws`` is given.
     gaps : Gaps or None
         The density-gap test of the first solution or, with none, of the likeliest clusters.
     why_no_verdict : str
-        Why the structure test could not be made, or "".
+        Why there is no verdict, or "".
     continuum : Scores or None
         For a search or ClustALL on a table, the best continuum and each patient's scores.
     why_no_continuum : str
@@ -104,7 +115,7 @@ class Study(Result):
     --------
     >>> import subphenotype as sub
     >>> cohort = sub.datasets.with_subgroups(n=200, p=4, k=2, separation=8)
-    >>> study = sub.discover(cohort.frame, method="kmeans", k=2, repeats=10, null_draws=39)
+    >>> study = sub.discover(cohort.frame, method="kmeans", k=2, repeats=10)
     >>> study.rename({1: "Quiet"}).solutions[0].partition.titles
     ('Quiet', 'Cluster 2')
     """
@@ -113,6 +124,7 @@ class Study(Result):
     cohort: Cohort
     options: Options
     solutions: tuple[Solution, ...]
+    explanations: ExplanationComparison | None = None
     evidence: Evidence | None = None
     gaps: Gaps | None = None
     why_no_verdict: str = ""
@@ -134,13 +146,18 @@ class Study(Result):
     settings: Settings | None = None
 
     @property
+    def basis(self) -> Basis | None:
+        """What the verdict rests on: the ``explanations`` or, without them, the ``evidence``."""
+        return self.explanations or self.evidence
+
+    @property
     def verdict(self) -> Verdict | None:
-        """``none``, ``overlapping`` or ``distinct``; ``None`` if there was nothing to test."""
-        return verdict_of(self.evidence, self.gaps) if self.evidence and self.gaps else None
+        """``none``, ``unclear``, ``overlapping`` or ``distinct``; ``None`` with nothing to test."""
+        return verdict_of(self.basis, self.gaps) if self.basis and self.gaps else None
 
     @property
     def p_value(self) -> float | None:
-        """The structure test's p-value."""
+        """The copula test's p-value; ``None`` if it did not run."""
         return self.evidence.p_value if self.evidence else None
 
     @property
@@ -241,8 +258,7 @@ class Study(Result):
             tables |= self.continuum.tables()
         if self.imputations:
             tables |= self.imputations.tables()
-        if self.evidence:
-            tables["structure"] = self.evidence.table
+        tables |= tables_of(self.explanations, self.evidence)
         tables |= {"columns": without_ranges(self.cohort.summary), "flow": self.flow}
         if self.first and self.first.profile:
             tables["profile_table"] = self.first.profile.manuscript(self.first.partition.titles)
@@ -383,7 +399,7 @@ class LabelSource(ABC):
         """Make the cohort, fill in defaults, and refuse whatever can be refused without work."""
 
     def test_structure(self, cohort: Cohort, options: Options) -> VerdictTests | Failure:
-        """Make the structure test, or say why it cannot be made."""
+        """Test for subgroups, or say why that cannot be done."""
         return VerdictTests.of(
             cohort,
             options.residualize,
@@ -403,10 +419,10 @@ class LabelSource(ABC):
 
     def headline(self, study: Study) -> str:
         """The answer in plain words."""
-        if not (study.evidence and study.gaps):
+        if not (study.basis and study.gaps):
             return study.why_no_verdict
         partition = study.first.partition if study.first else None
-        return explanation(study.evidence, study.gaps, partition)
+        return explanation(study.basis, study.gaps, partition)
 
     @abstractmethod
     def warnings(self, study: Study) -> Iterator[str]:

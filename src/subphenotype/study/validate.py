@@ -66,7 +66,7 @@ def validate(
     >>> import subphenotype as sub
     >>> frame = sub.datasets.with_subgroups(n=400, p=4, k=2, separation=8).frame
     >>> model = sub.method("kmeans", k=2).fit(frame[:200])
-    >>> sub.validate(model, frame[200:], null_draws=39).replication["replicates"].tolist()
+    >>> sub.validate(model, frame[200:]).replication["replicates"].tolist()
     [True, True]
     """
     model, given = as_model(model), dict[str, Any](keywords)

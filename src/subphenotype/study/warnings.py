@@ -13,6 +13,7 @@ from subphenotype.data.schema import CATEGORICAL
 from subphenotype.data.table import Table
 from subphenotype.preprocessing.residualize import Residualize, adjustable
 from subphenotype.structure.sample import copies
+from subphenotype.structure.verdict import WITHOUT_SUBGROUPS
 from subphenotype.study.selection import STABLE, has_small_cluster
 from subphenotype.study.solution import Solution
 from subphenotype.study.study import Study
@@ -59,10 +60,11 @@ def about_validations(study: Study) -> Iterator[str]:
 
 def about_search(study: Study, ks: list[int]) -> Iterator[str]:
     """Warnings about the data and the first solution; ``ks`` are the numbers of clusters tried."""
-    cohort, evidence, first = study.cohort, study.evidence, study.first
+    cohort, first = study.cohort, study.first
+    evidence = None if study.explanations else study.evidence  # a further check decides nothing
     yield from cohort.warnings
     yield from _about_copies(cohort.embedding)
-    if not (first and first.model and first.stability and evidence):
+    if not (first and first.model and first.stability and study.basis):
         return
     model = first.model
     if unplaced := int(np.sum(first.labels == UNASSIGNED)):
@@ -71,7 +73,8 @@ def about_search(study: Study, ks: list[int]) -> Iterator[str]:
             f"{'missing values' if cohort.trajectories is None else 'too few readings'}. "
             "The assignments give each one's reason."
         )
-    if first.verdict != "none" and evidence.p_value > max(_BORDERLINE, 2 / evidence.draws):
+    claimed = first.verdict not in WITHOUT_SUBGROUPS
+    if claimed and evidence and evidence.p_value > max(_BORDERLINE, 2 / evidence.draws):
         yield f"The evidence is borderline ({p_text(evidence.p_value)}) and may vary by seed."
     if len(cohort) < _SMALL_COHORT:
         yield f"With {len(cohort)} patients, only well-separated groups can be found."
@@ -87,7 +90,7 @@ def about_search(study: Study, ks: list[int]) -> Iterator[str]:
         yield f"{1 - first.stability.success_rate:.0%} of the refits on subsamples failed."
     if has_small_cluster(model):
         yield f"The smallest cluster has only {model.sizes.min():,} patients."
-    if first.verdict != "none":
+    if claimed:
         yield from _about_the_choice(study.solutions, ks)
     yield from _about_one_column(first)
     if cohort.trajectories is None and not cohort.matrix_kind:

@@ -20,7 +20,7 @@ from subphenotype.analysis.profiles.result import Profile
 from subphenotype.core.arrays import UNASSIGNED
 from subphenotype.core.errors import listing, require
 from subphenotype.core.executor import serial_blas
-from subphenotype.core.significance import ALPHA, DRAWS
+from subphenotype.core.significance import ALPHA
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.roles import as_texts
 from subphenotype.data.schema import MEASURED
@@ -39,7 +39,7 @@ def confounds(
     *,
     site: str | None = None,
     method: Method | None = None,
-    null_draws: int = DRAWS,
+    null_draws: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
 ) -> "Confounds":
@@ -58,8 +58,8 @@ def confounds(
     method : Method, optional
         What finds the clusters again. By default the model's own method, and for
         bare labels k-means with as many clusters.
-    null_draws : int, default 199
-        Draws for the structure test of what remains after residualising.
+    null_draws : int, optional
+        Also run the copula test on what remains after residualising, with so many draws.
     seed : int, default 0
         Seeds every random step.
     jobs : int, optional
@@ -76,7 +76,7 @@ def confounds(
     >>> import subphenotype as sub
     >>> cohort = sub.datasets.with_subgroups(n=200, p=4, k=2, separation=8)
     >>> frame = cohort.frame.assign(centre=cohort.labels)
-    >>> found = sub.confounds(frame, cohort.labels, site="centre", null_draws=39)
+    >>> found = sub.confounds(frame, cohort.labels, site="centre")
     >>> found.flagged, found.remainder.verdict
     ({'centre': 'restates'}, 'none')
     """
@@ -100,7 +100,7 @@ def confounders_of(cohort: Cohort, residualised_on: Sequence[str]) -> list[str]:
 
 
 def confounds_of(
-    clustering: Clustering, names: list[str], site: str | None, null_draws: int
+    clustering: Clustering, names: list[str], site: str | None, null_draws: int | None
 ) -> "Confounds":
     """Every check. Those that cluster again need features, and are for the first solution."""
     placed = clustering.take(clustering.labels != UNASSIGNED)

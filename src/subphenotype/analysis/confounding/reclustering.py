@@ -9,7 +9,6 @@ import pandas as pd
 from subphenotype.analysis.base import Clustering
 from subphenotype.core.arrays import BoolArray
 from subphenotype.core.errors import SubphenotypeError, listing
-from subphenotype.core.significance import p_text
 from subphenotype.data.table import Table
 from subphenotype.metrics.agreement import Contingency
 from subphenotype.preprocessing.residualize import Residualize, adjustable
@@ -20,6 +19,11 @@ from subphenotype.structure.verdict import VerdictTests
 
 MAX_PATIENTS = 5000
 MAX_STRATA = 30  # the largest levels of each confounder
+
+_NOT_SHOWN = {
+    "none": "there is no evidence of subgroups",
+    "unclear": "it is unclear whether subgroups remain",
+}
 
 
 def by_stratum(clustering: Clustering, confounders: Table, site: str | None) -> pd.DataFrame:
@@ -68,7 +72,8 @@ class Remainder:
     """What is left of a solution once ``names`` are regressed out, or the ``reason`` it is unknown.
 
     ``ari`` and ``percent_agreement`` compare the solution with its method's fit to the residuals.
-    Of the ``features``, only the ``adjusted`` ones were changed.
+    Of the ``features``, only the ``adjusted`` ones were changed. The ``p_value`` is the copula
+    test's, and NaN if that did not run.
     """
 
     names: tuple[str, ...]
@@ -81,7 +86,9 @@ class Remainder:
     features: int = 0
 
     @classmethod
-    def of(cls, clustering: Clustering, names: tuple[str, ...], null_draws: int) -> "Remainder":
+    def of(
+        cls, clustering: Clustering, names: tuple[str, ...], null_draws: int | None
+    ) -> "Remainder":
         method, clustering = clustering.method, clustering.residualising(names).sample(MAX_PATIENTS)
         try:
             Residualize(names).require_effective(clustering.embedding)
@@ -105,7 +112,8 @@ class Remainder:
         verdict = tests.verdict(labels)
         share = 100 * crossing.matched_share
         moved = adjustable(clustering.embedding)
-        found = names, verdict, tests.evidence.p_value, crossing.adjusted_rand, share
+        p_value = tests.evidence.p_value if tests.evidence else np.nan
+        found = names, verdict, p_value, crossing.adjusted_rand, share
         return cls(*found, adjusted=int(moved.sum()), features=len(moved))
 
     @property
@@ -118,18 +126,16 @@ class Remainder:
         """The finding in words."""
         if self.reason:
             return f"What remains without {listing(self.names)} could not be tested. " + self.reason
-        left = "there is no evidence of subgroups"
-        if self.verdict != "none":
-            left = f"{self.verdict} subgroups remain"
-        names, p = listing(self.names), p_text(self.p_value)
+        left = _NOT_SHOWN.get(self.verdict, f"{self.verdict} subgroups remain")
+        names = listing(self.names)
         if self.adjusted < self.features:  # a refit then agrees whatever made the clusters
             return (
                 f"Only {self.adjusted:,} of {self.features:,} features could be residualised on "
-                f"{names}, after which {left} ({p}). The others are categories or have few "
+                f"{names}, after which {left}. The others are categories or have few "
                 f"values, and may still reflect {names}."
             )
         return (
-            f"After residualising on {names}, {left} ({p}). A refit keeps "
+            f"After residualising on {names}, {left}. A refit keeps "
             f"{self.percent_agreement:.0f}% of patients in their cluster (adjusted Rand index "
             f"{self.ari:z.2f})."
         )

@@ -20,7 +20,7 @@ from subphenotype.structure.sample import within_subjects
 _FOLLOWS_SUBJECTS = 2 * FOLLOWS
 
 
-def subjects_of(clustering: Clustering, null_draws: int) -> "Subjects":
+def subjects_of(clustering: Clustering, null_draws: int | None) -> "Subjects":
     """Count each subject's rows by cluster. If clusters are mostly subjects, see what else is."""
     name = clustering.embedding.schema.group or ""
     placed = clustering.labels != UNASSIGNED

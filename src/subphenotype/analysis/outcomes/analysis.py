@@ -38,7 +38,8 @@ def outcomes_of(
     except InputError as error:
         assumptions += (error.message + " The largest is the reference instead.",)
     weights, model = None, clustering.model
-    if model and clustering.verdict not in (None, "none") and is_correctable(model, spec.outcomes):
+    has_subgroups = clustering.verdict in ("overlapping", "distinct")
+    if model and has_subgroups and is_correctable(model, spec.outcomes):
         weights = bch_weights(model, clustering.features.take(clustering.labels != UNASSIGNED))
     findings = tuple(find(clustering, spec, each, chosen, weights) for each in spec.outcomes)
     return Outcomes(partition, findings, chosen, spec.adjust.schema.columns, assumptions)

@@ -53,7 +53,7 @@ _WITHOUT_COUNTS = (
     *("solutions", "squared_error_tests", "stability", "stability_runs", "structure"),
     *("scores", "score_loadings", "feature_curves", "risk_curves"),
     *("score_stability", "score_refits"),
-    *("variable_groups", "variables", *PROFILES),
+    *("explanations", "variable_groups", "variables", *PROFILES),
 )
 
 DECLARED: dict[str, tuple[CountRule, ...]] = {

@@ -7,7 +7,15 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from subphenotype.structure.comparison.candidate import MARGIN, Candidate, FailedFit, Fit, best_of
+from subphenotype.structure.comparison.candidate import (
+    MARGIN,
+    Candidate,
+    FailedFit,
+    Fit,
+    best_of,
+    continuum_wins,
+    standard_error,
+)
 from subphenotype.structure.comparison.models import ItemModel, MeasurementModel
 
 Outcome = Literal["subgroups", "unclear", "none"]
@@ -34,7 +42,8 @@ class ExplanationComparison:
         Of that difference, from the patients' own differences in log-likelihood.
     outcome : {"subgroups", "unclear", "none"}
         "subgroups" if the difference exceeds both 5 and two standard errors, and "none" if it is
-        below -5. It is "unclear" otherwise, and when a candidate of the losing family failed.
+        below both -5 and minus one standard error. It is "unclear" otherwise, and when a candidate
+        of the losing family failed.
     subgroups_name, continuum_name : str
         The best of each family in plain words; empty if none could be fitted.
     k : int
@@ -69,6 +78,12 @@ class ExplanationComparison:
     subgroups_model: MeasurementModel | ItemModel | None
     continuum_model: MeasurementModel | ItemModel | None
 
+    @property
+    def blocked(self) -> bool:
+        """Whether a failed fit, and not a close score, left the outcome unclear."""
+        by_score = outcome_of(self.difference, self.standard_error)
+        return bool(np.isnan(self.difference)) or by_score != self.outcome
+
 
 def decide(
     candidates: Sequence[Candidate],
@@ -83,7 +98,7 @@ def decide(
     difference, error, needed = np.nan, np.nan, None
     if subgroups and continuum:
         difference = subgroups.score - continuum.score
-        error = np.sqrt(patients) * np.std(subgroups.log_likelihoods - continuum.log_likelihoods)
+        error = standard_error(subgroups, continuum)
         if outcome_of(difference, error) == "unclear":
             needed = _patients_needed(subgroups, continuum)
     outcome = outcome_of(difference, error)
@@ -108,11 +123,11 @@ def decide(
     )
 
 
-def outcome_of(difference: float, standard_error: float) -> Outcome:
+def outcome_of(difference: float, error: float) -> Outcome:
     """What this lead of the subgroups over the continuum shows."""
-    if difference > max(MARGIN, STANDARD_ERRORS * standard_error):
+    if difference > max(MARGIN, STANDARD_ERRORS * error):
         return "subgroups"
-    return "none" if difference < -MARGIN else "unclear"
+    return "none" if continuum_wins(difference, error) else "unclear"
 
 
 def _patients_needed(subgroups: Fit, continuum: Fit) -> int | None:

@@ -28,7 +28,7 @@ from subphenotype.core.options import (
     whole_number,
 )
 from subphenotype.core.privacy import MIN_POOLED
-from subphenotype.core.significance import DRAWS, MIN_DRAWS
+from subphenotype.core.significance import MIN_DRAWS
 from subphenotype.data.timing import Visiting
 
 if TYPE_CHECKING:
@@ -258,13 +258,13 @@ class Options(Visiting):
         Group.SEARCH,
         _SEARCHING_OR_EVALUATING,
     )
-    null_draws: int = declare(
+    null_draws: int | None = declare(
         whole_number(MIN_DRAWS, MAX_DRAWS),
-        "Cohorts drawn from the null population for the structure test. By default 199.",
+        "Also run the copula test, with so many cohorts drawn from its null population. By default "
+        "it runs only for a matrix or a very wide table of items, with 199.",
         "N",
         Group.SEARCH,
         (*STUDYING, "verdict"),
-        default=DRAWS,
     )
     checks: tuple[str, ...] = declare(
         some_of(CHECKS, all=CHECKS),

@@ -11,7 +11,6 @@ from subphenotype.core.arrays import IntArray, rows_afforded, sample_rows
 from subphenotype.core.errors import listing, option, require, suggestion
 from subphenotype.core.executor import limited_to, serial_blas
 from subphenotype.core.privacy import with_min_cell
-from subphenotype.core.significance import p_text
 from subphenotype.data.cohort import Cohort
 from subphenotype.data.eligibility import placeable
 from subphenotype.data.ordering import row_order
@@ -36,7 +35,7 @@ from subphenotype.resampling.clustall.protocol import (
     Thresholds,
 )
 from subphenotype.resampling.clustall.selection import Stratifications
-from subphenotype.structure.verdict import VerdictTests
+from subphenotype.structure.verdict import VerdictTests, favours_subgroups, subgroups_clause
 from subphenotype.study.analyses import Tables, read_inputs
 from subphenotype.study.config.options import CHECKS, Options
 from subphenotype.study.pipeline import describe
@@ -96,7 +95,8 @@ class ClustAll(FittingSource):
 
     def label(self, cohort: Cohort, options: Options, tests: VerdictTests | None) -> Study:
         assert tests is not None
-        seed, covariates, clustered = options.seed, options.residualize, tests.evidence.significant
+        seed, covariates = options.seed, options.residualize
+        clustered = favours_subgroups(tests.basis)
         rows, tables = _stratified_patients(cohort.embedding, options, self.protocol)
         if isinstance(tables, Imputations):
             sample, options = tables.incomplete, replace(options, imputations=len(tables))
@@ -118,24 +118,24 @@ class ClustAll(FittingSource):
         found, cohort = _stratifications(study), study.cohort
         found = replace(found, thresholds=replace(found.thresholds, **thresholds))
         options = replace(study.options, set=study.options.set | thresholds)
-        assert study.evidence is not None
         with serial_blas(), limited_to(options.jobs), with_min_cell(options.min_cell):
             covariates, seed = options.residualize, options.seed
-            tests = VerdictTests.with_evidence(cohort, covariates, study.evidence, seed)
+            tests = VerdictTests.with_results(
+                cohort, covariates, study.explanations, study.evidence, seed
+            )
             relabelled = self._study(found, cohort, options, tests)
             relabelled = replace(relabelled, continuum=study.continuum)
             return describe(relabelled, tests, read_inputs(cohort, options))
 
     def headline(self, study: Study) -> str:
-        assert study.evidence is not None
+        assert study.basis is not None
         if study.solutions:
             return super().headline(study)
         why = _stratifications(study).headline()
-        if not study.evidence.significant:
+        if not favours_subgroups(study.basis):
             return f"{super().headline(study)} {why}"
         return (
-            f"No robust stratification. {why} Yet these patients are more clustered than one "
-            f"smooth population would be ({p_text(study.evidence.p_value)}), and the verdict is "
+            f"No robust stratification. {why} {subgroups_clause(study.basis)}, and the verdict is "
             f"{study.verdict}: another method may find the subgroups."
         )
 

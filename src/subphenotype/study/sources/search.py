@@ -29,7 +29,7 @@ from subphenotype.resampling.pooling import pooled, with_certainty
 from subphenotype.resampling.stability import stability
 from subphenotype.structure.density_gaps import Gaps
 from subphenotype.structure.embedding import as_cohort
-from subphenotype.structure.verdict import VerdictTests
+from subphenotype.structure.verdict import WITHOUT_SUBGROUPS, VerdictTests, favours_subgroups
 from subphenotype.study.analyses import Tables
 from subphenotype.study.candidates import planned_families, repeats_for, suited
 from subphenotype.study.config.options import MAX_K, Options
@@ -87,7 +87,9 @@ class MethodSearch(FittingSource):
         imputations = _imputations(cohort, options)
         fitted_on, searched_on = _samples(cohort, options)
         if searched_on is not cohort:
-            tests = VerdictTests.with_evidence(searched_on, tests.covariates, tests.evidence, seed)
+            tests = VerdictTests.with_results(
+                searched_on, tests.covariates, tests.explanations, tests.evidence, seed
+            )
         selection = ModelSelection(self.families, searched_on.features, tests.gap_test, seed, jobs)
         named = len(options.method)
         chosen = selection.shortlist(max(SOLUTIONS, named), leaders=max(2, named))
@@ -126,7 +128,7 @@ class MethodSearch(FittingSource):
         yield from about_analyses(study)
         ks = [candidate.method.k_setting or 0 for candidate in study.exploration.candidates]
         yield from about_search(study, ks)
-        if study.verdict != "none":
+        if study.verdict not in WITHOUT_SUBGROUPS:
             yield from self.doubts
 
     def tables(self, study: Study) -> Tables:
@@ -136,7 +138,7 @@ class MethodSearch(FittingSource):
 
 def likeliest_gaps(tests: VerdictTests, jobs: int | None, missing: Missing = "use") -> Gaps:
     """For a verdict with no solution: the gaps in the best of ``auto``'s first family."""
-    if not tests.evidence.significant:
+    if not favours_subgroups(tests.basis):
         return Gaps((), ())
     cohort, seed = tests.cohort, tests.seed
     if cohort.trajectories is not None:  # their summaries are much quicker to cluster
@@ -144,7 +146,7 @@ def likeliest_gaps(tests: VerdictTests, jobs: int | None, missing: Missing = "us
     if missing == "drop":
         cohort = cohort.take(placeable(cohort.embedding, missing))
     sample = Sample.of(cohort, SEARCH_PATIENTS, seed).part
-    gap_test = VerdictTests(sample, (), tests.evidence, seed).gap_test
+    gap_test = replace(tests, cohort=sample).gap_test
     selection = ModelSelection(
         planned_families(sample, Options())[:1], sample.features, gap_test, seed, jobs
     )
