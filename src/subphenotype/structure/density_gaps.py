@@ -27,7 +27,7 @@ from subphenotype.preprocessing.axes import spectrum
 from subphenotype.preprocessing.imputation.regression import filled_by_regression
 from subphenotype.preprocessing.prepare import Encode, Tame
 from subphenotype.preprocessing.scaling import Indicators
-from subphenotype.structure.sample import copies
+from subphenotype.structure.sample import copied_records
 
 FOLDS = 5
 _MIN_VARIANCE = 1e-3
@@ -183,7 +183,7 @@ class DensityGapTest:
     def __init__(self, cohort: Table, seed: int, without: Collection[str] = ()) -> None:
         rng = np.random.default_rng(seed)
         rows = row_order(cohort)[sample_rows(len(cohort), MAX_GAP_TEST_PATIENTS, rng)]
-        self.rows = rows[~copies(cohort.take(rows))]
+        self.rows = rows[~copied_records(cohort.take(rows))]
         sample = with_columns_ordered(cohort.take(self.rows))
         sample = sample.select(np.array([name not in without for name in sample.schema.names]))
         tamed = Tame().learn(sample, seed).apply(sample)

@@ -55,6 +55,20 @@ def copies(table: Table, order: IntArray | slice = slice(None)) -> BoolArray:
     return repeated
 
 
+def copied_records(table: Table) -> BoolArray:
+    """The :func:`copies`, but for patients at the floor or ceiling of every measurement.
+
+    Those are alike because the scales end there, and may be a class.
+    """
+    copied = copies(table)
+    if copied.any():
+        values = table.values[:, table.schema.of_kind(MEASURED)]
+        copied &= ((values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))).any(
+            axis=1
+        )
+    return copied
+
+
 def outliers(transformed: Table) -> BoolArray:
     """Which patients are far from both the centre and their neighbours, in the measurements."""
     found = np.zeros(len(transformed), dtype=bool)

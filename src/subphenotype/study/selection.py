@@ -58,7 +58,10 @@ def has_small_cluster(model: Model) -> bool:
 
 
 class ModelSelection:
-    """Fits every family's candidates to one cohort and ranks them."""
+    """Fits every family's candidates to one cohort and ranks them.
+
+    ``subgroups`` is the number of subgroups that won the verdict's comparison, or 0 to ignore it.
+    """
 
     def __init__(
         self,
@@ -67,7 +70,9 @@ class ModelSelection:
         gap_test: DensityGapTest,
         seed: int,
         jobs: int | None,
+        subgroups: int = 0,
     ) -> None:
+        self.subgroups = subgroups
         self.cohort, self.gap_test, self.seed, self.jobs = cohort, gap_test, seed, jobs
         self._gaps = cache(lambda at: self.gap_test.gaps(self.model(at).labels))
         self._family = [family for family in families for _ in family.methods]
@@ -205,7 +210,9 @@ class ModelSelection:
         """Why a family's leader leads, in plain words."""
         if len(self.candidates) == 1:
             return "It is the only candidate that was asked for."
-        if "score" in self.candidates[at].checks:
+        if at != self._best_sound(next(r for r in self.rankings if at in r)):
+            merit = f"is the best with {self.subgroups} clusters, as many as the verdict found"
+        elif "score" in self.candidates[at].checks:
             merit = "balances best how well it fits (ICL) and how far apart its clusters lie"
         elif "bic" in self.model(at).metrics:
             merit = "has the lowest BIC"
@@ -221,6 +228,17 @@ class ModelSelection:
         return f"No candidate tried was stable and free of very small clusters. It {merit}."
 
     def _leader(self, ranking: list[int]) -> int:
+        """The best sound one, unless it merges subgroups that the verdict found and has no gap.
+
+        Overlap is held against a candidate, so subgroups that overlap would otherwise be merged.
+        """
+        best = self._best_sound(ranking)
+        if self.model(best).k >= self.subgroups or self.gaps(best).distinct:
+            return best
+        matching = [at for at in ranking if self.model(at).k == self.subgroups]
+        return next(filter(self.is_sound, matching[:2]), best)
+
+    def _best_sound(self, ranking: list[int]) -> int:
         """The first sound one of the best two, and then of the best at ever fewer clusters."""
         fewer = [ranking[0]]
         for at in ranking:

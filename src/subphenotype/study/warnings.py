@@ -12,7 +12,7 @@ from subphenotype.data.cohort import Cohort
 from subphenotype.data.schema import CATEGORICAL
 from subphenotype.data.table import Table
 from subphenotype.preprocessing.residualize import Residualize, adjustable
-from subphenotype.structure.sample import copies
+from subphenotype.structure.sample import copied_records
 from subphenotype.structure.verdict import WITHOUT_SUBGROUPS
 from subphenotype.study.selection import STABLE, has_small_cluster
 from subphenotype.study.solution import Solution
@@ -99,7 +99,7 @@ def about_search(study: Study, ks: list[int]) -> Iterator[str]:
 
 
 def _about_copies(cohort: Table) -> Iterator[str]:
-    if (count := int(copies(cohort).sum())) >= _COPIED * len(cohort):
+    if (count := int(copied_records(cohort).sum())) >= _COPIED * len(cohort):
         yield (
             f"{count:,} of {len(cohort):,} rows are exact copies of others. The verdict ignores "
             "them, but they inflate sizes and stability. Keep one row per patient."

@@ -92,21 +92,6 @@ def best_of(candidates: Iterable[Candidate], family: Family) -> Fit | None:
 def unbeaten_subgroups(candidates: Sequence[Candidate]) -> Fit | None:
     """The best subgroups, unless a continuum beats them, which further continua cannot undo."""
     subgroups, continuum = best_of(candidates, "subgroups"), best_of(candidates, "continuum")
-    if subgroups and continuum:
-        difference = subgroups.score - continuum.score
-        if continuum_wins(difference, standard_error(subgroups, continuum)):
-            return None
+    if subgroups and continuum and subgroups.score < continuum.score - MARGIN:
+        return None
     return subgroups
-
-
-def standard_error(one: Fit, other: Fit) -> float:
-    """Of the difference in score, from the patients' own differences (Vuong, 1989)."""
-    each = one.log_likelihoods - other.log_likelihoods
-    return float(np.sqrt(len(each)) * each.std())
-
-
-def continuum_wins(difference: float, error: float) -> bool:
-    """Whether the subgroups' lead, with this standard error, is clearly negative."""
-    # "none" is a claim too, and a lead within its own standard error could well be reversed in
-    # another sample. One is asked and not two, since a false claim of subgroups does more harm.
-    return difference < -max(MARGIN, error)

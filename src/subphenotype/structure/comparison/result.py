@@ -7,15 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from subphenotype.structure.comparison.candidate import (
-    MARGIN,
-    Candidate,
-    FailedFit,
-    Fit,
-    best_of,
-    continuum_wins,
-    standard_error,
-)
+from subphenotype.structure.comparison.candidate import MARGIN, Candidate, FailedFit, Fit, best_of
 from subphenotype.structure.comparison.models import ItemModel, MeasurementModel
 
 Outcome = Literal["subgroups", "unclear", "none"]
@@ -98,7 +90,7 @@ def decide(
     difference, error, needed = np.nan, np.nan, None
     if subgroups and continuum:
         difference = subgroups.score - continuum.score
-        error = standard_error(subgroups, continuum)
+        error = np.sqrt(patients) * np.std(subgroups.log_likelihoods - continuum.log_likelihoods)
         if outcome_of(difference, error) == "unclear":
             needed = _patients_needed(subgroups, continuum)
     outcome = outcome_of(difference, error)
@@ -123,11 +115,13 @@ def decide(
     )
 
 
-def outcome_of(difference: float, error: float) -> Outcome:
+def outcome_of(difference: float, standard_error: float) -> Outcome:
     """What this lead of the subgroups over the continuum shows."""
-    if difference > max(MARGIN, STANDARD_ERRORS * error):
+    if difference > max(MARGIN, STANDARD_ERRORS * standard_error):
         return "subgroups"
-    return "none" if continuum_wins(difference, error) else "unclear"
+    # "none" is a claim too, and a lead within its own standard error could well be reversed in
+    # another sample. One is asked and not two, since a false claim of subgroups does more harm.
+    return "none" if difference < -max(MARGIN, standard_error) else "unclear"
 
 
 def _patients_needed(subgroups: Fit, continuum: Fit) -> int | None:

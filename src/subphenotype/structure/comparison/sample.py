@@ -10,7 +10,7 @@ from subphenotype.data.schema import FEW_VALUES, MEASURED
 from subphenotype.data.table import Table
 from subphenotype.structure.columns import derived_columns, with_dummies_joined
 from subphenotype.structure.comparison.skips import with_skips_missing
-from subphenotype.structure.sample import MIN_PATIENTS, copies
+from subphenotype.structure.sample import MIN_PATIENTS, copied_records
 
 MAX_COMPARED_PATIENTS = 5000
 
@@ -28,7 +28,7 @@ def compared_sample(cohort: Table, rng: np.random.Generator) -> tuple[Table, dic
         rows = rows[np.sort(np.unique(cohort.groups[rows], return_index=True)[1])]
     most = rows_afforded(MAX_COMPARED_PATIENTS, len(cohort.schema), cells=_MAX_CELLS)
     sample = with_columns_ordered(cohort.take(rows[:most]))
-    sample = sample.take(~copies(sample) | _at_limits(sample))
+    sample = sample.take(~copied_records(sample))
     require(
         len(sample) >= MIN_PATIENTS,
         f"Only {len(sample)} rows are not copies of others, and a search for subgroups needs at "
@@ -57,12 +57,6 @@ def smooth_columns(table: Table) -> BoolArray:
 def is_pile(tied: int, patients: int) -> bool:
     """Whether so many patients at a column's lowest or highest value make it a floor or ceiling."""
     return bool(tied >= max(_PILE_AT_AN_END * patients, _MIN_PILE))
-
-
-def _at_limits(table: Table) -> BoolArray:
-    """Who is at the floor or ceiling of every measurement. They are alike, but not copies."""
-    values = table.values[:, table.schema.of_kind(MEASURED)]
-    return ~((values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))).any(axis=1)
 
 
 def _above_floor(table: Table) -> Table:

@@ -90,7 +90,10 @@ class MethodSearch(FittingSource):
             tests = VerdictTests.with_results(
                 searched_on, tests.covariates, tests.explanations, tests.evidence, seed
             )
-        selection = ModelSelection(self.families, searched_on.features, tests.gap_test, seed, jobs)
+        subgroups = _subgroups_found(tests) if options.method == ("auto",) else 0
+        selection = ModelSelection(
+            self.families, searched_on.features, tests.gap_test, seed, jobs, subgroups
+        )
         named = len(options.method)
         chosen = selection.shortlist(max(SOLUTIONS, named), leaders=max(2, named))
         models = [selection.model(at) for at in chosen]
@@ -151,6 +154,12 @@ def likeliest_gaps(tests: VerdictTests, jobs: int | None, missing: Missing = "us
         planned_families(sample, Options())[:1], sample.features, gap_test, seed, jobs
     )
     return selection.gaps(selection.rankings[0][0])
+
+
+def _subgroups_found(tests: VerdictTests) -> int:
+    """How many subgroups won the comparison; 0 if none did."""
+    compared = tests.explanations
+    return compared.k if compared and compared.outcome == "subgroups" else 0
 
 
 def _imputations(cohort: Cohort, options: Options) -> Imputations | None:
