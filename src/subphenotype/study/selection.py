@@ -228,12 +228,16 @@ class ModelSelection:
         return f"No candidate tried was stable and free of very small clusters. It {merit}."
 
     def _leader(self, ranking: list[int]) -> int:
-        """The best sound one, unless it merges subgroups that the verdict found and has no gap.
+        """The best sound one, unless the verdict found another number of subgroups.
 
-        Overlap is held against a candidate, so subgroups that overlap would otherwise be merged.
+        Gaps are the stronger evidence. So one with too few clusters yields only if it has no gap,
+        and one with too many only if its gaps divide it into just those subgroups.
         """
         best = self._best_sound(ranking)
-        if self.model(best).k >= self.subgroups or self.gaps(best).distinct:
+        k = self.model(best).k
+        if not self.subgroups or k == self.subgroups:
+            return best
+        if len(self.gaps(best).islands) != (1 if k < self.subgroups else self.subgroups):
             return best
         matching = [at for at in ranking if self.model(at).k == self.subgroups]
         return next(filter(self.is_sound, matching[:2]), best)
