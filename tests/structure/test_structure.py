@@ -6,6 +6,7 @@ import pytest
 
 import subphenotype as sub
 from subphenotype.structure.copula_test import Evidence, copula_test
+from subphenotype.structure.verdict import explanation
 
 
 def evidence(frame, seed=0, jobs=None):
@@ -57,7 +58,7 @@ def test_rows_entered_three_times_are_no_subgroups():
 def test_the_three_verdicts():
     cohorts = {
         "none": sub.datasets.without_subgroups("correlated", 300, 6),
-        "overlapping": sub.datasets.continuum("arc", 300, 6),
+        "overlapping": sub.datasets.with_subgroups(1500, 6, k=2, separation=3),
         "distinct": sub.datasets.with_subgroups(300, 6, separation=6),
     }
     assert [sub.structure_test(c.frame, null_draws=39).verdict for c in cohorts.values()] == [
@@ -65,14 +66,25 @@ def test_the_three_verdicts():
     ]
 
 
+def test_a_curved_continuum_is_no_subgroups():
+    assert sub.structure_test(sub.datasets.continuum("arc", 300, 6).frame).verdict == "none"
+
+
+def test_many_groups_far_apart_are_subgroups():
+    test = sub.structure_test(sub.datasets.with_subgroups(400, 10, k=8, separation=8).frame)
+    assert (test.verdict, test.explanations.k) == ("distinct", 8)
+
+
 def test_a_negative_result_stops_early_and_says_what_it_could_have_found():
     small, large = (
-        sub.structure_test(sub.datasets.without_subgroups("correlated", n, 6, seed=2).frame)
+        sub.structure_test(
+            sub.datasets.without_subgroups("correlated", n, 6, seed=2).frame, null_draws=199
+        )
         for n in (60, 1500)
     )
     assert large.evidence.draws < 199
     assert large.evidence.detectable < small.evidence.detectable
-    assert f"{large.evidence.detectable:g} SD apart" in large.headline()
+    assert f"{large.evidence.detectable:g} SD apart" in explanation(large.evidence, large.gaps)
 
 
 def test_one_seed_gives_one_result_for_any_number_of_workers():

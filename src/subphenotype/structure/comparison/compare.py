@@ -13,7 +13,11 @@ from subphenotype.structure.comparison.items import MAX_ITEMS, Items
 from subphenotype.structure.comparison.measurement_search import search_measurements
 from subphenotype.structure.comparison.measurements import Measurements
 from subphenotype.structure.comparison.result import ExplanationComparison, decide
-from subphenotype.structure.comparison.sample import compared_sample, smooth_columns
+from subphenotype.structure.comparison.sample import (
+    compared_sample,
+    smooth_columns,
+    unrelated_blocks,
+)
 from subphenotype.structure.sample import MIN_PATIENTS, views_of
 
 MAX_ITEMS_REACHED = 3 * MAX_ITEMS
@@ -29,9 +33,10 @@ def compare_explanations(
 
     Measurements have a Student likelihood, and categories a graded response one. A mixed table is
     compared as categories, with its measurements in bands, and also on its measurements alone at
-    their full precision. Nested rows are compared one per subject, and also within subjects who
-    have many. The main view is reported, unless it shows no subgroups and another has them further
-    ahead: subgroups in any part of a table are subgroups in the whole.
+    their full precision. Unrelated sets of measurements are also compared one by one. Nested rows
+    are compared one per subject, and also within subjects who have many. The main view is
+    reported, unless it shows no subgroups and another has them further ahead:
+    subgroups in any part of a table are subgroups in the whole.
 
     Parameters
     ----------
@@ -88,7 +93,7 @@ def reaches(table: Table) -> bool:
 def _comparisons(
     view: Table, within: bool, seed: int, jobs: int | None
 ) -> Iterator[ExplanationComparison]:
-    """One comparison, or two for a mixed table, with the one that says most about it first."""
+    """The comparison that says most about a table, and then those of its parts."""
     for_sample, for_starts = spawn(seed, 2)
     rng = np.random.default_rng(for_sample)
     sample, derived = compared_sample(view, rng)
@@ -115,7 +120,8 @@ def _comparisons(
     usable = np.sum(~np.isnan(measured.values).all(axis=1))
     if smooth.sum() < _MIN_MEASUREMENTS or usable < MIN_PATIENTS:
         yield as_items_both_ways(sample)
-    elif smooth.all():
+        return
+    if smooth.all():
         yield as_measurements(measured)
     elif smooth.mean() >= _MOSTLY:
         yield as_measurements(measured)
@@ -123,6 +129,10 @@ def _comparisons(
     else:
         yield as_items_both_ways(sample)
         yield as_measurements(measured)
+    # Unrelated groupings multiply into more classes than the whole table can pay for.
+    for block in unrelated_blocks(measured):
+        if (part := as_measurements(block)).outcome == "subgroups":
+            yield part
 
 
 def _support(comparison: ExplanationComparison) -> tuple[int, float]:

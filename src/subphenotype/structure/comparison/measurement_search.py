@@ -26,6 +26,7 @@ from subphenotype.structure.comparison.nodes import (
 )
 from subphenotype.structure.comparison.starts import (
     along_classes,
+    compact_labels,
     components,
     discriminants,
     kmeans_labels,
@@ -35,6 +36,7 @@ from subphenotype.structure.comparison.starts import (
 from subphenotype.structure.comparison.student import StudentEM
 
 MAX_CLASSES = 5
+MAX_COMPACT_CLASSES = 12
 
 _CURVE_POINTS = 15
 _SURFACE_POINTS = 9
@@ -57,7 +59,9 @@ def search_measurements(data: Measurements, seed: int, jobs: int | None) -> list
 
     sequence = affordable(map(subgroups, range(2, MAX_CLASSES + 1)), len(data))
     classes = partial(fit_in_turn, search.fit_classes, sequence)
-    found = plain + fit_all([classes, *search.curves([leading[:, :1]], 3)], jobs)
+    found = plain + fit_all(
+        [classes, search.compact_classes, *search.curves([leading[:, :1]], 3)], jobs
+    )
     if (rival := unbeaten_subgroups(found)) is None:
         return found
 
@@ -123,6 +127,22 @@ class _Search:
         else:
             starts += splits(self.points, previous.labels, k, rng)
         return self._best(nodes, starts)
+
+    def compact_classes(self) -> list[Candidate]:
+        """Classes at whatever number k-means finds plainly apart, if there is one.
+
+        Adding one class at a time stops too early for groups that are many, or that cross: three
+        classes fit two unrelated yes/no groupings worse than two do, though four fit far better.
+        """
+        centred = self.points - self.points.mean(axis=0)
+        axes = self.leading[:, : max(self.max_factors, 2)]
+        space = axes * np.linalg.norm(axes.T @ centred, axis=1) / len(axes)
+        ks = [n.k for n in affordable(map(subgroups, range(2, MAX_COMPACT_CLASSES + 1)), len(axes))]
+        labels = compact_labels(space, ks, np.random.default_rng([self.seed, 0]))
+        if labels is None or labels.max() < 2:
+            return []
+        nodes = subgroups(int(labels.max()) + 1)
+        return fit_in_turn(lambda nodes, _: self._best(nodes, [labels]), [nodes])
 
     def _task(self, starts: list[FloatArray], nodes: list[Nodes]) -> Callable[[], list[Candidate]]:
         fitter = partial(self._fit_continuum, starts)

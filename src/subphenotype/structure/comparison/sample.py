@@ -1,6 +1,7 @@
 """The patients and columns on which the explanations are compared."""
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from subphenotype.core.arrays import BoolArray, rows_afforded
 from subphenotype.core.errors import require
@@ -15,6 +16,10 @@ from subphenotype.structure.sample import MIN_PATIENTS, copied_records
 MAX_COMPARED_PATIENTS = 5000
 
 _MAX_CELLS = 2_000_000  # very wide tables are compared on fewer patients
+_MAX_BLOCKS = 4
+_MIN_BLOCK = 3  # columns
+_MAX_SPLIT_COLUMNS = 200
+_RELATED = 4.0  # standard errors of a correlation
 _MIN_PILE = 5  # patients
 _PILE_AT_AN_END = 0.02  # of the patients
 _PILE_ELSEWHERE = 0.25
@@ -52,6 +57,20 @@ def smooth_columns(table: Table) -> BoolArray:
             and counts.max() < max(_PILE_ELSEWHERE * counts.sum(), _MIN_PILE)
         )
     return smooth
+
+
+def unrelated_blocks(table: Table) -> list[Table]:
+    """The largest sets of measurements that correlate with no others, if there are several."""
+    if len(table.schema) > _MAX_SPLIT_COLUMNS:
+        return []
+    scores = np.nan_to_num(
+        (table.values - np.nanmean(table.values, 0)) / np.nanstd(table.values, 0)
+    )
+    related = np.abs(scores.T @ scores) > _RELATED * np.sqrt(len(table))
+    blocks = connected_components(related, directed=False)[1]
+    sizes = np.bincount(blocks)
+    largest = [b for b in np.argsort(-sizes, kind="stable")[:_MAX_BLOCKS] if sizes[b] >= _MIN_BLOCK]
+    return [table.select(blocks == b) for b in largest] if len(largest) > 1 else []
 
 
 def is_pile(tied: int, patients: int) -> bool:

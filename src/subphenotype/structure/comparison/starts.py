@@ -1,14 +1,19 @@
 """Starting values: labels for classes, and scores for traits."""
 
+from collections.abc import Iterable
 from itertools import permutations
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from subphenotype._kernels.kmeans import by_column, kmeans
 from subphenotype.core.arrays import FloatArray, IntArray
+from subphenotype.metrics.validity import silhouette_widths
 
 _KMEANS_STARTS = 3
 _KMEANS_TOLERANCE = 0.002
+_MIN_SILHOUETTE = 0.5  # a "reasonable structure" (Kaufman and Rousseeuw, 1990)
+_SILHOUETTE_PATIENTS = 500
 _TURNS = 4  # of a pair of axes, within a right angle
 
 
@@ -32,6 +37,20 @@ def kmeans_labels(points: FloatArray, k: int, rng: np.random.Generator) -> IntAr
     """Labels from 0, by the best of a few starts."""
     labels, wss = kmeans(by_column(points), k, _KMEANS_STARTS, rng, _KMEANS_TOLERANCE)
     return labels[wss.argmin()]
+
+
+def compact_labels(
+    points: FloatArray, ks: Iterable[int], rng: np.random.Generator
+) -> IntArray | None:
+    """The k-means labels with the best silhouette among these ``ks``, if that is a good one."""
+    some = points[:_SILHOUETTE_PATIENTS]  # the patients are in random order
+    distances = cdist(some, some)
+    best, least = None, _MIN_SILHOUETTE
+    for k in ks:
+        labels = kmeans_labels(points, k, rng)
+        if (width := silhouette_widths(distances, labels[: len(some)] + 1).mean()) > least:
+            best, least = labels, width
+    return best
 
 
 def splits(
