@@ -66,12 +66,13 @@ def test_without_evidence_the_clusters_are_called_slices_and_never_stable():
     assert not re.search(r"\bstable", screen, re.I)
 
 
-def test_the_first_screen_gives_one_p_value_and_says_when_the_site_explains_all():
+def test_the_first_screen_gives_one_lead_and_says_when_the_site_explains_all():
     cohort = sub.datasets.with_subgroups(n=120, p=3, k=2, separation=10)
     table = sub.Table(cohort.frame.assign(centre=cohort.labels), site="centre")
     page = render(sub.discover(table, method="kmeans", k=2, **QUICK))
     screen = first_screen(page)
-    assert len(set(re.findall(r"p = [\d.]+", screen.partition("Do they matter")[0]))) == 1
+    assert len(set(re.findall(r"by [\d.]+ points", screen.partition("Do they matter")[0]))) == 1
+    assert "p = " not in screen.partition("Do they matter")[0]
     assert "go with centre , and without it there is no evidence of subgroups" in screen
     assert "repeated with centre regressed out" in words(page.html)
 

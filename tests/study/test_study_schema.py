@@ -28,6 +28,7 @@ def test_the_schema_is_valid_and_describes_every_key():
 def test_its_defaults_are_the_defaults():
     keys = SCHEMA["properties"].items()
     given = {name: key["default"] for name, key in keys if "default" in key}
+    assert given["seed"] == 0
     assert "null_draws" not in given
     assert Settings(data="a.csv", **given) == Settings(data="a.csv")
 

@@ -50,7 +50,7 @@ def test_slices_of_a_smooth_population_do_not_replicate_however_well_a_refit_agr
     assert table["profile_correlation"].min() > 0.9
     assert table["replicates"].tolist() == [False, False]
     assert set(table["reason"][table["found_again"]]) == {
-        "this cohort shows no evidence of subgroups"
+        "it is unclear whether this cohort has subgroups"
     }
 
 

@@ -241,9 +241,9 @@ def study_schema() -> Schema:
 
     Examples
     --------
-    >>> draws = study_schema()["properties"]["null_draws"]
-    >>> draws["type"], draws["minimum"], draws["default"]
-    ('integer', 19, 199)
+    >>> seed = study_schema()["properties"]["seed"]
+    >>> seed["type"], seed["minimum"], seed["default"]
+    ('integer', 0, 0)
     """
     keys = {name: _key(name) for name in DECLARED}
     for name, default in defaults(Settings).items():
