@@ -40,6 +40,9 @@ MAX_COMPACT_CLASSES = 12
 
 _CURVE_POINTS = 15
 _SURFACE_POINTS = 9
+# On a coarse grid, a steep S-shaped curve turns its middle node into a class of its own.
+_STEEP_CURVE_POINTS = 29
+_STEEP_SURFACE_POINTS = 13
 _TRIAL_STEPS = 8  # then only the best start goes on
 _MAX_STEPS = 80
 _MAX_COMPONENTS = 8
@@ -100,7 +103,7 @@ class _Search:
         ]
         if degree > 3:
             sequences += [[saturating(1, "even", _CURVE_POINTS)]]
-            sequences += [[saturating(1, "normal", _CURVE_POINTS)]]
+            sequences += [[saturating(1, "normal", _STEEP_CURVE_POINTS)]]
         return [self._task(starts, sequence) for sequence in sequences]
 
     def surfaces(self, axes: FloatArray) -> list[Callable[[], list[Candidate]]]:
@@ -110,7 +113,7 @@ class _Search:
         return [
             self._task(starts, [plane("normal", degree=2)]),
             self._task(starts, [plane("normal", degree=3)]),
-            self._task(starts, [saturating(2, "normal", _SURFACE_POINTS)]),
+            self._task(starts, [saturating(2, "normal", _STEEP_SURFACE_POINTS)]),
             self._task(turned(axes), [plane("even")]),
             self._task(turned(axes), [plane("skewed")]),
         ]
