@@ -71,7 +71,7 @@ def test_a_curved_continuum_is_no_subgroups():
 
 
 def test_many_groups_far_apart_are_subgroups():
-    test = sub.structure_test(sub.datasets.with_subgroups(400, 10, k=8, separation=8).frame)
+    test = sub.structure_test(sub.datasets.with_subgroups(400, 12, k=12, separation=10).frame)
     assert test.verdict == "distinct"
     assert test.explanations.k > 5
 

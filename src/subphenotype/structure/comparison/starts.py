@@ -14,6 +14,7 @@ _KMEANS_STARTS = 3
 _KMEANS_TOLERANCE = 0.002
 _MIN_SILHOUETTE = 0.5  # a "reasonable structure" (Kaufman and Rousseeuw, 1990)
 _SILHOUETTE_PATIENTS = 500
+_MAX_PERMUTED = 6  # classes
 _TURNS = 4  # of a pair of axes, within a right angle
 
 
@@ -91,7 +92,7 @@ def along_classes(points: FloatArray, labels: IntArray) -> FloatArray:
     centres = np.array([points[labels == label].mean(axis=0) for label in np.unique(labels)])
     if len(centres) < 2:
         return components(points, 1)
-    paths = centres[np.array(list(permutations(range(len(centres)))))]
+    paths = centres[np.array(_orders(centres))]
     path = paths[np.linalg.norm(np.diff(paths, axis=1), axis=2).sum(axis=1).argmin()]
     legs = np.diff(path, axis=0)
     offsets = points - path[:-1, None]
@@ -99,6 +100,20 @@ def along_classes(points: FloatArray, labels: IntArray) -> FloatArray:
     offsets -= shares.clip(0, 1)[:, :, None] * legs[:, None]
     leg = np.square(offsets).sum(axis=2).argmin(axis=0)
     return (leg + shares[leg, np.arange(len(points))])[:, None]
+
+
+def _orders(centres: FloatArray) -> list[tuple[int, ...]]:
+    """Every order of a few centres; of many, the path to the nearest next one from each start."""
+    if len(centres) <= _MAX_PERMUTED:
+        return list(permutations(range(len(centres))))
+    distances, orders = cdist(centres, centres), []
+    for start in range(len(centres)):
+        order = [start]
+        while len(order) < len(centres):
+            nearest = np.argsort(distances[order[-1]], kind="stable").tolist()
+            order.append(next(at for at in nearest if at not in order))
+        orders.append(tuple(order))
+    return orders
 
 
 def _tails_up(scores: FloatArray) -> FloatArray:
