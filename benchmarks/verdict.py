@@ -11,6 +11,7 @@ from functools import partial
 from multiprocessing import Pool
 
 import numpy as np
+import one_population
 import pandas as pd
 from common import show
 from scipy.special import expit, ndtri
@@ -116,6 +117,10 @@ def packaged(build, n, p, seed):
     return build(n=n, p=p, seed=seed).frame
 
 
+def of_its_own_width(build, n, p, seed):
+    return build(n, np.random.default_rng(seed))
+
+
 def groups(**settings) -> Family:
     return partial(packaged, partial(datasets.with_subgroups, **settings))
 
@@ -135,6 +140,7 @@ PARTS: dict[str, dict[str, Family]] = {
     },
     "continua": {build.__name__: partial(drawn, build) for build in NOT_COPULAS}
     | {shape: partial(packaged, partial(datasets.continuum, shape)) for shape in datasets.SHAPES},
+    "blind": {name: partial(of_its_own_width, f) for name, f in one_population.TABLES.items()},
     "power": {
         "2 groups 3 SD": groups(k=2, separation=3),
         "3 groups 3 SD": groups(k=3, separation=3),
