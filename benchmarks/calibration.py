@@ -8,7 +8,7 @@ from functools import partial
 from itertools import product
 
 import pandas as pd
-from common import show
+from common import CLAIMS, show
 from joblib import Parallel, delayed
 
 import subphenotype as sub
@@ -38,7 +38,7 @@ def tested(family: str, number: int) -> dict:
     cohort = datasets.without_subgroups(family, n, p, 3 * FIRST_SEED + number)
     table = sub.Table(cohort.frame, missing_codes="none")
     verdict = sub.structure_test(table, seed=number, jobs=1).verdict
-    return {"family": family, "not none": verdict != "none", "distinct": verdict == "distinct"}
+    return {"family": family, "claimed": verdict in CLAIMS, "distinct": verdict == "distinct"}
 
 
 def discovered(name: str, cohort: datasets.Cohort, seed: int) -> dict:
@@ -48,7 +48,7 @@ def discovered(name: str, cohort: datasets.Cohort, seed: int) -> dict:
     distinct = study.verdict == "distinct"
     return {
         "cohort": name,
-        "not none": study.verdict != "none",
+        "claimed": study.verdict in CLAIMS,
         "distinct": distinct,
         "distinct, right k": distinct and study.solutions[0].k == cohort.labels.max(),
     }

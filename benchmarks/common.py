@@ -6,6 +6,8 @@ from importlib.metadata import version
 
 import pandas as pd
 
+CLAIMS = ("overlapping", "distinct")  # the verdicts that claim subgroups
+
 
 def show(title: str, table: pd.DataFrame) -> None:
     """Print a Markdown table, as the performance page has them."""

@@ -56,7 +56,7 @@ def main() -> None:
     table = pd.DataFrame(rows).pivot_table(
         "found", ["design", "margins"], "truth", "sum", sort=False
     )
-    show(f"Cohorts not called none, of {count}", table.reset_index())
+    show(f"Cohorts that beat the copula test's null, of {count}", table.reset_index())
 
 
 if __name__ == "__main__":

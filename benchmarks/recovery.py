@@ -75,7 +75,7 @@ def score(name: str, cohort: Cohort) -> dict:
     warnings.simplefilter("ignore")
     # Neither the number of null draws nor the final repeats has any say in the choice.
     table = sub.Table(cohort.frame, missing_codes="none")
-    first = sub.discover(table, null_draws=19, repeats=1, jobs=1).solutions[0]
+    first = sub.discover(table, repeats=1, jobs=1).solutions[0]
     found = zip(
         ("k-means", "mixture", "auto"), (*baselines(cohort.frame), first.labels), strict=True
     )

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from calibration import FIRST_SEED, counted
-from common import machine, show
+from common import CLAIMS, machine, show
 from joblib import delayed
 from peers import in_r, row, warmed
 
@@ -101,7 +101,7 @@ def paquid() -> None:
 def tested(name: str, simulate, number: int) -> dict:
     cohort = simulate(SIZES[number % len(SIZES)], FIRST_SEED + number)
     verdict = sub.structure_test(cohort, seed=number, jobs=1).verdict
-    return {"cohort": name, "not none": verdict != "none", "distinct": verdict == "distinct"}
+    return {"cohort": name, "claimed": verdict in CLAIMS, "distinct": verdict == "distinct"}
 
 
 def verdicts(title: str, cases: dict, cohorts: int) -> None:

@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pandas as pd
-from common import machine, show
+from common import CLAIMS, machine, show
 
 import subphenotype as sub
 from subphenotype.analysis.replication import ALIKE, RECOVERED
@@ -71,7 +71,7 @@ def rates(name, k, seeds):
     recovered = table["jaccard"] >= RECOVERED
     shares = {
         "Replicates": table["replicates"].fillna(False),
-        "Jaccard and verdict alone": recovered & (table["verdict"] != "none"),
+        "Jaccard and verdict alone": recovered & table["verdict"].isin(CLAIMS),
         "Jaccard alone": recovered,
         "Profile correlation alone": table["profile_correlation"] >= ALIKE,
     }

@@ -1,6 +1,6 @@
 """False claims and power of the comparison between subgroups and a continuum.
 
-python benchmarks/verdict.py [null] [continua] [power] [--cohorts 40] [--first-seed 5000]
+python benchmarks/verdict.py [null] [continua] [blind] [power] [--cohorts 40] [--first-seed 5000]
     [--sizes 100,500] [--only cascade,likert] [--jobs 2] [--each]
 """
 
