@@ -19,7 +19,7 @@ _HOPELESS = 10.0  # a fall in score after which larger models of the same kind a
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class FittedCandidate:
     """A candidate at its maximum, with each patient's log-likelihood and likeliest class."""
 
     name: str
@@ -45,9 +45,9 @@ class FailedFit:
     reason: str
 
 
-Candidate = Fit | FailedFit
+Candidate = FittedCandidate | FailedFit
 # Fits a candidate, given the fit of the one before it if there is one.
-Fitter = Callable[[Nodes, Fit | None], Fit]
+Fitter = Callable[[Nodes, FittedCandidate | None], FittedCandidate]
 
 
 def affordable(sequence: Iterable[Nodes], patients: int) -> list[Nodes]:
@@ -58,14 +58,14 @@ def affordable(sequence: Iterable[Nodes], patients: int) -> list[Nodes]:
 def fit_in_turn(fitter: Fitter, sequence: Sequence[Nodes]) -> list[Candidate]:
     """Fit ever larger candidates, until one fails or scores far below the one before."""
 
-    def finite(nodes: Nodes) -> Fit:
+    def finite(nodes: Nodes) -> FittedCandidate:
         fit = fitter(nodes, previous)
         if not np.isfinite(fit.score):
             raise FitError("The likelihood is not finite.")
         return fit
 
     candidates: list[Candidate] = []
-    previous: Fit | None = None
+    previous: FittedCandidate | None = None
     for nodes in sequence:
         fit = tolerant(finite)(nodes)
         if isinstance(fit, Failure):
@@ -83,13 +83,13 @@ def fit_all(tasks: Sequence[Callable[[], list[Candidate]]], jobs: int | None) ->
     return [candidate for result in results for candidate in result]
 
 
-def best_of(candidates: Iterable[Candidate], family: Family) -> Fit | None:
+def best_of(candidates: Iterable[Candidate], family: Family) -> FittedCandidate | None:
     """The fit of this family with the highest score."""
-    fits = (c for c in candidates if isinstance(c, Fit) and c.family == family)
+    fits = (c for c in candidates if isinstance(c, FittedCandidate) and c.family == family)
     return max(fits, key=attrgetter("score"), default=None)
 
 
-def unbeaten_subgroups(candidates: Sequence[Candidate]) -> Fit | None:
+def unbeaten_subgroups(candidates: Sequence[Candidate]) -> FittedCandidate | None:
     """The best subgroups, unless a continuum beats them, which further continua cannot undo."""
     subgroups, continuum = best_of(candidates, "subgroups"), best_of(candidates, "continuum")
     if subgroups and continuum and subgroups.score < continuum.score - MARGIN:

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from subphenotype._kernels.gaussian import posterior
 from subphenotype._kernels.nodes import cell_gradients, cell_probabilities
 from subphenotype.core.arrays import FloatArray
-from subphenotype.structure.comparison.candidate import Fit
+from subphenotype.structure.comparison.candidate import FittedCandidate
 from subphenotype.structure.comparison.items import Items
 from subphenotype.structure.comparison.models import ItemModel
 from subphenotype.structure.comparison.nodes import Nodes
@@ -42,7 +42,7 @@ class GradedFit:
         information = np.concatenate([cells, of_slopes.ravel(), len(data) * shares + 1])
         self.units = 1 / np.sqrt(information)
 
-    def advance(self, steps: int) -> Fit:
+    def advance(self, steps: int) -> FittedCandidate:
         """Take this many more steps, or fewer if the likelihood stops rising."""
         first = self.parameters / self.units
         # L-BFGS judges a gain relative to the loss, which is about this much per patient.
@@ -54,7 +54,7 @@ class GradedFit:
         data, nodes = self.data, self.nodes
         slopes = nodes.terms * (data.points.shape[1] - int(data.nominal.sum())) - nodes.rotations
         by_class = np.eye(nodes.k)[:, nodes.classes] @ self.expected
-        return Fit(
+        return FittedCandidate(
             nodes.name,
             nodes.family,
             int(data.starts[-1]) - len(data.schema) + slopes + nodes.k - 1,

@@ -10,7 +10,7 @@ from subphenotype._kernels.gaussian import posterior
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.structure.comparison.candidate import (
     Candidate,
-    Fit,
+    FittedCandidate,
     affordable,
     fit_all,
     fit_in_turn,
@@ -42,7 +42,7 @@ _EM_STEPS = 20
 def search_items(data: Items, seed: int, jobs: int | None) -> list[Candidate]:
     """Fit the subgroups and the simple continua, and then more continua if those have not won."""
     leading = components(data.points, max(CLASSES[0]))
-    search = _Search(data, leading, seed)
+    search = _ItemSearch(data, leading, seed)
     line, plane = partial(continuum, 1, points=_POINTS[1]), partial(continuum, 2, points=_POINTS[2])
     traits = [continuum(count, "normal", _POINTS[count]) for count in (1, 2, 3)]
     simple = [traits, [single("one population")], [line("even")], [line("skewed")]]
@@ -73,7 +73,7 @@ def search_items(data: Items, seed: int, jobs: int | None) -> list[Candidate]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
+class _ItemSearch:
     """What the candidates share."""
 
     data: Items
@@ -85,7 +85,7 @@ class _Search:
         fitter = partial(self._fit_continuum, starts)
         return partial(fit_in_turn, fitter, affordable(nodes, len(self.data)))
 
-    def fit_classes(self, nodes: Nodes, _: Fit | None) -> Fit:
+    def fit_classes(self, nodes: Nodes, _: FittedCandidate | None) -> FittedCandidate:
         k, traits, points = nodes.k, nodes.traits.shape[1], self.data.points
         rng = np.random.default_rng([self.seed, k, traits])
         lowest = self.data.answers[:, self.data.starts[:-1]][self.data.pattern]
@@ -104,12 +104,14 @@ class _Search:
             runs.append(GradedFit(self.data, nodes, start, sizes / sizes.sum()))
         return _best(runs)
 
-    def _fit_continuum(self, starts: list[FloatArray], nodes: Nodes, _: Fit | None) -> Fit:
+    def _fit_continuum(
+        self, starts: list[FloatArray], nodes: Nodes, _: FittedCandidate | None
+    ) -> FittedCandidate:
         places = (nodes.nearest(scores[:, : nodes.traits.shape[1]]) for scores in starts)
         return _best([GradedFit(self.data, nodes, nodes.basis[at], np.ones(1)) for at in places])
 
 
-def _best(runs: Sequence[GradedFit]) -> Fit:
+def _best(runs: Sequence[GradedFit]) -> FittedCandidate:
     if len(runs) == 1:
         return runs[0].advance(_MAX_STEPS)
     return max(runs, key=lambda run: run.advance(_TRIAL_STEPS).score).advance(_MAX_STEPS)

@@ -9,7 +9,7 @@ import numpy as np
 from subphenotype.core.arrays import FloatArray, IntArray
 from subphenotype.structure.comparison.candidate import (
     Candidate,
-    Fit,
+    FittedCandidate,
     affordable,
     fit_all,
     fit_in_turn,
@@ -52,13 +52,15 @@ _SIGN_STARTS = 4
 def search_measurements(data: Measurements, seed: int, jobs: int | None) -> list[Candidate]:
     """Fit the subgroups and the simple continua, and then more continua if those have not won."""
     plain = fit_in_turn(partial(_fit_plain, data), [single("one population")])
-    if not isinstance(plain[0], Fit) or not isinstance(model := plain[0].model, MeasurementModel):
+    if not isinstance(plain[0], FittedCandidate) or not isinstance(
+        model := plain[0].model, MeasurementModel
+    ):
         return plain
     skew = model.skew / 2  # some of the skew may be the work of a class or a trait
     points = data.filled + skew * data.bend
     points /= points.std(axis=0) + 1e-9
     leading = components(points, _MAX_COMPONENTS)
-    search = _Search(data, skew, model.factors, points, leading, seed)
+    search = _MeasurementSearch(data, skew, model.factors, points, leading, seed)
 
     sequence = affordable(map(subgroups, range(2, MAX_CLASSES + 1)), len(data))
     classes = partial(fit_in_turn, search.fit_classes, sequence)
@@ -74,13 +76,13 @@ def search_measurements(data: Measurements, seed: int, jobs: int | None) -> list
     return found + fit_all([*search.surfaces(axes), *search.curves(starts, 5)], jobs)
 
 
-def _fit_plain(data: Measurements, nodes: Nodes, _: Fit | None) -> Fit:
+def _fit_plain(data: Measurements, nodes: Nodes, _: FittedCandidate | None) -> FittedCandidate:
     n, p = data.scores.shape
     return StudentEM(data, nodes, np.zeros(n, dtype=int), np.zeros(p), p - 1).advance(_MAX_STEPS)
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
+class _MeasurementSearch:
     """What the candidates share. None may have more factors than the plain population has."""
 
     data: Measurements
@@ -118,7 +120,7 @@ class _Search:
             self._task(turned(axes), [plane("skewed")]),
         ]
 
-    def fit_classes(self, nodes: Nodes, previous: Fit | None) -> Fit:
+    def fit_classes(self, nodes: Nodes, previous: FittedCandidate | None) -> FittedCandidate:
         k, rng = nodes.k, np.random.default_rng([self.seed, nodes.k])
         width = min(max(self.max_factors, 1) + 1, self.points.shape[1], _MAX_COMPONENTS)
         spaces = [self.points, self.leading[:, :width]]
@@ -151,9 +153,11 @@ class _Search:
         fitter = partial(self._fit_continuum, starts)
         return partial(fit_in_turn, fitter, affordable(nodes, len(self.data)))
 
-    def _fit_continuum(self, starts: list[FloatArray], nodes: Nodes, _: Fit | None) -> Fit:
+    def _fit_continuum(
+        self, starts: list[FloatArray], nodes: Nodes, _: FittedCandidate | None
+    ) -> FittedCandidate:
         return self._best(nodes, [nodes.nearest(scores) for scores in starts])
 
-    def _best(self, nodes: Nodes, starts: Sequence[IntArray]) -> Fit:
+    def _best(self, nodes: Nodes, starts: Sequence[IntArray]) -> FittedCandidate:
         runs = (StudentEM(self.data, nodes, start, self.skew, self.max_factors) for start in starts)
         return max(runs, key=lambda run: run.advance(_TRIAL_STEPS).score).advance(_MAX_STEPS)

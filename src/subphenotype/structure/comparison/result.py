@@ -7,7 +7,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from subphenotype.structure.comparison.candidate import MARGIN, Candidate, FailedFit, Fit, best_of
+from subphenotype.structure.comparison.candidate import (
+    MARGIN,
+    Candidate,
+    FailedFit,
+    FittedCandidate,
+    best_of,
+)
 from subphenotype.structure.comparison.models import ItemModel, MeasurementModel
 
 Outcome = Literal["subgroups", "unclear", "none"]
@@ -124,7 +130,7 @@ def outcome_of(difference: float, standard_error: float) -> Outcome:
     return "none" if difference < -max(MARGIN, standard_error) else "unclear"
 
 
-def _patients_needed(subgroups: Fit, continuum: Fit) -> int | None:
+def _patients_needed(subgroups: FittedCandidate, continuum: FittedCandidate) -> int | None:
     """The first round size at which the expected difference would be decisive.
 
     Each further parameter gains about half a unit of log-likelihood by chance (Akaike, 1974),
@@ -145,7 +151,7 @@ def _table(candidates: Sequence[Candidate]) -> pd.DataFrame:
     """A candidate that was fitted from two sets of starts has the better fit."""
     rows = [
         (c.name, c.family, c.parameters, c.log_likelihoods.sum(), c.score, "fitted", "")
-        if isinstance(c, Fit)
+        if isinstance(c, FittedCandidate)
         else (c.name, c.family, None, np.nan, np.nan, "failed", c.reason)
         for c in candidates
     ]

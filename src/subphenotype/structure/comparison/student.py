@@ -13,7 +13,7 @@ from scipy.special import gammaln
 from subphenotype._kernels.gaussian import condition, posterior
 from subphenotype._kernels.nodes import add_missing_moments, marginalise_distances
 from subphenotype.core.arrays import FloatArray, IntArray
-from subphenotype.structure.comparison.candidate import Fit
+from subphenotype.structure.comparison.candidate import FittedCandidate
 from subphenotype.structure.comparison.measurements import Measurements
 from subphenotype.structure.comparison.models import MeasurementModel
 from subphenotype.structure.comparison.nodes import Nodes
@@ -60,7 +60,7 @@ class StudentEM:
         self.moments = _Moments(self.weights @ scores, scores.T @ scores, scores)
         self.log_likelihoods = np.full(len(data), -np.inf)
 
-    def advance(self, steps: int) -> Fit:
+    def advance(self, steps: int) -> FittedCandidate:
         """Take this many more steps, or fewer if the likelihood stops rising."""
         for _ in range(steps):
             before = self.log_likelihoods.mean()
@@ -172,7 +172,7 @@ class StudentEM:
         products += scores.T * self.weights.sum(axis=0) @ scores
         self.moments = _Moments(sums.T, products, scores)
 
-    def _fit(self) -> Fit:
+    def _fit(self) -> FittedCandidate:
         nodes, p = self.nodes, len(self.skew)
         means = self.basis.shape[1] * p if self.curves is None else self.curves.parameters
         covariance = p + int(_loading_counts(p, np.array(self.factors)))
@@ -190,7 +190,7 @@ class StudentEM:
             self.skew,
             self.data.margins,
         )
-        return Fit(
+        return FittedCandidate(
             nodes.name,
             nodes.family,
             means + covariance + shape + per_node - nodes.rotations,
