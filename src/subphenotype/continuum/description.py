@@ -30,6 +30,7 @@ def loadings(model: Model) -> pd.DataFrame:
     Parameters
     ----------
     model : Model
+        A fitted ``factor`` or ``curve`` model.
 
     Returns
     -------
@@ -63,6 +64,7 @@ def describe_scores(model: Model) -> pd.DataFrame:
     Parameters
     ----------
     model : Model
+        A fitted ``factor`` or ``curve`` model.
 
     Returns
     -------
@@ -83,6 +85,7 @@ def feature_curves(model: Model) -> pd.DataFrame:
     Parameters
     ----------
     model : Model
+        A fitted ``factor`` or ``curve`` model.
 
     Returns
     -------

@@ -76,12 +76,15 @@ def score_stability(
     Parameters
     ----------
     model : Model
+        A fitted ``factor`` or ``curve`` model.
     data : Table or DataFrame
         The cohort that the model was fitted to.
     repeats : int, default 20
+        The number of subsamples.
     fraction : float, default 0.8
         The share of the patients in each subsample.
     seed : int, default 0
+        Seeds the subsamples.
     jobs : int, optional
         The number of threads; by default, every core.
 
