@@ -97,9 +97,7 @@ def test_the_vignette_recovers_the_simulated_groups_with_every_pipeline(run):
 def test_three_methods_agree_on_four_groups_of_vital_signs(run):
     found = run("sepsis.py")
     study = found["study"]
+    assert study.verdict == "overlapping"
     assert {each.name for each in study.solutions} == {"gbtm-4", "dtw-hc-4", "dtw-pam-4"}
     assert min(pair.percent for pair in study.agreements.values()) > 95
     assert sub.agreement(found["early"].labels, found["new"].labels).percent > 90
-    if study.verdict == "unclear":
-        pytest.xfail("At 200 patients the comparison cannot tell these groups from two traits.")
-    assert study.verdict == "overlapping"

@@ -16,11 +16,9 @@ def verdict(cohort):
     return sub.structure_test(cohort, null_draws=39).verdict
 
 
-@pytest.mark.parametrize(
-    ("options", "allowed"), [({}, {"none"}), ({"skewed": True, **RAGGED}, {"none", "unclear"})]
-)
-def test_random_levels_and_slopes_are_no_subgroups(options, allowed):
-    assert verdict(vitals_without_subgroups(300, **options)) in allowed
+@pytest.mark.parametrize("options", [{}, {"skewed": True, **RAGGED}])
+def test_random_levels_and_slopes_are_no_subgroups(options):
+    assert verdict(vitals_without_subgroups(300, **options)) == "none"
 
 
 def test_smooth_courses_seen_in_short_stretches_are_no_subgroups():

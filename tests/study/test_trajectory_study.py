@@ -60,9 +60,9 @@ def test_all_three_methods_recover_the_papers_groups_and_agree(study, cohort):
     assert len(study.exploration.candidates) == 15
 
 
-def test_a_cohort_without_groups_shows_no_subgroups_and_is_still_compared_at_one_k():
+def test_a_cohort_without_groups_has_none_and_is_still_compared_at_one_k():
     found = sub.discover(read(sub.datasets.vitals_without_subgroups(150).frame), **QUICK)
-    assert found.verdict in ("none", "unclear")
+    assert found.verdict == "none"
     assert len({s.k for s in found.solutions}) == 1
     assert len(found.comparison.models) == 3
 

@@ -73,7 +73,8 @@ class VerdictTests:
         if not usable.all():
             tested = _residualised(cohort.take(usable), covariates, seed)
         explanations, evidence = None, None
-        if not cohort.matrix_kind and reaches(tested.embedding):
+        # The comparison has no growth model, and on summaries of trajectories it misses groups.
+        if not cohort.matrix_kind and cohort.trajectories is None and reaches(tested.embedding):
             explanations = compare_explanations(tested.embedding, seed=seed, jobs=jobs)
         if explanations is None or null_draws is not None:
             evidence = copula_test(
@@ -134,8 +135,8 @@ class StructureTest(Result):
         Of the copula test, if it ran: that the cohort is one population with its margins and
         correlations.
     explanations : ExplanationComparison or None
-        The best subgroups against the best continuum. It is ``None`` for a bare matrix and for a
-        very wide table of items, on which the copula test decides.
+        The best subgroups against the best continuum. It is ``None`` for trajectories, a bare
+        matrix and a very wide table of items, on which the copula test decides.
     evidence : Evidence or None
         The copula test, if it ran: the cohort's and the null's within-cluster sums of squares.
     gaps : Gaps

@@ -174,7 +174,8 @@ def test_discover_writes_the_page_with_its_verdict_and_names(tmp_path):
     study = sub.discover(frame, signature_exclude="x1", **QUICK).rename({1: "<Hot>"})
     study.write(tmp_path / "out")
     html = (tmp_path / "out/calculator.html").read_text()
-    assert "Verdict: none" in html
+    assert study.verdict in ("none", "unclear")
+    assert f"Verdict: {study.verdict}" in html
     assert "&lt;Hot&gt;" in html
     assert 'href="calculator.html"' in (tmp_path / "out/report.html").read_text()
     table = pd.read_csv(tmp_path / "out/tables/calculator.csv")
