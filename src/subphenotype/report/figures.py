@@ -121,7 +121,7 @@ def _assignment(assignment: Assignment) -> Charts:
 
 @charts.register
 def _assignment_summary(summary: AssignmentSummary) -> Charts:
-    return {"sizes": patients.assigned_chart(summary.clusters)}
+    return {"assigned": patients.assigned_chart(summary.clusters)}
 
 
 @charts.register

@@ -29,6 +29,11 @@ def sizes(figure, source):
     assert_same(read.cluster_bars(figure.axes[0]), labels[labels > 0].value_counts().to_dict())
 
 
+@compares("assigned")
+def assigned(figure, source):
+    assert_same(read.cluster_bars(figure.axes[0]), keyed(source.table("clusters"), "cluster", "n"))
+
+
 @compares("centres")
 def centres(figure, source):
     read.assert_heat_map(figure.axes[0], by_cell(parameters.centres(source.model)))

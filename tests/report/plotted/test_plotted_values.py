@@ -144,6 +144,12 @@ def assignment():
     return Source(model_by("gmm", k=3).rename(reading.NAMES).assign(patients(seed=1)))
 
 
+def assigned_file():
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "assigned.csv")
+        return Source(sub.assign(model_by("gmm", k=3), patients(seed=1), out=out))
+
+
 def validation():
     model = model_by("famd-kmeans", [*MEASURED, "source"], k=3).rename(reading.NAMES)
     frame = patients(seed=1)
@@ -217,6 +223,7 @@ CASES = [
     dense_regions,
     tree,
     assignment,
+    assigned_file,
     validation,
     follow_up,
     inspection,
