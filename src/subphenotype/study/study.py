@@ -36,6 +36,7 @@ from subphenotype.structure.comparison.result import ExplanationComparison
 from subphenotype.structure.copula_test import Evidence
 from subphenotype.structure.density_gaps import Gaps
 from subphenotype.structure.verdict import (
+    WITHOUT_SUBGROUPS,
     Basis,
     Verdict,
     VerdictTests,
@@ -173,7 +174,7 @@ class Study(Result):
     @property
     def leads_with_continuum(self) -> bool:
         """Whether the scores are the main result, and any clusters only descriptive strata."""
-        undivided = self.has_only_scores or self.verdict in ("none", "unclear")
+        undivided = self.has_only_scores or self.verdict in WITHOUT_SUBGROUPS
         return self.continuum is not None and undivided
 
     @property
